@@ -1,0 +1,1 @@
+"""Training configs, addressed by name: `emoanim train tiny`."""

@@ -1,0 +1,31 @@
+"""The error and the warning that are addressed to users."""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+
+
+class InputError(ValueError):
+    """Something that the caller supplied can't be used. The message names the cause."""
+
+
+class InputWarning(UserWarning):
+    """Something that the caller supplied was used, but perhaps not as they meant."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Returns " Did you mean 'x'?" for the nearest known word, or nothing if none is near."""
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import into a message that names the extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"this needs the '{extra}' extra ({error.name} is not installed). "
+            f'In the emoanim checkout, run: pip install ".[{extra}]"'
+        ) from error
