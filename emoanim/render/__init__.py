@@ -1,0 +1,1 @@
+"""Draws a head from ARKit weights, on the CPU."""

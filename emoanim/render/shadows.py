@@ -1,0 +1,63 @@
+"""Soft shadows, worked out once for each vertex so that they cost nothing and never flicker."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Float32
+
+from emoanim.render import raster
+from emoanim.render.avatar import Mesh
+
+_MAP_SIZE = 160
+_MAP_METRES = 0.42
+_LAMPS = 14
+_LAMP_SPREAD = 0.42  # radians from the light's centre to its edge
+# Closer occluders are ignored: they are folds, such as the eyelids', that open as the face moves.
+_IGNORED_METRES, _FULL_METRES = 0.004, 0.012
+
+
+def light_reaching(
+    meshes: Sequence[Mesh], weights: Float[np.ndarray, "52"], direction: Float32[np.ndarray, "3"]
+) -> list[Float32[np.ndarray, " _vertices"]]:
+    """The share of a broad light from `direction` that reaches each vertex of each mesh."""
+    posed = [mesh.posed(weights) for mesh in meshes]
+    lit = [np.zeros(positions.shape[1], np.float32) for positions, _ in posed]
+    canvas = raster.Canvas(_MAP_SIZE)
+    white = np.ones((1, 1, 4), np.float32)
+    for lamp in _lamps(direction):
+        canvas.clear()
+        for mesh, (positions, _) in zip(meshes, posed, strict=True):
+            if not mesh.material.blended:
+                unlit = np.zeros((positions.shape[1], raster.VARYINGS), np.float32)
+                points = _seen_from(lamp, positions)
+                canvas.draw(points, unlit, mesh.triangles, white, double_sided=False, blended=False)
+        nearest = canvas.nearness.mean(axis=-1)
+        for total, (positions, normals) in zip(lit, posed, strict=True):
+            # Lifted off the surface, lest a slope shadow itself within one cell of the map.
+            points = _seen_from(lamp, positions + _MAP_METRES / _MAP_SIZE * normals)
+            column, row = np.clip(points[:, :2].astype(int), 0, _MAP_SIZE - 1).T
+            behind = nearest[row, column] - points[:, 2]
+            total += np.interp(behind, (_IGNORED_METRES, _FULL_METRES), (1 / _LAMPS, 0))
+    return [mesh.smoothed(total, 4) for mesh, total in zip(meshes, lit, strict=True)]
+
+
+def _axes(forward: Float[np.ndarray, "3"]) -> Float[np.ndarray, "3 3"]:
+    right = np.cross((0, 1, 0), forward)
+    axes = np.stack([right, np.cross(forward, right), forward])
+    return axes / np.linalg.norm(axes, axis=1, keepdims=True)
+
+
+def _lamps(direction: Float32[np.ndarray, "3"]) -> Float[np.ndarray, "lamps 3"]:
+    """Directions spread evenly over the light's disc, like the seeds of a sunflower."""
+    index = np.arange(_LAMPS) + 0.5
+    radius, angle = _LAMP_SPREAD * np.sqrt(index / _LAMPS), index * np.pi * (3 - np.sqrt(5))
+    offsets = np.stack([radius * np.cos(angle), radius * np.sin(angle), np.ones(_LAMPS)], -1)
+    return offsets @ _axes(direction)
+
+
+def _seen_from(
+    lamp: Float[np.ndarray, "3"], positions: Float32[np.ndarray, "3 vertices"]
+) -> Float32[np.ndarray, "vertices 3"]:
+    x, y, z = np.einsum("ij,jv->iv", _axes(lamp).astype(np.float32), positions)
+    scale = _MAP_SIZE / _MAP_METRES
+    return np.stack([_MAP_SIZE / 2 + x * scale, _MAP_SIZE / 2 - y * scale, z + 1], -1)

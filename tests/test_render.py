@@ -1,0 +1,133 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import yaml
+
+from emoanim import assets
+from emoanim.errors import InputError
+from emoanim.face import mouth, shapes
+from emoanim.render import default_head, raster
+from emoanim.render.gltf import Glb
+from emoanim.render.renderer import Renderer
+
+SIZE = 192
+
+
+@pytest.fixture(scope="module")
+def renderer():
+    return Renderer(SIZE)
+
+
+@pytest.fixture(scope="module")
+def avatar():
+    return default_head.load()
+
+
+def draw(renderer, **weights):
+    return renderer.draw(shapes.vector({k: float(v) for k, v in weights.items()})).astype(int)
+
+
+def changed(renderer, **weights):
+    """The rows and columns of the pixels that plainly differ from the resting face's."""
+    return np.nonzero(np.abs(draw(renderer, **weights) - draw(renderer)).max(axis=-1) > 12)
+
+
+def test_the_whole_head_is_in_frame_on_a_dark_backdrop(renderer):
+    picture = renderer.draw(shapes.vector({}))
+    assert picture.shape == (SIZE, SIZE, 3)
+    warm = picture[..., 0] > picture[..., 2]
+    assert 0.3 < warm.mean() < 0.6
+    for edge in (np.s_[0], np.s_[:, 0], np.s_[:, -1]):
+        assert not warm[edge].any()
+        assert picture[edge].max() < 70
+
+
+def test_the_jaw_moves_only_the_lower_face(renderer):
+    rows, _ = changed(renderer, jawOpen=0.6)
+    assert len(rows) > 300
+    assert rows.min() > SIZE / 2
+
+
+def test_the_left_eye_is_on_the_right_of_the_picture(renderer):
+    _, columns = changed(renderer, eyeBlinkLeft=1)
+    assert len(columns) > 50
+    assert columns.min() > SIZE / 2
+
+
+def test_an_open_mouth_is_dark_inside(renderer):
+    throat = draw(renderer, jawOpen=0.9)[int(0.77 * SIZE), SIZE // 2]
+    assert throat.max() < 70
+
+
+def test_mixtures_that_break_the_rig_are_limited(renderer):
+    too_closed = draw(renderer, jawOpen=0.2, mouthClose=1)
+    assert np.array_equal(too_closed, draw(renderer, jawOpen=0.2, mouthClose=0.2))
+    too_shut = draw(renderer, eyeBlinkLeft=1, eyeSquintLeft=1, eyeLookDownLeft=1)
+    assert np.array_equal(too_shut, draw(renderer, eyeBlinkLeft=1))
+    wild = draw(renderer, jawOpen=9, cheekPuff=-1, tongueOut=np.nan)
+    assert np.array_equal(wild, draw(renderer, jawOpen=1))
+
+
+def test_threads_draw_the_same_pictures(renderer):
+    frames = np.random.default_rng(0).uniform(0, 0.4, (8, 52))
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(renderer.draw, frames))
+    assert np.array_equal(together, [renderer.draw(frame) for frame in frames])
+
+
+def paint(canvas, corners, triangles, rgba, *, blended=False):
+    varyings = np.ones((len(corners), raster.VARYINGS), np.float32)
+    varyings[:, raster.SPECULAR] = 0
+    points, texture = np.array(corners, np.float32), np.array([[rgba]], np.float32)
+    triangles = np.array(triangles, np.int32)
+    canvas.draw(points, varyings, triangles, texture, double_sided=False, blended=blended)
+    return canvas.over(np.zeros((16, 16, 3), np.float32))
+
+
+def test_edges_are_anti_aliased_and_seams_are_invisible():
+    corners = [(-2, 4, 1), (-2, 20, 1), (18, 20, 1), (18, 5, 1)]
+    picture = paint(raster.Canvas(16), corners, [(0, 1, 2), (0, 2, 3)], (1, 1, 1, 1))
+    assert (picture[:4] == 0).all()
+    assert len(np.unique(picture[4])) >= 4
+    assert (picture[5:] == 255).all()
+
+
+def test_blending_is_linear_and_respects_depth():
+    canvas = raster.Canvas(16)
+    near, far = ([(0, 0, z), (0, 40, z), (40, 0, z)] for z in (3, 1))
+    paint(canvas, [(0, 0, 2), (0, 40, 2), (40, 0, 2)], [(0, 1, 2)], (1, 0, 0, 1))
+    assert (paint(canvas, far, [(0, 1, 2)], (0, 0.5, 0, 0.5), blended=True) == (255, 0, 0)).all()
+    half_and_half = paint(canvas, near, [(0, 1, 2)], (0, 0.5, 0, 0.5), blended=True)
+    assert np.abs(half_and_half - np.array([187.5, 187.5, 0])).max() < 1
+
+
+def test_the_drawn_head_has_the_lip_gap_that_training_assumes(avatar):
+    skin = avatar.meshes[0]
+    x, y, z = skin.rest[:3]
+    lip_middles = np.flatnonzero((np.abs(x) < 1e-4) & (np.abs(y + 0.062) < 0.01) & (z > 0.02))
+    rises = np.array(
+        [skin.posed(row)[0][1, lip_middles] - y[lip_middles] for row in np.diag(avatar.gains)]
+    )
+    gaps_mm = 1000 * (rises[:, :, None] - rises[:, None, :])
+    worst_error_by_pair = np.abs(gaps_mm - mouth.LIP_GAP_MM[:, None, None]).max(axis=0)
+    assert worst_error_by_pair.min() < 0.15
+
+
+def test_a_broken_file_is_refused(tmp_path):
+    path = tmp_path / "cut.glb"
+    path.write_bytes(assets.HEAD.read_bytes()[:1000])
+    with pytest.raises(InputError, match=r"cut\.glb"):
+        Glb(path)
+
+
+def test_every_shipped_pose_can_close_its_lips():
+    for name, emotion in yaml.safe_load(assets.POSES.read_text("utf-8"))["emotions"].items():
+        pose = shapes.vector({
+            shape + side: float(weight)
+            for shape, weight in emotion["pose"].items()
+            for side in ([""] if shape in shapes.INDEX else ["Left", "Right"])
+        })  # fmt: skip
+        assert not pose[shapes.GENERATED].any(), name
+        assert mouth.lip_gap(pose) < 14, name
+        assert mouth.lip_gap(mouth.with_lip_gap(pose[None], np.zeros(1))) < 0.1, name
