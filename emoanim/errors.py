@@ -1,4 +1,4 @@
-"""The error and the warning that are addressed to users."""
+"""The errors and the warning that are addressed to users."""
 
 import contextlib
 import difflib
@@ -7,6 +7,10 @@ from collections.abc import Iterable, Iterator
 
 class InputError(ValueError):
     """Something that the caller supplied can't be used. The message names the cause."""
+
+
+class RunError(RuntimeError):
+    """Long work had to stop. The message says why, and what was kept."""
 
 
 class InputWarning(UserWarning):

@@ -1,0 +1,1 @@
+"""Sound: decoding it, and turning it into features."""

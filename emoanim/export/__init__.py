@@ -1,0 +1,1 @@
+"""The file formats that an animation is saved in."""

@@ -1,0 +1,1 @@
+"""The network, its settings, and the folder that stores a trained one."""

@@ -1,0 +1,1 @@
+"""Timelines of emotions: their text forms, and their strengths over time."""

@@ -1,0 +1,5 @@
+import sys
+
+from emoanim.cli import main
+
+sys.exit(main())

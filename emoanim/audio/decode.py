@@ -1,0 +1,121 @@
+"""Any sound, from a file or an array, as chunks of mono samples at a chosen rate."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.audio import media
+from emoanim.errors import InputError
+from emoanim.files import PathLike
+
+Samples = Float[np.ndarray, "_samples"]
+_Block = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
+_BLOCK_SAMPLES = 32_768
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sound:
+    """A sound that has been checked. A file is read again on each use, to keep memory flat."""
+
+    source: Path | _Block
+    seconds: Fraction
+
+    def chunks(self, rate: int) -> Iterator[Samples]:
+        return _resampled(_blocks(self.source), rate)
+
+
+def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> Sound:
+    """Checks a file, or samples shaped [samples] or [samples, channels], and measures it."""
+    if isinstance(audio, np.ndarray):
+        source: Path | _Block = _array_block(audio, sample_rate)
+        name = "the audio"
+    else:
+        source, name = Path(audio), str(audio)
+        with _open_file(Path(audio)) as file:
+            media.check_whole(file, name)
+    seconds = Fraction(0)
+    for samples, rate in _blocks(source):
+        if not np.isfinite(samples).all():
+            raise InputError(f"{name} holds samples that are NaN or infinite")
+        seconds += Fraction(len(samples), rate)
+    if not seconds:
+        raise InputError(f"{name} has no sound: it holds no samples")
+    return Sound(source, seconds)
+
+
+def mono_samples(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[Samples]:
+    return _resampled(_downmixed(frames), rate)
+
+
+def audio_frame(samples: Samples, rate: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples[None]), "flt", "mono")
+    frame.sample_rate = rate
+    return frame
+
+
+def _array_block(audio: np.ndarray, rate: int | None) -> _Block:
+    if rate is None or not 1_000 <= rate <= 768_000:
+        raise InputError("an array of samples needs a sample_rate from 1000 to 768000")
+    if audio.dtype.kind not in "if" or not (audio.ndim == 1 or 0 < audio[:1].size <= 64):
+        raise InputError(
+            "audio must be floats or signed integers, shaped [samples] or [samples, channels], "
+            f"not {audio.dtype} shaped {list(audio.shape)}"
+        )
+    full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
+    mono = audio.mean(axis=tuple(range(1, audio.ndim)), dtype=np.float32)
+    return mono / np.float32(full_scale), int(rate)
+
+
+@contextlib.contextmanager
+def _open_file(path: Path) -> Iterator[media.BinaryFile]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    with file:
+        if not file.seekable():
+            raise InputError(f"can't read {path}: it is a pipe. Save the sound to a file first.")
+        yield file
+
+
+def _blocks(source: Path | _Block) -> Iterator[_Block]:
+    if not isinstance(source, Path):
+        samples, rate = source
+        for start in range(0, len(samples), _BLOCK_SAMPLES):
+            yield samples[start : start + _BLOCK_SAMPLES], rate
+        return
+    with _open_file(source) as file, media.open_media(file, str(source)) as container:
+        if not container.streams.audio:
+            raise InputError(f"{source} has no sound: it holds no audio stream")
+        try:
+            yield from _downmixed(container.decode(audio=0))
+        except av.FFmpegError as error:
+            raise InputError(f"{source} is truncated or damaged: {error.strerror}") from None
+
+
+def _downmixed(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:
+    """Averages the channels. FFmpeg's own downmix changes the level and needs a known layout."""
+    for (_, channels, rate), run in itertools.groupby(
+        frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
+    ):
+        to_float = av.AudioResampler("flt")
+        for frame in run:
+            frame.pts = None
+            for packed in to_float.resample(frame):
+                yield packed.to_ndarray().reshape(-1, channels).mean(axis=1), rate
+
+
+def _resampled(blocks: Iterable[_Block], rate: int) -> Iterator[Samples]:
+    for source_rate, run in itertools.groupby(blocks, lambda block: block[1]):
+        resampler = av.AudioResampler("flt", "mono", rate)
+        frames = (audio_frame(samples, source_rate) for samples, _ in run if len(samples))
+        for frame in itertools.chain(frames, [None]):
+            for result in resampler.resample(frame):
+                yield np.asarray(result.to_ndarray()[0])

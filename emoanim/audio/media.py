@@ -1,0 +1,91 @@
+"""Opening media files, and telling when one has been cut short."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from typing import IO, Any
+
+import av
+from av.container import InputContainer
+
+from emoanim.errors import InputError
+
+# These state no length, so FFmpeg's figure is a guess.
+_UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mpeg", "mpegts"}
+_LONGEST_OGG_PAGE = 65_307
+# Programs that write WAV to a pipe put a size about this large in the header.
+_PLACEHOLDER_SIZE = 0x7F00_0000
+
+BinaryFile = IO[bytes] | io.IOBase
+
+
+@contextlib.contextmanager
+def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
+    """Opens a file by its content. A playlist can't make FFmpeg open other files or URLs."""
+    file.seek(0)
+    if not file.read(1):
+        raise InputError(f"{name} is empty")
+    file.seek(0)
+    try:
+        container = av.open(
+            _Unnamed(file), "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
+        )
+    except (av.FFmpegError, OSError):
+        raise InputError(f"{name} is not audio or video, or is truncated or damaged") from None
+    with container:
+        yield container
+
+
+def check_whole(file: BinaryFile, name: str) -> None:
+    """Refuses a file that ends before its own header says it does."""
+    if _ends_mid_structure(file):
+        raise InputError(f"{name} is truncated: it ends in the middle of its data")
+    with open_media(file, name) as container:
+        stated = _stated_seconds(container)
+        held = 0.0
+        with contextlib.suppress(av.FFmpegError):
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base is not None:
+                    end = (packet.pts + (packet.duration or 0)) * packet.time_base
+                    held = max(held, float(end))
+    if stated is not None and held < stated - 0.25:
+        raise InputError(f"{name} is truncated: it holds {held:.1f} s of {stated:.1f} s")
+
+
+def _stated_seconds(container: InputContainer) -> float | None:
+    # An MP3 has a start time exactly when it has the header that states its length.
+    is_bare_mp3 = container.format.name == "mp3" and not container.start_time
+    if container.duration is None or is_bare_mp3 or container.format.name in _UNSTATED_LENGTH:
+        return None
+    return container.duration / av.time_base
+
+
+def _ends_mid_structure(file: BinaryFile) -> bool:
+    """FFmpeg takes the length of WAV and Ogg from what is there, so it can't tell."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    head = file.read(4096)
+    if head.startswith(b"RIFF") and head[8:12] == b"WAVE" and (at := head.find(b"data")) > 0:
+        stated = int.from_bytes(head[at + 4 : at + 8], "little")
+        return size - at - 8 < stated < _PLACEHOLDER_SIZE
+    if head.startswith(b"OggS"):
+        file.seek(max(0, size - _LONGEST_OGG_PAGE))
+        tail = file.read()
+        page = tail[tail.rfind(b"OggS\0") :]
+        return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+    return False
+
+
+class _Unnamed:
+    """Hides a file's name, whose suffix FFmpeg would otherwise trust."""
+
+    def __init__(self, file: BinaryFile) -> None:
+        self.read: Any = file.read
+        self.tell = file.tell
+        self._file = file
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):
+            return -1  # FFmpeg probes with seeks that may fail, and expects C's answer.

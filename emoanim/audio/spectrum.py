@@ -1,0 +1,38 @@
+"""The log-mel spectrogram, for NumPy and JAX arrays alike, with Whisper's settings."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+
+MEL_BANDS = 80
+_WINDOW = 400
+_HOP = SAMPLES_PER_FRAME // 2
+# Whisper floors each clip under its loudest bin. A fixed floor keeps every frame local.
+_POWER_FLOOR = 1e-7
+
+
+def mel_filters() -> Float[np.ndarray, "201 80"]:
+    """Models store this bank, so that inference needs no librosa."""
+    import librosa
+
+    bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=MEL_BANDS)
+    return np.ascontiguousarray(bank.T)
+
+
+def log_mel(
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
+) -> Float[Any, "*batch hops 80"]:
+    """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
+    xp = samples.__array_namespace__()
+    padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(_WINDOW // 2, _WINDOW)])
+    hops = samples.shape[-1] // _HOP
+    # Three shifted views make the overlapping windows, with no gather.
+    blocks = padded[..., : (hops + 2) * _HOP].reshape(*samples.shape[:-1], hops + 2, _HOP)
+    windows = xp.concatenate([blocks[..., i : hops + i, :] for i in range(3)], axis=-1)
+    hann = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
+    spectrum = xp.fft.rfft(windows[..., :_WINDOW] * hann)
+    power = spectrum.real**2 + spectrum.imag**2
+    return xp.log10(xp.maximum(power @ filters, _POWER_FLOOR)) / 4 + 1

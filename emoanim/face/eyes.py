@@ -1,0 +1,56 @@
+"""Blinks and small eye movements, which depend only on the time and the seed."""
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.face import shapes
+from emoanim.timeline.spans import smoothstep
+
+_BLINK_EVERY_SECONDS = 3.4  # About 18 a minute, as in conversation.
+_CLOSING_SECONDS, _SHUT_SECONDS, _OPENING_SECONDS = 0.08, 0.04, 0.16
+_GLANCE_EVERY_SECONDS = 1.3
+_SACCADE_SECONDS = 0.05
+_GLANCE_SIZE = np.array([0.12, 0.06])  # Sideways and upward.
+
+_BLINK = shapes.group("eyeBlink")
+_LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
+    shapes.group("eyeLookOutLeft", "eyeLookInRight"),
+    shapes.group("eyeLookInLeft", "eyeLookOutRight"),
+    shapes.group("eyeLookUp"),
+    shapes.group("eyeLookDown"),
+)
+
+
+def with_living_eyes(
+    weights: Float[np.ndarray, "frames 52"], times: Float[np.ndarray, "frames"], seed: int
+) -> Float[np.ndarray, "frames 52"]:
+    result = weights.copy()
+    blink = _blinks(times, seed)[:, None]
+    result[:, _BLINK] = blink
+    # The lid shapes add up, so the others yield to a blink.
+    result[:, shapes.group("eyeWide", "eyeSquint")] *= 1 - blink
+    left, up = _gaze(times, seed).T
+    for group, amount in (_LOOK_LEFT, left), (_LOOK_RIGHT, -left), (_LOOK_UP, up), (_LOOK_DOWN, -up):
+        result[:, group] = np.maximum(amount, 0)[:, None] * (1 - blink)
+    return result
+
+
+def _draws(slots: np.ndarray, seed: int, purpose: int) -> Float[np.ndarray, "frames 3"]:
+    """Three uniform numbers for each frame, fixed by the slot of time that it falls in."""
+    unique, inverse = np.unique(slots.astype(int) + 1, return_inverse=True)
+    return np.stack([np.random.default_rng([seed, purpose, s]).random(3) for s in unique])[inverse]
+
+
+def _blinks(times: Float[np.ndarray, "frames"], seed: int) -> Float[np.ndarray, "frames"]:
+    slots, offsets = np.divmod(times, _BLINK_EVERY_SECONDS)
+    since = offsets - (0.1 + 0.8 * _draws(slots, seed, 0)[:, 0]) * _BLINK_EVERY_SECONDS
+    opened = smoothstep((since - _CLOSING_SECONDS - _SHUT_SECONDS) / _OPENING_SECONDS)
+    return smoothstep(since / _CLOSING_SECONDS) - opened
+
+
+def _gaze(times: Float[np.ndarray, "frames"], seed: int) -> Float[np.ndarray, "frames 2"]:
+    slots, offsets = np.divmod(times, _GLANCE_EVERY_SECONDS)
+    before, after = _draws(slots - 1, seed, 1), _draws(slots, seed, 1)
+    moved = smoothstep((offsets - 0.9 * after[:, 2] * _GLANCE_EVERY_SECONDS) / _SACCADE_SECONDS)
+    target = before[:, :2] + moved[:, None] * (after - before)[:, :2]
+    return (2 * target - 1) * _GLANCE_SIZE

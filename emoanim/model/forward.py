@@ -1,0 +1,47 @@
+"""The whole path from samples to weights, as a pure function of flat dictionaries of arrays."""
+
+from collections.abc import Mapping
+
+import jax
+from flax import nnx
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from emoanim.audio import features
+from emoanim.model.config import ModelConfig
+from emoanim.model.transformer import FaceTransformer
+
+Arrays = Mapping[str, Array]
+
+
+class Network:
+    """A `FaceTransformer` split from its parameters, which go by paths such as "head/bias"."""
+
+    def __init__(self, config: ModelConfig, emotion_count: int) -> None:
+        self.config = config
+        self._emotion_count = emotion_count
+        abstract = nnx.eval_shape(lambda: FaceTransformer(config, emotion_count, nnx.Rngs(0)))
+        self._graph, state = nnx.split(abstract)
+        self._structure = jax.tree.structure(state)
+        self.shapes: dict[str, jax.ShapeDtypeStruct] = _by_path(state)
+
+    def initial_parameters(self, key: PRNGKeyArray) -> dict[str, Array]:
+        return _by_path(nnx.state(FaceTransformer(self.config, self._emotion_count, nnx.Rngs(key))))
+
+    def __call__(
+        self,
+        parameters: Arrays,
+        frontend: Arrays,
+        samples: Float[Array, "batch samples"],
+        strengths: Float[Array, "batch frames emotions"],
+        dropout_key: PRNGKeyArray | None = None,
+    ) -> Float[Array, "batch frames 52"]:
+        """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics."""
+        audio = features.extract(self.config.features, frontend, samples)
+        audio = (audio - frontend["feature_mean"]) / frontend["feature_scale"]
+        state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])
+        return nnx.merge(self._graph, state)(audio, strengths, dropout_key)
+
+
+def _by_path(state: nnx.State) -> dict:
+    leaves = jax.tree.leaves_with_path(nnx.to_pure_dict(state))
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}

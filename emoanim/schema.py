@@ -1,0 +1,54 @@
+"""Typed records for what is stored or typed: configs, manifests and messages."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from emoanim.errors import InputError, suggestion
+
+_T = TypeVar("_T")
+
+
+class Struct(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An immutable record in which an unknown key is an error."""
+
+
+def convert(data: Any, kind: type[_T], source: object) -> _T:
+    """Checks plain `data` against `kind`. Errors name `source` and the key."""
+    try:
+        return msgspec.convert(data, kind, strict=False)
+    except msgspec.ValidationError as error:
+        message = str(error).replace("`$.", "`")
+        unknown = re.search("unknown field `(.*?)`", message)
+        hint = suggestion(unknown[1], _field_names(kind)) if unknown else ""
+        raise InputError(f"{source}: {message}.{hint}") from None
+
+
+def check_version(data: Any, supported: int, source: object) -> None:
+    version = data.get("version", 1) if isinstance(data, dict) else 1
+    if isinstance(version, int) and version > supported:
+        raise InputError(
+            f"{source} has format version {version}, and this release reads up to {supported}. "
+            "Upgrade emoanim."
+        )
+
+
+def parse_json(data: bytes | str, kind: type[_T], supported_version: int, source: object) -> _T:
+    try:
+        plain = msgspec.json.decode(data)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{source} is damaged: {error}") from None
+    check_version(plain, supported_version, source)
+    return convert(plain, kind, source)
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _field_names(kind: Any) -> list[str]:
+    if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
+        return []
+    fields = msgspec.structs.fields(kind)
+    return [name for field in fields for name in (field.name, *_field_names(field.type))]

@@ -1,0 +1,50 @@
+"""Spans of emotion, and the eased strengths that they give each frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.schema import Struct
+from emoanim.timeline.vocabulary import NEUTRAL
+
+# A change is centred on its time, so it is half done then.
+EASE_SECONDS = 0.3
+
+
+class Span(Struct, frozen=True):
+    """From `start` to `end` seconds. No strengths means neutral."""
+
+    start: float
+    end: float
+    strengths: dict[str, float]
+
+    def __str__(self) -> str:
+        mix = "+".join(f"{name}:{value:.2g}" for name, value in self.strengths.items())
+        return f"{round(self.start, 2):g}-{round(self.end, 2):g} {mix or NEUTRAL}"
+
+
+def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    x = np.clip(x, 0, 1)
+    return x * x * (3 - 2 * x)
+
+
+def strengths_at(
+    spans: Sequence[Span],
+    emotions: Sequence[str],
+    times: Float[np.ndarray, "frames"],
+    seconds: float,
+) -> Float[np.ndarray, "frames emotions"]:
+    """Each emotion's strength at ascending `times` in a sound that lasts `seconds`.
+
+    A span that touches either end of the sound holds there, and doesn't fade.
+    """
+    result = np.zeros((len(times), len(emotions)), np.float32)
+    for span in spans:
+        start = span.start if span.start > 0 else -np.inf
+        end = span.end if span.end < seconds else np.inf
+        if start - EASE_SECONDS > times[-1] or end + EASE_SECONDS < times[0]:
+            continue
+        rise, fall = (smoothstep((times - edge) / EASE_SECONDS + 0.5) for edge in (start, end))
+        result += np.outer(rise - fall, [span.strengths.get(name, 0.0) for name in emotions])
+    return result

@@ -1,0 +1,36 @@
+"""The emotions that a model knows, and the words for them."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from emoanim.errors import InputError, suggestion
+
+NEUTRAL = "neutral"
+_NEUTRAL_WORDS = (NEUTRAL, "calm", "normal", "rest", "none", "中性", "平静", "自然")
+
+
+def fold(word: str) -> str:
+    """Removes differences of letter case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+
+
+class Vocabulary:
+    """Maps words to emotions. Neutral is always known: it is the absence of the others."""
+
+    def __init__(self, synonyms: Mapping[str, Sequence[str]]) -> None:
+        self.emotions = tuple(synonyms)
+        self._emotion_of = dict.fromkeys(_NEUTRAL_WORDS, NEUTRAL)
+        self._emotion_of |= {fold(word): name for name in synonyms for word in synonyms[name]}
+        self._emotion_of |= {fold(name): name for name in synonyms}
+
+    def get(self, word: str) -> str | None:
+        return self._emotion_of.get(fold(word))
+
+    def resolve(self, word: str) -> str:
+        emotion = self.get(word)
+        if emotion is None:
+            raise InputError(
+                f"unknown emotion {word[:40]!r}.{suggestion(fold(word), self._emotion_of)} "
+                f"The model knows: {', '.join((NEUTRAL, *self.emotions))}"
+            )
+        return emotion
