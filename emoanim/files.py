@@ -1,20 +1,20 @@
 """Reading users' text files, and writing outputs so that a failure leaves the old file whole."""
 
 import contextlib
-import csv
 import io
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 
 from emoanim.errors import InputError
 
 PathLike = str | os.PathLike[str]
+BinaryFile = IO[bytes] | io.IOBase
 _MAX_TEXT_BYTES = 1_000_000
 
 
@@ -84,17 +84,3 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(data)
-
-
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """A table in which no text can be taken for a formula by a spreadsheet."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(header)
-    writer.writerows([_inert(cell) for cell in row] for row in rows)
-    return text.getvalue().encode(errors="backslashreplace")
-
-
-def _inert(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell

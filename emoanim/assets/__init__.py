@@ -5,8 +5,11 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent
 
 HEAD = _FOLDER / "default.glb"
+HEAD_LANDMARKS = _FOLDER / "head_landmarks.json"
+PAGE = _FOLDER / "page.html"
 POSES = _FOLDER / "poses.yaml"
 MODEL = _FOLDER / "whisper"
 RECOGNISER = _FOLDER / "recogniser.safetensors"
 SYNC_MODEL = _FOLDER / "sync.safetensors"
 EXAMPLE_SPEECH = _FOLDER / "example.ogg"
+PRACTICE_SPEECH = _FOLDER / "practice"

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from emoanim.audio import media
 from emoanim.errors import InputError
-from emoanim.files import PathLike
+from emoanim.files import BinaryFile, PathLike
 
 Samples = Float[np.ndarray, "_samples"]
 _Block = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
@@ -74,7 +74,7 @@ def _array_block(audio: np.ndarray, rate: int | None) -> _Block:
 
 
 @contextlib.contextmanager
-def _open_file(path: Path) -> Iterator[media.BinaryFile]:
+def _open_file(path: Path) -> Iterator[BinaryFile]:
     try:
         file = path.open("rb")
     except OSError as error:

@@ -2,21 +2,20 @@
 
 import contextlib
 import io
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import av
 from av.container import InputContainer
 
 from emoanim.errors import InputError
+from emoanim.files import BinaryFile
 
 # These state no length, so FFmpeg's figure is a guess.
 _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mpeg", "mpegts"}
 _LONGEST_OGG_PAGE = 65_307
 # Programs that write WAV to a pipe put a size about this large in the header.
 _PLACEHOLDER_SIZE = 0x7F00_0000
-
-BinaryFile = IO[bytes] | io.IOBase
 
 
 @contextlib.contextmanager
@@ -41,15 +40,28 @@ def check_whole(file: BinaryFile, name: str) -> None:
     if _ends_mid_structure(file):
         raise InputError(f"{name} is truncated: it ends in the middle of its data")
     with open_media(file, name) as container:
-        stated = _stated_seconds(container)
-        held = 0.0
-        with contextlib.suppress(av.FFmpegError):
-            for packet in container.demux():
-                if packet.pts is not None and packet.time_base is not None:
-                    end = (packet.pts + (packet.duration or 0)) * packet.time_base
-                    held = max(held, float(end))
-    if stated is not None and held < stated - 0.25:
-        raise InputError(f"{name} is truncated: it holds {held:.1f} s of {stated:.1f} s")
+        if note := truncation(container, scan_end(container)):
+            raise InputError(f"{name} is {note}")
+
+
+def scan_end(container: InputContainer, on_progress: Callable[[], None] = lambda: None) -> float:
+    """The time at which the readable packets end, on the file's own clock."""
+    end = 0.0
+    with contextlib.suppress(av.FFmpegError):
+        for packet in container.demux():
+            start = packet.dts if packet.pts is None else packet.pts
+            if start is not None and packet.time_base is not None:
+                end = max(end, float((start + (packet.duration or 0)) * packet.time_base))
+            on_progress()
+    return end
+
+
+def truncation(container: InputContainer, end: float) -> str:
+    """Says how far `end` falls short of the stated length, if it does."""
+    stated = _stated_seconds(container)
+    if stated is None or end > stated - 0.25:
+        return ""
+    return f"truncated: it holds {end:.1f} s of {stated:.1f} s"
 
 
 def _stated_seconds(container: InputContainer) -> float | None:

@@ -57,7 +57,7 @@ def encode(
         )
         return jax.nn.gelu(x + weights[f"{name}.bias"])
 
-    x = convolve("conv2", convolve("conv1", mel, 1), 2)
+    x = convolve("conv2", convolve("conv1", mel.astype(weights["positions"].dtype), 1), 2)
     x += weights["positions"][: x.shape[1]]
     for layer in (f"layers.{i}" for i in range(_LAYERS)):
         normal = norm(f"{layer}.self_attn_layer_norm", x)

@@ -27,9 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _report_to_stderr()
     try:
         args, rest = _parser().parse_known_args(arguments)
-        if rest and "rest" not in args:
+        if rest and "further" not in args:
             raise InputError(f"unknown arguments: {' '.join(rest)}")
-        args.rest = [*getattr(args, "rest", []), *rest]
+        args.further = [*getattr(args, "further", []), *rest]
         _COMMANDS[args.command].run(args)
     except (InputError, RunError, OSError) as error:
         print(f"emoanim: error: {error}", file=sys.stderr)
@@ -52,13 +52,19 @@ def _parser() -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         about = module.__doc__
         # With abbreviations allowed, a later flag could break a script that works today.
-        module.configure(commands.add_parser(name, help=about, description=about, allow_abbrev=False))
+        module.configure(
+            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        )
     return parser
 
 
 def _report_to_stderr() -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    # Beam remarks on Google Cloud's libraries when it is imported, whatever the runner.
+    handler.addFilter(lambda record: "apitools" not in record.getMessage())
+    logging.basicConfig(handlers=[handler], format="%(message)s")
     logger = logging.getLogger("emoanim")
-    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.handlers = [handler]
     logger.setLevel(logging.INFO)
     logger.propagate = False
     warnings.formatwarning = lambda message, *_, **__: f"emoanim: warning: {message}\n"

@@ -33,6 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fps", default="30", help="like 24, 29.97 or 30000/1001 (default: 30)")
     parser.add_argument("--model", metavar="DIR", help="a workdir, checkpoint or exported model")
     parser.add_argument("--seed", type=int, default=0, help="chooses the blinks and glances")
+    parser.add_argument(
+        "--rest",
+        metavar="FILE",
+        type=Path,
+        help="a head's own default weights, for a model of offsets to add to",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,15 +46,16 @@ def run(args: argparse.Namespace) -> None:
     if more:
         raise InputError("give -e once, with commas between the entries")
     inputs = {os.path.realpath(path) for path in (args.audio, timeline) if path}
+    animator = emoanim.load(args.model)
     for output in args.output:
-        formats.writer_for(output)
+        formats.writer_for(output, has_weights=animator.output != "landmarks")
         if os.path.realpath(output) in inputs:
             raise InputError(f"the output {output} would replace an input")
     _keep_compiled_code()
-    animation = emoanim.animate(args.audio, timeline, fps=args.fps, seed=args.seed, model=args.model)
+    animation = animator.animate(args.audio, timeline, fps=args.fps, seed=args.seed, rest=args.rest)
     for output in args.output:
         animation.save(output)
-        logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation.weights))
+        logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))
 
 
 def _keep_compiled_code() -> None:

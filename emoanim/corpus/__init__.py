@@ -1,0 +1,1 @@
+"""The stages of preprocessing, as functions that run without Beam."""

@@ -1,0 +1,1 @@
+"""The data set: its record schema, its shards, and reading it back."""

@@ -14,14 +14,20 @@ WRITERS: dict[str, Writer] = {
     ".csv": tables.write_csv,
     ".mp4": video.write_mp4,
 }
+_WEIGHTS_ONLY = (".csv",)
 
 
-def writer_for(path: Path) -> Writer:
-    """Refuses an unknown suffix or a path that can't be written."""
+def writer_for(path: Path, has_weights: bool) -> Writer:
+    """Refuses an unknown suffix, a format that can't hold the result, or an unwritable path."""
     writer = WRITERS.get(path.suffix.lower())
     if writer is None:
         raise InputError(
             f"unknown output format for {path}: the name must end in one of {', '.join(WRITERS)}"
+        )
+    if not has_weights and path.suffix.lower() in _WEIGHTS_ONLY:
+        others = " or ".join(suffix for suffix in WRITERS if suffix not in _WEIGHTS_ONLY)
+        raise InputError(
+            f"{path} would hold only weights, and this model gives landmarks. Use {others}."
         )
     files.check_writable(path)
     return writer

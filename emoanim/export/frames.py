@@ -12,15 +12,28 @@ from emoanim.face import shapes
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Frames:
-    weights: Float[np.ndarray, "frames 52"]
+    """Holds `weights` or, from a model of landmarks, `points` in millimetres."""
+
+    weights: Float[np.ndarray, "frames 52"] | None
     fps: Fraction
     sound: Sound = dataclasses.field(repr=False)
+    points: Float[np.ndarray, "frames 478 3"] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Whichever of the two it holds."""
+        values = self.points if self.weights is None else self.weights
+        assert values is not None
+        return values
 
     @property
     def names(self) -> tuple[str, ...]:
         """The ARKit name of each column of `weights`."""
-        return shapes.NAMES
+        return () if self.weights is None else shapes.NAMES
 
     @property
     def times(self) -> Float[np.ndarray, "frames"]:
-        return np.arange(len(self.weights)) * self.fps.denominator / self.fps.numerator
+        return np.arange(len(self)) * self.fps.denominator / self.fps.numerator

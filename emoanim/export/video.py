@@ -11,7 +11,6 @@ from pathlib import Path
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
-from jaxtyping import Float
 from tqdm import tqdm
 
 from emoanim.audio.decode import Samples, audio_frame
@@ -24,7 +23,7 @@ _BT709 = 1
 
 def write_mp4(frames: Frames, path: Path) -> None:
     pictures = tqdm(
-        _render(frames.weights), "rendering", len(frames.weights), False, unit="frame", disable=None
+        render(frames, SIZE), "rendering", len(frames), False, unit="frame", disable=None
     )
     encode_mp4(path, pictures, (SIZE, SIZE), frames.fps, frames.sound.chunks(SOUND_RATE))
 
@@ -75,14 +74,15 @@ def _decode_time(packet: av.Packet) -> Fraction:
     return Fraction((packet.dts or 0) * (packet.time_base or 0))
 
 
-def _render(weights: Float[np.ndarray, "frames 52"]) -> Iterator[np.ndarray]:
+def render(frames: Frames, size: int) -> Iterator[np.ndarray]:
     # Imported late: numba is slow to load, and the other formats don't need it.
     from emoanim.render.renderer import Renderer
+    from emoanim.render.sketch import Sketcher
 
-    renderer = Renderer(SIZE)
+    renderer = Renderer(size) if frames.points is None else Sketcher(size)
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
-        jobs = (pool.submit(renderer.draw, row) for row in weights)
+        jobs = (pool.submit(renderer.draw, row) for row in frames.values)
         ahead = list(itertools.islice(jobs, 2 * threads))  # Bounded, so that memory stays flat.
         while ahead:
             yield ahead.pop(0).result()

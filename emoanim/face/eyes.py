@@ -30,7 +30,12 @@ def with_living_eyes(
     # The lid shapes add up, so the others yield to a blink.
     result[:, shapes.group("eyeWide", "eyeSquint")] *= 1 - blink
     left, up = _gaze(times, seed).T
-    for group, amount in (_LOOK_LEFT, left), (_LOOK_RIGHT, -left), (_LOOK_UP, up), (_LOOK_DOWN, -up):
+    for group, amount in (
+        (_LOOK_LEFT, left),
+        (_LOOK_RIGHT, -left),
+        (_LOOK_UP, up),
+        (_LOOK_DOWN, -up),
+    ):
         result[:, group] = np.maximum(amount, 0)[:, None] * (1 - blink)
     return result
 

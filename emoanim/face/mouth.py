@@ -18,7 +18,7 @@ LIP_GAP_MM = shapes.vector({
     "noseSneerLeft": 0.09, "noseSneerRight": 0.09,
 })  # fmt: skip
 
-_OPENERS = LIP_GAP_MM > 1.5
+OPENERS = LIP_GAP_MM > 1.5
 _JAW = shapes.INDEX["jawOpen"]
 _PARTED_MM = 1.0
 
@@ -37,9 +37,9 @@ def with_lip_gap(
     its jaw. Lips that should meet are left pressed together.
     """
     excess = weights @ LIP_GAP_MM - gap_mm
-    opening = weights[:, _OPENERS] @ LIP_GAP_MM[_OPENERS]
+    opening = weights[:, OPENERS] @ LIP_GAP_MM[OPENERS]
     result = weights.copy()
-    result[:, _OPENERS] *= np.clip(1 - excess / np.maximum(opening, 1e-6), 0, 1)[:, None]
+    result[:, OPENERS] *= np.clip(1 - excess / np.maximum(opening, 1e-6), 0, 1)[:, None]
     parted = np.clip(gap_mm / _PARTED_MM, 0, 1)
     result[:, _JAW] += parted * np.maximum(-excess, 0) / LIP_GAP_MM[_JAW]
     return np.clip(result, 0, 1)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,11 +16,12 @@ from emoanim.face import shapes
 from emoanim.timeline.vocabulary import NEUTRAL, fold
 
 FORMAT_VERSION = 1
+Pose = dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]
 
 
 class _Emotion(schema.Struct, frozen=True):
     synonyms: tuple[str, ...] = ()
-    pose: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] = {}  # noqa: RUF012
+    pose: Pose = {}  # noqa: RUF012
 
 
 class _File(schema.Struct, frozen=True):
@@ -30,27 +32,29 @@ class _File(schema.Struct, frozen=True):
 @dataclasses.dataclass(frozen=True, eq=False)
 class PoseLibrary:
     synonyms: dict[str, tuple[str, ...]]
-    # A row of zeros is an emotion that is learned from footage alone.
-    weights: Float[np.ndarray, "emotions 52"]
+    weights: dict[str, Float[np.ndarray, "52"]]
+
+    def matrix(self, emotions: Sequence[str]) -> Float[np.ndarray, "emotions 52"]:
+        """An emotion with no pose gets a row of zeros, and is learned from footage alone."""
+        return np.stack([self.weights.get(name, shapes.vector({})) for name in emotions])
 
 
-def load_poses(path: Path = assets.POSES) -> PoseLibrary:
-    data = files.read_yaml(path)
-    schema.check_version(data, FORMAT_VERSION, path)
-    emotions = {fold(name): e for name, e in schema.convert(data, _File, path).emotions.items()}
-    emotions.pop(NEUTRAL, None)
-    if not emotions:
-        raise InputError(f"{path} lists no emotion besides neutral")
-    for name in emotions:
-        if not re.fullmatch(r"[^\W\d]+", name):
-            raise InputError(f"{path}: the name {name!r} must be letters and underscores only")
-    return PoseLibrary(
-        {name: emotion.synonyms for name, emotion in emotions.items()},
-        np.stack([_weights(emotion.pose, path) for emotion in emotions.values()]),
-    )
+def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
+    """Later files add to earlier ones, or replace their emotions. "default" is the shipped one."""
+    synonyms, weights = {}, {}
+    for path in (assets.POSES if name == "default" else Path(name) for name in paths):
+        data = files.read_yaml(path)
+        schema.check_version(data, FORMAT_VERSION, path)
+        for written, emotion in schema.convert(data, _File, path).emotions.items():
+            name = fold(written)
+            if not re.fullmatch(r"[^\W\d]+", name):
+                raise InputError(f"{path}: the name {name!r} must be letters and underscores only")
+            if name != NEUTRAL:
+                synonyms[name], weights[name] = emotion.synonyms, named_weights(emotion.pose, path)
+    return PoseLibrary(synonyms, weights)
 
 
-def _weights(pose: dict[str, float], path: Path) -> Float[np.ndarray, "52"]:
+def named_weights(pose: Mapping[str, float], path: object) -> Float[np.ndarray, "52"]:
     """A name without Left or Right sets both sides."""
     values = {}
     for name, value in pose.items():
@@ -58,5 +62,5 @@ def _weights(pose: dict[str, float], path: Path) -> Float[np.ndarray, "52"]:
         matches = [shape for shape in shapes.NAMES if shape.lower() in spellings]
         if not matches:
             raise InputError(f"{path}: unknown shape {name!r}.{suggestion(name, shapes.NAMES)}")
-        values |= dict.fromkeys(matches, value)
+        values |= dict.fromkeys(matches, float(value))
     return shapes.vector(values)

@@ -1,6 +1,6 @@
 """The 52 ARKit blendshapes. Left is the character's own left."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -36,3 +36,24 @@ def vector(values: Mapping[str, float]) -> Float[np.ndarray, "52"]:
 
 # Speech doesn't predict blinks and gaze, so they are left out of the loss and generated.
 GENERATED = group("eyeBlink", "eyeLook")
+# The shapes that carry a mood more than a word.
+EXPRESSIVE = group(
+    "brow", "eyeSquint", "eyeWide", "cheek", "nose", "mouthSmile", "mouthFrown", "mouthDimple"
+)
+
+# Indexing with this swaps left and right.
+MIRROR = np.array(
+    [
+        INDEX[name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left")]
+        for name in NAMES
+    ]
+)
+
+
+def by_name(
+    names: Sequence[str], values: Float[np.ndarray, "*rows columns"]
+) -> Float[np.ndarray, "*rows 52"]:
+    """Reorders columns to `NAMES`, in any letter case. Missing shapes are 0, and extras dropped."""
+    column_of = {name.lower(): column for column, name in enumerate(names)}
+    padded = np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)
+    return padded[..., [column_of.get(name.lower(), -1) for name in NAMES]]

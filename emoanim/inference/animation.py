@@ -8,10 +8,10 @@ from emoanim.export.frames import Frames
 
 
 class Animation(Frames):
-    """ARKit weights over time. Frame `i` shows time `i / fps`."""
+    """A face over time. Frame `i` shows time `i / fps`."""
 
     def save(self, path: files.PathLike) -> None:
         """Writes `.json`, `.csv` or `.mp4`, by the suffix. A failure leaves an old file whole."""
-        write = formats.writer_for(Path(path))
+        write = formats.writer_for(Path(path), self.weights is not None)
         with files.replacing(Path(path)) as scratch:
             write(self, scratch)

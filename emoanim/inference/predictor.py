@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -12,7 +11,6 @@ from emoanim.audio import features
 from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.errors import InputError
-from emoanim.face import shapes
 from emoanim.model.config import CROSSFADE_FRAMES
 from emoanim.model.forward import Arrays, Network
 from emoanim.model.store import StoredModel
@@ -29,10 +27,10 @@ class Predictor:
         self._arrays = jax.device_put((dict(model.parameters), frontend))
 
         def window(parameters: Arrays, frontend: Arrays, samples: Array, strengths: Array) -> Array:
-            weights = network(parameters, frontend, samples[None], strengths[None])[0]
-            weights = weights[config.frames_before : -config.frames_after]
-            return jnp.clip(weights, 0, 1) * ~shapes.GENERATED
+            outputs = network(parameters, frontend, samples[None], strengths[None])
+            return outputs[0, config.frames_before : -config.frames_after]
 
+        self._width = len(model.parameters["head/bias"])
         self._window = jax.jit(window)
 
     def __call__(
@@ -40,8 +38,8 @@ class Predictor:
         chunks: Iterable[Samples],
         frame_count: int,
         strengths_at: Callable[[np.ndarray], np.ndarray],
-    ) -> Float[np.ndarray, "frames 52"]:
-        """Weights at 50 frames a second, from 16 kHz `chunks` and strengths by time.
+    ) -> Float[np.ndarray, "frames outputs"]:
+        """Outputs at 50 frames a second, from 16 kHz `chunks` and strengths by time.
 
         Neighbouring windows are crossfaded. That hides the seams of Whisper's features, and
         changes nothing for spectral ones, where the windows agree.
@@ -50,15 +48,15 @@ class Predictor:
         kept = config.window_frames - config.frames_before - config.frames_after
         hop = kept - CROSSFADE_FRAMES
         fade = np.linspace(0, 1, CROSSFADE_FRAMES + 2, dtype=np.float32)[1:-1, None]
-        result = np.zeros((frame_count + kept, len(shapes.NAMES)), np.float32)
+        result = np.zeros((frame_count + kept, self._width), np.float32)
         windows = _windows(chunks, config.frames_before, config.window_frames, hop)
         for start, samples in zip(range(0, frame_count, hop), windows, strict=False):
             times = (start - config.frames_before + np.arange(config.window_frames)) / FRAME_RATE
-            weights = np.array(self._window(*self._arrays, samples, strengths_at(times)))
+            outputs = np.array(self._window(*self._arrays, samples, strengths_at(times)))
             if start:
                 earlier = result[start : start + CROSSFADE_FRAMES]
-                weights[:CROSSFADE_FRAMES] = earlier + fade * (weights[:CROSSFADE_FRAMES] - earlier)
-            result[start : start + kept] = weights
+                outputs[:CROSSFADE_FRAMES] = earlier + fade * (outputs[:CROSSFADE_FRAMES] - earlier)
+            result[start : start + kept] = outputs
         return result[:frame_count]
 
 

@@ -19,6 +19,8 @@ class ModelConfig(Struct, frozen=True):
 
     features: Literal["whisper", "mel", "mfcc"] = "whisper"
     fusion: Literal["add", "multiply", "concatenate"] = "add"
+    # Offsets are signed, and are added to a head's own rest. Landmarks are MediaPipe's 478.
+    output: Literal["weights", "offsets", "landmarks"] = "weights"
     width: Count = 128
     layers: Count = 3
     heads: Count = 4

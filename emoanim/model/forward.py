@@ -34,12 +34,19 @@ class Network:
         samples: Float[Array, "batch samples"],
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
-    ) -> Float[Array, "batch frames 52"]:
-        """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics."""
+        rematerialise: bool = False,
+    ) -> Float[Array, "batch frames outputs"]:
+        """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics.
+
+        It computes in the type of `parameters`, and returns float32.
+        """
+        dtype = parameters["head/kernel"].dtype
         audio = features.extract(self.config.features, frontend, samples)
         audio = (audio - frontend["feature_mean"]) / frontend["feature_scale"]
         state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])
-        return nnx.merge(self._graph, state)(audio, strengths, dropout_key)
+        model = nnx.merge(self._graph, state)
+        result = model(audio.astype(dtype), strengths.astype(dtype), dropout_key, rematerialise)
+        return result.astype("float32")
 
 
 def _by_path(state: nnx.State) -> dict:

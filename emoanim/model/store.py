@@ -1,19 +1,20 @@
 """The model folder: `weights.safetensors`, and `model.json`, whose presence marks it whole."""
 
 import dataclasses
+import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
-from emoanim import assets, files, schema, tensors
+from emoanim import assets, files, schema, storage, tensors
 from emoanim.errors import InputError
 from emoanim.model.config import ModelConfig
 
 FORMAT_VERSION = 1
-CHECKPOINTS = "checkpoints"
 INFO_FILE = "model.json"
-_WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE = "weights.safetensors"
+_CHECKPOINTS = "checkpoints"
 DEFAULT_MODEL = assets.MODEL
 _SHIPPED = {"default": DEFAULT_MODEL, "whisper": assets.MODEL}
 
@@ -23,29 +24,32 @@ class ModelInfo(schema.Struct, frozen=True):
     config: ModelConfig
     emotions: dict[str, tuple[str, ...]]  # In the order of the model's input, with synonyms.
     step: int
+    validation_loss: float | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class StoredModel:
     info: ModelInfo
     parameters: Mapping[str, np.ndarray]
-    constants: Mapping[str, np.ndarray]  # Spectral bases and feature statistics.
+    # Spectral bases, feature statistics and, for landmarks, the face that they displace.
+    constants: Mapping[str, np.ndarray]
 
 
-def write_model(folder: Path, model: StoredModel) -> None:
+def write_model(folder: str, model: StoredModel) -> None:
     arrays = {f"parameters/{name}": array for name, array in model.parameters.items()}
     arrays |= {f"constants/{name}": array for name, array in model.constants.items()}
-    files.make_folder(folder)
-    files.write_bytes(folder / _WEIGHTS_FILE, tensors.pack(arrays))
-    files.write_bytes(folder / INFO_FILE, schema.to_json(model.info))
+    storage.write(storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays))
+    storage.write(storage.join(folder, INFO_FILE), schema.to_json(model.info))
 
 
 def read_model(model: files.PathLike) -> StoredModel:
     """Reads a model folder, a workdir's latest checkpoint, or a shipped model by name."""
-    folder = _locate(model)
-    info_file, weights_file = folder / INFO_FILE, folder / _WEIGHTS_FILE
-    info = schema.parse_json(files.read_text(info_file), ModelInfo, FORMAT_VERSION, info_file)
-    arrays = tensors.unpack(files.read_bytes(weights_file), weights_file)
+    try:
+        folder = _locate(os.fspath(model))
+        weights_file = storage.join(folder, WEIGHTS_FILE)
+        info, arrays = read_info(folder), tensors.unpack(storage.read(weights_file), weights_file)
+    except OSError as error:
+        raise InputError(f"can't read {error.filename}: {error.strerror}") from None
     parameters, constants = (
         {name.removeprefix(kind): array for name, array in arrays.items() if name.startswith(kind)}
         for kind in ("parameters/", "constants/")
@@ -53,20 +57,43 @@ def read_model(model: files.PathLike) -> StoredModel:
     return StoredModel(info, parameters, constants)
 
 
-def whole_checkpoints(workdir: Path) -> list[Path]:
-    """Oldest first."""
-    folders = [file.parent for file in (workdir / CHECKPOINTS).glob(f"*/{INFO_FILE}")]
-    return sorted((f for f in folders if f.name.isdecimal()), key=lambda folder: int(folder.name))
+def read_info(folder: str) -> ModelInfo:
+    location = storage.join(folder, INFO_FILE)
+    return schema.parse_json(storage.read(location), ModelInfo, FORMAT_VERSION, location)
 
 
-def _locate(model: files.PathLike) -> Path:
-    folder = Path(model)
-    if (folder / INFO_FILE).is_file():
-        return folder
-    if checkpoints := whole_checkpoints(folder):
-        return checkpoints[-1]
-    if str(model) in _SHIPPED:
-        return _SHIPPED[str(model)]
-    if not folder.exists():
+def checkpoint_folder(workdir: str, step: int) -> str:
+    return storage.join(workdir, _CHECKPOINTS, f"{step:07d}")
+
+
+def checkpoint_steps(workdir: str, whole: bool = True) -> list[int]:
+    """In order. Unless `whole`, those that were cut off while being saved count too."""
+    names = storage.sizes_under(storage.join(workdir, _CHECKPOINTS))
+    pattern = r"(\d+)/" + (re.escape(INFO_FILE) if whole else ".*")
+    return sorted({int(match[1]) for name in names if (match := re.fullmatch(pattern, name))})
+
+
+def best_step(workdir: str) -> int | None:
+    """The checkpoint with the least validation loss, if any was measured."""
+    losses = {
+        step: read_info(checkpoint_folder(workdir, step)).validation_loss
+        for step in checkpoint_steps(workdir)
+    }
+    return min(
+        ((loss, step) for step, loss in losses.items() if loss is not None), default=(0, None)
+    )[1]
+
+
+def _locate(model: str) -> str:
+    if storage.exists(storage.join(model, INFO_FILE)):
+        return model
+    if steps := checkpoint_steps(model):
+        return checkpoint_folder(model, steps[-1])
+    workdir, _, name = model.rstrip("/").rpartition("/")
+    if name == "best" and workdir and (step := best_step(workdir)) is not None:
+        return checkpoint_folder(workdir, step)
+    if model in _SHIPPED:
+        return str(_SHIPPED[model])
+    if not storage.is_remote(model) and not storage.exists(model):
         raise InputError(f"the model {model} does not exist")
     raise InputError(f"{model} is not a model: it has no {INFO_FILE} and no whole checkpoint")

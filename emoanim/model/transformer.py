@@ -1,4 +1,4 @@
-"""Audio features and emotion strengths to ARKit weights, frame by frame."""
+"""Audio features and emotion strengths to the face's parameters, frame by frame."""
 
 import jax
 import jax.numpy as jnp
@@ -7,7 +7,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from emoanim.audio import features
-from emoanim.face import shapes
+from emoanim.face import landmarks, shapes
 from emoanim.model.config import ModelConfig
 
 
@@ -24,30 +24,32 @@ class FaceTransformer(nnx.Module):
             self.join = nnx.Linear(2 * width, width, rngs=rngs)
         self.blocks = nnx.List([Block(config, rngs) for _ in range(config.layers)])
         self.norm = nnx.LayerNorm(width, rngs=rngs)
-        self.head = nnx.Linear(
-            width, len(shapes.NAMES), kernel_init=nnx.initializers.zeros, rngs=rngs
-        )
+        outputs = 3 * landmarks.COUNT if config.output == "landmarks" else len(shapes.NAMES)
+        self.head = nnx.Linear(width, outputs, kernel_init=nnx.initializers.zeros, rngs=rngs)
 
     def __call__(
         self,
         audio: Float[Array, "batch frames features"],
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
-    ) -> Float[Array, "batch frames 52"]:
-        """`audio` is standardised. The result is not yet clipped to 0..1."""
+        rematerialise: bool = False,
+    ) -> Float[Array, "batch frames outputs"]:
+        """`audio` is standardised. Weights are not yet clipped, and landmarks are displacements."""
         if dropout_key is not None and self.config.dropout:
             # Whole channels drop, since neighbouring frames would stand in for single values.
             keep = 1 - self.config.dropout
-            audio *= jax.random.bernoulli(dropout_key, keep, audio[:, :1].shape) / keep
+            audio = audio * jax.random.bernoulli(dropout_key, keep, audio[:, :1].shape) / keep
         speech = self.convolve(neighbours(self.project(audio), self.config.lookahead_frames))
         emotion = self.emotion_out(nnx.gelu(self.emotion_in(strengths)))
         x = self.fuse(speech, emotion)
         for block in self.blocks:
-            x = block(x)
+            x = nnx.remat(Block.__call__)(block, x) if rematerialise else block(x)
         return self.head(self.norm(x))
 
     def fuse(
-        self, speech: Float[Array, "batch frames width"], emotion: Float[Array, "batch frames width"]
+        self,
+        speech: Float[Array, "batch frames width"],
+        emotion: Float[Array, "batch frames width"],
     ) -> Float[Array, "batch frames width"]:
         if self.config.fusion == "add":
             return speech + emotion

@@ -19,9 +19,12 @@ class Span(Struct, frozen=True):
     end: float
     strengths: dict[str, float]
 
+    @property
+    def mix(self) -> str:
+        return "+".join(f"{name}:{value:.2g}" for name, value in self.strengths.items()) or NEUTRAL
+
     def __str__(self) -> str:
-        mix = "+".join(f"{name}:{value:.2g}" for name, value in self.strengths.items())
-        return f"{round(self.start, 2):g}-{round(self.end, 2):g} {mix or NEUTRAL}"
+        return f"{round(self.start, 2):.7g}-{round(self.end, 2):.7g} {self.mix}"
 
 
 def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:

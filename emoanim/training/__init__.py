@@ -1,0 +1,1 @@
+"""Training: the face model, and the two small models that preprocessing uses."""

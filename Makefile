@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TUTORIAL ?= tutorial
+
+.PHONY: demo test lint tutorial
+
+demo: $(VENV)/.base
+	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
+		-e "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.9 sad"
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# From no footage at all to a model of your own. See docs/training.md.
+tutorial: $(VENV)/.dev
+	$(BIN)/python scripts/make_practice_videos.py $(TUTORIAL)/videos
+	$(BIN)/emoanim preprocess $(TUTORIAL)/videos/corpus.csv -o $(TUTORIAL)/dataset
+	$(BIN)/emoanim train tiny --data $(TUTORIAL)/dataset --workdir $(TUTORIAL)/run
+	$(BIN)/emoanim evaluate $(TUTORIAL)/run --data $(TUTORIAL)/dataset -o $(TUTORIAL)/evaluation
+	$(BIN)/emoanim animate emoanim/assets/example.ogg -e "happy, surprised, laughing, sad" \
+		--model $(TUTORIAL)/run -o $(TUTORIAL)/talk.mp4
+
+$(BIN)/uv:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emoanim needs Python 3.11 or later")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
+
+INSTALL = $(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python -c constraints.txt
+
+$(VENV)/.base: setup.cfg constraints.txt | $(BIN)/uv
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.dev: setup.cfg constraints.txt | $(BIN)/uv
+	$(INSTALL) -e ".[dev]"
+	touch $@

@@ -1,0 +1,49 @@
+"""Score models on a data set, and tell whether one really beats another."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from emoanim.dataset.manifest import SPLITS
+from emoanim.errors import needs_extra
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "models",
+        metavar="MODEL",
+        nargs="+",
+        help="a workdir, checkpoint, exported model, or 'default'",
+    )
+    add("--data", metavar="DATASET", required=True)
+    add("-o", "--output", metavar="DIR", type=Path, help="for the table, JSON and HTML report")
+    add("--split", choices=SPLITS, help="default: test, or validation if there is no test split")
+    add("--words", metavar="CSV", type=Path, help="word times, for lip closure")
+    add("--every-checkpoint", action="store_true", help="score all of each workdir's checkpoints")
+    add("--no-video", action="store_true", help="render nothing, which is quicker")
+    add(
+        "--landmarker",
+        metavar="FILE",
+        type=Path,
+        help="MediaPipe's model, to recognise rendered emotions",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    with needs_extra("train"):
+        from emoanim.evaluation import evaluate
+
+    results = evaluate(
+        args.models,
+        args.data,
+        args.output,
+        split=args.split,
+        words=args.words,
+        every_checkpoint=args.every_checkpoint,
+        video=not args.no_video and args.output is not None,
+        landmarker=args.landmarker,
+    )
+    print(results)
+    if args.output:
+        logging.getLogger(__name__).info("wrote %s", args.output / "report.html")

@@ -1,0 +1,90 @@
+"""Turn videos into a data set of TFRecords, with Apache Beam."""
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+from emoanim import assets
+from emoanim.cli.arguments import number
+from emoanim.corpus.layouts import LAYOUTS
+from emoanim.errors import needs_extra
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Any other flag goes to Beam, such as --runner or --direct_num_workers."
+    parser.set_defaults(further=[])
+    add = parser.add_argument
+    add(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="a folder, glob, video or corpus CSV; may be a URL",
+    )
+    add(
+        "-o", "--output", metavar="DATASET", required=True, help="a folder or an object store's URL"
+    )
+    add(
+        "--layout", type=str.lower, choices=LAYOUTS, help="read speaker and emotion from file names"
+    )
+    add(
+        "--held-out",
+        metavar="SHARE",
+        type=number(float, 0, 1),
+        default=0.1,
+        help="the share of speakers for validation and test, where no split is stated (default: 0.1)",
+    )
+    add("--dry-run", action="store_true", help="list the clips and their splits, and write nothing")
+    add("--cache", metavar="DIR", help="where tracks are kept (default: DATASET/cache)")
+    add("--crops", action="store_true", help="also store small pictures, for the video loss")
+    add("--landmarker", metavar="FILE", type=Path, help="MediaPipe's face_landmarker.task")
+    add(
+        "--recogniser",
+        metavar="FILE",
+        type=Path,
+        default=assets.RECOGNISER,
+        help="a file from train-recogniser, or an ONNX image model",
+    )
+    add("--ignore-labels", action="store_true", help="recognise emotions even where they are known")
+    sync = parser.add_mutually_exclusive_group()
+    sync.add_argument(
+        "--sync-model",
+        metavar="FILE",
+        type=Path,
+        default=assets.SYNC_MODEL,
+        help="a file from train-sync",
+    )
+    sync.add_argument("--no-sync", action="store_true", help="trust every clip's timing and voice")
+    add(
+        "--patience",
+        metavar="SECONDS",
+        type=number(float, 1, 86_400),
+        default=60.0,
+        help="skip a clip after this long with no progress (default: 60)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    with needs_extra("preprocess"):
+        from emoanim.pipelines.preprocess import Settings, preprocess
+
+        # Only the tracking processes import it.
+        if importlib.util.find_spec("mediapipe") is None:
+            raise ModuleNotFoundError(name="mediapipe")
+
+    preprocess(
+        Settings(
+            inputs=args.inputs,
+            output=args.output,
+            cache=args.cache,
+            landmarker=args.landmarker,
+            recogniser=args.recogniser,
+            sync_model=None if args.no_sync else args.sync_model,
+            layout=args.layout,
+            held_out=args.held_out,
+            use_known_labels=not args.ignore_labels,
+            keep_crops=args.crops,
+            patience_seconds=args.patience,
+            dry_run=args.dry_run,
+            beam_flags=args.further,
+        )
+    )

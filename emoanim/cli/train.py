@@ -1,0 +1,68 @@
+"""Train a model, or resume training it."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from emoanim import storage
+from emoanim.cli.arguments import number
+from emoanim.errors import InputError, needs_extra
+from emoanim.training.config import load_config
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Further arguments like steps=500 or model.width=64 override the config."
+    parser.set_defaults(further=[])
+    add = parser.add_argument
+    add(
+        "config",
+        metavar="CONFIG",
+        help="a YAML file, or one of: tiny, whisper, finetune, video, large",
+    )
+    add("--data", metavar="DATASET", action="append", default=[], help="may be given several times")
+    add(
+        "--speech",
+        metavar="PATH",
+        type=Path,
+        action="append",
+        default=[],
+        help="sound files or folders with no video, which the model data.teacher labels",
+    )
+    add("--workdir", metavar="DIR", required=True, help="for checkpoints and metrics; may be a URL")
+    hosts = parser.add_argument_group("several hosts")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="process 0's address, or 'auto' on Slurm or TPUs"
+    )
+    hosts.add_argument("--processes", metavar="N", type=number(int, 1))
+    hosts.add_argument("--process-id", metavar="I", type=number(int, 0))
+
+
+def run(args: argparse.Namespace) -> None:
+    config = load_config(args.config, args.further)
+    with needs_extra("train"):
+        from emoanim.training.train import train
+    logging.getLogger("absl").setLevel(logging.ERROR)
+    _join_hosts(args)
+    train(config, args.data, storage.absolute(args.workdir), args.speech)
+
+
+def _join_hosts(args: argparse.Namespace) -> None:
+    import jax
+
+    if args.coordinator == "auto":
+        jax.distributed.initialize()
+    elif (args.coordinator, args.processes, args.process_id) != (None, None, None):
+        if (
+            None in (args.coordinator, args.processes, args.process_id)
+            or args.process_id >= args.processes
+        ):
+            raise InputError(
+                "give --coordinator, --processes, and a --process-id below that number"
+            )
+        jax.distributed.initialize(
+            args.coordinator,
+            args.processes,
+            args.process_id,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=args.coordinator,
+        )

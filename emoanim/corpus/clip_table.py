@@ -1,0 +1,88 @@
+"""`clips.csv`: what became of every input."""
+
+import collections
+import itertools
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from emoanim import storage, tables
+from emoanim.corpus.shards import Outcome
+from emoanim.corpus.sources import Clip
+from emoanim.timeline.spans import Span
+
+FILE_NAME = "clips.csv"
+
+
+class ClipRow(NamedTuple):
+    path: str
+    status: str
+    reason: str
+    audio_delay_ms: int | None
+    speaker: str
+    split: str
+    emotion: str
+    recognised: str
+    sync: float | None
+    seconds: float
+    usable_seconds: float
+    timeline: str
+    notes: str
+
+
+def clip_rows(outcomes: Sequence[Outcome]) -> list[ClipRow]:
+    by_clip = itertools.groupby(outcomes, lambda outcome: outcome.segment.clip.number)
+    return [_row(list(group)) for _, group in by_clip]
+
+
+def to_csv(rows: Sequence[ClipRow]) -> bytes:
+    return tables.table_bytes(ClipRow._fields, rows)
+
+
+def plan_csv(clips: Sequence[Clip]) -> bytes:
+    """What a dry run can tell without decoding anything."""
+
+    def reason(clip: Clip) -> str:
+        location = clip.source.location
+        is_missing = not storage.is_remote(location) and not storage.exists(location)
+        return clip.reason or ("can't be read: no such file" if is_missing else "")
+
+    rows = [(c.path, c.speaker, c.emotion, c.split, reason(c)) for c in clips]
+    return tables.table_bytes(("path", "speaker", "emotion", "split", "reason"), rows)
+
+
+def _row(outcomes: list[Outcome]) -> ClipRow:
+    clip = outcomes[0].segment.clip
+    kept = [outcome.kept for outcome in outcomes if outcome.kept]
+    reasons = [outcome.segment.reason for outcome in outcomes if not outcome.kept]
+    notes = [outcomes[0].segment.note, *(part.choice.note for part in kept)]
+    if kept and reasons:
+        notes.append(f"skipped {len(reasons)} of {len(outcomes)} segments ({_commonest(reasons)})")
+    seen = sum((collections.Counter(part.recognised) for part in kept), collections.Counter())
+    scores = [part.choice.sync for part in kept if part.choice.sync is not None]
+    spans = [
+        Span(span.start + outcome.segment.start, span.end + outcome.segment.start, span.strengths)
+        for outcome in outcomes
+        for span in (outcome.kept.spans if outcome.kept else [])
+    ]
+    return ClipRow(
+        path=clip.path,
+        status="kept" if kept else "skipped",
+        reason="" if kept else _commonest(reasons),
+        audio_delay_ms=round(1000 * statistics.median(k.choice.delay for k in kept))
+        if kept
+        else None,
+        speaker=clip.speaker,
+        split=clip.split,
+        emotion=clip.emotion,
+        recognised=_commonest(seen.elements()) if kept else "",
+        sync=round(statistics.median(scores), 3) if scores else None,
+        seconds=outcomes[-1].segment.end,
+        usable_seconds=round(sum(part.valid_seconds for part in kept), 2),
+        timeline=", ".join(map(str, spans)),
+        notes="; ".join(dict.fromkeys(filter(None, notes))),
+    )
+
+
+def _commonest(words: Iterable[str]) -> str:
+    return collections.Counter(words).most_common(1)[0][0]

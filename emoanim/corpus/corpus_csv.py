@@ -1,0 +1,77 @@
+"""The corpus CSV: a path a row and, where known, its speaker, emotion, split and sound."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from emoanim import files, storage, tables
+from emoanim.dataset.manifest import SPLITS
+from emoanim.errors import InputError, suggestion
+from emoanim.timeline.vocabulary import fold
+
+_ALIASES = {
+    alias: names[0]
+    for names in (
+        ("path", "file", "filename", "filepath", "videopath"),
+        ("speaker", "speakerid", "actor"),
+        ("emotion",),
+        ("split",),
+        ("sound",),
+    )
+    for alias in names
+}
+_SPLIT_OF = {split: split for split in SPLITS} | {
+    "": "",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "dev": "validation",
+    "testing": "test",
+}
+_UNKNOWN = {"-", "?", "n/a", "#n/a", "na", "nan", "null", "unknown"}
+
+
+class Entry(NamedTuple):
+    """One input. `path` is how the user wrote it, and `location` is where it is."""
+
+    path: str
+    location: str
+    speaker: str = ""
+    emotion: str = ""
+    split: str = ""
+    sound: str | None = None
+
+
+def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
+    text = files.decode_text(storage.read(location), name)
+    folder = posixpath.dirname(location.replace("\\", "/"))
+    for line, cells in tables.read_table(text, name, "path", _ALIASES):
+        speaker, emotion, split = (
+            _known(cells.get(c, "")) for c in ("speaker", "emotion", "split")
+        )
+        path, sound = cells.get("path", ""), cells.get("sound")
+        if path.startswith("#") and not storage.exists(_located(path, folder)):
+            continue
+        if not path:
+            raise InputError(f"{name}, line {line}: the path is empty")
+        if split not in _SPLIT_OF:
+            raise InputError(
+                f"{name}, line {line}: unknown split {split!r}.{suggestion(split, SPLITS)} "
+                f"Use {', '.join(SPLITS)} or nothing."
+            )
+        sound = _located(sound, folder) if sound else None
+        yield Entry(path, _located(path, folder), speaker, emotion, _SPLIT_OF[split], sound)
+
+
+def _known(cell: str) -> str:
+    return "" if fold(cell) in _UNKNOWN else fold(cell)
+
+
+def _located(path: str, folder: str) -> str:
+    if storage.is_remote(path):
+        return path
+    path = path.replace("\\", "/")
+    if posixpath.isabs(path) or path[1:3] == ":/":
+        return path
+    scheme, mark, rest = storage.join(folder, path).rpartition("://")
+    return scheme + mark + posixpath.normpath(rest)

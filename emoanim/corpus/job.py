@@ -1,0 +1,23 @@
+"""What every worker knows about a run, and where the run keeps its files."""
+
+from emoanim import storage
+from emoanim.schema import Struct
+
+
+class Job(Struct, frozen=True):
+    """The models are copies in the cache, which every worker can read."""
+
+    cache: str
+    staging: str
+    landmarker: str
+    recogniser: str
+    sync_model: str | None
+    shard_counts: dict[str, int]
+    use_known_labels: bool = True
+    keep_crops: bool = False
+    patience_seconds: float = 60.0
+    storage_flags: tuple[str, ...] = ()
+
+    @property
+    def progress(self) -> str:
+        return storage.join(self.staging, "progress")

@@ -1,0 +1,110 @@
+"""The quick stage: measuring each segment, pooling by speaker, and labelling."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.corpus import models
+from emoanim.corpus.job import Job
+from emoanim.corpus.segments import Segment, load_track
+from emoanim.dataset.record import Record
+from emoanim.errors import InputError
+from emoanim.face import framing, landmarks
+from emoanim.labels import calibration, emotion_spans, windows
+from emoanim.labels.moments import Moments
+from emoanim.labels.speaker_choice import Choice, choose_speaker
+from emoanim.labels.subject import Subject, subject_of
+from emoanim.timeline.vocabulary import NEUTRAL
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Measured:
+    """A segment with statistics: its own after `measure`, and its speaker's after `pool`."""
+
+    segment: Segment
+    choice: Choice | None = None
+    rest: calibration.RestingFace | None = None
+    expressions: Moments | None = None
+
+
+def measure(segment: Segment, job: Job) -> Measured:
+    if segment.reason:
+        return Measured(segment)
+    clip = segment.clip
+    sync_model = models.sync_model_at(job.sync_model) if job.sync_model else None
+    # Dropping hard clips from a split that the user set aside would flatter every model.
+    is_set_aside = clip.is_split_stated and clip.split != "train"
+    try:
+        track = load_track(segment)
+        choice = choose_speaker(track, sync_model, must_match=not is_set_aside)
+    except InputError as error:
+        return Measured(segment.skipped(str(error)))
+    subject = subject_of(track, choice.faces)
+    rest = calibration.observe_rest(subject, _calm(subject, segment, job), choice.delay)
+    return Measured(segment, choice, rest, models.recogniser_at(job.recogniser).observe(subject))
+
+
+def pool(of_one_speaker: Iterable[Measured]) -> Iterator[Measured]:
+    # In a fixed order, so that the sums are the same on every runner.
+    ordered = sorted(of_one_speaker, key=lambda measured: measured.segment.order)
+    yield from (measured for measured in ordered if measured.choice is None)
+    if kept := [measured for measured in ordered if measured.choice is not None]:
+        rest = functools.reduce(operator.add, (measured.rest for measured in kept))
+        expressions = functools.reduce(operator.add, (measured.expressions for measured in kept))
+        yield from (Measured(m.segment, m.choice, rest, expressions) for m in kept)
+
+
+def label(measured: Measured, job: Job) -> tuple[Record, list[str]]:
+    """Returns the record, and what the recogniser saw in each window, whatever the known label."""
+    segment, choice, clip = measured.segment, measured.choice, measured.segment.clip
+    assert choice is not None and measured.rest is not None
+    track = load_track(segment)
+    subject = subject_of(track, choice.faces)
+    weights = calibration.rig_weights(subject, measured.rest)
+    recogniser = models.recogniser_at(job.recogniser)
+    probabilities = recogniser.probabilities(subject, measured.expressions)
+    seen = emotion_spans.recognised_labels(probabilities, recogniser.classes)
+    seen = emotion_spans.with_laughs(seen, subject, weights)
+    labels = [clip.emotion] * len(seen) if clip.emotion and job.use_known_labels else seen
+    crops = subject.crops if job.keep_crops else subject.crops[:0]
+    crop_landmarks = np.zeros((len(crops), landmarks.COUNT, 2), np.float32)
+    for frame in np.flatnonzero(subject.valid[: len(crops)]):
+        crop_landmarks[frame] = framing.CROP.place(subject.landmarks[frame])
+    record = Record(
+        path=clip.path,
+        speaker=clip.speaker_key,
+        known_emotion=clip.emotion,
+        start=segment.start,
+        audio_delay=choice.delay,
+        audio=track.audio,
+        times=subject.times + np.float32(choice.delay),
+        valid=subject.valid,
+        weights=weights,
+        scores=subject.scores,
+        lip_gap=subject.lip_gap,
+        head=subject.head,
+        landmarks=subject.level_landmarks,
+        rest_scores=calibration.rest_scores(subject, measured.rest),
+        rest_landmarks=measured.rest.landmarks.mean().reshape(-1, 3),
+        crops=crops,
+        crop_landmarks=crop_landmarks,
+        probabilities=probabilities,
+        spans=emotion_spans.measured_spans(labels, subject, weights, choice.delay),
+    )
+    return record, seen
+
+
+def _calm(subject: Subject, segment: Segment, job: Job) -> np.ndarray:
+    """The chance in each frame that the face shows no emotion."""
+    if segment.clip.emotion and job.use_known_labels:
+        return np.full(len(subject.times), float(segment.clip.emotion == NEUTRAL))
+    recogniser = models.recogniser_at(job.recogniser)
+    if NEUTRAL not in recogniser.classes:
+        return np.zeros(len(subject.times))
+    neutral = recogniser.probabilities(subject, None)[:, recogniser.classes.index(NEUTRAL)]
+    centres = windows.window_centres(len(subject.audio) / SAMPLE_RATE)
+    return np.interp(subject.times, centres, neutral)

@@ -1,0 +1,118 @@
+"""Turning staged shards into the data set, so that a half-written one is never taken for whole."""
+
+import collections
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import tensorflow_datasets as tfds
+
+from emoanim import files, storage
+from emoanim.corpus import models, shards
+from emoanim.corpus.job import Job
+from emoanim.dataset import manifest, record
+from emoanim.errors import InputError, RunError
+
+STAGING = ".staging"
+_NAME = "emoanim"
+_SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
+# Readers go by these two, so they are removed first and written last.
+_MARKERS = ("dataset_info.json", manifest.FILE_NAME)
+
+
+def check_output(output: str) -> None:
+    """Refuses a folder whose files are someone else's."""
+    is_ours = any(
+        storage.exists(storage.join(output, name)) for name in (manifest.FILE_NAME, STAGING)
+    )
+    if storage.is_remote(output):
+        is_ours = is_ours or bool(storage.sizes_under(storage.join(output, STAGING)))
+        is_empty = is_ours or not storage.sizes_under(output)
+    else:
+        if Path(output).is_file():
+            raise InputError(f"the output {output} is a file, and a data set is a folder")
+        is_empty = not Path(output).is_dir() or not any(Path(output).iterdir())
+    if not (is_ours or is_empty):
+        raise InputError(f"the output {output} holds other files. Name a new or empty folder.")
+
+
+def claim_output(output: str) -> None:
+    """Clears what an interrupted run staged, and marks the folder as a data set in the making."""
+    staging = storage.join(output, STAGING)
+    if not storage.is_remote(output):
+        files.make_folder(Path(staging))
+    storage.write(storage.join(staging, "started"), b"")
+    for run in {name.partition("/")[0] for name in storage.sizes_under(staging)} - {"started"}:
+        storage.delete_folder(storage.join(staging, run))
+
+
+def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
+    """A runner that loses or repeats work must not yield a data set."""
+    counts = collections.Counter(outcome.segment.clip.number for outcome in outcomes)
+    if len(counts) != clip_count or any(
+        counts[outcome.segment.clip.number] != outcome.segment.count for outcome in outcomes
+    ):
+        raise RunError(
+            f"the runner reported on {len(counts)} of {clip_count} clips, or not on all their "
+            "segments. Check that every worker can reach the output, and run it again."
+        )
+
+
+def publish(
+    outcomes: Sequence[shards.Outcome], extras: Mapping[str, bytes], output: str, job: Job
+) -> None:
+    """Replaces the data set at `output`. `extras` are further files, by name."""
+    staged: dict[str, list[manifest.IndexEntry]] = collections.defaultdict(list)
+    for outcome in outcomes:
+        if outcome.kept:
+            staged[outcome.kept.shard].append(outcome.kept.entry)
+    splits: dict[str, list[manifest.Shard]] = collections.defaultdict(list)
+    moves = {}
+    for split in manifest.SPLITS:
+        names = sorted(name for name in staged if name.startswith(split))
+        for number, name in enumerate(names):
+            moves[name] = f"{_NAME}-{split}.tfrecord-{number:05d}-of-{len(names):05d}"
+            splits[split].append(manifest.Shard(moves[name], staged[name]))
+    classes = models.recogniser_at(job.recogniser).classes
+    index = manifest.Manifest(manifest.FORMAT_VERSION, classes, job.keep_crops, dict(splits))
+    contents = {**extras, **_tfds_metadata(index), manifest.FILE_NAME: msgspec.json.encode(index)}
+
+    markers = [storage.join(output, name) for name in reversed(_MARKERS)]
+    storage.delete(list(filter(storage.exists, markers)))
+    storage.delete(
+        [storage.join(output, n) for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n)]
+    )
+    for name, final_name in moves.items():
+        storage.move(shards.staged_shard(name, job), storage.join(output, final_name))
+    for name in sorted(contents, key=lambda name: name in _MARKERS):
+        storage.write(storage.join(output, name), contents[name])
+    storage.delete_folder(storage.join(output, STAGING))
+
+
+def _tfds_metadata(index: manifest.Manifest) -> dict[str, bytes]:
+    if not index.splits:
+        return {}
+    infos = [
+        tfds.core.SplitInfo(
+            name,
+            [len(shard.records) for shard in split],
+            sum(entry.size for shard in split for entry in shard.records),
+        )
+        for name, split in index.splits.items()
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        # TFDS reads the shards' names alone, so empty stand-ins serve.
+        for split in index.splits.values():
+            for shard in split:
+                Path(folder, shard.name).touch()
+        tfds.folder_dataset.write_metadata(
+            data_dir=folder,
+            features=record.tfds_features(len(index.classes)),
+            split_infos=infos,
+            version=f"{manifest.FORMAT_VERSION}.0.0",
+            description="Speech with facial animation labels, made by `emoanim preprocess`.",
+            check_data=False,
+        )
+        return {path.name: path.read_bytes() for path in Path(folder).glob("*.json")}

@@ -1,0 +1,105 @@
+"""The slow stage: cutting clips into segments, and tracking those that the cache lacks."""
+
+import hashlib
+import itertools
+import math
+
+import msgspec
+import numpy as np
+
+from emoanim import storage
+from emoanim.corpus.job import Job
+from emoanim.corpus.sources import Clip
+from emoanim.schema import Struct
+from emoanim.tracking import messages, supervisor, track
+
+SEGMENT_SECONDS = 30.0
+SHORTEST_SECONDS = 0.5
+LONGEST_SECONDS = 24 * 3600
+
+
+class Segment(Struct, frozen=True):
+    """A reference to a stretch of a clip. One with a `reason` was skipped, and only travels on."""
+
+    clip: Clip
+    reason: str = ""
+    note: str = ""
+    count: int = 1  # Of the clip's segments.
+    origin: float = 0.0
+    start: float = 0.0
+    end: float = 0.0
+    track: str = ""
+
+    @property
+    def order(self) -> tuple[int, float]:
+        return self.clip.number, self.start
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.clip.path} {self.start}".encode()).hexdigest()[:16]
+
+    def skipped(self, reason: str) -> "Segment":
+        return msgspec.structs.replace(self, reason=reason)
+
+
+def plan(clip: Clip, job: Job) -> list[Segment]:
+    """Cuts a clip into equal segments, so that a long one spreads over the workers."""
+    if clip.reason:
+        return [Segment(clip, clip.reason)]
+    reply = _ask(messages.Inspect(clip.source, job.cache), job)
+    if isinstance(reply, messages.Failed):
+        return [Segment(clip, reply.reason)]
+    assert isinstance(reply, messages.Inspected)
+    probe, key = reply.probe, reply.fingerprint
+    if probe.seconds < SHORTEST_SECONDS:
+        return [Segment(clip, probe.note or f"too short: under {SHORTEST_SECONDS} s")]
+    if probe.seconds > LONGEST_SECONDS:
+        return [Segment(clip, "too long: its timestamps span more than the limit of 24 hours")]
+    count = math.ceil(probe.seconds / SEGMENT_SECONDS)
+    edges = np.linspace(0, probe.seconds, count + 1).round(3).tolist()
+    landmarker = job.landmarker.rpartition("/")[2].partition(".")[0]
+    stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}")
+    return [
+        Segment(clip, "", probe.note, count, probe.origin, start, end, f"{stem}-{start}-{end}")
+        for start, end in itertools.pairwise(edges)
+    ]
+
+
+def ensure_tracked(segment: Segment, job: Job) -> Segment:
+    """Failures aren't cached, so a rerun tries them again."""
+    was_tracked = False
+    if not segment.reason:
+        # A track with crops serves a run without them too.
+        with_crops, without = f"{segment.track}-crops.safetensors", f"{segment.track}.safetensors"
+        choices = [with_crops] if job.keep_crops else [with_crops, without]
+        cached = next(filter(storage.exists, choices), None)
+        segment = msgspec.structs.replace(segment, track=cached or choices[-1])
+        if cached is None:
+            segment, was_tracked = _tracked(segment, job), True
+    # The launcher lists these markers. Beam's counters don't work on every runner.
+    state = "tracked" if was_tracked else "passed"
+    marker = f"{segment.clip.number}_{segment.count}_{state}_{segment.digest}"
+    storage.write(storage.join(job.progress, marker), b"")
+    return segment
+
+
+def load_track(segment: Segment) -> track.Track:
+    return track.decode(storage.read(segment.track), segment.track)
+
+
+def _tracked(segment: Segment, job: Job) -> Segment:
+    task = messages.TrackSegment(
+        segment.clip.source,
+        segment.origin,
+        segment.start,
+        segment.end,
+        job.landmarker,
+        job.keep_crops,
+        segment.track,
+    )
+    reply = _ask(task, job)
+    return segment.skipped(reply.reason) if isinstance(reply, messages.Failed) else segment
+
+
+def _ask(task: messages.Inspect | messages.TrackSegment, job: Job) -> messages.Reply:
+    return supervisor.ask(messages.Request(task, job.storage_flags), job.patience_seconds)

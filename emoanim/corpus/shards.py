@@ -1,0 +1,93 @@
+"""Writing labelled segments into staged shards, each with a summary of what became of them."""
+
+import collections
+import math
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import numpy as np
+
+from emoanim import storage
+from emoanim.corpus import labelling
+from emoanim.corpus.job import Job
+from emoanim.corpus.segments import Segment
+from emoanim.corpus.sources import Clip
+from emoanim.dataset import record, tfrecord
+from emoanim.dataset.manifest import SPLITS, IndexEntry
+from emoanim.labels.speaker_choice import Choice
+from emoanim.schema import Struct
+from emoanim.timeline.spans import Span
+
+_CLIPS_PER_SHARD = 128
+_SOURCE_BYTES_PER_SHARD = 1 << 30
+
+
+class Kept(Struct, frozen=True):
+    shard: str
+    entry: IndexEntry
+    choice: Choice
+    valid_seconds: float
+    spans: list[Span]
+    recognised: dict[str, int]  # Windows, by label.
+    channel_peaks: list[float]
+
+
+class Outcome(Struct, frozen=True):
+    segment: Segment
+    kept: Kept | None = None
+
+
+def count_shards(clips: Sequence[Clip]) -> dict[str, int]:
+    """From the inputs alone, so that every runner and any number of workers write the same."""
+    counts = {}
+    for split in SPLITS:
+        sizes = [clip.size_bytes for clip in clips if clip.split == split]
+        needed = max(len(sizes) / _CLIPS_PER_SHARD, sum(sizes) / _SOURCE_BYTES_PER_SHARD, 1)
+        counts[split] = math.ceil(needed)
+    return counts
+
+
+def shard_of(measured: labelling.Measured, job: Job) -> str:
+    split = measured.segment.clip.split
+    return f"{split}-{int(measured.segment.digest, 16) % job.shard_counts[split]:05d}"
+
+
+def write_shard(shard: str, members: Iterable[labelling.Measured], job: Job) -> None:
+    """Holds one record in memory at a time."""
+    outcomes, offset = [], 0
+    with storage.writing(staged_shard(shard, job)) as file:
+        for measured in sorted(members, key=lambda measured: measured.segment.order):
+            kept = None
+            if measured.choice is not None:
+                labelled, seen = labelling.label(measured, job)
+                framed = tfrecord.frame(record.encode(labelled))
+                file.write(framed)
+                kept = Kept(
+                    shard,
+                    record.index_entry(labelled, offset, len(framed)),
+                    measured.choice,
+                    float(labelled.valid.mean()) * labelled.seconds,
+                    labelled.spans,
+                    collections.Counter(seen),
+                    np.percentile(labelled.weights[labelled.valid], 95, axis=0).round(3).tolist(),
+                )
+                offset += len(framed)
+            outcomes.append(Outcome(measured.segment, kept))
+    storage.write(storage.join(job.staging, "outcomes", shard), msgspec.json.encode(outcomes))
+
+
+def staged_shard(shard: str, job: Job) -> str:
+    return storage.join(job.staging, "shards", shard)
+
+
+def read_outcomes(job: Job) -> list[Outcome]:
+    folder = storage.join(job.staging, "outcomes")
+    summaries = [name for name in storage.sizes_under(folder) if not name.startswith(".")]
+    outcomes = [
+        outcome
+        for name in summaries
+        for outcome in msgspec.json.decode(
+            storage.read(storage.join(folder, name)), type=list[Outcome]
+        )
+    ]
+    return sorted(outcomes, key=lambda outcome: outcome.segment.order)

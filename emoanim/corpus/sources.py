@@ -1,0 +1,164 @@
+"""From folders, globs, files and corpus CSVs to a list of clips."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from emoanim import storage
+from emoanim.corpus import layouts, splits
+from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
+from emoanim.errors import InputError
+from emoanim.schema import Struct
+from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.tracking import livelink
+from emoanim.tracking.messages import Source
+
+_VIDEO_SUFFIXES = (
+    ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
+    ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv",
+)  # fmt: skip
+_SOUND_SUFFIXES = (".wav", ".flac", ".m4a", ".mp3", ".ogg", ".mov", ".mp4")  # Best first.
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class Clip(Struct, frozen=True):
+    number: int  # Its row in clips.csv.
+    path: str
+    source: Source
+    speaker: str  # Empty if unknown.
+    emotion: str  # Empty if unknown.
+    split: str
+    is_split_stated: bool
+    size_bytes: int
+    reason: str = ""
+
+    @property
+    def speaker_key(self) -> str:
+        """With no speaker named, each file is its own."""
+        return self.speaker or self.path
+
+
+def list_clips(
+    inputs: Sequence[str],
+    vocabulary: Vocabulary,
+    layout: str | None = None,
+    held_out: float = splits.DEFAULT_HELD_OUT,
+) -> list[Clip]:
+    try:
+        entries = [entry for name in inputs for entry in _entries(name, len(inputs) > 1)]
+    except OSError as error:
+        raise InputError(f"can't read {error.filename}: {error.strerror}") from None
+    if not entries:
+        raise InputError(f"found no video or Live Link take in {', '.join(inputs)}")
+    if layout:
+        entries = _read_names(entries, layout)
+    seen: set[str] = set()
+    clips = []
+    for entry, split in zip(entries, splits.assign_splits(entries, held_out), strict=True):
+        reason = "listed twice" if entry.location in seen else _fault(entry)
+        seen.add(entry.location)
+        clips.append(
+            Clip(
+                number=len(clips),
+                path=_printable(entry.path),
+                source=Source(_printable(entry.location), entry.sound and _printable(entry.sound)),
+                speaker=entry.speaker,
+                emotion=vocabulary.get(entry.emotion) or entry.emotion,
+                split=split,
+                is_split_stated=bool(entry.split),
+                size_bytes=storage.size_of(entry.location),
+                reason=reason,
+            )
+        )
+    return clips
+
+
+def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
+    location = storage.absolute(name)
+    is_folder = Path(location).is_dir() or (storage.is_remote(name) and name.endswith("/"))
+    is_plain = not (storage.is_remote(name) and storage.is_pattern(name))
+    if not is_folder and is_plain and storage.exists(location):
+        if _is_table(location) and not _is_take(location):
+            yield from map(_with_sound, read_corpus_csv(location, name))
+        else:
+            yield _with_sound(Entry(name, location))
+    elif not is_folder and storage.is_pattern(name):
+        yield from _media({path: storage.absolute(path) for path in storage.matching(name)})
+    elif is_folder or storage.is_remote(name):
+        yield from _media(
+            {
+                storage.join(name, path) if is_one_of_several else path: storage.join(
+                    location, path
+                )
+                for path in storage.sizes_under(location)
+                if not any(part.startswith(".") for part in path.split("/"))
+            }
+        )
+    else:
+        raise InputError(f"{name} does not exist")
+
+
+def _media(locations: Mapping[str, str]) -> list[Entry]:
+    """The videos and takes among some files. A take's own video serves only as its sound."""
+    entries = [
+        _with_sound(Entry(path, location))
+        for path, location in sorted(locations.items())
+        if path.lower().endswith(_VIDEO_SUFFIXES) or _is_take(location)
+    ]
+    takes = {_take_stem(entry.location) for entry in entries if entry.sound}
+    return [e for e in entries if _is_table(e.location) or _take_stem(e.location) not in takes]
+
+
+def _is_table(location: str) -> bool:
+    return location.lower().endswith(_TABLE_SUFFIXES)
+
+
+def _is_take(location: str) -> bool:
+    # A calibrated take comes with its raw and neutral rows, which would only repeat it.
+    if not location.lower().endswith(".csv") or location.endswith(("_raw.csv", "_neutral.csv")):
+        return False
+    try:
+        with storage.reading(location) as file:
+            return livelink.is_take(file.read(4096))
+    except OSError:
+        return False
+
+
+def _take_stem(location: str) -> str:
+    return posixpath.splitext(location)[0].removesuffix("_cal")
+
+
+def _with_sound(entry: Entry) -> Entry:
+    if not _is_table(entry.location):
+        return entry._replace(sound=None)
+    stem = _take_stem(entry.location)
+    beside = (stem + case(suffix) for suffix in _SOUND_SUFFIXES for case in (str.lower, str.upper))
+    return entry._replace(sound=entry.sound or next(filter(storage.exists, beside), None))
+
+
+def _read_names(entries: list[Entry], layout: str) -> list[Entry]:
+    """What the CSV states comes first. A name that doesn't fit gives nothing."""
+    found = [layouts.speaker_and_emotion(layout, entry.location) for entry in entries]
+    if not any(found):
+        raise InputError(
+            f"no file is named as in {layout}, like {layouts.LAYOUTS[layout].example}; "
+            f"the first is {entries[0].path}"
+        )
+    return [
+        entry._replace(speaker=entry.speaker or named[0], emotion=entry.emotion or named[1])
+        if named
+        else entry
+        for entry, named in zip(entries, found, strict=True)
+    ]
+
+
+def _fault(entry: Entry) -> str:
+    if _printable(entry.location) != entry.location:
+        return "can't be read: its name is not valid UTF-8"
+    if _is_table(entry.location) and not entry.sound:
+        return "no sound: a take needs a sound file of the same name, or a 'sound' column"
+    return ""
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,65 @@
+"""Random access to a data set's records, with no TensorFlow."""
+
+import os
+from collections.abc import Iterator
+
+from emoanim import files, schema, storage
+from emoanim.dataset import manifest, record, tfrecord
+from emoanim.errors import InputError
+
+
+class Split:
+    """A Grain data source. Only the index is held in memory."""
+
+    def __init__(self, location: str, shards: list[manifest.Shard], class_count: int) -> None:
+        self.entries = [entry for shard in shards for entry in shard.records]
+        self._files = [
+            storage.join(location, shard.name) for shard in shards for _ in shard.records
+        ]
+        self._class_count = class_count
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[record.Record]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> record.Record:
+        entry, location = self.entries[index], self._files[index]
+        try:
+            with storage.reading(location) as file:
+                file.seek(entry.offset)
+                payload = tfrecord.unframe(file.read(entry.size))
+        except OSError as error:
+            raise InputError(f"can't read {location}: {error.strerror}") from None
+        if payload is None:
+            raise InputError(f"{location} is damaged at the record of {entry.path}")
+        return record.decode(payload, self._class_count)
+
+
+class Dataset:
+    def __init__(self, location: files.PathLike) -> None:
+        self.location = storage.absolute(os.fspath(location))
+        marker = storage.join(self.location, manifest.FILE_NAME)
+        try:
+            data = storage.read(marker)
+        except OSError:
+            if not storage.is_remote(self.location) and not storage.exists(self.location):
+                raise InputError(f"the data set {location} does not exist") from None
+            raise InputError(
+                f"{location} is not a whole data set: its {manifest.FILE_NAME} can't be read. "
+                "If preprocessing was interrupted, run it again."
+            ) from None
+        self.manifest = schema.parse_json(data, manifest.Manifest, manifest.FORMAT_VERSION, marker)
+
+    def split(self, name: str) -> Split:
+        """Empty if the data set has no such split."""
+        return Split(self.location, self.manifest.splits.get(name, []), len(self.manifest.classes))
+
+    def required_split(self, name: str) -> Split:
+        if not self.manifest.splits.get(name):
+            held = ", ".join(self.manifest.splits) or "no records at all"
+            raise InputError(
+                f"{self.location} has no {name} split. It has: {held}. See its clips.csv."
+            )
+        return self.split(name)

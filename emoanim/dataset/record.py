@@ -1,0 +1,123 @@
+"""The one record schema, which both the writer and the readers use."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from jaxtyping import Bool, Float, Int16, UInt8
+
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.dataset.manifest import IndexEntry
+from emoanim.face import framing, landmarks, shapes
+from emoanim.timeline.spans import Span
+from emoanim.timeline.vocabulary import NEUTRAL
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Record:
+    """Up to 30 s of one clip. Frames that aren't `valid` hold zeros."""
+
+    path: str
+    speaker: str
+    known_emotion: str  # Empty if the corpus gave none.
+    start: float  # Seconds into the clip's sound.
+    audio_delay: float  # Already added to `times`. Take it off for the file's own timing.
+    audio: Int16[np.ndarray, "samples"]
+    times: Float[np.ndarray, "frames"]  # Seconds from the first sample of `audio`.
+    valid: Bool[np.ndarray, "frames"]
+    weights: Float[np.ndarray, "frames 52"]  # Calibrated, to drive a rig.
+    scores: Float[np.ndarray, "frames 52"]  # As tracked.
+    lip_gap: Float[np.ndarray, "frames"]  # As tracked, in millimetres.
+    head: Float[np.ndarray, "frames 3"]
+    landmarks: Float[np.ndarray, "tracked 478 3"]  # Facing forward. Empty for a phone's take.
+    rest_scores: Float[np.ndarray, "52"]  # The speaker's resting face.
+    rest_landmarks: Float[np.ndarray, "478 3"]
+    crops: UInt8[np.ndarray, "cropped 64 64 3"]  # Only when asked for.
+    crop_landmarks: Float[np.ndarray, "cropped 478 2"]
+    probabilities: Float[np.ndarray, "windows classes"]  # The recogniser's, every half second.
+    spans: list[Span]
+
+    @property
+    def samples(self) -> Float[np.ndarray, "samples"]:
+        return self.audio.astype(np.float32) / 32768
+
+    @property
+    def seconds(self) -> float:
+        return len(self.audio) / SAMPLE_RATE
+
+
+_TEXTS = ("path", "speaker", "known_emotion")
+_NUMBERS = ("start", "audio_delay")
+
+
+def _arrays(class_count: int) -> dict[str, tuple[type, tuple[int, ...]]]:
+    """Each array's stored type, and its shape after the first axis."""
+    return {
+        "audio": (np.int16, ()),
+        "times": (np.float32, ()),
+        "valid": (np.bool_, ()),
+        "weights": (np.float16, (len(shapes.NAMES),)),
+        "scores": (np.float16, (len(shapes.NAMES),)),
+        "lip_gap": (np.float16, ()),
+        "head": (np.float16, (3,)),
+        "landmarks": (np.float16, (landmarks.COUNT, 3)),
+        "rest_scores": (np.float16, ()),
+        "rest_landmarks": (np.float16, (3,)),
+        "crops": (np.uint8, (framing.CROP.pixels, framing.CROP.pixels, 3)),
+        "crop_landmarks": (np.float16, (landmarks.COUNT, 2)),
+        "probabilities": (np.float16, (class_count,)),
+    }
+
+
+@functools.cache
+def tfds_features(class_count: int) -> Any:
+    def tensor(dtype: type, shape: tuple[int, ...]) -> Any:
+        # Raw bytes are a hundred times quicker to write than the default list of numbers.
+        return tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
+
+    span = {"emotion": np.str_, "start": np.float32, "end": np.float32, "strength": np.float32}
+    return tfds.features.FeaturesDict(
+        dict.fromkeys(_TEXTS, np.str_)
+        | dict.fromkeys(_NUMBERS, np.float32)
+        | {name: tensor(*layout) for name, layout in _arrays(class_count).items()}
+        | {"spans": tfds.features.Sequence(span)}
+    )
+
+
+def encode(record: Record) -> bytes:
+    class_count = record.probabilities.shape[1]
+    example = {name: getattr(record, name) for name in _TEXTS + _NUMBERS}
+    for name, (dtype, _) in _arrays(class_count).items():
+        example[name] = getattr(record, name).astype(dtype)
+    example["spans"] = [
+        {"emotion": emotion, "start": span.start, "end": span.end, "strength": strength}
+        for span in record.spans
+        for emotion, strength in (span.strengths or {NEUTRAL: 0.0}).items()
+    ]
+    return tfds_features(class_count).serialize_example(example)
+
+
+def decode(data: bytes, class_count: int) -> Record:
+    example = tfds_features(class_count).deserialize_example_np(data)
+    columns = (
+        np.ravel(example["spans"][name]).tolist()
+        for name in ("emotion", "start", "end", "strength")
+    )
+    spans = [
+        Span(start, end, {} if emotion.decode() == NEUTRAL else {emotion.decode(): strength})
+        for emotion, start, end, strength in zip(*columns, strict=True)
+    ]
+    fields: dict[str, Any] = {name: example[name].decode() for name in _TEXTS}
+    fields |= {name: float(example[name]) for name in _NUMBERS}
+    fields |= {name: example[name] for name in _arrays(class_count)}
+    return Record(**fields, spans=spans)
+
+
+def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:
+    by_emotion: dict[str, float] = {}
+    for span in record.spans:
+        emotion = next(iter(span.strengths), NEUTRAL)
+        by_emotion[emotion] = round(by_emotion.get(emotion, 0) + span.end - span.start, 3)
+    return IndexEntry(offset, size, record.path, record.speaker, record.seconds, by_emotion)

@@ -1,0 +1,80 @@
+"""What gets scored: models, two baselines, and the labels themselves."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from emoanim import curves
+from emoanim.audio import activity
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
+from emoanim.dataset.record import Record
+from emoanim.face import landmarks, mouth, shapes
+from emoanim.inference.animator import Animator
+from emoanim.timeline.spans import Span
+
+LABELS = "labels"
+_LOUDEST_GAP_MM = 14.0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Contender:
+    name: str
+    # Weights or points at 50 frames a second, for a record's sound and a timeline.
+    perform: Callable[[Record, Sequence[Span]], np.ndarray]
+    animator: Animator | None = None
+
+
+def of_model(name: str, animator: Animator) -> Contender:
+    def perform(record: Record, spans: Sequence[Span]) -> np.ndarray:
+        known = [
+            span
+            for span in spans
+            if span.strengths and span.strengths.keys() <= set(animator.emotions)
+        ]
+        text = ", ".join(
+            f"{span.start:.3f}-{min(span.end, record.seconds):.3f} {span.mix}"
+            for span in known
+            if span.end - span.start > 0.01
+        )
+        return animator.animate(record.audio, text, fps=FRAME_RATE, sample_rate=SAMPLE_RATE).values
+
+    return Contender(name, perform, animator)
+
+
+def baselines() -> list[Contender]:
+    return [
+        Contender("loudness", _by_loudness),
+        Contender("still", _still),
+        Contender(LABELS, _labels),
+    ]
+
+
+def lip_gap(values: np.ndarray) -> np.ndarray:
+    """Of weights, or of points."""
+    is_points = values.ndim == 3
+    return landmarks.distance(values, landmarks.LIP_MIDDLES) if is_points else mouth.lip_gap(values)
+
+
+def _frame_count(record: Record) -> int:
+    return math.ceil(len(record.audio) * FRAME_RATE / SAMPLE_RATE)
+
+
+def _still(record: Record, _: Sequence[Span]) -> np.ndarray:
+    return np.zeros((_frame_count(record), len(shapes.NAMES)), np.float32)
+
+
+def _by_loudness(record: Record, spans: Sequence[Span]) -> np.ndarray:
+    """The jaw follows the root of the sound's amplitude, smoothed over 100 ms."""
+    level = np.pad(10 ** (activity.loudness_db(record.samples) / 40), 2, "edge")
+    level = np.convolve(level, np.ones(5) / 5, "valid")[: _frame_count(record)]
+    gap = _LOUDEST_GAP_MM * (level - level.min()) / max(np.ptp(level), 1e-9)
+    return mouth.with_lip_gap(_still(record, spans)[: len(gap)], gap)
+
+
+def _labels(record: Record, _: Sequence[Span]) -> np.ndarray:
+    clock = np.arange(_frame_count(record)) / FRAME_RATE
+    return curves.resample(
+        record.weights[record.valid].astype(np.float32), record.times[record.valid], clock
+    )

@@ -1,0 +1,107 @@
+"""Running an evaluation."""
+
+import collections
+import os
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from tqdm import tqdm
+
+from emoanim import files
+from emoanim.dataset.reader import Dataset
+from emoanim.errors import InputError, InputWarning
+from emoanim.evaluation import contenders, expression, report, results, scoring
+from emoanim.evaluation.words import read_words
+from emoanim.inference.animator import load
+from emoanim.model import store
+from emoanim.tracking import landmarker_file
+
+
+def evaluate(
+    models: files.PathLike | Sequence[files.PathLike],
+    data: files.PathLike,
+    output: files.PathLike | None = None,
+    *,
+    split: str | None = None,
+    words: files.PathLike | None = None,
+    every_checkpoint: bool = False,
+    video: bool = True,
+    landmarker: files.PathLike | None = None,
+) -> results.Results:
+    """Scores models on a data set, beside a loudness baseline, a still face and the labels.
+
+    Args:
+        models: Workdirs, checkpoints or exported models. Each is compared with the first.
+        data: A data set from `emoanim preprocess`.
+        output: A folder for `table.txt`, `results.json`, `report.html` and its videos.
+        split: By default "test", or "validation" where there is no test split.
+        words: A CSV of word times, for lip closure.
+        every_checkpoint: Score all the checkpoints of each workdir, not only the latest.
+        video: Render side-by-side videos, and recognise the rendered emotions.
+        landmarker: MediaPipe's model, for that recognition. It is never downloaded here.
+    """
+    listed = [models] if isinstance(models, str | os.PathLike) else models
+    names = _model_names([os.fspath(model) for model in listed], every_checkpoint)
+    dataset = Dataset(data)
+    split = split or ("test" if "test" in dataset.manifest.splits else "validation")
+    records = dataset.required_split(split)
+    word_times = read_words(Path(words)) if words else {}
+    if words and not word_times.keys() & {entry.path for entry in records.entries}:
+        warnings.warn(f"{words} names no clip of the {split} split", InputWarning, stacklevel=2)
+    if output is not None:
+        files.make_folder(Path(output))
+    tracker = _tracker_model(landmarker) if video else None
+    entrants = [contenders.of_model(name, load(model)) for name, model in names.items()]
+    everyone = entrants + contenders.baselines()
+
+    by_clip = collections.defaultdict(list)
+    for record in tqdm(records, "scoring", leave=False, unit="record", disable=None):
+        clip_words = word_times.get(record.path, [])
+        by_clip[record.path, record.speaker].append(
+            {c.name: scoring.score(c, record, clip_words) for c in everyone}
+        )
+    emotions = collections.defaultdict[str, collections.Counter](collections.Counter)
+    for entry in records.entries:
+        emotions[entry.path].update(entry.emotion_seconds)
+    clips = [
+        results.ClipScores(
+            path, speaker, emotions[path].most_common(1)[0][0], results.averaged(parts)
+        )
+        for (path, speaker), parts in by_clip.items()
+    ]
+    shown = {c.name: expression.emotions_shown(c.animator, tracker) for c in entrants if c.animator}
+    summary = results.summarise(clips, split, list(names), shown)
+    if output is not None:
+        report.write_report(summary, everyone, records, Path(output), video)
+    return summary
+
+
+def _model_names(models: list[str], every_checkpoint: bool) -> dict[str, str]:
+    """Each model's location, by the name that it goes by in the results."""
+    if not models:
+        raise InputError("name at least one model")
+    taken = {baseline.name for baseline in contenders.baselines()}
+    names = {}
+    for model in models:
+        steps = store.checkpoint_steps(model) if every_checkpoint else []
+        found = {f"{model}@{step}": store.checkpoint_folder(model, step) for step in steps}
+        for name, location in (found or {model: model}).items():
+            while name in taken:
+                name += "'"
+            taken.add(name)
+            names[name] = location
+    return names
+
+
+def _tracker_model(given: files.PathLike | None) -> Path | None:
+    path = Path(given) if given else None
+    if find_spec("mediapipe") and landmarker_file.is_at_hand(path):
+        return landmarker_file.find_landmarker(path)
+    warnings.warn(
+        "rendered emotions aren't recognised: that needs the 'preprocess' extra and --landmarker",
+        InputWarning,
+        stacklevel=3,
+    )
+    return None

@@ -1,0 +1,117 @@
+"""The files of an evaluation: a table, JSON, and a page with curves and side-by-side video."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from emoanim import files, pages, schema
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
+from emoanim.audio.decode import open_sound
+from emoanim.dataset.reader import Split
+from emoanim.dataset.record import Record
+from emoanim.evaluation import contenders, expression, results
+from emoanim.evaluation.metrics import METRICS
+from emoanim.export import video
+from emoanim.export.frames import Frames
+
+_EXAMPLES, _FILMED_EXAMPLES, _FILMED_MODELS = 6, 2, 4
+_SECONDS = 4
+_PANEL, _STRIDE = 256, 2
+_COLOURS = ("#2f6fd6", "#d6532f", "#1f9d62", "#9a4fd0", "#c99700", "#0e9bb0")
+_PLOT_WIDTH, _PLOT_HEIGHT = 1100, 130
+
+
+def write_report(
+    summary: results.Results,
+    everyone: Sequence[contenders.Contender],
+    records: Split,
+    folder: Path,
+    with_video: bool,
+) -> None:
+    files.write_bytes(folder / "table.txt", f"{summary}\n".encode(errors="replace"))
+    files.write_bytes(folder / "results.json", schema.to_json(summary))
+    shown = [c for c in everyone if c.name == contenders.LABELS] + [
+        c for c in everyone if c.animator
+    ]
+    one_a_speaker = list({entry.speaker: n for n, entry in enumerate(records.entries)}.values())
+    examples = []
+    for position, number in enumerate(one_a_speaker[::-1][:_EXAMPLES]):
+        record = records[number]
+        acts = {c.name: c.perform(record, record.spans)[: _SECONDS * FRAME_RATE] for c in shown}
+        example = {"path": record.path, "curves": _curves(acts)}
+        if with_video and position < _FILMED_EXAMPLES:
+            example["video"] = f"example-{position + 1}.mp4"
+            _film(record, dict(list(acts.items())[: 1 + _FILMED_MODELS]), folder / example["video"])
+        examples.append(example)
+    page = pages.render(
+        "Evaluation",
+        Path(__file__).with_suffix(".html"),
+        summary=summary,
+        metrics={name: METRICS[name] for name in summary.metrics},
+        cell=results.cell,
+        interval=results.interval,
+        examples=examples,
+        limits=expression.LIMITS,
+        plot=(_PLOT_WIDTH, _PLOT_HEIGHT),
+    )
+    files.write_bytes(folder / "report.html", page)
+
+
+def _curves(acts: dict[str, np.ndarray]) -> Any:
+    gaps = {name: contenders.lip_gap(values) for name, values in acts.items()}
+    top = max(10.0, *(float(gap.max()) for gap in gaps.values()))
+    lines = []
+    for index, (name, gap) in enumerate(gaps.items()):
+        points = zip(
+            np.linspace(0, _PLOT_WIDTH, len(gap)),
+            (_PLOT_HEIGHT - 4) * (1 - gap / top) + 2,
+            strict=True,
+        )
+        colour = _COLOURS[(index - 1) % len(_COLOURS)] if index else "#8b95a3"
+        lines.append(
+            {
+                "name": name,
+                "colour": colour,
+                "points": " ".join(f"{x:.0f},{y:.0f}" for x, y in points),
+            }
+        )
+    return {"lines": lines, "top": top, "seconds": len(next(iter(gaps.values()))) / FRAME_RATE}
+
+
+def _film(record: Record, acts: dict[str, np.ndarray], path: Path) -> None:
+    sound = open_sound(record.audio[: _SECONDS * SAMPLE_RATE], SAMPLE_RATE)
+    fps = Fraction(FRAME_RATE, _STRIDE)
+    panels = {"video": _speaker(record, fps)} if len(record.crops) else {}
+    for name, values in acts.items():
+        weights, points = (
+            (values[::_STRIDE], None) if values.ndim == 2 else (None, values[::_STRIDE])
+        )
+        panels[name] = video.render(Frames(weights, fps, sound, points), _PANEL)
+
+    def captioned(pictures: tuple[np.ndarray, ...]) -> np.ndarray:
+        image = Image.fromarray(np.concatenate(pictures, axis=1))
+        for column, name in enumerate(panels):
+            ImageDraw.Draw(image).text(
+                (column * _PANEL + 6, _PANEL - 18),
+                name[-40:],
+                "white",
+                stroke_width=1,
+                stroke_fill="black",
+            )
+        return np.asarray(image)
+
+    pictures = map(captioned, zip(*panels.values(), strict=False))
+    with files.replacing(path) as scratch:
+        video.encode_mp4(
+            scratch, pictures, (len(panels) * _PANEL, _PANEL), fps, sound.chunks(video.SOUND_RATE)
+        )
+
+
+def _speaker(record: Record, fps: Fraction) -> Iterator[np.ndarray]:
+    for time in np.arange(int(_SECONDS * fps)) / float(fps):
+        crop = Image.fromarray(record.crops[np.abs(record.times - time).argmin()])
+        yield np.asarray(crop.resize((_PANEL, _PANEL), Image.Resampling.BICUBIC))

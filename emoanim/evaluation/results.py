@@ -1,0 +1,152 @@
+"""The scores of an evaluation, summarised and compared."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from emoanim.evaluation.bootstrap import Bootstrap, Estimate
+from emoanim.evaluation.expression import Shown
+from emoanim.evaluation.metrics import METRICS
+from emoanim.schema import Struct
+
+FORMAT_VERSION = 1
+Scores = dict[str, dict[str, float]]  # By contender, then by metric.
+
+
+class ClipScores(Struct, frozen=True):
+    path: str
+    speaker: str
+    emotion: str
+    scores: Scores
+
+
+class Comparison(Struct, frozen=True):
+    """`second` less `first`, clip by clip."""
+
+    first: str
+    second: str
+    differences: dict[str, Estimate]
+
+    def verdict(self, metric: str) -> str:
+        """How `second` stands against `first`."""
+        difference, better = self.differences[metric], METRICS[metric].better
+        if difference.low <= 0 <= difference.high:
+            return "no clear difference"
+        if not better:
+            return "higher" if difference.value > 0 else "lower"
+        return "better" if difference.value * better > 0 else "worse"
+
+
+class Results(Struct, frozen=True):
+    """A metric that applies to no clip is absent. Print it for a table."""
+
+    version: int
+    split: str
+    models: list[str]
+    resampled: str  # What the intervals resample: "speakers" or "clips".
+    overall: dict[str, dict[str, Estimate]]
+    comparisons: list[Comparison]
+    by_speaker: dict[str, Scores]
+    by_emotion: dict[str, Scores]
+    emotions_shown: dict[str, dict[str, Shown]]
+    clips: list[ClipScores]
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for name in METRICS if any(name in row for row in self.overall.values())]
+
+    def __str__(self) -> str:
+        rows = [["", *(METRICS[name].title for name in self.metrics), "95% interval of lip sync"]]
+        for contender, estimates in self.overall.items():
+            cells = [
+                cell(name, estimates[name].value) if name in estimates else "-"
+                for name in self.metrics
+            ]
+            rows.append([contender, *cells, interval("lip_sync", estimates["lip_sync"])])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            f"{len(self.clips)} clips of the {self.split} split; intervals resample {self.resampled}"
+        ]
+        lines += [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+            for row in rows
+        ]
+        for comparison in self.comparisons:
+            if comparison.first == self.models[0]:
+                difference = comparison.differences["lip_sync"]
+                lines.append(
+                    f"lip sync, {comparison.second} less {comparison.first}: {difference.value:+.3f} "
+                    f"({interval('lip_sync', difference)}), {comparison.verdict('lip_sync')}"
+                )
+        return "\n".join(lines)
+
+
+def cell(metric: str, value: float) -> str:
+    return f"{value:z.{METRICS[metric].digits}f}"
+
+
+def interval(metric: str, estimate: Estimate) -> str:
+    return f"{cell(metric, estimate.low)} to {cell(metric, estimate.high)}"
+
+
+def summarise(
+    clips: list[ClipScores],
+    split: str,
+    models: list[str],
+    emotions_shown: dict[str, dict[str, Shown]],
+) -> Results:
+    bootstrap = Bootstrap([clip.speaker for clip in clips])
+    names = list(clips[0].scores)
+
+    def estimates(name: str, less: str | None = None) -> dict[str, Estimate]:
+        found = {
+            metric: bootstrap.estimate(
+                _column(clips, name, metric) - (_column(clips, less, metric) if less else 0),
+                median=metric == "delay_ms",
+            )
+            for metric in METRICS
+        }
+        return {metric: estimate for metric, estimate in found.items() if estimate}
+
+    pairs = [
+        pair
+        for pair in itertools.combinations(names, 2)
+        if pair[0] in models and pair[1] != names[-1]
+    ]
+    return Results(
+        version=FORMAT_VERSION,
+        split=split,
+        models=models,
+        resampled=bootstrap.unit,
+        overall={name: estimates(name) for name in names},
+        comparisons=[
+            Comparison(first, second, estimates(second, less=first)) for first, second in pairs
+        ],
+        by_speaker=_grouped(clips, [clip.speaker for clip in clips]),
+        by_emotion=_grouped(clips, [clip.emotion for clip in clips]),
+        emotions_shown=emotions_shown,
+        clips=clips,
+    )
+
+
+def averaged(rows: Sequence[Scores]) -> Scores:
+    """Means, and the median of the delay, over the rows that have each metric."""
+    result: Scores = {name: {} for name in rows[0]}
+    for name, metric in itertools.product(result, METRICS):
+        if values := [v for row in rows if np.isfinite(v := row[name].get(metric, np.nan))]:
+            result[name][metric] = float(
+                np.median(values) if metric == "delay_ms" else np.mean(values)
+            )
+    return result
+
+
+def _column(clips: Sequence[ClipScores], name: str, metric: str) -> np.ndarray:
+    return np.array([clip.scores[name].get(metric, np.nan) for clip in clips])
+
+
+def _grouped(clips: Sequence[ClipScores], keys: Sequence[str]) -> dict[str, Scores]:
+    groups: dict[str, list[Scores]] = {}
+    for clip, key in zip(clips, keys, strict=True):
+        groups.setdefault(key, []).append(clip.scores)
+    return {key: averaged(groups[key]) for key in sorted(groups)}

@@ -1,0 +1,67 @@
+"""How well lips agree with sound at each delay."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.labels.sync_model import openness_of
+
+DELAYS = np.arange(-55, 56) / 100  # Seconds. Positive means that the sound is late.
+# Slower movement than this says little about timing, and agrees with any sentence.
+_TREND_SECONDS = 0.2
+# Speech is rhythmic, so near ties are common. The smaller delay is the likelier.
+_COST_PER_SECOND = 0.15
+
+
+class Agreement(NamedTuple):
+    by_delay: Float[np.ndarray, "delays"]  # Pearson's r.
+    seconds: float
+
+    @property
+    def best(self) -> int:
+        return int(np.argmax(self.by_delay - _COST_PER_SECOND * np.abs(DELAYS)))
+
+    @property
+    def delay(self) -> float:
+        return float(DELAYS[self.best])
+
+    @property
+    def score(self) -> float:
+        return float(self.by_delay[self.best])
+
+    @property
+    def is_own_voice(self) -> bool:
+        """Chance agreement falls with the root of the length, so short clips must agree more."""
+        return self.score >= np.clip(0.75 / np.sqrt(self.seconds), 0.18, 0.35)
+
+
+def agreement(
+    heard: tuple[Float[np.ndarray, "inner"], Float[np.ndarray, "inner"]],
+    times: Float[np.ndarray, "frames"],
+    lip_gap_mm: Float[np.ndarray, "frames"],
+    seconds: float,
+) -> Agreement:
+    """`heard` is `SyncModel.openness`, and the rest describe the frames in which a face shows."""
+    heard_times, heard_values = heard
+    seen = _detrended(openness_of(lip_gap_mm), times)
+    at = times + DELAYS[:, None]
+    guessed = np.interp(at, heard_times, _detrended(heard_values, heard_times), 0, 0)
+    # The floor keeps a still face's jitter from agreeing by luck.
+    energy = max(float(seen @ seen), 0.01 * len(seen))
+    return Agreement(guessed @ seen / np.sqrt((guessed**2).sum(axis=1) * energy + 1e-9), seconds)
+
+
+def pooled(parts: list[Agreement]) -> Agreement:
+    seconds = [part.seconds for part in parts]
+    return Agreement(np.average([part.by_delay for part in parts], 0, seconds), sum(seconds))
+
+
+def _detrended(
+    values: Float[np.ndarray, "frames"], times: Float[np.ndarray, "frames"]
+) -> Float[np.ndarray, "frames"]:
+    """Less the mean of the frames nearby, however unevenly they fall."""
+    sums = np.concatenate([[0], np.cumsum(values, dtype=float)])
+    reach = 1.5 * _TREND_SECONDS + 1e-3
+    first, last = np.searchsorted(times, times - reach), np.searchsorted(times, times + reach)
+    return values - (sums[last] - sums[first]) / (last - first)

@@ -1,0 +1,30 @@
+"""The windows that emotions are recognised in.
+
+Recognisers read the very scores that the model must predict, so anything finer would leak lips.
+"""
+
+import math
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+HOP_SECONDS = 0.5
+_REACH_SECONDS = 0.75
+
+
+def window_centres(seconds: float) -> Float[np.ndarray, "windows"]:
+    """The last window takes any remainder, so that none is shorter than a hop."""
+    return (np.arange(max(math.floor(seconds / HOP_SECONDS), 1)) + 0.5) * HOP_SECONDS
+
+
+def window_members(
+    times: Float[np.ndarray, "frames"], seconds: float
+) -> Bool[np.ndarray, "windows frames"]:
+    return np.abs(times - window_centres(seconds)[:, None]) <= _REACH_SECONDS
+
+
+def window_means(
+    values: Float[np.ndarray, "frames channels"], members: Bool[np.ndarray, "windows frames"]
+) -> Float[np.ndarray, "windows channels"]:
+    """Zeros where a window is empty."""
+    return members.astype(values.dtype) @ values / np.maximum(members.sum(1, keepdims=True), 1)

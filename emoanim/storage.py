@@ -1,0 +1,176 @@
+"""Files by location: a local path, or a URL that one of Beam's file systems serves."""
+
+import contextlib
+import glob
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from emoanim import files
+from emoanim.errors import InputError, needs_extra
+from emoanim.files import BinaryFile
+
+_READ_SIZE = 1 << 24
+
+
+def is_remote(location: str) -> bool:
+    return re.match(r"[a-z][a-z0-9]+://", location) is not None
+
+
+def is_pattern(location: str) -> bool:
+    return re.search(r"[*?\[]", location) is not None
+
+
+def absolute(location: str) -> str:
+    return location.rstrip("/") if is_remote(location) else str(Path(location).absolute())
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join((folder.rstrip("/"), *names))
+
+
+def configure(flags: Sequence[str]) -> None:
+    """Gives this process's file systems the Beam flags that say how to reach a store."""
+    if flags:
+        from apache_beam.options.pipeline_options import PipelineOptions
+
+        _beam().set_options(PipelineOptions(list(flags)))
+
+
+@contextlib.contextmanager
+def reading(location: str) -> Iterator[BinaryFile]:
+    if is_remote(location):
+        with _as_os_error(location):
+            file = _beam().open(location, compression_type="uncompressed")
+    else:
+        file = Path(location).open("rb")  # noqa: SIM115
+    with file:
+        yield file
+
+
+@contextlib.contextmanager
+def writing(location: str) -> Iterator[BinaryFile]:
+    """The file appears whole, or not at all."""
+    if is_remote(location):
+        # Closing completes the upload, so it must not happen after a failure.
+        file = _beam().create(location, compression_type="uncompressed")
+        yield file
+        file.close()
+    else:
+        Path(location).parent.mkdir(parents=True, exist_ok=True)
+        with files.replacing(Path(location)) as scratch, scratch.open("wb") as file:
+            yield file
+
+
+def read(location: str) -> bytes:
+    with reading(location) as file:
+        return file.read()
+
+
+def write(location: str, data: bytes) -> None:
+    with writing(location) as file:
+        file.write(data)
+
+
+def exists(location: str) -> bool:
+    if not is_remote(location):
+        return Path(location).exists()
+    with _as_os_error(location):
+        return _beam().exists(location)
+
+
+def sizes_under(folder: str) -> dict[str, int]:
+    """The size of every file below `folder`, by its path from there."""
+    if is_remote(folder):
+        prefix = join(folder, "")
+        return {path.removeprefix(prefix): size for path, size in matching(prefix + "**").items()}
+    paths = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    return {path.relative_to(folder).as_posix(): size_of(str(path)) for path in paths}
+
+
+def names_in(folder: str) -> list[str]:
+    """The names of the files directly in `folder`."""
+    if is_remote(folder):
+        return [name for name in sizes_under(folder) if "/" not in name]
+    return [path.name for path in Path(folder).iterdir() if path.is_file()]
+
+
+def matching(pattern: str) -> dict[str, int]:
+    """The size of every file that a glob matches, by its location."""
+    if is_remote(pattern):
+        with _as_os_error(pattern):
+            return {m.path: m.size_in_bytes for m in _beam().match([pattern])[0].metadata_list}
+    paths = glob.glob(pattern, recursive=True)  # noqa: PTH207 (may be absolute)
+    return {path: size_of(path) for path in paths if not Path(path).is_dir()}
+
+
+def size_of(location: str) -> int:
+    """0 for a file that can't be read, or that would take a request to ask about."""
+    try:
+        return Path(location).stat().st_size
+    except (OSError, ValueError):
+        return 0
+
+
+def fingerprint(location: str, on_progress: Callable[[], None]) -> str:
+    """Changes when the content does. A store's own checksum saves a download."""
+    if is_remote(location):
+        with _as_os_error(location):
+            return hashlib.sha256(str(_beam().checksum(location)).encode()).hexdigest()
+    digest = hashlib.sha256()
+    with reading(location) as file:
+        while chunk := file.read(_READ_SIZE):
+            digest.update(chunk)
+            on_progress()
+    return digest.hexdigest()
+
+
+def copy_folder(source: str, target: str) -> None:
+    for name in sizes_under(source):
+        with reading(join(source, name)) as original, writing(join(target, name)) as copy:
+            while chunk := original.read(_READ_SIZE):
+                copy.write(chunk)
+
+
+def move(source: str, target: str) -> None:
+    if is_remote(source):
+        _beam().rename([source], [target])
+    else:
+        Path(source).replace(target)
+
+
+def delete(locations: Sequence[str]) -> None:
+    if locations and is_remote(locations[0]):
+        _beam().delete(list(locations))
+    else:
+        for location in locations:
+            Path(location).unlink(missing_ok=True)
+
+
+def delete_folder(folder: str) -> None:
+    if is_remote(folder):
+        delete([join(folder, name) for name in sizes_under(folder)])
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _beam() -> Any:
+    # Imported late: it takes a second, and local files don't need it.
+    with needs_extra("s3"):
+        from apache_beam.io.filesystems import FileSystems
+
+    return FileSystems
+
+
+@contextlib.contextmanager
+def _as_os_error(location: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Each store's client has errors of its own.
+        raise OSError(None, " ".join(str(error).split())[:300], location) from error

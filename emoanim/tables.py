@@ -1,0 +1,77 @@
+"""Tables as spreadsheets and people save them, and as spreadsheets may safely open them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from emoanim.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 30
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+def read_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> list[Row]:
+    """Reads the rows below the header, which is the first row with a column called `key`.
+
+    Column names lose their case, spaces and punctuation, and are then looked up in `aliases`.
+    """
+    for separator in _SEPARATORS:
+        rows = _rows(text, separator, name)
+        for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN_ROWS]):
+            folded = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+            header = [aliases.get(cell, cell) for cell in folded]
+            # With the wrong separator, a header of one column would still seem to match.
+            if key in header and not any(mark in cells[header.index(key)] for mark in _SEPARATORS):
+                return _below(header, rows[position + 1 :], name, set(aliases.values()))
+    raise InputError(f"{name} has no header row with a column called {key!r}")
+
+
+def number(cell: str) -> float:
+    """With a decimal point or comma. NaN if it is no number."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """A CSV file in which no text can be taken for a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
+def _rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{name}, line {reader.line_num}: {error}") from None
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _below(
+    header: list[str], rows: list[tuple[int, list[str]]], name: str, used: set[str]
+) -> list[Row]:
+    for column in used:
+        if header.count(column) > 1:
+            raise InputError(f"{name} has more than one column for {column!r}")
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise InputError(f"{name}, line {line}: there are more cells than the header has")
+    return [Row(line, dict(zip(header, cells, strict=False))) for line, cells in rows]
+
+
+def _inert(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell

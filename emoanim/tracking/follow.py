@@ -1,0 +1,125 @@
+"""Following every face through a stretch of video, each in a crop of its own."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.face import framing, landmarks
+from emoanim.tracking.landmarker import MAX_FACES, Box, Finder, Sighting, Tracker
+from emoanim.tracking.search import Place, find_faces, place_of
+from emoanim.tracking.track import Face
+from emoanim.tracking.video import Picture
+
+_CROP_SIZE = 2.4  # In face sizes.
+_LOST_AFTER_SECONDS = 0.5
+_SEARCH_EVERY_SECONDS = 4.0
+_SEARCH_EMPTY_EVERY_SECONDS = 1.0
+_PORTRAIT_EVERY_SECONDS = 0.5
+_CUT_CHANGE = 25.0  # The mean change of a coarse grid of pixels, of 255.
+_BLANK_CONTRAST = 3.0
+
+
+def follow_faces(
+    pictures: Iterable[tuple[float, Picture]], model: bytes, finder: Finder, keep_crops: bool
+) -> tuple[Float[np.ndarray, "frames"], list[Face]]:
+    """Returns every frame's time, and the faces. A cut ends all the faces in its shot."""
+    times: list[float] = []
+    followers: list[_Follower] = []
+    last_search, last_grid = -np.inf, None
+    for time, picture in pictures:
+        times.append(time)
+        grid = _coarse(picture)
+        is_cut = last_grid is None or np.abs(grid - last_grid).mean() > _CUT_CHANGE
+        last_grid = grid
+        for follower in followers:
+            if follower.is_active and (is_cut or time - follower.last_seen > _LOST_AFTER_SECONDS):
+                follower.stop()
+        active = [follower for follower in followers if follower.is_active]
+
+        wait = _SEARCH_EVERY_SECONDS if active else _SEARCH_EMPTY_EVERY_SECONDS
+        is_due = is_cut or time - last_search >= wait
+        if (is_due or not active) and grid.std() > _BLANK_CONTRAST:
+            last_search = time if is_due else last_search
+            for place in find_faces(finder, picture, thorough=bool(is_due)):
+                if len(active) < MAX_FACES and not any(place.is_same_face(f.place) for f in active):
+                    active.append(_Follower(model, picture, place, time, keep_crops))
+                    followers.append(active[-1])
+        for follower in active:
+            follower.step(picture, time)
+    for follower in followers:
+        follower.stop()
+    return np.array(times, np.float32), [f.face() for f in followers if f.times]
+
+
+class _Follower:
+    def __init__(
+        self, model: bytes, picture: Picture, place: Place, time: float, keep_crops: bool
+    ) -> None:
+        self.place = self._anchor = place
+        self.last_seen = time
+        self.is_active = True
+        self.times: list[float] = []
+        self._model, self._keep_crops = model, keep_crops
+        self._tracker = Tracker(model, _box_around(place, picture))
+        self._sightings: list[Sighting] = []
+        self._crops: list[np.ndarray] = []
+        self._portraits: dict[float, bytes] = {}
+
+    def step(self, picture: Picture, time: float) -> None:
+        self._keep_in_view(picture)
+        sighting = self._tracker.track(picture, time)
+        if sighting is None or not (place := place_of(sighting.pixels)).is_same_face(self.place):
+            return
+        self.place, self.last_seen = place, time
+        self.times.append(time)
+        self._sightings.append(sighting)
+        if self._keep_crops:
+            self._crops.append(np.asarray(framing.CROP.cut(picture, sighting.pixels)))
+        if time >= max(self._portraits, default=-np.inf) + _PORTRAIT_EVERY_SECONDS:
+            jpeg = io.BytesIO()
+            framing.PORTRAIT.cut(picture, sighting.pixels).save(jpeg, "JPEG", quality=85)
+            self._portraits[time] = jpeg.getvalue()
+
+    def stop(self) -> None:
+        self.is_active = False
+        self._tracker.close()
+
+    def face(self) -> Face:
+        pixels, scores, head = (np.array(column) for column in zip(*self._sightings, strict=True))
+        size = framing.CROP.pixels
+        return Face(
+            times=np.array(self.times, np.float32),
+            scores=scores.astype(np.float16),
+            head=head.astype(np.float16),
+            landmarks=np.array([landmarks.in_millimetres(p) for p in pixels], np.float16),
+            eye_span_pixels=landmarks.distance(pixels, landmarks.EYE_CORNERS),
+            crops=np.array(self._crops, np.uint8).reshape(-1, size, size, 3),
+            portrait_times=np.array(list(self._portraits), np.float32),
+            portraits=list(self._portraits.values()),
+        )
+
+    def _keep_in_view(self, picture: Picture) -> None:
+        """A tracker remembers where in its box the face was, so a new box takes a new tracker."""
+        has_moved = self.place.distance_to(self._anchor) > 0.4
+        if has_moved or not 0.65 < self.place.size / self._anchor.size < 1.4:
+            self._anchor = self.place
+            box = _box_around(self.place, picture)
+            if box != self._tracker.box:
+                self._tracker.close()
+                self._tracker = Tracker(self._model, box)
+
+
+def _box_around(place: Place, picture: Picture) -> Box:
+    limits = np.array(picture.shape[1::-1])
+    sides = np.minimum(round(_CROP_SIZE * place.size), limits)
+    corner = np.clip(place.centre - sides / 2, 0, limits - sides).astype(int)
+    return Box(*corner.tolist(), *(corner + sides).tolist())
+
+
+def _coarse(picture: Picture) -> Float[np.ndarray, "16 16 3"]:
+    """Averaged over blocks, so that texture in motion isn't taken for a cut."""
+    rows, columns = (np.linspace(0, size - 1, 64).astype(int) for size in picture.shape[:2])
+    samples = picture[rows].take(columns, axis=1).astype(np.float32)
+    return samples.reshape(16, 4, 16, 4, 3).sum(axis=1).sum(axis=2) / 16

@@ -1,0 +1,47 @@
+"""What a worker and its tracking process say to each other, one JSON line at a time."""
+
+from emoanim.schema import Struct
+from emoanim.tracking.video import Probe
+
+
+class Source(Struct, frozen=True):
+    """A video, or a take's CSV with the file that holds its `sound`."""
+
+    location: str
+    sound: str | None = None
+
+
+class Inspect(Struct, frozen=True, tag=True):
+    source: Source
+    cache: str
+
+
+class TrackSegment(Struct, frozen=True, tag=True):
+    source: Source
+    origin: float
+    start: float
+    end: float
+    landmarker: str
+    keep_crops: bool
+    output: str
+
+
+class Inspected(Struct, frozen=True, tag=True):
+    fingerprint: str
+    probe: Probe
+
+
+class Tracked(Struct, frozen=True, tag=True):
+    pass
+
+
+class Failed(Struct, frozen=True, tag=True):
+    reason: str
+
+
+class Request(Struct, frozen=True):
+    task: Inspect | TrackSegment
+    storage_flags: tuple[str, ...]
+
+
+Reply = Inspected | Tracked | Failed

@@ -1,0 +1,105 @@
+"""The process that runs the native decoders and MediaPipe, where a crash costs only one clip.
+
+It answers each request on standard input with one line, and sends empty lines while it works.
+"""
+
+import functools
+import hashlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from emoanim import storage
+from emoanim.errors import InputError
+from emoanim.tracking import follow, landmarker, livelink, messages, track, video
+
+_HEARTBEAT_SECONDS = 0.5
+Heartbeat = Callable[[], None]
+
+
+def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
+    source = task.source
+    parts = [
+        storage.fingerprint(part, heartbeat) for part in (source.location, source.sound) if part
+    ]
+    fingerprint = hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
+    kept = storage.join(task.cache, "probes", fingerprint[:2], f"{fingerprint}.json")
+    if storage.exists(kept):
+        return messages.Inspected(
+            fingerprint, msgspec.json.decode(storage.read(kept), type=video.Probe)
+        )
+    with storage.reading(source.sound or source.location) as file:
+        probe = video.probe(file, heartbeat, needs_video=source.sound is None)
+    storage.write(kept, msgspec.json.encode(probe))
+    return messages.Inspected(fingerprint, probe)
+
+
+def track_segment(task: messages.TrackSegment, heartbeat: Heartbeat) -> messages.Tracked:
+    source, stretch = task.source, (task.origin, task.start, task.end)
+    with storage.reading(source.sound or source.location) as file:
+        audio = video.read_sound(file, *stretch)
+        if source.sound:
+            faces = [livelink.read_take(storage.read(source.location), task.start, task.end)]
+            times = faces[0].times
+        else:
+            pictures = _beating(video.read_pictures(file, *stretch), heartbeat)
+            times, faces = follow.follow_faces(pictures, *_models(task.landmarker), task.keep_crops)
+    storage.write(task.output, track.encode(track.Track(audio, times, faces)))
+    return messages.Tracked()
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Native code prints too, so the replies get a descriptor of their own.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
+    last_beat = 0.0
+
+    def heartbeat() -> None:
+        nonlocal last_beat
+        if time.monotonic() - last_beat > _HEARTBEAT_SECONDS:
+            last_beat = time.monotonic()
+            replies.write(b"\n")  # Fails once the worker has gone, which ends this process too.
+
+    # Once started, it drops MediaPipe's chatter, which would otherwise fill a disk.
+    for stream in sys.stdout, sys.stderr:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    replies.write(b"\n")
+    for line in sys.stdin.buffer:
+        request = msgspec.json.decode(line, type=messages.Request)
+        replies.write(msgspec.json.encode(_answer(request, heartbeat)) + b"\n")
+
+
+def _answer(request: messages.Request, heartbeat: Heartbeat) -> messages.Reply:
+    try:
+        storage.configure(request.storage_flags)
+        if isinstance(request.task, messages.Inspect):
+            return inspect(request.task, heartbeat)
+        return track_segment(request.task, heartbeat)
+    except InputError as error:
+        return messages.Failed(str(error))
+    except OSError as error:
+        return messages.Failed(f"can't be read: {error.strerror}")
+    except Exception as error:  # Whatever a file provokes, it costs that file alone.
+        return messages.Failed(f"tracking failed: {type(error).__name__}: {error}")
+
+
+@functools.cache
+def _models(location: str) -> tuple[bytes, landmarker.Finder]:
+    model = storage.read(location)
+    return model, landmarker.Finder(model)
+
+
+def _beating(items: Iterator[Any], heartbeat: Heartbeat) -> Iterator[Any]:
+    for item in items:
+        heartbeat()
+        yield item
+
+
+if __name__ == "__main__":
+    serve()
+    os._exit(0)  # MediaPipe's finalisers can hang while Python shuts down.

@@ -1,0 +1,147 @@
+"""A stretch of a video as upright, square-pixelled frames and 16 kHz sound on one clock."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import av
+import numpy as np
+from jaxtyping import Int16, UInt8
+
+from emoanim import schema
+from emoanim.audio import decode, media
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.errors import InputError
+from emoanim.files import BinaryFile
+
+Picture = UInt8[np.ndarray, "height width 3"]
+
+_NAME = "the file"
+_LONGEST_SIDE = 4096
+_SHORTEST_FRAME_SECONDS = 1 / 75  # Slow-motion footage is thinned to about 60 frames a second.
+_TIMESTAMP_SLACK_SECONDS = 0.03
+# Some containers seek to after the key frame that was wanted, so each try starts earlier.
+_SEEK_LEADS_SECONDS = (0.5, 12.0, np.inf)
+_MAX_BAD_PACKETS = 100
+
+
+class Probe(schema.Struct, frozen=True):
+    origin: float  # The time of the first sound, on the file's own clock.
+    seconds: float
+    note: str = ""
+
+
+def probe(file: BinaryFile, on_progress: Callable[[], None], needs_video: bool) -> Probe:
+    with media.open_media(file, _NAME) as container:
+        if needs_video and _first_stream(container, "video") is None:
+            raise InputError("no video: the file holds no video stream")
+        if not container.streams.audio:
+            raise InputError("no sound: the file holds no audio stream")
+        end = media.scan_end(container, on_progress)
+        note = media.truncation(container, end)
+    first = next(_decoded(file, "audio", None), None)
+    if first is None:
+        raise InputError(f"no sound: the audio stream is empty or damaged. {note}".strip())
+    return Probe(first[0], max(end - first[0], 0), note)
+
+
+def read_sound(
+    file: BinaryFile, origin: float, start: float, end: float
+) -> Int16[np.ndarray, "samples"]:
+    """Places sound by its timestamps, so that a dropout doesn't shift what follows."""
+    result = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
+    frames = _frames_from(file, "audio", origin, start)
+    filled = 0
+    for time, run in _unbroken_runs(itertools.takewhile(lambda f: f[0] < end + 0.1, frames)):
+        samples = np.concatenate([result[:0], *decode.mono_samples(run, SAMPLE_RATE)])
+        offset = round((time - start) * SAMPLE_RATE)
+        samples = samples[max(-offset, 0) : max(len(result) - offset, 0)]
+        filled = max(offset, 0) + len(samples)
+        result[filled - len(samples) : filled] = samples
+    return np.clip(np.nan_to_num(result[:filled]) * 32768, -32768, 32767).round().astype(np.int16)
+
+
+def read_pictures(
+    file: BinaryFile, origin: float, start: float, end: float
+) -> Iterator[tuple[float, Picture]]:
+    """Yields each frame with its own time, in seconds from `start`."""
+    with media.open_media(file, _NAME) as container:
+        pixel_aspect = float(_first_stream(container, "video").sample_aspect_ratio or 1)
+    reformatter = av.video.reformatter.VideoReformatter()
+    previous = -np.inf
+    for time, frame in _frames_from(file, "video", origin, start):
+        if time >= end - 1e-6:
+            return
+        if time < start - 1e-6 or time < previous + _SHORTEST_FRAME_SECONDS:
+            continue
+        previous = time
+        size = np.array([frame.width * pixel_aspect, frame.height])
+        width, height = (size * min(1, _LONGEST_SIDE / size.max())).round().astype(int).tolist()
+        picture = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
+        yield time - start, np.rot90(picture, round(frame.rotation / 90))
+
+
+def _first_stream(container: av.container.InputContainer, kind: str) -> Any:
+    cover = av.stream.Disposition.attached_pic
+    streams = getattr(container.streams, kind)
+    return next((stream for stream in streams if not stream.disposition & cover), None)
+
+
+def _frames_from(
+    file: BinaryFile, kind: str, origin: float, start: float
+) -> Iterator[tuple[float, Any]]:
+    """Frames from `start` or a little before it, timed from `origin`."""
+    for lead in _SEEK_LEADS_SECONDS:
+        frames = _decoded(file, kind, origin + start - lead if start > lead else None)
+        first = list(itertools.islice(frames, 1))
+        if start <= lead or (first and first[0][0] <= origin + start):
+            return ((time - origin, frame) for time, frame in itertools.chain(first, frames))
+    raise AssertionError("the last lead always starts from the beginning")
+
+
+def _decoded(file: BinaryFile, kind: str, seek_to: float | None) -> Iterator[tuple[float, Any]]:
+    """Steps over damaged packets, and stops quietly where a truncated file does."""
+    with media.open_media(file, _NAME) as container, contextlib.suppress(av.FFmpegError):
+        stream = _first_stream(container, kind)
+        stream.thread_count = 1  # Every core already has a worker.
+        if seek_to is not None:
+            container.seek(int(seek_to / stream.time_base), stream=stream)
+        # AVI stores no display times: frames leave the decoder in the order of the packets' clock.
+        by_decode_order = kind == "video" and container.format.name == "avi"
+        pending: list[int] = []
+        bad_packets, expected = 0, 0.0
+        for packet in container.demux(stream):
+            if by_decode_order and packet.dts is not None:
+                pending.append(packet.dts)
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                if (bad_packets := bad_packets + 1) > _MAX_BAD_PACKETS:
+                    return
+                continue
+            for frame in frames:
+                stamp = pending.pop(0) if pending else frame.pts
+                time = expected if stamp is None else float(stamp * stream.time_base)
+                yield time, frame
+                expected = time + _duration(frame, stream)
+
+
+def _duration(frame: Any, stream: Any) -> float:
+    if isinstance(frame, av.AudioFrame):
+        return frame.samples / frame.sample_rate
+    return 1 / float(stream.guessed_rate or 25)
+
+
+def _unbroken_runs(
+    frames: Iterator[tuple[float, Any]],
+) -> list[tuple[float, list[av.AudioFrame]]]:
+    runs: list[tuple[float, list[av.AudioFrame]]] = []
+    expected = -np.inf
+    for time, frame in frames:
+        if abs(time - expected) > _TIMESTAMP_SLACK_SECONDS:
+            runs.append((time, []))
+            expected = time
+        runs[-1][1].append(frame)
+        expected += frame.samples / frame.sample_rate
+    return runs

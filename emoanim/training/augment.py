@@ -1,0 +1,71 @@
+"""Making one recording sound like many voices, rooms and microphones."""
+
+import librosa
+import numpy as np
+import scipy.fft
+from jaxtyping import Float
+
+from emoanim.audio.clock import SAMPLE_RATE
+
+_Samples = Float[np.ndarray, "samples"]
+_ROOM_SAMPLES = SAMPLE_RATE // 2
+
+
+def draw_speed(rng: np.random.Generator) -> float:
+    """Playing faster or slower moves pitch and formants, as another throat would."""
+    return round(float(np.exp(rng.uniform(-0.2, 0.25))), 2)
+
+
+def at_speed(samples: Float[np.ndarray, "source"], speed: float, length: int) -> _Samples:
+    rate = round(SAMPLE_RATE * speed)
+    played = librosa.resample(samples, orig_sr=rate, target_sr=SAMPLE_RATE, res_type="soxr_lq")
+    return librosa.util.fix_length(played, size=length)
+
+
+def degraded(samples: _Samples, rng: np.random.Generator) -> _Samples:
+    size = scipy.fft.next_fast_len(len(samples) + _ROOM_SAMPLES, real=True)
+    hertz = scipy.fft.rfftfreq(size, 1 / SAMPLE_RATE).astype(np.float32)
+    spectrum = scipy.fft.rfft(samples, size) * _tone(hertz, rng, 4.0)
+    if rng.random() < 0.3:
+        spectrum *= scipy.fft.rfft(_room(rng), size)
+    # A silent window has no level of its own to set the noise against.
+    level = max(_strength(spectrum), 0.003 * size**0.5)
+    if rng.random() < 0.7:
+        noise = _noise(hertz, rng)
+        spectrum += noise * (level / _strength(noise) * _from_db(rng.uniform(-45, -8)))
+    if rng.random() < 0.15:  # A telephone line, or a cheap codec.
+        spectrum *= (hertz > rng.uniform(0, 300)) & (hertz < rng.uniform(3400, 7000))
+    gain = _from_db(rng.triangular(-55, -22, -14)) * size**0.5 / level
+    return np.clip(scipy.fft.irfft(spectrum * gain, size)[: len(samples)], -1, 1).astype(np.float32)
+
+
+def _from_db(decibels: float) -> float:
+    return 10 ** (decibels / 20)
+
+
+def _strength(spectrum: np.ndarray) -> float:
+    return float(np.linalg.norm(spectrum)) / len(spectrum) ** 0.5
+
+
+def _tone(hertz: np.ndarray, rng: np.random.Generator, decibels: float) -> np.ndarray:
+    """A random, smooth equaliser."""
+    knots = np.linspace(0, hertz[-1] ** 0.5, 9) ** 2
+    return np.interp(hertz, knots, 10 ** (rng.normal(0, decibels, 9) / 20)).astype(np.float32)
+
+
+def _room(rng: np.random.Generator) -> Float[np.ndarray, "taps"]:
+    decay = np.exp(-6.9 * np.arange(_ROOM_SAMPLES) / (SAMPLE_RATE * rng.uniform(0.1, 0.6)))
+    response = rng.standard_normal(_ROOM_SAMPLES) * decay
+    response *= rng.uniform(0.1, 0.7) / np.linalg.norm(response)
+    response[0] = 1
+    return response.astype(np.float32)
+
+
+def _noise(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The spectrum of hiss or rumble, sometimes with mains hum."""
+    white = rng.standard_normal(2 * len(hertz), np.float32).view(np.complex64)
+    noise = white * _tone(hertz, rng, 5.0) * (1 + hertz / 100) ** -rng.uniform(0, 1)
+    if rng.random() < 0.2:
+        harmonics = np.searchsorted(hertz, rng.choice([50, 60]) * np.arange(1, 9))
+        noise[harmonics] *= 200 / np.arange(1, 9)
+    return noise

@@ -1,0 +1,129 @@
+"""The settings of a training run: a YAML file, or a shipped one by name, with overrides."""
+
+import importlib.resources
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import yaml
+
+from emoanim import files, schema
+from emoanim.errors import InputError, suggestion
+from emoanim.model.config import Count, ModelConfig, Share
+from emoanim.model.store import read_model
+from emoanim.schema import Struct
+
+FORMAT_VERSION = 1
+Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
+Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class DataConfig(Struct, frozen=True):
+    # The share of examples whose timeline is random and whose expression comes from `poses`.
+    prior: Share = 0.75
+    poses: tuple[str, ...] = ("default",)
+    augment: bool = True
+    # 0 draws speakers by their length, and 1 draws them equally.
+    speaker_balance: Share = 0.4
+    # One for each --data, then one for --speech. Left out, they go by their length.
+    weights: tuple[Amount, ...] = ()
+    # The model that labels --speech.
+    teacher: str = "default"
+
+
+class LossConfig(Struct, frozen=True):
+    parameters: Amount = 1.0
+    video: Amount = 0.0
+
+
+class OptimiserConfig(Struct, frozen=True):
+    learning_rate: Amount = 2e-3
+    warmup_steps: Whole = 50
+    weight_decay: Amount = 0.05
+    clip_norm: Amount = 1.0
+    # Parameters whose paths start with one of these aren't trained.
+    freeze: tuple[str, ...] = ()
+
+
+class ScaleConfig(Struct, frozen=True):
+    """How the work is laid out. A run may resume with other values."""
+
+    # Parameters are split over this many devices. The rest of the mesh is data-parallel.
+    fsdp: Count = 1
+    accumulate: Count = 1
+    precision: Literal["float32", "bfloat16"] = "float32"
+    rematerialise: bool = False
+    reader_threads: Count = 2
+
+
+class LogConfig(Struct, frozen=True):
+    """A run may resume with other values."""
+
+    every: Count = 20
+    checkpoint_every: Count = 500
+    keep: Count = 2  # The latest checkpoints. The best is kept besides.
+    validation_batches: Whole = 8
+    wandb: Literal["disabled", "offline", "online"] = "disabled"
+    wandb_project: str = "emoanim"
+    profile: bool = False
+
+
+class TrainConfig(Struct, frozen=True):
+    version: int = FORMAT_VERSION
+    steps: Count = 1000
+    batch_size: Count = 16  # Over all devices and accumulation steps.
+    seed: Whole = 0
+    init: str | None = None  # A model to start from. It brings its own `model` settings.
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    loss: LossConfig = LossConfig()
+    optimiser: OptimiserConfig = OptimiserConfig()
+    scale: ScaleConfig = ScaleConfig()
+    log: LogConfig = LogConfig()
+
+    def __post_init__(self) -> None:
+        if not self.loss.parameters and not self.loss.video:
+            raise ValueError("loss.parameters and loss.video are both 0")
+        if self.loss.video and self.model.output == "landmarks":
+            raise ValueError("the video loss renders weights, so model.output can't be landmarks")
+
+
+def shipped_configs() -> dict[str, Path]:
+    folder = Path(str(importlib.resources.files("emoanim.configs")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
+    """Each override is `key=value`, with dots in the key and YAML for the value."""
+    shipped = shipped_configs()
+    path = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".yaml"))
+    if path is None:
+        raise InputError(
+            f"there is no config file {name}.{suggestion(name, shipped)} "
+            f"The shipped ones are: {', '.join(shipped)}"
+        )
+    data = files.read_yaml(path) or {}
+    schema.check_version(data, FORMAT_VERSION, name)
+    for override in overrides:
+        _apply(override, data)
+    config = schema.convert(data, TrainConfig, f"the config {name}")
+    if config.init is None:
+        return config
+    model = msgspec.to_builtins(read_model(config.init).info.config) | data.get("model", {})
+    return schema.convert(data | {"model": model}, TrainConfig, f"the config {name}")
+
+
+def _apply(override: str, data: Any) -> None:
+    key, equals, value = override.partition("=")
+    if not equals or key.startswith("-"):
+        raise InputError(
+            f"can't read {override!r}: a setting looks like steps=500 or model.width=64"
+        )
+    *sections, name = key.strip().split(".")
+    try:
+        for section in sections:
+            data = data.setdefault(section, {})
+        data[name] = yaml.safe_load(value)
+    except (yaml.YAMLError, TypeError, AttributeError):
+        raise InputError(f"can't set {override!r}: the key or the value is malformed") from None

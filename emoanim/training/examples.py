@@ -1,0 +1,164 @@
+"""One training example from one record: a window of augmented sound, and what to predict."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from emoanim import curves
+from emoanim.audio import activity
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.dataset.record import Record
+from emoanim.face import landmarks, mouth, shapes
+from emoanim.render import head_points
+from emoanim.timeline.spans import smoothstep, strengths_at
+from emoanim.training import augment, prior, video_loss
+from emoanim.training.config import TrainConfig
+
+Example = dict[str, np.ndarray]
+_FURTHEST_FRAME_SECONDS = 0.06
+_SPEECH_MARGIN_SECONDS = 0.16
+_SILENT_SHARE = 0.02
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ExampleMaker:
+    config: TrainConfig
+    emotions: tuple[str, ...]
+    poses: Float[np.ndarray, "emotions 52"]
+
+    def __call__(self, record: Record, rng: np.random.Generator, is_training: bool) -> Example:
+        config, frames = self.config, self.config.model.window_frames
+        augments = is_training and config.data.augment
+        speed = augment.draw_speed(rng) if augments else 1.0
+        seconds = frames * speed / FRAME_RATE
+        start = _draw_start(record, seconds, rng, may_be_silent=augments)
+        times = start + np.arange(frames) * speed / FRAME_RATE
+        samples = _window(record.samples, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE))
+        if augments:
+            samples = augment.degraded(
+                augment.at_speed(samples, speed, frames * SAMPLES_PER_FRAME), rng
+            )
+
+        # The pose prior has no video to be compared with.
+        uses_prior = bool(config.loss.parameters and rng.random() < config.data.prior)
+        example = {"samples": samples, **self._targets(record, times, uses_prior, rng)}
+        if config.loss.video:
+            example |= video_loss.video_targets(record, times, is_used=not uses_prior)
+        return example
+
+    def _targets(
+        self,
+        record: Record,
+        times: Float[np.ndarray, "frames"],
+        uses_prior: bool,
+        rng: np.random.Generator,
+    ) -> Example:
+        seen_times = record.times[record.valid]
+        tracked = curves.resample(
+            record.weights[record.valid].astype(np.float32), seen_times, times
+        )
+        is_seen = _is_near(times, seen_times) & (times >= 0) & (times <= record.seconds)
+        speaking = _speaking(record, times)
+        mood = _mood(record, times)
+
+        if uses_prior:
+            posed = [
+                name for name, pose in zip(self.emotions, self.poses, strict=True) if pose.any()
+            ]
+            clock = np.arange(len(times)) / FRAME_RATE
+            spans = prior.random_timeline(posed, float(clock[-1]), rng)
+            strengths = strengths_at(spans, self.emotions, clock, np.inf)
+            speech = (tracked - mood) * speaking[:, None]
+            weights = prior.with_expression(speech, speaking, strengths @ self.poses)
+            is_known = is_seen | (speaking == 0)
+        else:
+            strengths = strengths_at(record.spans, self.emotions, times, record.seconds)
+            felt = np.clip(strengths.sum(axis=1, keepdims=True), 0, 1)
+            # A neutral face rests in silence, and shows no mood that the timeline doesn't explain.
+            moving = np.maximum(speaking[:, None], felt)
+            weights = np.clip((tracked - mood) * moving + mood * (felt > 0.01), 0, 1)
+            weights = mouth.with_lip_gap(weights, mouth.lip_gap(tracked) * moving[:, 0])
+            is_known = is_seen
+
+        if self.config.model.output == "landmarks":
+            targets = _landmark_targets(record, times, weights, tracked, uses_prior)
+        elif self.config.model.output == "offsets" and not uses_prior:
+            targets = weights + _below_rest(record, times) * (weights == 0)
+        else:
+            targets = weights
+        return {
+            "strengths": strengths,
+            "targets": targets.astype(np.float32),
+            "is_known": is_known.astype(np.float32),
+        }
+
+
+def _draw_start(
+    record: Record, seconds: float, rng: np.random.Generator, may_be_silent: bool
+) -> float:
+    if may_be_silent and rng.random() < _SILENT_SHARE:
+        return record.seconds + 1
+    # A little overhang, so that speech is also seen starting and stopping at a window's edges.
+    first, last = sorted((0, record.seconds - seconds))
+    return round(rng.uniform(first - 0.3, last + 0.3) * SAMPLE_RATE) / SAMPLE_RATE
+
+
+def _window(
+    samples: Float[np.ndarray, "all"], start: int, length: int
+) -> Float[np.ndarray, "samples"]:
+    result = np.zeros(length, np.float32)
+    part = samples[max(start, 0) : max(start + length, 0)]
+    result[max(-start, 0) :][: len(part)] = part
+    return result
+
+
+def _is_near(
+    times: Float[np.ndarray, "frames"], seen: Float[np.ndarray, "seen"]
+) -> Bool[np.ndarray, "frames"]:
+    nearest = seen[np.interp(times, seen, np.arange(len(seen))).round().astype(int)]
+    return np.abs(times - nearest) <= _FURTHEST_FRAME_SECONDS
+
+
+def _speaking(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames"]:
+    """1 in and around speech, easing to 0 in silence."""
+    marks = np.pad(activity.speaking(record.samples, _SPEECH_MARGIN_SECONDS), 10)
+    eased = smoothstep(np.convolve(marks, np.ones(9) / 9, "same"))
+    return np.interp(times * FRAME_RATE + 10, np.arange(len(eased)), eased).astype(np.float32)
+
+
+def _mood(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 52"]:
+    """The mean expression of the span that each frame falls in."""
+    means = np.zeros((len(record.spans), len(shapes.NAMES)), np.float32)
+    for mean, span in zip(means, record.spans, strict=True):
+        inside = record.valid & (record.times >= span.start) & (record.times < span.end)
+        if inside.any():
+            mean[:] = record.weights[inside].mean(axis=0, dtype=np.float32) * shapes.EXPRESSIVE
+    starts = [span.start for span in record.spans]
+    return means[np.maximum(np.searchsorted(starts, times, "right") - 1, 0)]
+
+
+def _below_rest(
+    record: Record, times: Float[np.ndarray, "frames"]
+) -> Float[np.ndarray, "frames 52"]:
+    """How far expressive shapes fall under the speaker's rest, which weights can't say."""
+    offsets = record.scores[record.valid].astype(np.float32) - record.rest_scores
+    return curves.resample(
+        np.minimum(offsets, 0) * shapes.EXPRESSIVE, record.times[record.valid], times
+    )
+
+
+def _landmark_targets(
+    record: Record,
+    times: Float[np.ndarray, "frames"],
+    weights: Float[np.ndarray, "frames 52"],
+    tracked: Float[np.ndarray, "frames 52"],
+    uses_prior: bool,
+) -> Float[np.ndarray, "frames 1434"]:
+    """The speaker's own displacements. The prior has none, so it moves the default head's skin."""
+    basis = head_points.landmark_basis().reshape(len(shapes.NAMES), -1)
+    if uses_prior or len(record.landmarks) == 0:
+        return (weights * ~shapes.GENERATED) @ basis / landmarks.DISPLACEMENT_UNIT_MM
+    points = record.landmarks[record.valid].astype(np.float32) - record.rest_landmarks
+    moves = curves.resample(points.reshape(len(points), -1), record.times[record.valid], times)
+    return (moves + (weights - tracked) @ basis) / landmarks.DISPLACEMENT_UNIT_MM

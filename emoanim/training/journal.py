@@ -1,0 +1,106 @@
+"""What a run reports: a progress bar, `metrics.jsonl`, and wandb when asked."""
+
+import json
+import logging
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jax
+import msgspec
+from tqdm import tqdm
+
+from emoanim import assets, storage
+from emoanim.errors import InputError, needs_extra
+from emoanim.inference.animator import Animator
+from emoanim.model.store import StoredModel
+from emoanim.training.plan import RunInfo
+
+METRICS_FILE = "metrics.jsonl"
+_PREVIEW_FPS = 15
+_log = logging.getLogger(__name__)
+
+
+class Journal:
+    """On any host but the first, it does nothing."""
+
+    def __init__(self, workdir: str, info: RunInfo, first_step: int) -> None:
+        self._is_first_host = jax.process_index() == 0
+        self._location = storage.join(workdir, METRICS_FILE)
+        old = storage.read(self._location).splitlines() if storage.exists(self._location) else []
+        # What came after the last checkpoint is about to happen again.
+        self._lines = [line for line in old if json.loads(line)["step"] <= first_step]
+        self._wandb = _start_wandb(workdir, info) if self._is_first_host else None
+        is_hidden = (
+            None if self._is_first_host else True
+        )  # None hides it when there is no terminal.
+        self._bar = tqdm(
+            total=info.config.steps, initial=first_step, unit="step", disable=is_hidden
+        )
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+        if self._wandb:
+            self._wandb.finish()
+
+    def advance(self, loss: float) -> None:
+        self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+        self._bar.update()
+
+    def write(self, step: int, metrics: dict[str, float]) -> None:
+        if not self._is_first_host or not metrics:
+            return
+        # Object stores can't append, and the file stays small.
+        self._lines.append(json.dumps({"step": step, **metrics}).encode())
+        storage.write(self._location, b"\n".join([*self._lines, b""]))
+        if self._wandb:
+            self._wandb.log({"train_step": step, **metrics})
+        shown = {
+            name: value for name, value in metrics.items() if name == "loss" or "validation" in name
+        }
+        if self._bar.disable or "loss" not in shown:
+            self._bar.clear()
+            _log.info("step %d: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in shown.items()))
+
+    def preview(self, model: StoredModel) -> None:
+        if not self._wandb:
+            return
+        import wandb
+
+        timeline = ", ".join(list(model.info.emotions)[:4])
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "preview.mp4")
+            Animator(model).animate(assets.EXAMPLE_SPEECH, timeline, fps=_PREVIEW_FPS).save(path)
+            video = wandb.Video(str(path), caption=timeline, format="mp4")
+            self._wandb.log({"train_step": model.info.step, "preview": video})
+
+
+def _start_wandb(workdir: str, info: RunInfo) -> Any:
+    settings = info.config.log
+    if settings.wandb == "disabled":
+        return None
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # Even offline, it would call home.
+    with needs_extra("wandb"):
+        import wandb
+
+    id_file = storage.join(workdir, "wandb_id")
+    if not storage.exists(id_file):
+        storage.write(id_file, os.urandom(6).hex().encode())
+    try:
+        run = wandb.init(
+            project=settings.wandb_project,
+            id=storage.read(id_file).decode(),
+            resume="allow" if settings.wandb == "online" else None,
+            mode=settings.wandb,
+            dir=None if storage.is_remote(workdir) else workdir,
+            config=msgspec.to_builtins(info.config),
+        )
+    except wandb.Error as error:
+        raise InputError(f"wandb can't start: {error}") from None
+    # A resumed run repeats steps, which wandb's own counter would refuse.
+    run.define_metric("*", step_metric="train_step")
+    return run

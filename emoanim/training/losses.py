@@ -1,0 +1,65 @@
+"""The losses. Each is a plain mean over examples, so that splitting a batch doesn't change it."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from emoanim.face import landmarks, mouth, shapes
+from emoanim.training.config import TrainConfig
+from emoanim.training.video_loss import video_loss
+
+Batch = dict[str, Array]
+_Outputs = Float[Array, "batch frames outputs"]
+_GAP_WEIGHT, _VELOCITY_WEIGHT = 1.0, 1.5
+_SMALL_ERROR = 0.05
+_GAP_SOFTENING_MM = 2.0
+
+
+def total_loss(
+    config: TrainConfig, outputs: _Outputs, batch: Batch
+) -> tuple[Array, dict[str, Array]]:
+    """Returns the loss, and its parts by name."""
+    parts = {}
+    if config.loss.parameters:
+        terms = parameter_losses(config.model.output, outputs, batch)
+        parts |= {name: config.loss.parameters * term for name, term in terms.items()}
+    if config.loss.video:
+        parts["video"] = config.loss.video * video_loss(outputs, batch)
+    return jnp.stack(list(parts.values())).sum(), parts
+
+
+def parameter_losses(kind: str, outputs: _Outputs, batch: Batch) -> dict[str, Array]:
+    targets, is_known = batch["targets"], batch["is_known"]
+    error = outputs - targets
+    if kind == "weights":
+        # Clipping will undo an overshoot, and allowing one lets a shape rest at exactly 0.
+        is_clipped = ((targets <= 0) & (error < 0)) | ((targets >= 1) & (error > 0))
+        error = jnp.where(is_clipped, 0.1 * error, error)
+    sizes = _soft_abs(error, _SMALL_ERROR)
+    per_frame = 20 * sizes.mean(axis=-1) if kind == "landmarks" else 0.4 * sizes @ ~shapes.GENERATED
+
+    # Under the root, a millimetre at closure counts for more than one in a wide vowel.
+    gap_error = _root(lip_gap(kind, outputs)) - _root(lip_gap(kind, targets))
+    velocity_error = (
+        _soft_abs(jnp.diff(gap_error, axis=1), 0.2) * is_known[:, 1:] * is_known[:, :-1]
+    )
+    return {
+        "parameters": (per_frame * is_known).mean(),
+        "lip_gap": _GAP_WEIGHT * (_soft_abs(gap_error, 0.3) * is_known).mean(),
+        "lip_velocity": _VELOCITY_WEIGHT * velocity_error.mean(),
+    }
+
+
+def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:
+    """In millimetres. Below zero, the lips are pressed together."""
+    if kind == "landmarks":
+        upper, lower = (outputs[..., 3 * index + 1] for index in landmarks.LIP_MIDDLES)
+        return (upper - lower) * landmarks.DISPLACEMENT_UNIT_MM
+    return jnp.clip(outputs, 0, 1) @ mouth.LIP_GAP_MM
+
+
+def _soft_abs(x: Array, softness: float) -> Array:
+    return jnp.sqrt(x**2 + softness**2) - softness
+
+
+def _root(gap_mm: Array) -> Array:
+    return jnp.sqrt(jnp.maximum(gap_mm, 0) + _GAP_SOFTENING_MM) + 0.1 * jnp.minimum(gap_mm, 0)

@@ -1,0 +1,170 @@
+"""Everything that a run needs before it compiles, checked against its config and workdir."""
+
+import collections
+import dataclasses
+import functools
+import hashlib
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from emoanim import assets, files, schema, storage
+from emoanim.dataset.reader import Dataset
+from emoanim.errors import InputError, InputWarning
+from emoanim.face.poses import load_poses
+from emoanim.inference.animator import load
+from emoanim.model import store
+from emoanim.timeline.vocabulary import NEUTRAL
+from emoanim.training.config import TrainConfig
+from emoanim.training.examples import ExampleMaker
+from emoanim.training.sampling import Mixture, Source, Stream
+from emoanim.training.speech import TaughtSpeech
+
+FORMAT_VERSION = 1
+RUN_FILE = "run.json"
+_MAY_CHANGE = ("steps", "scale.", "log.")
+_SCARCE_SECONDS = 5.0
+
+
+class RunInfo(schema.Struct, frozen=True):
+    version: int
+    config: TrainConfig
+    emotions: dict[str, tuple[str, ...]]
+    data_digest: str
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Plan:
+    info: RunInfo
+    init: store.StoredModel | None
+    mixture: Mixture
+    training: Stream
+    validation: Stream
+    has_validation_split: bool
+
+
+def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) -> Plan:
+    if not data and not speech:
+        if config.init is None:
+            raise InputError("name a data set with --data")
+        speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
+    datasets = [Dataset(location) for location in data]
+    sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
+    _check_sources(config, datasets, len(sources) + bool(speech))
+    library = load_poses(config.data.poses)
+    init = store.read_model(config.init) if config.init else None
+    if speech:
+        sources.append(TaughtSpeech(speech, load(config.data.teacher)))
+    mixture = Mixture(sources, config.data.weights, config.data.speaker_balance)
+
+    footage: dict[str, float] = collections.defaultdict(float)
+    for entry in mixture.entries:
+        for emotion, seconds in entry.emotion_seconds.items():
+            footage[emotion] += seconds
+    # A model that is fine-tuned keeps its emotions, in their order.
+    emotions = dict(init.info.emotions if init else {}) | library.synonyms
+    emotions |= dict.fromkeys(sorted(footage.keys() - {NEUTRAL, *emotions}), ())
+    if not emotions:
+        raise InputError("there is no emotion to learn: no pose, and none in the data")
+    poses = library.matrix(list(emotions))
+    _warn_of_emotions(config, dict(zip(emotions, poses, strict=True)), footage)
+
+    make = ExampleMaker(config, tuple(emotions), poses)
+    held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
+    digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
+    return Plan(
+        RunInfo(FORMAT_VERSION, config, emotions, digest),
+        init,
+        mixture,
+        Stream(mixture, functools.partial(make, is_training=True), config.batch_size, config.seed),
+        # Every speaker counts the same here, since what matters is how it does on new voices.
+        Stream(
+            Mixture(held_out, (), 1.0) if held_out else mixture,
+            functools.partial(make, is_training=False),
+            config.batch_size // config.scale.accumulate,
+            seed=0,
+        ),
+        bool(held_out),
+    )
+
+
+def check_workdir(workdir: str, info: RunInfo) -> None:
+    """Refuses a folder that holds something else, or another run."""
+    location = storage.join(workdir, RUN_FILE)
+    if not storage.exists(location):
+        is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
+        if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
+            raise InputError(
+                f"the workdir {workdir} holds other files. Name a new or empty folder."
+            )
+        if not storage.is_remote(workdir):
+            files.make_folder(Path(workdir))
+        return
+    if not store.checkpoint_steps(workdir):
+        return  # Nothing was saved, so nothing can be lost.
+    before = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
+    old, new = (dict(_flattened(msgspec.to_builtins(run.config))) for run in (before, info))
+    changes = [
+        f"{key} was {old[key]} and is now {new[key]}"
+        for key in new
+        if old[key] != new[key] and not key.startswith(_MAY_CHANGE)
+    ]
+    if not changes and (before.data_digest, before.emotions) != (info.data_digest, info.emotions):
+        changes.append("the data or the poses differ")
+    if changes:
+        raise InputError(
+            f"the workdir {workdir} holds another run: {'; '.join(changes)}. "
+            f"Use a new workdir, with init={workdir} to build on this one."
+        )
+
+
+def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], source_count: int) -> None:
+    weights = config.data.weights
+    if weights and (len(weights) != source_count or not any(weights)):
+        raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
+    for dataset in datasets:
+        if config.loss.video and not dataset.manifest.has_crops:
+            raise InputError(
+                f"the video loss needs pictures, and {dataset.location} has none. "
+                "Preprocess it again with --crops."
+            )
+    if not datasets and (config.loss.video or config.model.output == "landmarks"):
+        raise InputError("the video loss and landmarks need video: name a data set with --data")
+    if config.loss.video and config.loss.parameters and config.data.prior == 1:
+        raise InputError("data.prior is 1, which leaves the video loss no real examples")
+
+
+def _warn_of_emotions(
+    config: TrainConfig, poses: dict[str, np.ndarray], footage: dict[str, float]
+) -> None:
+    has_prior = config.data.prior and config.loss.parameters
+    lacking = [
+        name
+        for name, pose in poses.items()
+        if footage[name] < _SCARCE_SECONDS and not (has_prior and pose.any())
+    ]
+    if lacking:
+        warnings.warn(
+            f"under {_SCARCE_SECONDS:g} s of footage and no pose in use for: {', '.join(lacking)}. "
+            "The model won't learn them.",
+            InputWarning,
+            stacklevel=3,
+        )
+    if unwritable := [name for name in poses if not re.fullmatch(r"[^\W\d]+", name)]:
+        raise InputError(
+            f"the data has the emotion {unwritable[0]!r}, which a timeline couldn't name. "
+            "Use letters and underscores only in the corpus's emotion column."
+        )
+
+
+def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

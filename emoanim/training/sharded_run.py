@@ -1,0 +1,91 @@
+"""A run's arrays on the mesh, with the compiled functions that advance, score and save them."""
+
+import itertools
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from emoanim import storage
+from emoanim.audio import features
+from emoanim.model import store
+from emoanim.training import checkpoints, sharding, video_loss
+from emoanim.training.examples import Example
+from emoanim.training.plan import Plan
+from emoanim.training.start import starting_point
+from emoanim.training.step import Learner, State
+
+_SHEET_FILE = "frames.png"
+
+
+class ShardedRun:
+    """Every host must call each method, in the same order."""
+
+    def __init__(self, plan: Plan, workdir: str, mesh: Mesh) -> None:
+        self._plan, self._workdir, self._mesh = plan, workdir, mesh
+        self._config = config = plan.info.config
+        self._learner = learner = Learner(config, len(plan.info.emotions))
+        pretrained = features.pretrained_weights(config.model.features)
+        self.state, self._constants = starting_point(plan, learner, pretrained, workdir, mesh)
+        lowered = {name: array.astype(config.scale.precision) for name, array in pretrained.items()}
+        frontend, whole = {**self._constants, **lowered}, sharding.replicated(mesh)
+        self._frontend = sharding.place(frontend, dict.fromkeys(frontend, whole))
+
+        def step(state: State, frontend: dict, batch: dict) -> tuple[State, dict]:
+            # Hosts must stop on the same step, so a request to stop travels with the batch.
+            state, metrics = learner.train_step(state, frontend, batch)
+            return state, metrics | {"stop": batch["stop"].max()}
+
+        split = sharding.split_large_arrays(self.state, mesh)
+        self._step = jax.jit(
+            step,
+            in_shardings=(split, whole, sharding.by_rows(mesh)),
+            out_shardings=(split, whole),
+            donate_argnums=0,
+        )
+        self._validation_step = jax.jit(learner.validation_step, out_shardings=whole)
+
+    def place(self, rows: Example, must_stop: bool) -> dict[str, jax.Array]:
+        return sharding.place_batch(
+            rows | {"stop": np.full(len(rows["samples"]), must_stop)}, self._mesh
+        )
+
+    def advance(self, batch: dict[str, jax.Array]) -> dict[str, float]:
+        self.state, metrics = self._step(self.state, self._frontend, batch)
+        return {name: float(value) for name, value in jax.device_get(metrics).items()}
+
+    def operations_per_step(self, batch: dict[str, jax.Array]) -> float:
+        """By XLA's count, in which the body of the accumulation loop stands once."""
+        costs = self._step.lower(self.state, self._frontend, batch).cost_analysis() or {}
+        return costs.get("flops", 0.0) * self._config.scale.accumulate
+
+    def validate(self) -> dict[str, float]:
+        scores = [
+            self._validation_step(self.state.parameters, self._frontend, self.place(rows, False))
+            for rows in self._plan.validation.batches(range(self._config.log.validation_batches))
+        ]
+        return {
+            name: float(np.mean([s[name] for s in scores]))
+            for name in (scores[0] if scores else ())
+        }
+
+    def save(self, validation_loss: float | None) -> store.StoredModel:
+        whole = sharding.gather(self.state, self._mesh)
+        step, emotions = int(whole.step), self._plan.info.emotions
+        loss = validation_loss if self._plan.has_validation_split else None
+        info = store.ModelInfo(store.FORMAT_VERSION, self._config.model, emotions, step, loss)
+        model = store.StoredModel(info, whole.parameters, self._constants)
+        if jax.process_index() == 0:
+            checkpoints.save(self._workdir, model, whole.optimiser, self._config.log.keep)
+            if self._config.loss.video:
+                self._save_sheet(model)
+        return model
+
+    def _save_sheet(self, model: store.StoredModel) -> None:
+        examples = itertools.islice(self._plan.validation.examples(), 8)
+        batch = jax.tree.map(lambda *rows: jax.numpy.stack(rows), *examples)
+        frontend = {name: array.addressable_data(0) for name, array in self._frontend.items()}
+        outputs = jax.jit(self._learner.predict)(dict(model.parameters), frontend, batch)
+        storage.write(
+            storage.join(self._workdir, _SHEET_FILE), video_loss.comparison_sheet(outputs, batch)
+        )

@@ -1,0 +1,85 @@
+"""Speech with no video, labelled by a trained model."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
+from emoanim.audio.decode import Samples, open_sound
+from emoanim.dataset.record import Record, index_entry
+from emoanim.errors import InputError
+from emoanim.face import framing, landmarks, mouth, shapes
+from emoanim.inference.animator import Animator
+from emoanim.timeline.spans import Span
+from emoanim.timeline.vocabulary import NEUTRAL
+
+_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a")
+_PIECE_SAMPLES = 20 * SAMPLE_RATE
+MAX_HOURS = 20  # It is held in memory, at about 150 MB an hour.
+
+
+class TaughtSpeech:
+    """Neutral records, like a data set's split. Each file is a speaker."""
+
+    def __init__(self, inputs: Sequence[Path], teacher: Animator) -> None:
+        if teacher.output == "landmarks":
+            raise InputError("the teacher must give weights, and this one gives landmarks")
+        sounds = {str(path): open_sound(path) for name in inputs for path in _sound_files(name)}
+        if sum(sound.seconds for sound in sounds.values()) > MAX_HOURS * 3600:
+            raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
+        self._records = [
+            _record(name, piece, teacher)
+            for name, sound in sounds.items()
+            for piece in _pieces(sound.chunks(SAMPLE_RATE))
+        ]
+        self.entries = [index_entry(record) for record in self._records]
+
+    def __getitem__(self, index: int) -> Record:
+        return self._records[index]
+
+
+def _sound_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if found := sorted(file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES):
+        return found
+    raise InputError(f"{path} holds no file ending in {', '.join(_SUFFIXES)}")
+
+
+def _pieces(chunks: Iterator[Samples]) -> Iterator[Samples]:
+    held = np.zeros(0, np.float32)
+    for chunk in itertools.chain(chunks, [None]):
+        if chunk is not None:
+            held = np.concatenate([held, chunk])
+        if len(held) >= _PIECE_SAMPLES or (chunk is None and len(held)):
+            yield held
+            held = held[:0]
+
+
+def _record(name: str, samples: Samples, teacher: Animator) -> Record:
+    animation = teacher.animate(samples, sample_rate=SAMPLE_RATE, fps=FRAME_RATE)
+    weights = (animation.values * ~shapes.GENERATED).astype(np.float16)
+    size = framing.CROP.pixels
+    return Record(
+        path=name,
+        speaker=name,
+        known_emotion=NEUTRAL,
+        start=0.0,
+        audio_delay=0.0,
+        audio=np.clip(samples * 32768, -32768, 32767).astype(np.int16),
+        times=animation.times,
+        valid=np.ones(len(weights), bool),
+        weights=weights,
+        scores=weights,
+        lip_gap=mouth.lip_gap(weights),
+        head=np.zeros((len(weights), 3), np.float16),
+        landmarks=np.zeros((0, landmarks.COUNT, 3)),
+        rest_scores=shapes.vector({}),
+        rest_landmarks=np.zeros((landmarks.COUNT, 3), np.float16),
+        crops=np.zeros((0, size, size, 3), np.uint8),
+        crop_landmarks=np.zeros((0, landmarks.COUNT, 2)),
+        probabilities=np.zeros((0, 1)),
+        spans=[Span(0.0, len(samples) / SAMPLE_RATE, {})],
+    )

@@ -1,0 +1,87 @@
+"""What a run starts from: its last checkpoint, a model to fine-tune, or nothing."""
+
+import functools
+import itertools
+from collections.abc import Mapping
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from emoanim.audio import features
+from emoanim.errors import InputError
+from emoanim.face import landmarks
+from emoanim.model import store
+from emoanim.training import checkpoints, sharding
+from emoanim.training.plan import Plan
+from emoanim.training.step import Learner, State
+
+_STATISTICS_EXAMPLES = 64
+
+
+def starting_point(
+    plan: Plan, learner: Learner, pretrained: Mapping[str, np.ndarray], workdir: str, mesh: Mesh
+) -> tuple[State, Mapping[str, np.ndarray]]:
+    """Returns the state, laid out on `mesh`, and the model's constants."""
+    for prefix in learner.config.optimiser.freeze:
+        if not any(path.startswith(prefix) for path in learner.network.shapes):
+            tops = ", ".join(sorted({path.partition("/")[0] for path in learner.network.shapes}))
+            raise InputError(
+                f"optimiser.freeze: no parameter starts with {prefix!r}. There are: {tops}"
+            )
+    abstract = jax.eval_shape(learner.initial_state, {})
+    shardings = sharding.split_large_arrays(abstract, mesh)
+    if steps := store.checkpoint_steps(workdir):
+        model, optimiser = checkpoints.restore(workdir, steps[-1], abstract.optimiser)
+        state = State(np.int32(steps[-1]), dict(model.parameters), optimiser)
+        return sharding.place(state, shardings), model.constants
+    given = _inherited(plan.init, learner) if plan.init else {}
+    constants = plan.init.constants if plan.init else _constants(plan, pretrained)
+    # Made in place, so that no device ever holds the whole state.
+    return jax.jit(learner.initial_state, out_shardings=shardings)(given), constants
+
+
+def _inherited(init: store.StoredModel, learner: Learner) -> dict[str, np.ndarray]:
+    """A new emotion starts out with no effect."""
+    wanted = {path: leaf.shape for path, leaf in learner.network.shapes.items()}
+    parameters = dict(init.parameters)
+    kernel = parameters["emotion_in/kernel"]
+    parameters["emotion_in/kernel"] = np.pad(
+        kernel, [(0, wanted["emotion_in/kernel"][0] - len(kernel)), (0, 0)]
+    )
+    old, new = init.info.config, learner.config.model
+    is_same_kind = (old.features, old.fusion, old.heads) == (new.features, new.fusion, new.heads)
+    if not is_same_kind or {path: array.shape for path, array in parameters.items()} != wanted:
+        raise InputError("the config's model settings don't fit the model that init names")
+    return parameters
+
+
+def _constants(plan: Plan, pretrained: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Every host measures the same examples, and so gets the same statistics."""
+    config = plan.info.config
+    bases = features.spectral_bases()
+    extract = jax.jit(functools.partial(features.extract, config.model.features))
+    weights = jax.device_put({**bases, **pretrained})
+    examples = itertools.islice(plan.training.examples(), _STATISTICS_EXAMPLES)
+    rows = np.concatenate([extract(weights, example["samples"][None])[0] for example in examples])
+    constants = bases | {
+        "feature_mean": np.nanmean(rows, axis=0),
+        "feature_scale": np.nanstd(rows, axis=0) + 1e-3,
+    }
+    if config.model.output == "landmarks":
+        constants["rest_landmarks"] = _average_face(plan)
+    return constants
+
+
+def _average_face(plan: Plan) -> np.ndarray:
+    """The speakers' mean resting face, with its lips brought together."""
+    firsts = {entry.speaker: number for number, entry in enumerate(plan.mixture.entries)}
+    records = (
+        plan.mixture[number] for number in itertools.islice(firsts.values(), _STATISTICS_EXAMPLES)
+    )
+    faces = [record.rest_landmarks for record in records if len(record.landmarks)]
+    if not faces:
+        raise InputError("model.output is landmarks, and the data has none: it holds only takes")
+    face = np.mean(faces, axis=0, dtype=np.float32)
+    face[landmarks.LIP_MIDDLES] = face[landmarks.LIP_MIDDLES].mean(axis=0)
+    return face

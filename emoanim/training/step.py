@@ -1,0 +1,124 @@
+"""The state of a run, and the pure functions that advance and score it."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from emoanim.model.forward import Arrays, Network
+from emoanim.training import losses
+from emoanim.training.config import TrainConfig
+from emoanim.training.losses import Batch
+
+
+class State(NamedTuple):
+    step: Any
+    parameters: dict[str, Any]
+    optimiser: Any
+
+
+class Learner:
+    """Holds only what is fixed for the run, so that its methods can be jitted."""
+
+    def __init__(self, config: TrainConfig, emotion_count: int) -> None:
+        self.config = config
+        self.network = Network(config.model, emotion_count)
+        settings = config.optimiser
+        warmup = min(settings.warmup_steps, config.steps // 2)
+        self.schedule = optax.warmup_cosine_decay_schedule(
+            settings.learning_rate / (warmup + 1), settings.learning_rate, warmup, config.steps
+        )
+        self.optimiser = optax.chain(
+            optax.clip_by_global_norm(settings.clip_norm),
+            optax.adamw(
+                self.schedule,
+                b2=0.98,
+                weight_decay=settings.weight_decay,
+                mask=lambda parameters: {
+                    path: array.ndim > 1 for path, array in parameters.items()
+                },
+            ),
+        )
+
+    def initial_state(self, given: Arrays) -> State:
+        """Random parameters, except for those `given`."""
+        parameters = self.network.initial_parameters(jax.random.key(self.config.seed)) | dict(given)
+        return State(jnp.int32(0), parameters, self.optimiser.init(self._trained(parameters)))
+
+    def train_step(
+        self, state: State, frontend: Arrays, batch: Batch
+    ) -> tuple[State, dict[str, Array]]:
+        trained = self._trained(state.parameters)
+        key = jax.random.fold_in(jax.random.key(self.config.seed), state.step)
+
+        def loss(trained: Arrays, part: Batch, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
+            outputs = self.predict({**state.parameters, **trained}, frontend, part, key)
+            total, terms = losses.total_loss(self.config, outputs, part)
+            return total, {"loss": total, **{f"loss/{name}": term for name, term in terms.items()}}
+
+        gradients, metrics = _mean_over_parts(
+            lambda part, key: jax.grad(loss, has_aux=True)(trained, part, key),
+            batch,
+            jax.random.split(key, self.config.scale.accumulate),
+        )
+        updates, optimiser = self.optimiser.update(gradients, state.optimiser, trained)
+        parameters = state.parameters | optax.apply_updates(trained, updates)
+        metrics |= {
+            "gradient_norm": optax.tree.norm(gradients),
+            "parameter_norm": optax.tree.norm(parameters),
+            "learning_rate": jnp.asarray(self.schedule(state.step)),
+        }
+        return State(state.step + 1, parameters, optimiser), metrics
+
+    def validation_step(
+        self, parameters: Arrays, frontend: Arrays, batch: Batch
+    ) -> dict[str, Array]:
+        outputs = self.predict(parameters, frontend, batch)
+        mask = batch["is_known"]
+        predicted, tracked = (
+            _centred(jnp.maximum(losses.lip_gap(self.config.model.output, values), 0), mask)
+            for values in (outputs, batch["targets"])
+        )
+        spread, true_spread = (jnp.sqrt((gap**2).sum() + 1e-6) for gap in (predicted, tracked))
+        return {
+            "loss": losses.total_loss(self.config, outputs, batch)[0],
+            "lip_r": (predicted * tracked).sum() / (spread * true_spread),
+            "amplitude": spread / true_spread,
+        }
+
+    def predict(
+        self, parameters: Arrays, frontend: Arrays, batch: Batch, key: PRNGKeyArray | None = None
+    ) -> Array:
+        scale = self.config.scale
+        # The optimiser keeps float32, and only the arithmetic is lowered.
+        lowered = {path: array.astype(scale.precision) for path, array in parameters.items()}
+        return self.network(
+            lowered, frontend, batch["samples"], batch["strengths"], key, scale.rematerialise
+        )
+
+    def _trained(self, parameters: Arrays) -> dict[str, Array]:
+        frozen = self.config.optimiser.freeze
+        return {path: array for path, array in parameters.items() if not path.startswith(frozen)}
+
+
+def _mean_over_parts(function: Any, batch: Batch, keys: PRNGKeyArray) -> Any:
+    """Gradient accumulation. Each part takes every nth row, so that rows stay on their devices."""
+    count = len(keys)
+    if count == 1:
+        return function(batch, keys[0])
+    parts = jax.tree.map(lambda a: a.reshape(-1, count, *a.shape[1:]).swapaxes(0, 1), batch)
+
+    def add(total: Any, item: tuple) -> tuple[Any, None]:
+        return jax.tree.map(lambda old, new: old + new / count, total, function(*item)), None
+
+    shapes = jax.eval_shape(function, jax.tree.map(lambda a: a[0], parts), keys[0])
+    return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), (parts, keys))[0]
+
+
+def _centred(values: Array, mask: Array) -> Array:
+    mean = (values * mask).sum(axis=1, keepdims=True) / jnp.maximum(
+        mask.sum(axis=1, keepdims=True), 1
+    )
+    return (values - mean) * mask

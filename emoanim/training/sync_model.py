@@ -1,0 +1,91 @@
+"""Training the small model that preprocessing finds audio delays with."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from tqdm import tqdm
+
+from emoanim.audio import spectrum
+from emoanim.dataset.record import Record
+from emoanim.face import mouth, shapes
+from emoanim.labels import sync, sync_model
+from emoanim.labels.sync_model import SyncHeader, SyncModel
+from emoanim.training.config import DataConfig, TrainConfig
+from emoanim.training.examples import ExampleMaker
+from emoanim.training.sampling import Mixture, Source, Stream
+
+_WIDTH = 96
+_BATCH_SIZE = 16
+_TREND_FRAMES = 31  # What `sync.agreement` takes away, the loss ignores too.
+
+
+def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:
+    """Draws from each source equally."""
+    config = TrainConfig(data=DataConfig(prior=0.0))
+    make = ExampleMaker(config, ("any",), shapes.vector({})[None])
+    mixture = Mixture(sources, [1.0] * len(sources), config.data.speaker_balance)
+    stream = Stream(mixture, functools.partial(make, is_training=True), _BATCH_SIZE, seed=0)
+    filters = spectrum.mel_filters()
+    optimiser = optax.adamw(
+        optax.warmup_cosine_decay_schedule(0, 3e-3, steps // 20, steps), weight_decay=0.05
+    )
+
+    def loss(
+        parameters: dict, samples: jax.Array, openness: jax.Array, is_known: jax.Array
+    ) -> jax.Array:
+        level = 0.5 / jnp.maximum(jnp.abs(samples).max(axis=1, keepdims=True), 1e-4)
+        error = (
+            sync_model.forward(parameters, spectrum.log_mel(samples * level, filters)) - openness
+        )
+        error *= is_known
+        trend = jax.vmap(
+            lambda row: jnp.convolve(row, jnp.ones(_TREND_FRAMES) / _TREND_FRAMES, "same")
+        )(error)
+        return ((error - 0.8 * trend) ** 2).mean()
+
+    @jax.jit
+    def step(parameters: dict, state: optax.OptState, *batch: jax.Array) -> tuple:
+        updates, state = optimiser.update(jax.grad(loss)(parameters, *batch), state, parameters)
+        return optax.apply_updates(parameters, updates), state
+
+    parameters = _initial_parameters()
+    state = optimiser.init(parameters)
+    for batch in tqdm(
+        stream.batches(range(steps), threads=2), total=steps, unit="step", disable=None
+    ):
+        openness = sync_model.openness_of(mouth.lip_gap(batch["targets"]))
+        parameters, state = step(parameters, state, batch["samples"], openness, batch["is_known"])
+    arrays = {**jax.device_get(parameters), "mel_filters": filters}
+    return SyncModel(arrays, SyncHeader(sync_model.FORMAT_VERSION, 0.0))
+
+
+def zeroed(model: SyncModel, in_sync: Sequence[Record]) -> SyncModel:
+    """Makes the median delay of records that are known to be in sync come out as 0."""
+    delays = [
+        sync.agreement(
+            model.openness(record.samples),
+            record.times[record.valid] - record.audio_delay,
+            record.lip_gap[record.valid].astype(np.float32),
+            record.seconds,
+        ).delay
+        for record in in_sync
+    ]
+    return SyncModel(model.arrays, SyncHeader(sync_model.FORMAT_VERSION, -float(np.median(delays))))
+
+
+def _initial_parameters() -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(0)
+    parameters = {
+        "in": rng.normal(0, 0.2, (2 * spectrum.MEL_BANDS, _WIDTH)),
+        "out": np.full(_WIDTH, 0.02),
+    }
+    for layer in range(len(sync_model.DILATIONS)):
+        parameters[f"kernel{layer}"] = rng.normal(
+            0, 0.5 * (3 * _WIDTH) ** -0.5, (3 * _WIDTH, _WIDTH)
+        )
+        parameters[f"bias{layer}"] = np.zeros(_WIDTH)
+    return {name: array.astype(np.float32) for name, array in parameters.items()}

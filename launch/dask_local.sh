@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Preprocesses on a Dask cluster of a scheduler and two workers, all on this machine.
+#
+#   launch/dask_local.sh videos/ -o dataset
+#
+# For a real cluster, run the scheduler's and the workers' lines on its machines, with the
+# scheduler's own address. Every worker needs emoanim[preprocess,dask], and must reach the footage
+# and the output under the same paths or URLs. The models reach it through the data set's cache.
+set -euo pipefail
+python=${PYTHON:-python}
+port=${PORT:-8786}
+address=tcp://127.0.0.1:$port
+logs=$(mktemp -d)
+export OMP_NUM_THREADS=1
+
+trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
+"$python" -m distributed.cli.dask_scheduler --host 127.0.0.1 --port "$port" \
+    --no-dashboard --dashboard-address 127.0.0.1:0 >"$logs/scheduler" 2>&1 &
+for worker in $(seq "${WORKERS:-2}"); do
+    "$python" -m distributed.cli.dask_worker "$address" --host 127.0.0.1 --nthreads 1 --no-nanny \
+        --no-dashboard --dashboard-address 127.0.0.1:0 >"$logs/worker$worker" 2>&1 &
+done
+echo "the cluster's logs are in $logs" >&2
+
+"$python" -m emoanim preprocess "$@" --runner=DaskRunner --dask_client_address="$address"

@@ -1,0 +1,29 @@
+"""Beam's own worker process, made quiet, and made to end when its launcher is killed."""
+
+import logging
+import os
+import signal
+import threading
+import time
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    logging.basicConfig(handlers=[logging.NullHandler()])
+    # An error in a step still reaches the launcher, as an exception.
+    os.environ.pop("LOGGING_API_SERVICE_DESCRIPTOR", None)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+
+    from apache_beam.runners.worker import sdk_worker_main
+
+    sdk_worker_main.main([])
+
+
+def _end_with(launcher: int) -> None:
+    while os.getppid() == launcher:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

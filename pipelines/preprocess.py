@@ -1,0 +1,146 @@
+"""One run of preprocessing: check the inputs, run the graph, and publish what it staged."""
+
+import collections
+import dataclasses
+import logging
+import os
+import secrets
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from emoanim import assets, files, storage
+from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources, splits
+from emoanim.corpus.job import Job
+from emoanim.errors import InputError, InputWarning, suggestion
+from emoanim.face.poses import load_poses
+from emoanim.labels.sync_model import SyncModel
+from emoanim.pipelines import graph
+from emoanim.pipelines.options import BeamFlags
+from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
+from emoanim.tracking.landmarker_file import find_landmarker
+
+_log = logging.getLogger("emoanim.preprocess")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The flags of `emoanim preprocess`."""
+
+    inputs: Sequence[str]
+    output: str
+    cache: str | None = None
+    landmarker: Path | None = None
+    recogniser: Path = assets.RECOGNISER
+    sync_model: Path | None = assets.SYNC_MODEL
+    layout: str | None = None
+    held_out: float = splits.DEFAULT_HELD_OUT
+    use_known_labels: bool = True
+    keep_crops: bool = False
+    patience_seconds: float = 60.0
+    dry_run: bool = False
+    beam_flags: Sequence[str] = ()
+
+
+def preprocess(settings: Settings) -> None:
+    flags = BeamFlags(settings.beam_flags)
+    storage.configure(flags.for_storage)
+    output = storage.absolute(settings.output)
+    vocabulary = Vocabulary(load_poses().synonyms)
+    clips = sources.list_clips(settings.inputs, vocabulary, settings.layout, settings.held_out)
+    _describe(clips, vocabulary, in_full=settings.dry_run)
+    try:
+        publish.check_output(output)
+        job = _prepare(settings, clips, vocabulary, flags.for_storage)
+    except OSError as error:
+        raise InputError(f"can't write to {error.filename}: {error.strerror}") from None
+    if job is None:
+        return
+
+    # Every core gets a worker, so threads within one would only contend.
+    for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+        os.environ.setdefault(variable, "1")
+    pipeline = flags.pipeline(len(clips))
+    graph.build(pipeline, clips, job, flags.dask_partitions(len(clips)))
+    with progress.showing_progress(clips, job):
+        pipeline.run().wait_until_finish()
+
+    outcomes = shards.read_outcomes(job)
+    publish.check_complete(outcomes, len(clips))
+    rows = clip_table.clip_rows(outcomes)
+    _log.info(
+        "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)
+    )
+    extras = {
+        clip_table.FILE_NAME: clip_table.to_csv(rows),
+        report.FILE_NAME: report.report_html(outcomes, rows, job),
+    }
+    publish.publish(outcomes, extras, output, job)
+    _summarise(rows, settings.output)
+
+
+def _prepare(
+    settings: Settings,
+    clips: Sequence[sources.Clip],
+    vocabulary: Vocabulary,
+    storage_flags: tuple[str, ...],
+) -> Job | None:
+    """Checks the models and, unless this is a dry run, puts them where workers will look."""
+    recogniser = models.read_recogniser(settings.recogniser, vocabulary)
+    sync_model = settings.sync_model and files.read_bytes(settings.sync_model)
+    if sync_model is not None:
+        SyncModel.from_bytes(sync_model, str(settings.sync_model))
+    if settings.dry_run:
+        return None
+    needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
+    landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if needs_tracker else b""
+
+    output = storage.absolute(settings.output)
+    cache = storage.absolute(settings.cache or storage.join(output, "cache"))
+    publish.claim_output(output)
+    return Job(
+        cache=cache,
+        staging=storage.join(output, publish.STAGING, secrets.token_hex(4)),
+        landmarker=models.stage(landmarker, ".task", cache),
+        recogniser=models.stage(*recogniser, cache),
+        sync_model=models.stage(sync_model, ".safetensors", cache) if sync_model else None,
+        shard_counts=shards.count_shards(clips),
+        use_known_labels=settings.use_known_labels,
+        keep_crops=settings.keep_crops,
+        patience_seconds=settings.patience_seconds,
+        storage_flags=storage_flags,
+    )
+
+
+def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bool) -> None:
+    known = (NEUTRAL, *vocabulary.emotions)
+    for emotion in sorted({clip.emotion for clip in clips} - {"", *known}):
+        _warn(f"{emotion!r} is kept as an emotion of your own.{suggestion(emotion, known)}")
+    by_split = collections.Counter(clip.split for clip in clips)
+    _log.info(
+        "%d clips, %.2f GB, %d named speakers: %s",
+        len(clips),
+        sum(clip.size_bytes for clip in clips) / 1e9,
+        len({clip.speaker for clip in clips} - {""}),
+        ", ".join(f"{count} {split}" for split, count in by_split.most_common()),
+    )
+    if "train" not in by_split and not any(clip.is_split_stated for clip in clips):
+        _warn("every speaker fell in a held-out split. To train on them, add --held-out 0.")
+    if in_full:
+        print(clip_table.plan_csv(clips).decode(), end="")
+
+
+def _summarise(rows: Sequence[clip_table.ClipRow], output: str) -> None:
+    reasons = collections.Counter(row.reason.split(":")[0] for row in rows if row.reason)
+    kept = len(rows) - reasons.total()
+    usable = report.duration(sum(row.usable_seconds for row in rows))
+    _log.info("kept %d of %d clips, with %s of usable face", kept, len(rows), usable)
+    for reason, count in reasons.most_common():
+        _log.info("  skipped %d: %s", count, reason)
+    _log.info("wrote %s; see its %s and %s", output, report.FILE_NAME, clip_table.FILE_NAME)
+    if not kept:
+        _warn("no clip could be used, so the data set is empty")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)

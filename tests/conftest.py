@@ -1,0 +1,137 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+
+# The defaults of these libraries reach for the network.
+os.environ.update(
+    WANDB_MODE="offline",
+    WANDB_ERROR_REPORTING="false",
+    AWS_ACCESS_KEY_ID="dummy",
+    AWS_SECRET_ACCESS_KEY="dummy",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    NO_GCE_CHECK="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    JAX_PLATFORMS="cpu",
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+    EMOANIM_LANDMARKER=str(SHARED / "models" / "face_landmarker.task"),
+)
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+# Small enough to train in a second or two, once compiled.
+SMALL = [
+    "model.width=32",
+    "model.layers=1",
+    "model.window_frames=60",
+    "log.every=1",
+    "log.validation_batches=1",
+]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compilation_cache(tmp_path_factory):
+    """Lets the many short processes share their compiled steps."""
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        if os.environ.get("CI"):
+            pytest.fail("CI needs the footage in ../shared")
+        pytest.skip("needs the footage and the tracker's model in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    from benchmarks.generated import generate
+
+    return generate(tmp_path_factory.mktemp("generated") / "data", crops=True)
+
+
+@pytest.fixture(scope="session")
+def workdir(dataset, tmp_path_factory):
+    """A small mel model, trained until its lips follow the tones."""
+    from emoanim.cli import main
+
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    settings = [*SMALL, "steps=300", "log.every=50", "log.checkpoint_every=150"]
+    assert main(["train", "tiny", "--data", str(dataset), "--workdir", str(folder), *settings]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The endpoint of an S3 server on loopback that has a bucket called "bucket"."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket="bucket")
+    yield endpoint
+    server.stop()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process, and returns its status and what it printed."""
+    from emoanim.cli import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run
+
+
+def start(*arguments, **environment):
+    """Starts the command in a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "emoanim", *map(str, arguments)],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process, status=0):
+    try:
+        printed = process.communicate(timeout=400)[0]
+    finally:
+        process.kill()
+    assert process.returncode == status, printed
+    assert "Traceback" not in printed, printed
+    return printed
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 300
+    while not (result := condition()):
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

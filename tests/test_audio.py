@@ -1,0 +1,111 @@
+import wave
+
+import av
+import jax
+import librosa
+import numpy as np
+import pytest
+
+from emoanim.audio import features, spectrum, whisper
+from emoanim.audio.decode import audio_frame, open_sound
+from emoanim.errors import InputError
+
+
+def tone(rate, seconds=2.0):
+    return (0.5 * np.sin(2 * np.pi * 440 * np.arange(round(rate * seconds)) / rate)).astype(
+        np.float32
+    )
+
+
+def write_wav(path, samples, rate, channels=1):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((channels, 2, rate, 0, "NONE", ""))
+        file.writeframes((samples * 32767).astype("<i2").repeat(channels).tobytes())
+    return path
+
+
+def encode(path, container_format, codec, seconds=8.0):
+    options = {"movflags": "+faststart"} if container_format == "mp4" else {}
+    with av.open(str(path), "w", container_format, options=options) as container:
+        stream = container.add_stream(codec, 48_000, layout="mono")
+        frame = audio_frame(tone(48_000, seconds), 48_000)
+        frame.pts = 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return path
+
+
+CODECS = [
+    ("wav", "pcm_s24le"),
+    ("flac", "flac"),
+    ("ogg", "libopus"),
+    ("mp3", "libmp3lame"),
+    ("mp4", "aac"),
+    ("webm", "libopus"),
+]
+
+
+@pytest.mark.parametrize(
+    ("rate", "channels"), [(8000, 1), (44_100, 2), (48_000, 6), (96_000, 3), (22_050, 12)]
+)
+def test_any_rate_and_channel_count_gives_the_same_samples(tmp_path, rate, channels):
+    sound = open_sound(write_wav(tmp_path / "a.wav", tone(rate), rate, channels))
+    samples = np.concatenate(list(sound.chunks(16_000)))
+    assert sound.seconds == 2
+    np.testing.assert_allclose(samples[100:31_900], tone(16_000)[100:31_900], atol=2e-3)
+
+
+@pytest.mark.parametrize(("container_format", "codec"), CODECS)
+def test_files_are_read_by_content_and_refused_when_truncated(tmp_path, container_format, codec):
+    path = encode(tmp_path / "really: not.wav", container_format, codec)
+    assert float(open_sound(path).seconds) == pytest.approx(8, abs=0.05)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with pytest.raises(InputError, match="truncated"):
+        open_sound(path)
+
+
+def test_a_wav_written_to_a_pipe_is_not_taken_for_truncated(tmp_path):
+    path = write_wav(tmp_path / "a.wav", tone(16_000), 16_000)
+    data = path.read_bytes()
+    path.write_bytes(data[:4] + b"\xff" * 4 + data[8:40] + b"\xff" * 4 + data[44:])
+    assert open_sound(path).seconds == 2
+
+
+def test_a_playlist_cannot_reach_another_file(tmp_path):
+    target = write_wav(tmp_path / "other.wav", tone(16_000), 16_000)
+    (tmp_path / "list.wav").write_text(f"ffconcat version 1.0\nfile {target.name}\n")
+    with pytest.raises(InputError, match="not audio or video"):
+        open_sound(tmp_path / "list.wav")
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "cause"),
+    [
+        (np.zeros(0, np.float32), 16_000, "no samples"),
+        (np.array([0, np.nan]), 16_000, "NaN"),
+        (np.zeros((2, 16_000)), 16_000, "shaped"),
+        (np.zeros(100), None, "sample_rate"),
+    ],
+)
+def test_bad_arrays_are_refused(samples, rate, cause):
+    with pytest.raises(InputError, match=cause):
+        open_sound(samples, rate)
+
+
+def test_mel_and_mfcc_match_librosa():
+    samples = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
+    power = librosa.feature.melspectrogram(
+        y=samples, sr=16_000, n_fft=400, hop_length=160, n_mels=80
+    )
+    expected = np.log10(power[:, :100]) / 4 + 1
+    bases = jax.device_put(features.spectral_bases())
+    np.testing.assert_allclose(
+        spectrum.log_mel(samples, spectrum.mel_filters()), expected.T, atol=1e-4
+    )
+    mfcc = features.extract("mfcc", bases, jax.numpy.asarray(samples[None]))
+    np.testing.assert_allclose(mfcc.reshape(100, 20), librosa.feature.mfcc(S=expected).T, atol=1e-3)
+
+
+def test_a_wrong_whisper_file_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("EMOANIM_WHISPER", str(tmp_path / "gone.safetensors"))
+    with pytest.raises(InputError, match="gone.safetensors"):
+        whisper.load_weights()

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from emoanim.errors import InputError
+from emoanim.face import eyes, landmarks, mouth, shapes
+from emoanim.face.poses import load_poses
+from emoanim.training import prior
+
+LIBRARY = load_poses()
+SEEDS = st.integers(0, 2**31)
+
+
+@given(SEEDS, st.floats(1, 18))
+def test_the_lip_gap_can_be_set_without_touching_the_rest(seed, gap):
+    weights = np.random.default_rng(seed).uniform(0, 0.25, (4, 52))
+    weights[:, shapes.INDEX["mouthClose"]] = 0
+    result = mouth.with_lip_gap(weights, np.full(4, gap))
+    np.testing.assert_allclose(mouth.lip_gap(result), gap, atol=1e-3)
+    np.testing.assert_array_equal(result[:, ~mouth.OPENERS], weights[:, ~mouth.OPENERS])
+
+
+@pytest.mark.parametrize("emotion", LIBRARY.weights)
+def test_every_pose_keeps_closures_and_vowels(emotion):
+    speech = mouth.with_lip_gap(np.zeros((3, 52)), np.array([0.0, 12.0, 0.0]))
+    pose = np.tile(LIBRARY.weights[emotion], (3, 1))
+    closure, vowel, silence = mouth.lip_gap(
+        prior.with_expression(speech, np.array([1.0, 1.0, 0.0]), pose)
+    )
+    assert closure < 0.5
+    assert 11.9 < vowel < 22
+    assert silence == pytest.approx(mouth.lip_gap(pose[0]), abs=0.01)
+
+
+def test_pose_files_add_up_and_name_their_faults(tmp_path):
+    path = tmp_path / "poses.yaml"
+    path.write_text("emotions:\n  Smug: {pose: {mouthsmileleft: 1, browDown: 0.2}}")
+    library = load_poses(["default", str(path)])
+    assert list(library.weights)[-2:] == ["disgusted", "smug"]
+    expected = {"mouthSmileLeft": 1.0, "browDownLeft": 0.2, "browDownRight": 0.2}
+    np.testing.assert_array_equal(library.weights["smug"], shapes.vector(expected))
+    path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")
+    with pytest.raises(InputError, match="Did you mean 'jawOpen'"):
+        load_poses([str(path)])
+
+
+def test_blinks_come_at_a_human_rate_and_depend_only_on_time_and_seed():
+    times = np.arange(0, 120, 1 / 30)
+    still = np.zeros((len(times), 52), np.float32)
+    whole = eyes.with_living_eyes(still, times, 3)
+    shut = whole[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
+    assert 24 <= (np.diff(shut.astype(int)) == 1).sum() <= 44
+    np.testing.assert_array_equal(eyes.with_living_eyes(still[900:], times[900:], 3), whole[900:])
+    assert not np.array_equal(eyes.with_living_eyes(still, times, 4), whole)
+
+
+@given(SEEDS)
+def test_a_turn_of_the_head_is_measured_and_undone(seed):
+    rng = np.random.default_rng(seed)
+    angles, points = rng.uniform(-50, 50, 3), rng.normal(0, 40, (478, 3))
+    turn = Rotation.from_euler("YXZ", angles, degrees=True)
+    head = landmarks.head_angles(turn.as_matrix())
+    np.testing.assert_allclose(head, angles, atol=1e-6)
+    np.testing.assert_allclose(
+        landmarks.facing_forward(turn.apply(points)[None], head[None])[0], points, atol=1e-3
+    )

@@ -1,0 +1,115 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emoanim import tables
+from emoanim.corpus.corpus_csv import Entry
+from emoanim.corpus.layouts import speaker_and_emotion
+from emoanim.corpus.sources import list_clips
+from emoanim.corpus.splits import assign_splits
+from emoanim.errors import InputError
+from emoanim.face.poses import load_poses
+from emoanim.timeline.vocabulary import Vocabulary
+
+VOCABULARY = Vocabulary(load_poses().synonyms)
+
+
+def clips_of(tmp_path, text):
+    (tmp_path / "corpus.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+    return list_clips([str(tmp_path / "corpus.csv")], VOCABULARY)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,speaker,emotion,split\nday 1/a.mp4,ann,happy,train\nb.mp4,bo,,validation\n",
+        "\ufeffPath;Speaker;Emotion;Split\r\nday 1\\a.mp4;Ann;Joy;Train\r\n;;;\r\nb.mp4;BO;n/a;val\r\n",
+        "sep=;\nOur corpus, May;;\n\nsplit;File name;notes;emotion;speaker\ntrain;./day 1/a.mp4;x, y;开心;ann\ndev;b.mp4;;;bo",
+        'path\tspeaker\temotion\tsplit\r"day 1/a.mp4"\t ann \thappy\ttrain\rb.mp4\tbo\t\tvalidation\t\t\r',
+    ],
+)
+def test_a_corpus_reads_the_same_however_it_was_saved(tmp_path, text):
+    assert [
+        (c.source.location, c.speaker, c.emotion, c.split) for c in clips_of(tmp_path, text)
+    ] == [
+        (str(tmp_path / "day 1/a.mp4"), "ann", "happy", "train"),
+        (str(tmp_path / "b.mp4"), "bo", "", "validation"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a.mp4,ann\n", "no header row"),
+        ("path,split\na.mp4,trian\n", "line 2: unknown split 'trian'. Did you mean 'train'"),
+        ("path,speaker\n,ann\n", "line 2: the path is empty"),
+        ("path,speaker\na, b.mp4,ann\n", "line 2: there are more cells"),
+        ("path,file\na.mp4,b.mp4\n", "more than one column"),
+        ("path\n", "found no video"),
+        ("path\né.mp4".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_an_ambiguous_corpus_names_the_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        clips_of(tmp_path, text)
+
+
+def test_folders_globs_and_takes_are_found(tmp_path):
+    for name in "a.MP4", "sub [1]/b.mov", "notes.txt", "._a.mp4", ".trash/c.mp4", "take.mov":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    for name in "take.csv", "mute.csv":
+        (tmp_path / name).write_text("Timecode,BlendShapeCount,JawOpen\n")
+    clips = list_clips([str(tmp_path)], VOCABULARY)
+    assert [clip.path for clip in clips] == ["a.MP4", "mute.csv", "sub [1]/b.mov", "take.csv"]
+    assert clips[1].reason.startswith("no sound")
+    assert clips[3].source.sound == str(tmp_path / "take.mov")
+    assert len(list_clips([f"{tmp_path}/**/*.mov"], VOCABULARY)) == 2
+    twice = list_clips([str(tmp_path / "sub [1]"), str(tmp_path / "sub [1]/b.mov")], VOCABULARY)
+    assert [clip.reason for clip in twice] == ["", "listed twice"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "path", "expected"),
+    [
+        ("crema-d", "/VideoFlash/1091_IEO_SAD_HI.flv", ("crema-d-1091", "sad")),
+        ("crema-d", "/x/1001_DFA_FEA_XX.mp4", ("crema-d-1001", "fearful")),
+        ("ravdess", "/Actor_12/01-01-08-01-02-01-12.mp4", ("ravdess-12", "surprised")),
+        ("mead", "/MEAD/W009/video/left_30/contempt/level_3/001.mp4", ("mead-w009", "contempt")),
+        ("grid", "/grid/s21/video/mpg_6000/bbaf2n.mpg", ("grid-s21", "neutral")),
+        ("grid", "/grid/holiday.mpg", None),
+    ],
+)
+def test_layouts(layout, path, expected):
+    assert speaker_and_emotion(layout, path) == expected
+
+
+@given(st.lists(st.sampled_from([*"abcdefghij", ""]), min_size=1), st.integers(0, 30))
+def test_splits_keep_speakers_whole_and_ignore_added_files(speakers, kept):
+    entries = [Entry(f"{n}.mp4", f"/{n}.mp4", speaker) for n, speaker in enumerate(speakers)]
+    splits = assign_splits(entries, 0.5)
+    assert assign_splits(entries[:kept], 0.5) == splits[:kept]
+    named = {pair for pair in zip(speakers, splits, strict=True) if pair[0]}
+    assert len(named) == len(set(speakers) - {""})
+
+
+def test_stated_splits_stand_and_the_share_held_out_is_as_asked():
+    entries = [Entry("a", "a", "ann", split="test"), Entry("b", "b", "ann"), Entry("c", "c", "bo")]
+    assert assign_splits(entries, 0.0) == ["test", "test", "train"]
+    splits = assign_splits([Entry("", "", str(n)) for n in range(2000)], 0.2)
+    assert [round(splits.count(name) / 2000, 1) for name in ("train", "validation", "test")] == [
+        0.8,
+        0.1,
+        0.1,
+    ]
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    data = tables.table_bytes(["path", "delay"], [["=SUM(A1).mp4", -40], ['a,"b"\n.mp4', 0]])
+    assert list(csv.reader(io.StringIO(data.decode())))[1:] == [
+        ["'=SUM(A1).mp4", "-40"],
+        ['a,"b"\n.mp4', "0"],
+    ]

@@ -1,0 +1,313 @@
+import dataclasses
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import jax
+import msgspec
+import numpy as np
+import pytest
+
+import emoanim
+from benchmarks.generated import make_record, write_dataset
+from emoanim import assets
+from emoanim.face import mouth, shapes
+from emoanim.model import store
+from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
+
+STEPS = [*SMALL, "steps=12", "log.checkpoint_every=4", "model.dropout=0.1"]
+UNHEARD = make_record("new.mp4", "new", "neutral", 4.0, seed=77)
+
+
+def command(dataset, workdir, *settings):
+    return ["train", "tiny", "--data", dataset, "--workdir", workdir, *STEPS, *settings]
+
+
+def metrics(workdir, name="loss"):
+    path = workdir / "metrics.jsonl"
+    rows = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+    return [row[name] for row in rows if name in row]
+
+
+def animate(model, timeline=None, **options):
+    return emoanim.animate(
+        UNHEARD.audio, timeline, sample_rate=16_000, fps=25, model=model, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def reference(dataset, tmp_path_factory):
+    """Twelve steps on one device, never interrupted."""
+    folder = tmp_path_factory.mktemp("reference") / "run"
+    finish(start(*command(dataset, folder)))
+    return folder
+
+
+def test_training_learns_lips_and_emotions(workdir):
+    assert np.corrcoef(mouth.lip_gap(animate(workdir).weights), UNHEARD.lip_gap)[0, 1] > 0.85
+    smile = shapes.INDEX["mouthSmileLeft"]
+    assert (
+        animate(workdir, "happy").weights[:, smile].mean()
+        > 0.5
+        > animate(workdir, "angry").weights[:, smile].mean()
+    )
+
+
+def test_an_exported_model_stands_alone_and_equals_its_checkpoint(workdir, tmp_path, cli):
+    assert cli("export", workdir, "-o", tmp_path / "model")[0] == 0
+    assert sorted(path.name for path in (tmp_path / "model").iterdir()) == [
+        "model.json",
+        "weights.safetensors",
+    ]
+    np.testing.assert_array_equal(
+        animate(tmp_path / "model").weights, animate(workdir / "checkpoints/0000300").weights
+    )
+    assert store.read_model(workdir / "checkpoints/0000150").info.step == 150
+
+
+def test_eight_devices_match_one_and_a_checkpoint_moves_between_meshes(
+    dataset, reference, tmp_path
+):
+    process = start(
+        *command(dataset, tmp_path, "scale.fsdp=4", "scale.rematerialise=true"),
+        JAX_NUM_CPU_DEVICES="8",
+    )
+    wait_until(lambda: metrics(tmp_path), process)
+    process.terminate()
+    assert "'data': 2, 'fsdp': 4" in finish(process, status=1)
+    (saved,) = store.checkpoint_steps(str(tmp_path))[-1:]
+    assert saved == len(metrics(tmp_path)) < 12
+    finish(start(*command(dataset, tmp_path, "scale.fsdp=2"), JAX_NUM_CPU_DEVICES="2"))
+    np.testing.assert_allclose(metrics(tmp_path), metrics(reference), rtol=2e-3)
+
+
+def test_two_processes_match_one(dataset, reference, tmp_path):
+    script = [
+        ROOT / "launch/local.sh",
+        "2",
+        *map(str, command(dataset, tmp_path, "scale.fsdp=2")[1:]),
+    ]
+    environment = os.environ | {"PORT": str(free_port()), "PYTHON": sys.executable}
+    process = subprocess.Popen(
+        script, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    wait_until(lambda: metrics(tmp_path), process)
+    process.terminate()
+    assert finish(process, status=1).count("stopped by a signal") == 2
+    finish(
+        subprocess.Popen(
+            script, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+    )
+    np.testing.assert_allclose(metrics(tmp_path), metrics(reference), rtol=2e-3)
+    np.testing.assert_allclose(
+        metrics(tmp_path, "validation/loss"), metrics(reference, "validation/loss"), rtol=2e-3
+    )
+
+
+def test_a_run_killed_while_saving_resumes_to_the_same_result(dataset, reference, tmp_path):
+    process = start(*command(dataset, tmp_path))
+    wait_until((tmp_path / "checkpoints/0000008").exists, process)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    (tmp_path / "checkpoints/0000008/model.json").unlink(
+        missing_ok=True
+    )  # In case it won the race.
+    assert "from step 4" in finish(start(*command(dataset, tmp_path)))
+    assert metrics(tmp_path) == metrics(reference)
+    last = "checkpoints/0000012/weights.safetensors"
+    assert (tmp_path / last).read_bytes() == (reference / last).read_bytes()
+
+
+def test_data_and_workdir_may_be_in_an_object_store(dataset, reference, s3, monkeypatch, cli):
+    from emoanim import storage
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3)
+    storage.copy_folder(str(dataset), "s3://bucket/data")
+    arguments = command("s3://bucket/data", "s3://bucket/run", "log.keep=3")
+    assert cli(*arguments)[0] == 0
+    storage.delete(["s3://bucket/run/checkpoints/0000012/model.json"])
+    assert "from step 8" in cli(*arguments)[1]
+    for path, array in store.read_model("s3://bucket/run").parameters.items():
+        np.testing.assert_allclose(array, store.read_model(reference).parameters[path], atol=1e-6)
+
+
+def test_the_best_and_the_latest_checkpoints_are_kept(reference, tmp_path):
+    from emoanim.training import checkpoints
+
+    model = store.read_model(reference)
+    for step, loss in enumerate([0.9, 0.2, 0.5, 0.6, 0.7], 1):
+        info = msgspec.structs.replace(model.info, step=step, validation_loss=loss)
+        checkpoints.save(
+            str(tmp_path), dataclasses.replace(model, info=info), {"count": np.ones(1)}, keep=2
+        )
+    assert store.checkpoint_steps(str(tmp_path), whole=False) == [2, 4, 5]
+    assert [store.read_model(path).info.step for path in (tmp_path, tmp_path / "best")] == [5, 2]
+
+
+def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
+    good = make_record("good.mp4", "a", "neutral", 3.0, 1)
+    bad = dataclasses.replace(good, path="bad.mp4", weights=good.weights * np.nan)
+    data = write_dataset(tmp_path / "data", {"train": [good] * 29 + [bad], "validation": [good]})
+    status, printed = cli(*command(data, tmp_path / "run", "log.checkpoint_every=1", "steps=40"))
+    last_good = store.read_model(tmp_path / "run")
+    assert status == 1
+    assert (
+        f"not finite at step {last_good.info.step + 1}, on these clips: bad.mp4, good.mp4"
+        in printed
+    )
+    assert all(np.isfinite(array).all() for array in last_good.parameters.values())
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (["model.widht=8"], "Did you mean 'width'"),
+        (["steps=many"], "Expected `int`"),
+        (["steps"], "a setting looks like"),
+        (["model.heads=3"], "multiple of"),
+        (["scale.accumulate=3"], "doesn't divide"),
+        (["scale.fsdp=2"], "doesn't divide"),
+        (["data.weights=[1,2]"], "needs 1 numbers"),
+        (["loss.video=1", "model.output=landmarks"], "can't be landmarks"),
+        (["seed=5"], "seed was 0 and is now 5"),
+        (["--data", "gone"], "does not exist"),
+        (["--coordinator", "127.0.0.1:1"], "--processes"),
+    ],
+)
+def test_what_does_not_fit_is_refused_before_compiling(
+    dataset, reference, cli, monkeypatch, settings, cause
+):
+    import emoanim.training.train  # noqa: F401
+
+    monkeypatch.setattr(jax, "jit", None)
+    status, printed = cli(*command(dataset, reference, *settings))
+    assert status == 2
+    assert cause in printed
+
+
+def test_other_data_or_data_without_pictures_is_refused(reference, tmp_path, cli):
+    data = write_dataset(tmp_path / "data", {"train": [UNHEARD]})
+    assert "the data or the poses differ" in cli(*command(data, reference))[1]
+    assert "--crops" in cli(*command(data, tmp_path / "run", "loss.video=1"))[1]
+    assert "holds other files" in cli(*command(data, data))[1]
+
+
+def test_emotions_without_data_and_a_still_face_are_warned_of(dataset, tmp_path, cli):
+    with pytest.warns(emoanim.InputWarning) as caught:
+        assert (
+            cli(
+                *command(dataset, tmp_path, "data.prior=0", "optimiser.learning_rate=0", "steps=2")
+            )[0]
+            == 0
+        )
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "no pose in use for: laughing, surprised" in said
+    assert "nearly still" in said
+
+
+def test_a_new_emotion_is_learned_from_a_pose_alone(workdir, tmp_path, cli):
+    (tmp_path / "poses.yaml").write_text(
+        "emotions: {smug: {synonyms: [cocky], pose: {cheekPuff: 1}}}"
+    )
+    settings = [
+        f"init={workdir}",
+        f"data.teacher={workdir}",
+        f"data.poses=[default, {tmp_path}/poses.yaml]",
+    ]
+    quick = [
+        "steps=150",
+        "optimiser.learning_rate=0.005",
+        "optimiser.freeze=[project]",
+        "data.augment=false",
+    ]
+    assert cli("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick)[0] == 0
+    puff, smile = shapes.INDEX["cheekPuff"], shapes.INDEX["mouthSmileLeft"]
+    smug, happy = (
+        animate(tmp_path / "run", name).weights.mean(axis=0) for name in ("cocky", "happy")
+    )
+    assert smug[puff] > 0.6 > 0.2 > happy[puff]
+    assert happy[smile] > 0.5
+    before, after = (
+        store.read_model(path).parameters["project/kernel"] for path in (workdir, tmp_path / "run")
+    )
+    np.testing.assert_array_equal(before, after)
+
+
+def test_offsets_are_added_to_a_heads_own_rest_and_only_then_clipped(workdir, tmp_path):
+    model = store.read_model(workdir)
+    offsets = shapes.vector({"browInnerUp": -0.2, "mouthPucker": 0.5, "jawLeft": -0.3})
+    head = {"head/kernel": 0 * model.parameters["head/kernel"], "head/bias": offsets}
+    info = msgspec.structs.replace(
+        model.info, config=msgspec.structs.replace(model.info.config, output="offsets")
+    )
+    store.write_model(
+        str(tmp_path), store.StoredModel(info, {**model.parameters, **head}, model.constants)
+    )
+    (tmp_path / "rest.json").write_text(
+        '{"browInnerUp": 0.5, "mouthPucker": 0.8, "cheekPuff": 0.1}'
+    )
+    expected = shapes.vector({"browInnerUp": 0.3, "mouthPucker": 1.0, "cheekPuff": 0.1})
+    weights = animate(tmp_path, rest=tmp_path / "rest.json").weights
+    np.testing.assert_allclose(weights[7], expected + weights[7] * shapes.GENERATED, atol=1e-6)
+
+
+def test_a_model_of_landmarks_writes_points_and_video_and_refuses_weights(dataset, tmp_path, cli):
+    settings = [
+        "model.output=landmarks",
+        "model.features=mfcc",
+        "model.fusion=concatenate",
+        "steps=120",
+    ]
+    assert (
+        cli(
+            *command(
+                dataset, tmp_path / "run", *settings, "log.checkpoint_every=120", "log.every=60"
+            )
+        )[0]
+        == 0
+    )
+    points = animate(tmp_path / "run").points
+    assert (
+        np.corrcoef(np.linalg.norm(points[:, 13] - points[:, 14], axis=-1), UNHEARD.lip_gap)[0, 1]
+        > 0.7
+    )
+    arguments = ["animate", assets.EXAMPLE_SPEECH, "--model", tmp_path / "run", "--fps", "1", "-o"]
+    assert cli(*arguments, tmp_path / "a.json", "-o", tmp_path / "a.mp4")[0] == 0
+    assert np.shape(json.loads((tmp_path / "a.json").read_text())["points"]) == (9, 478, 3)
+    status, printed = cli(*arguments, tmp_path / "a.csv")
+    assert status == 2
+    assert "gives landmarks" in printed
+
+
+def test_wandb_the_profiler_both_losses_and_bfloat16_work_together(dataset, tmp_path):
+    settings = [
+        "log.wandb=offline",
+        "log.profile=true",
+        "loss.video=1",
+        "data.prior=0.5",
+        "steps=6",
+    ]
+    finish(
+        start(
+            *command(
+                dataset,
+                tmp_path,
+                *settings,
+                "log.checkpoint_every=6",
+                "scale.precision=bfloat16",
+                "model.fusion=multiply",
+            )
+        )
+    )
+    (log,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    assert all(
+        word in log.read_bytes()
+        for word in (b"validation/lip_r", b"lookahead_frames", b"loss/video")
+    )
+    assert list(tmp_path.glob("wandb/offline-run-*/files/media/videos/*.mp4"))
+    assert list(tmp_path.glob("profile/**/*.xplane.pb"))
+    assert (tmp_path / "frames.png").read_bytes().startswith(b"\x89PNG")
+    assert metrics(tmp_path, "speed/utilisation")[-1] > 0
