@@ -51,7 +51,8 @@ def write_clip(
             video.set_display_rotation(rotation)
         sound_packets = []
         if sound is not None:
-            audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+            codec = "pcm_s16le" if path.suffix == ".avi" else "aac"
+            audio = container.add_stream(codec, SAMPLE_RATE, layout="mono")
             frame = audio_frame(sound.astype(np.float32), SAMPLE_RATE)
             frame.pts, frame.time_base = round(sound_start * SAMPLE_RATE), Fraction(1, SAMPLE_RATE)
             sound_packets = [*audio.encode(frame), *audio.encode()]

@@ -1,3 +1,4 @@
+#   emoanim train finetune --data DATASET --workdir DIR
 init: default
 steps: 300
 batch_size: 8

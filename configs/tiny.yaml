@@ -1,3 +1,4 @@
+#   emoanim train tiny --data DATASET --workdir DIR
 steps: 400
 batch_size: 8
 model: {features: mel, width: 64, layers: 2, heads: 2, lookahead_frames: 5, window_frames: 100}

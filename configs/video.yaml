@@ -1,3 +1,4 @@
+#   emoanim train video --data DATASET --workdir DIR
 steps: 500
 batch_size: 8
 model: {features: whisper, width: 128, layers: 2, dropout: 0.2, window_frames: 100}

@@ -14,7 +14,7 @@ import yaml
 from emoanim.errors import InputError
 
 PathLike = str | os.PathLike[str]
-BinaryFile = IO[bytes] | io.IOBase
+BinaryFile = IO[bytes] | io.BufferedIOBase
 _MAX_TEXT_BYTES = 1_000_000
 
 

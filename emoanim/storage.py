@@ -1,11 +1,13 @@
 """Files by location: a local path, or a URL that one of Beam's file systems serves."""
 
 import contextlib
+import functools
 import glob
 import hashlib
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from emoanim.errors import InputError, needs_extra
 from emoanim.files import BinaryFile
 
 _READ_SIZE = 1 << 24
+_OPEN_OBJECTS = 256
+_flags: list[str] = []
 
 
 def is_remote(location: str) -> bool:
@@ -34,11 +38,8 @@ def join(folder: str, *names: str) -> str:
 
 
 def configure(flags: Sequence[str]) -> None:
-    """Gives this process's file systems the Beam flags that say how to reach a store."""
-    if flags:
-        from apache_beam.options.pipeline_options import PipelineOptions
-
-        _beam().set_options(PipelineOptions(list(flags)))
+    """Gives this process the Beam flags that say how to reach a store."""
+    _flags[:] = flags
 
 
 @contextlib.contextmanager
@@ -57,9 +58,11 @@ def writing(location: str) -> Iterator[BinaryFile]:
     """The file appears whole, or not at all."""
     if is_remote(location):
         # Closing completes the upload, so it must not happen after a failure.
-        file = _beam().create(location, compression_type="uncompressed")
+        with _as_os_error(location):
+            file = _beam().create(location, compression_type="uncompressed")
         yield file
-        file.close()
+        with _as_os_error(location):
+            file.close()
     else:
         Path(location).parent.mkdir(parents=True, exist_ok=True)
         with files.replacing(Path(location)) as scratch, scratch.open("wb") as file:
@@ -69,6 +72,17 @@ def writing(location: str) -> Iterator[BinaryFile]:
 def read(location: str) -> bytes:
     with reading(location) as file:
         return file.read()
+
+
+def read_range(location: str, offset: int, size: int) -> bytes:
+    if not is_remote(location):
+        with reading(location) as file:
+            file.seek(offset)
+            return file.read(size)
+    with _as_os_error(location):
+        unbuffered = _open_object(location, threading.get_ident())
+        unbuffered.seek(offset)
+        return unbuffered.read(size)
 
 
 def write(location: str, data: bytes) -> None:
@@ -158,11 +172,24 @@ def delete_folder(folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@functools.lru_cache(_OPEN_OBJECTS)
+def _open_object(location: str, thread: int) -> Any:
+    """Opening makes a client and a request, and Beam's buffer would read 16 MB for each record."""
+    return _beam().open(location, compression_type="uncompressed").detach()
+
+
 def _beam() -> Any:
+    return _file_systems(tuple(_flags))
+
+
+@functools.lru_cache(1)
+def _file_systems(flags: tuple[str, ...]) -> Any:
     # Imported late: it takes a second, and local files don't need it.
     with needs_extra("s3"):
         from apache_beam.io.filesystems import FileSystems
+        from apache_beam.options.pipeline_options import PipelineOptions
 
+    FileSystems.set_options(PipelineOptions(list(flags)))
     return FileSystems
 
 

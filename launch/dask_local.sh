@@ -13,7 +13,8 @@ address=tcp://127.0.0.1:$port
 logs=$(mktemp -d)
 export OMP_NUM_THREADS=1
 
-trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT
+# The cluster holds nothing worth saving, and a worker can hang on a gentler signal.
+trap 'pids=$(jobs -p); disown -a; kill -KILL $pids 2>/dev/null' EXIT
 "$python" -m distributed.cli.dask_scheduler --host 127.0.0.1 --port "$port" \
     --no-dashboard --dashboard-address 127.0.0.1:0 >"$logs/scheduler" 2>&1 &
 for worker in $(seq "${WORKERS:-2}"); do

@@ -87,13 +87,13 @@ def _prepare(
 ) -> Job | None:
     """Checks the models and, unless this is a dry run, puts them where workers will look."""
     recogniser = models.read_recogniser(settings.recogniser, vocabulary)
-    sync_model = settings.sync_model and files.read_bytes(settings.sync_model)
+    sync_model = files.read_bytes(settings.sync_model) if settings.sync_model else None
     if sync_model is not None:
         SyncModel.from_bytes(sync_model, str(settings.sync_model))
     if settings.dry_run:
         return None
     needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
-    landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if needs_tracker else b""
+    landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if needs_tracker else None
 
     output = storage.absolute(settings.output)
     cache = storage.absolute(settings.cache or storage.join(output, "cache"))
@@ -101,7 +101,7 @@ def _prepare(
     return Job(
         cache=cache,
         staging=storage.join(output, publish.STAGING, secrets.token_hex(4)),
-        landmarker=models.stage(landmarker, ".task", cache),
+        landmarker=models.stage(landmarker, ".task", cache) if landmarker else "",
         recogniser=models.stage(*recogniser, cache),
         sync_model=models.stage(sync_model, ".safetensors", cache) if sync_model else None,
         shard_counts=shards.count_shards(clips),

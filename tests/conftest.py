@@ -114,7 +114,7 @@ def start(*arguments, **environment):
 
 def finish(process, status=0):
     try:
-        printed = process.communicate(timeout=400)[0]
+        printed = process.communicate(timeout=200)[0]
     finally:
         process.kill()
     assert process.returncode == status, printed
@@ -123,7 +123,7 @@ def finish(process, status=0):
 
 
 def wait_until(condition, process):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 200
     while not (result := condition()):
         assert process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline

@@ -111,7 +111,7 @@ def messy(shared, tmp_path_factory):
     cut_short.write_bytes(cut_short.read_bytes()[: cut_short.stat().st_size * 55 // 100])
     (folder / "no-index.mp4").write_bytes((folder / "late.mp4").read_bytes()[:20_000])
     (folder / "empty.mp4").touch()
-    shutil.copy(shared / "data/javased/03-02-02_01.mp4", folder / "lone-happy.mp4")
+    shutil.copy(shared / "data/javased/03-02-03_01.mp4", folder / "lone-happy.mp4")
     return folder
 
 
@@ -139,7 +139,7 @@ def few(shared, tmp_path):
         ("rotated.mov", 0, 0),
         ("squeezed.mp4", 0, 0),
         ("variable.mkv", 0, 0),
-        ("offset.ts", -0.3, 0),
+        ("offset.ts", -0.236, 0),  # The stream starts with 64 ms of AAC's priming.
         ("ten-bit.mp4", 0, 0),
         ("small-in-4k.mp4", 0, 0),
         ("titles.mp4", 1, 0),
@@ -154,9 +154,9 @@ def test_crooked_footage_gives_the_clean_clips_lips_on_its_sounds_clock(
 ):
     records = records_of(result)
     (clean,), record = records[HOSTILE], records[name][-1]
-    # AAC's priming stays in containers that have no edit list, and is real delay there.
-    slack = 110 if name.endswith(".avi") else 40
+    slack = 40
     assert int(rows_of(result)[name]["audio_delay_ms"]) == pytest.approx(delay_ms, abs=slack)
+    assert 1000 * record.audio_delay == pytest.approx(delay_ms, abs=slack)
     times = record.start + record.times[record.valid] - offset
     inside = (times > 0.4) & (times < 2.3)
     assert inside.sum() > 30
@@ -275,7 +275,7 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     other = tmp_path / "other.safetensors"
     other.write_bytes(ScoreRecogniser(shipped.arrays, ("bored", *shipped.classes[1:])).to_bytes())
     assert "tracked 1 of 3" in finish(start(*command, "--recogniser", other))
-    assert {row["recognised"] for row in rows_of(output).values()} == {"bored"}
+    assert rows_of(output)[changed.name]["recognised"] == "bored"
 
 
 def test_a_crash_or_a_hang_costs_one_clip(few, tmp_path):

@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import itertools
 import operator
 from collections.abc import Iterable, Iterator
 
+import msgspec
 import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
@@ -19,6 +21,8 @@ from emoanim.labels.moments import Moments
 from emoanim.labels.speaker_choice import Choice, choose_speaker
 from emoanim.labels.subject import Subject, subject_of
 from emoanim.timeline.vocabulary import NEUTRAL
+
+_OWN_DELAY_SECONDS = 8.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,7 +59,24 @@ def pool(of_one_speaker: Iterable[Measured]) -> Iterator[Measured]:
     if kept := [measured for measured in ordered if measured.choice is not None]:
         rest = functools.reduce(operator.add, (measured.rest for measured in kept))
         expressions = functools.reduce(operator.add, (measured.expressions for measured in kept))
-        yield from (Measured(m.segment, m.choice, rest, expressions) for m in kept)
+        for _, group in itertools.groupby(kept, lambda measured: measured.segment.clip.number):
+            of_clip = list(group)
+            choices = _with_steady_delays([m.choice for m in of_clip if m.choice])
+            for measured, choice in zip(of_clip, choices, strict=True):
+                yield Measured(measured.segment, choice, rest, expressions)
+
+
+def _with_steady_delays(choices: list[Choice]) -> list[Choice]:
+    """A segment with little face borrows its recording's delay. The others may drift."""
+    weights = [choice.seconds + 1e-6 for choice in choices]
+    delays = [choice.delay for choice in choices]
+    usual = float(np.quantile(delays, 0.5, weights=weights, method="inverted_cdf"))
+    return [
+        choice
+        if choice.seconds >= _OWN_DELAY_SECONDS
+        else msgspec.structs.replace(choice, delay=usual)
+        for choice in choices
+    ]
 
 
 def label(measured: Measured, job: Job) -> tuple[Record, list[str]]:

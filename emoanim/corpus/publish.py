@@ -43,7 +43,7 @@ def claim_output(output: str) -> None:
     staging = storage.join(output, STAGING)
     if not storage.is_remote(output):
         files.make_folder(Path(staging))
-    storage.write(storage.join(staging, "started"), b"")
+    storage.write(storage.join(staging, "started"), b"\n")
     for run in {name.partition("/")[0] for name in storage.sizes_under(staging)} - {"started"}:
         storage.delete_folder(storage.join(staging, run))
 

@@ -41,7 +41,7 @@ def report_html(outcomes: Sequence[shards.Outcome], rows: Sequence[ClipRow], job
     skipped = [row for row in rows if row.status == "skipped"]
     delays = [row.audio_delay_ms for row in rows if row.audio_delay_ms is not None]
     steps = collections.Counter(round(delay / _DELAY_STEP_MS) for delay in delays)
-    peaks = np.max([part.channel_peaks for _, part in kept] or [np.ones(len(shapes.NAMES))], axis=0)
+    peaks = np.max([part.channel_peaks for _, part in kept] or [[1.0] * len(shapes.NAMES)], axis=0)
 
     return pages.render(
         "Corpus report",

@@ -79,7 +79,7 @@ def ensure_tracked(segment: Segment, job: Job) -> Segment:
     # The launcher lists these markers. Beam's counters don't work on every runner.
     state = "tracked" if was_tracked else "passed"
     marker = f"{segment.clip.number}_{segment.count}_{state}_{segment.digest}"
-    storage.write(storage.join(job.progress, marker), b"")
+    storage.write(storage.join(job.progress, marker), b"\n")  # Beam can't upload 0 bytes to S3.
     return segment
 
 

@@ -53,7 +53,7 @@ def list_clips(
     if layout:
         entries = _read_names(entries, layout)
     seen: set[str] = set()
-    clips = []
+    clips: list[Clip] = []
     for entry, split in zip(entries, splits.assign_splits(entries, held_out), strict=True):
         reason = "listed twice" if entry.location in seen else _fault(entry)
         seen.add(entry.location)

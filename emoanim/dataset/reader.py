@@ -27,9 +27,7 @@ class Split:
     def __getitem__(self, index: int) -> record.Record:
         entry, location = self.entries[index], self._files[index]
         try:
-            with storage.reading(location) as file:
-                file.seek(entry.offset)
-                payload = tfrecord.unframe(file.read(entry.size))
+            payload = tfrecord.unframe(storage.read_range(location, entry.offset, entry.size))
         except OSError as error:
             raise InputError(f"can't read {location}: {error.strerror}") from None
         if payload is None:

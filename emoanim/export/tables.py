@@ -20,7 +20,12 @@ def write_json(frames: Frames, path: Path) -> None:
         for row in frames.values
     ]
     fps = frames.fps.numerator if frames.fps.denominator == 1 else float(frames.fps)
-    document = {"version": FORMAT_VERSION, "fps": fps, "names": frames.names, "frames": rows}
+    document: dict[str, object] = {
+        "version": FORMAT_VERSION,
+        "fps": fps,
+        "names": frames.names,
+        "frames": rows,
+    }
     if frames.points is not None:
         document |= {"frames": [[]] * len(rows), "points": rows}
     path.write_bytes(msgspec.json.encode(document) + b"\n")

@@ -25,12 +25,12 @@ def write_mp4(frames: Frames, path: Path) -> None:
     pictures = tqdm(
         render(frames, SIZE), "rendering", len(frames), False, unit="frame", disable=None
     )
-    encode_mp4(path, pictures, (SIZE, SIZE), frames.fps, frames.sound.chunks(SOUND_RATE))
+    encode_mp4(path, iter(pictures), (SIZE, SIZE), frames.fps, frames.sound.chunks(SOUND_RATE))
 
 
 def encode_mp4(
     path: Path,
-    pictures: Iterable[np.ndarray],
+    pictures: Iterator[np.ndarray],
     size: tuple[int, int],
     fps: Fraction,
     sound: Iterable[Samples],

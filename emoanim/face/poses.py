@@ -50,13 +50,18 @@ def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
             if not re.fullmatch(r"[^\W\d]+", name):
                 raise InputError(f"{path}: the name {name!r} must be letters and underscores only")
             if name != NEUTRAL:
-                synonyms[name], weights[name] = emotion.synonyms, named_weights(emotion.pose, path)
+                synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
     return PoseLibrary(synonyms, weights)
 
 
-def named_weights(pose: Mapping[str, float], path: object) -> Float[np.ndarray, "52"]:
+def read_pose(data: object, source: object) -> Float[np.ndarray, "52"]:
+    """Checks one mapping of shapes' names to weights."""
+    return _named_weights(schema.convert({"pose": data}, _Emotion, source).pose, source)
+
+
+def _named_weights(pose: Mapping[str, float], path: object) -> Float[np.ndarray, "52"]:
     """A name without Left or Right sets both sides."""
-    values = {}
+    values: dict[str, float] = {}
     for name, value in pose.items():
         spellings = [name.lower() + side for side in ("", "left", "right")]
         matches = [shape for shape in shapes.NAMES if shape.lower() in spellings]

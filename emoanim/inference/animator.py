@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from emoanim import curves, files, schema
+from emoanim import curves, files
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError
@@ -20,7 +20,7 @@ from emoanim.timeline.spans import strengths_at
 from emoanim.timeline.text import read_timeline
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
-Rest = Mapping[str, float | int] | files.PathLike | None
+Rest = Mapping[str, float] | files.PathLike | None
 
 
 class Animator:
@@ -96,7 +96,7 @@ class Animator:
             raise InputError(f"a rest is added only to offsets, and this model gives {self.output}")
         source = "rest" if isinstance(rest, Mapping) else rest
         pose = dict(rest) if isinstance(rest, Mapping) else files.read_yaml(Path(rest))
-        return poses.named_weights(schema.convert(pose, poses.Pose, source), source)
+        return poses.read_pose(pose, source)
 
     @functools.cached_property
     def _predictor(self) -> Callable[..., np.ndarray]:

@@ -27,7 +27,7 @@ _SPEECH_FRAME_WEIGHT = 0.2  # Some speakers are never silent, so speech counts a
 _SHUT_BELOW_MM = 2.5
 _TOUCHING_LIPS_MM = 0.3  # What the tracker reports for lips that touch.
 # A dropped jaw narrows the mouth by this much per millimetre of gap, with no rounding.
-_NARROWING_BY_JAW = 0.15
+_NARROWING_BY_JAW = 0.22
 _TYPICAL_WIDTH_DEVIATION_MM = 2.5
 _PUCKER, _FUNNEL, _CLOSE = (shapes.INDEX[f"mouth{name}"] for name in ("Pucker", "Funnel", "Close"))
 

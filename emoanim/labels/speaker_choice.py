@@ -25,6 +25,7 @@ class Choice(Struct, frozen=True):
     delay: float = 0.0
     sync: float | None = None
     note: str = ""
+    seconds: float = 0.0  # Of face, that the delay was found from.
 
 
 class _Lips(NamedTuple):
@@ -71,7 +72,7 @@ def choose_speaker(track: Track, model: SyncModel | None, must_match: bool) -> C
     if overall.is_own_voice:
         others = len(candidates) - len(speakers)
         note = f"left out {others} other faces or shots" if others else ""
-        return Choice(tuple(speakers), overall.delay, score, note)
+        return Choice(tuple(speakers), overall.delay, score, note, overall.seconds)
     doubt = f"voice is not the face's: lips and sound agree only at r = {score:.2f}"
     if must_match:
         raise InputError(doubt)

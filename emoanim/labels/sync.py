@@ -8,14 +8,16 @@ from jaxtyping import Float
 from emoanim.labels.sync_model import openness_of
 
 DELAYS = np.arange(-55, 56) / 100  # Seconds. Positive means that the sound is late.
-# Slower movement than this says little about timing, and agrees with any sentence.
-_TREND_SECONDS = 0.2
+# Lips and sound are compared as closures, as syllables and as phrases. Another voice seldom agrees
+# on all three.
+_TREND_REACHES_SECONDS = (0.105, 0.301, 1.051)
+_LEAST_MOVEMENT = 0.03
 # Speech is rhythmic, so near ties are common. The smaller delay is the likelier.
 _COST_PER_SECOND = 0.15
 
 
 class Agreement(NamedTuple):
-    by_delay: Float[np.ndarray, "delays"]  # Pearson's r.
+    by_delay: Float[np.ndarray, "delays"]  # A mean of Pearson's r.
     seconds: float
 
     @property
@@ -32,8 +34,8 @@ class Agreement(NamedTuple):
 
     @property
     def is_own_voice(self) -> bool:
-        """Chance agreement falls with the root of the length, so short clips must agree more."""
-        return self.score >= np.clip(0.75 / np.sqrt(self.seconds), 0.18, 0.35)
+        """Chance agreement falls with the length, so short clips must agree more."""
+        return bool(self.score >= min(0.41 * (3 / self.seconds) ** 0.27, 0.41))
 
 
 def agreement(
@@ -44,12 +46,14 @@ def agreement(
 ) -> Agreement:
     """`heard` is `SyncModel.openness`, and the rest describe the frames in which a face shows."""
     heard_times, heard_values = heard
-    seen = _detrended(openness_of(lip_gap_mm), times)
-    at = times + DELAYS[:, None]
-    guessed = np.interp(at, heard_times, _detrended(heard_values, heard_times), 0, 0)
-    # The floor keeps a still face's jitter from agreeing by luck.
-    energy = max(float(seen @ seen), 0.01 * len(seen))
-    return Agreement(guessed @ seen / np.sqrt((guessed**2).sum(axis=1) * energy + 1e-9), seconds)
+    at, scores = times + DELAYS[:, None], []
+    for reach in _TREND_REACHES_SECONDS:
+        seen = _detrended(openness_of(lip_gap_mm), times, reach)
+        guessed = np.interp(at, heard_times, _detrended(heard_values, heard_times, reach), 0, 0)
+        # The floor keeps a still face's jitter from agreeing by luck.
+        energy = max(float(seen @ seen), _LEAST_MOVEMENT * reach * len(seen))
+        scores.append(guessed @ seen / np.sqrt((guessed**2).sum(axis=1) * energy + 1e-9))
+    return Agreement(np.mean(scores, axis=0), seconds)
 
 
 def pooled(parts: list[Agreement]) -> Agreement:
@@ -58,10 +62,9 @@ def pooled(parts: list[Agreement]) -> Agreement:
 
 
 def _detrended(
-    values: Float[np.ndarray, "frames"], times: Float[np.ndarray, "frames"]
+    values: Float[np.ndarray, "frames"], times: Float[np.ndarray, "frames"], reach: float
 ) -> Float[np.ndarray, "frames"]:
     """Less the mean of the frames nearby, however unevenly they fall."""
     sums = np.concatenate([[0], np.cumsum(values, dtype=float)])
-    reach = 1.5 * _TREND_SECONDS + 1e-3
     first, last = np.searchsorted(times, times - reach), np.searchsorted(times, times + reach)
     return values - (sums[last] - sums[first]) / (last - first)

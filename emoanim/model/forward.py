@@ -1,6 +1,7 @@
 """The whole path from samples to weights, as a pure function of flat dictionaries of arrays."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 from flax import nnx
@@ -49,6 +50,6 @@ class Network:
         return result.astype("float32")
 
 
-def _by_path(state: nnx.State) -> dict:
+def _by_path(state: Any) -> dict:
     leaves = jax.tree.leaves_with_path(nnx.to_pure_dict(state))
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}

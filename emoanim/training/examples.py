@@ -26,6 +26,7 @@ class ExampleMaker:
     config: TrainConfig
     emotions: tuple[str, ...]
     poses: Float[np.ndarray, "emotions 52"]
+    prior_emotions: tuple[str, ...] = ()  # One that is listed twice is drawn twice as often.
 
     def __call__(self, record: Record, rng: np.random.Generator, is_training: bool) -> Example:
         config, frames = self.config, self.config.model.window_frames
@@ -63,11 +64,8 @@ class ExampleMaker:
         mood = _mood(record, times)
 
         if uses_prior:
-            posed = [
-                name for name, pose in zip(self.emotions, self.poses, strict=True) if pose.any()
-            ]
             clock = np.arange(len(times)) / FRAME_RATE
-            spans = prior.random_timeline(posed, float(clock[-1]), rng)
+            spans = prior.random_timeline(self.prior_emotions, float(clock[-1]), rng)
             strengths = strengths_at(spans, self.emotions, clock, np.inf)
             speech = (tracked - mood) * speaking[:, None]
             weights = prior.with_expression(speech, speaking, strengths @ self.poses)

@@ -18,7 +18,7 @@ def total_loss(
     config: TrainConfig, outputs: _Outputs, batch: Batch
 ) -> tuple[Array, dict[str, Array]]:
     """Returns the loss, and its parts by name."""
-    parts = {}
+    parts: dict[str, Array] = {}
     if config.loss.parameters:
         terms = parameter_losses(config.model.output, outputs, batch)
         parts |= {name: config.loss.parameters * term for name, term in terms.items()}

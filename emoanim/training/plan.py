@@ -74,7 +74,11 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     poses = library.matrix(list(emotions))
     _warn_of_emotions(config, dict(zip(emotions, poses, strict=True)), footage)
 
-    make = ExampleMaker(config, tuple(emotions), poses)
+    posed = [name for name, pose in zip(emotions, poses, strict=True) if pose.any()]
+    # In fine-tuning, the new poses together come up as often as the old.
+    new = [name for name in posed if init and name not in init.info.emotions]
+    repeats = max(len(posed) // max(len(new), 1) - 2, 0)
+    make = ExampleMaker(config, tuple(emotions), poses, (*posed, *new * repeats))
     held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
     digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
     return Plan(

@@ -25,11 +25,9 @@ def random_timeline(
     while start < seconds:
         end = start + rng.uniform(0.5, 3.0)
         count = 0 if rng.random() < _NEUTRAL_SHARE else 1 + (rng.random() < _MIXED_SHARE)
-        names = rng.choice(emotions, min(count, len(emotions)), replace=False) if emotions else []
+        names = [emotions[index] for index in rng.permutation(len(emotions))[:count]]
         is_full = len(names) == 1 and rng.random() < _FULL_SHARE
-        spans.append(
-            Span(start, end, {str(n): 1.0 if is_full else rng.uniform(0.1, 1) for n in names})
-        )
+        spans.append(Span(start, end, {n: 1.0 if is_full else rng.uniform(0.1, 1) for n in names}))
         start = end
     return spans
 

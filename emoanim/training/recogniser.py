@@ -190,7 +190,7 @@ def _regress(features: jax.Array, targets: jax.Array) -> jax.Array:
         fit = optax.softmax_cross_entropy(features @ kernel, targets).mean()
         return fit + _RELATIVE_PENALTY / 2 * (kernel**2).sum()
 
-    def step(_: int, carry: tuple) -> tuple:
+    def step(_: jax.Array, carry: tuple) -> tuple:
         updates, state = optimiser.update(jax.grad(loss)(carry[0]), carry[1])
         return carry[0] + updates, state
 

@@ -42,13 +42,13 @@ def starting_point(
 
 
 def _inherited(init: store.StoredModel, learner: Learner) -> dict[str, np.ndarray]:
-    """A new emotion starts out with no effect."""
+    """A new emotion gets a random row, and changes nothing until it is asked for."""
     wanted = {path: leaf.shape for path, leaf in learner.network.shapes.items()}
     parameters = dict(init.parameters)
     kernel = parameters["emotion_in/kernel"]
-    parameters["emotion_in/kernel"] = np.pad(
-        kernel, [(0, wanted["emotion_in/kernel"][0] - len(kernel)), (0, 0)]
-    )
+    added = (wanted["emotion_in/kernel"][0] - len(kernel), kernel.shape[1])
+    rows = np.random.default_rng(learner.config.seed).normal(0, kernel.std(), added)
+    parameters["emotion_in/kernel"] = np.concatenate([kernel, rows], dtype=np.float32)
     old, new = init.info.config, learner.config.model
     is_same_kind = (old.features, old.fusion, old.heads) == (new.features, new.fusion, new.heads)
     if not is_same_kind or {path: array.shape for path, array in parameters.items()} != wanted:
@@ -82,6 +82,6 @@ def _average_face(plan: Plan) -> np.ndarray:
     faces = [record.rest_landmarks for record in records if len(record.landmarks)]
     if not faces:
         raise InputError("model.output is landmarks, and the data has none: it holds only takes")
-    face = np.mean(faces, axis=0, dtype=np.float32)
+    face = np.array(faces, np.float32).mean(axis=0)
     face[landmarks.LIP_MIDDLES] = face[landmarks.LIP_MIDDLES].mean(axis=0)
     return face

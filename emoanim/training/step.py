@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Key, PRNGKeyArray
 
 from emoanim.model.forward import Arrays, Network
 from emoanim.training import losses
@@ -103,7 +103,7 @@ class Learner:
         return {path: array for path, array in parameters.items() if not path.startswith(frozen)}
 
 
-def _mean_over_parts(function: Any, batch: Batch, keys: PRNGKeyArray) -> Any:
+def _mean_over_parts(function: Any, batch: Batch, keys: Key[Array, "parts"]) -> Any:
     """Gradient accumulation. Each part takes every nth row, so that rows stay on their devices."""
     count = len(keys)
     if count == 1:

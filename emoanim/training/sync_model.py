@@ -20,7 +20,7 @@ from emoanim.training.sampling import Mixture, Source, Stream
 
 _WIDTH = 96
 _BATCH_SIZE = 16
-_TREND_FRAMES = 31  # What `sync.agreement` takes away, the loss ignores too.
+_TREND_FRAMES = 31  # Slower movement says little about timing, so its error counts less.
 
 
 def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:

@@ -24,7 +24,7 @@ _STRIDE = 2  # Video has about half the model's frame rate.
 _KEY_POINTS = slice(0, 468)  # Not the irises.
 _SKIN_REACH_PIXELS = 1.5
 _EDGE_PIXELS = 0.5
-_OPENING_BRIGHTNESS = 0.45
+_OPENING_BRIGHTNESS = 0.75  # Of the lips' own seam. Teeth keep a real mouth from being darker.
 _PICTURE_NOISE = 0.03
 _SHEET_EXAMPLES, _SHEET_COLUMNS = 4, 14
 
@@ -44,7 +44,7 @@ def video_targets(
             np.abs(record.times[nearest] - wanted) < _STRIDE / FRAME_RATE
         )
         positions = np.interp(record.times[nearest], times, np.arange(len(times)))
-        # The only use of tracking here: to pick one picture with the lips shut, and find them in it.
+        # The only use of tracking here: to pick one picture with shut lips, and find them in it.
         resting = np.where(record.valid, record.lip_gap, np.inf).argmin()
         pictures, rest, points = (
             record.crops[nearest],
@@ -68,7 +68,9 @@ def draw(
     """Differentiable in `weights`."""
     rows, columns = jnp.mgrid[:_SIZE, :_SIZE] + 0.5
     pixels = jnp.stack([columns, rows], axis=-1)
-    basis = head_points.landmark_basis()[..., :2] * np.float32([_PIXELS_PER_MM, -_PIXELS_PER_MM])
+    basis = head_points.landmark_basis()[..., :2] * np.array(
+        [_PIXELS_PER_MM, -_PIXELS_PER_MM], np.float32
+    )
     basis = basis * ~shapes.GENERATED[:, None, None]
     squares = ((pixels[:, :, None] - rest_points[_KEY_POINTS]) ** 2).sum(axis=-1)
     nearness = jax.nn.softmax(-squares / (2 * _SKIN_REACH_PIXELS**2), axis=-1)
@@ -107,12 +109,12 @@ def video_loss(
 ) -> Float[Array, ""]:
     difference = draw_batch(outputs, batch) - batch["pictures"] / 255
     error = jnp.sqrt(difference**2 + _PICTURE_NOISE**2).mean(axis=-1) - _PICTURE_NOISE
-    # The mouth is a twentieth of the picture, and nearly all that speech explains.
-    lips = batch["rest_points"][:, landmarks.LIP_MIDDLES[1], None, None] + jnp.array([0, 2])
+    # The mouth and the chin are nearly all that speech explains.
+    lips = batch["rest_points"][:, landmarks.LIP_MIDDLES[1], None, None] + jnp.array([0, 7])
     pixels = jnp.mgrid[:_SIZE, :_SIZE][::-1].transpose(1, 2, 0)
-    focus = 0.02 + jnp.exp(-(((pixels - lips) / jnp.array([14, 9])) ** 2).sum(axis=-1))
+    focus = 0.02 + jnp.exp(-(((pixels - lips) / jnp.array([14, 13])) ** 2).sum(axis=-1))
     per_picture = (error * focus[:, None]).sum(axis=(2, 3)) / focus.sum(axis=(1, 2))[:, None]
-    # Pictures can't tell apart shapes that cancel, so weights are drawn toward 0, and kept above it.
+    # Pictures can't tell apart shapes that cancel, so weights are drawn to 0, and kept above it.
     restraint = 0.01 * (outputs**2).sum(axis=-1) + 0.5 * (jnp.minimum(outputs, 0) ** 2).sum(axis=-1)
     return 20 * (per_picture * batch["picture_is_known"]).mean() + restraint.mean()
 
@@ -129,7 +131,7 @@ def comparison_sheet(outputs: Float[Array, "batch frames 52"], batch: dict[str, 
             else [0] * _SHEET_COLUMNS
         )
         rows += [
-            np.hstack(np.asarray(pictures[example])[columns])
+            np.hstack(list(np.asarray(pictures[example])[columns]))
             for pictures in (batch["pictures"], drawn)
         ]
     png = io.BytesIO()
