@@ -52,7 +52,8 @@ def main() -> None:
         c.second: c.differences["lip_sync"] for c in results.comparisons if c.first == workdirs[0]
     }
     print(
-        "| Form | Lip sync | Less the first (95%) | Amplitude | Lip error, mm | Pose shown |\n|---|--:|--:|--:|--:|--:|"
+        "| Form | Lip sync | Less the first (95%) | Amplitude | Lip error, mm | Pose shown |\n"
+        "|---|--:|--:|--:|--:|--:|"
     )
     for name, workdir in zip(FORMS, workdirs, strict=True):
         scores, less = results.overall[workdir], differences.get(workdir)

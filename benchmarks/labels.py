@@ -40,7 +40,8 @@ def report_sync(name: str, records: list[Record], rng: np.random.Generator) -> N
         dubbed.append(agreement(record, np.resize(other.samples, len(record.audio))).is_own_voice)
     absolute, relative = (np.abs(errors) <= 0.04).mean(axis=0)
     print(
-        f"| {name} | {len(records)} | {relative:.0%} | {absolute:.0%} | {np.mean(own):.0%} | {1 - np.mean(dubbed):.0%} |"
+        f"| {name} | {len(records)} | {relative:.0%} | {absolute:.0%} | {np.mean(own):.0%} | "
+        f"{1 - np.mean(dubbed):.0%} |"
     )
 
 
@@ -49,7 +50,8 @@ def report_mouth(records: list[Record], words: dict[str, Words]) -> None:
         np.corrcoef(mouth.lip_gap(r.weights[r.valid]), r.lip_gap[r.valid])[0, 1] for r in records
     ]
     print(
-        f"lip gap on the head against the tracked one: mean r {np.mean(matches):.4f}, least {min(matches):.4f}"
+        f"lip gap on the head against the tracked one: mean r {np.mean(matches):.4f}, least "
+        f"{min(matches):.4f}"
     )
     closures, rounding = [], collections.defaultdict(list)
     for record in records:
@@ -85,7 +87,8 @@ def main() -> None:
     if args.test:
         groups["unseen, test"] = list(dataset.split("test"))
     print(
-        "\n| Clips | Count | Shift recovered | From the file's timing | Own voice kept | Dubbed skipped |\n|---|--:|--:|--:|--:|--:|"
+        "\n| Clips | Count | Shift recovered | From the file's timing | Own voice kept | "
+        "Dubbed skipped |\n|---|--:|--:|--:|--:|--:|"
     )
     for name, group in groups.items():
         report_sync(name, group, np.random.default_rng(0))

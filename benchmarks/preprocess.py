@@ -109,10 +109,12 @@ def main() -> None:
         whole, tenth = run_pipeline(clips)[0], run_pipeline(clips[: len(clips) // 10])[0]
         print(f"{len(clips)} clips, {frames} frames, {WORKERS} processes")
         print(
-            f"bare loop {frames / bare:.1f} frames/s, pipeline {frames / whole:.1f}: {bare / whole:.2f} of it"
+            f"bare loop {frames / bare:.1f} frames/s, pipeline {frames / whole:.1f}: "
+            f"{bare / whole:.2f} of it"
         )
         print(
-            f"ten times the clips take {whole / tenth:.1f} times as long ({tenth:.0f} s, {whole:.0f} s)"
+            f"ten times the clips take {whole / tenth:.1f} times as long ({tenth:.0f} s, "
+            f"{whole:.0f} s)"
         )
     if args.minutes:
         with tempfile.TemporaryDirectory() as folder:

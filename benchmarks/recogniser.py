@@ -33,7 +33,8 @@ def print_matrix(
     counts = {a: [pairs.count((a, b)) for b in classes] for a in classes if a in truth}
     balanced = np.mean([row[classes.index(a)] / sum(row) for a, row in counts.items()])
     print(
-        f"\n{title}: {np.mean([a == b for a, b in pairs]):.1%} of {len(pairs)}, {balanced:.1%} balanced\n"
+        f"\n{title}: {np.mean([a == b for a, b in pairs]):.1%} of {len(pairs)}, {balanced:.1%} "
+        "balanced\n"
     )
     print(f"| | {' | '.join(classes)} |\n|---|{'--:|' * len(classes)}")
     for name, row in counts.items():

@@ -63,15 +63,18 @@ def main() -> None:
         key: np.mean([row[key] for row in rows[1:]]) for key in rows[-1] if key.startswith("speed/")
     }
     print(
-        f"{jax.device_count()} x {jax.devices()[0].device_kind}: {speed['speed/step_seconds']:.3f} s a step"
+        f"{jax.device_count()} x {jax.devices()[0].device_kind}: "
+        f"{speed['speed/step_seconds']:.3f} s a step"
     )
     print(f"waits for input {speed['speed/input_wait']:.1%} of the time")
     print(
-        f"{speed['speed/teraflops']:.3f} TFLOP/s, {speed['speed/utilisation']:.0%} of the measured multiplication rate"
+        f"{speed['speed/teraflops']:.3f} TFLOP/s, {speed['speed/utilisation']:.0%} of the "
+        "measured multiplication rate"
     )
     if args.peak_teraflops:
         print(
-            f"{speed['speed/teraflops'] / args.peak_teraflops / jax.device_count():.0%} of the data sheet's peak"
+            f"{speed['speed/teraflops'] / args.peak_teraflops / jax.device_count():.0%} of the "
+            "data sheet's peak"
         )
 
 

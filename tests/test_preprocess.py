@@ -100,8 +100,12 @@ def messy(shared, tmp_path_factory):
     write_clip(folder / "silent.mp4", pictures[:25], 0 * sound[:16_000])
     write_clip(folder / "faceless.mp4", [card] * 50, sound[:32_000])
     # Two segments, with the sentence across their border.
-    write_clip(folder / "long.mp4", [black] * 350 + pictures + [black] * 150 + pictures + [black] * 125,
-               np.concatenate([np.zeros(14 * 16_000), np.resize(sound, 48_000), np.zeros(6 * 16_000), np.resize(sound, 48_000), np.zeros(80_000)]))  # fmt: skip
+    talk, second = np.resize(sound, 48_000), np.zeros(16_000)
+    write_clip(
+        folder / "long.mp4",
+        [black] * 350 + pictures + [black] * 150 + pictures + [black] * 125,
+        np.concatenate([*[second] * 14, talk, *[second] * 6, talk, *[second] * 5]),
+    )
     cut_short = write_clip(
         folder / "cut-short.mp4",
         pictures * 2,
@@ -290,6 +294,7 @@ def test_a_crash_or_a_hang_costs_one_clip(few, tmp_path):
             tracks = list(output.glob("cache/tracks/*/*.safetensors"))
             if tracks and any(file.path.endswith(".mp4") for file in child.open_files()):
                 return child
+        return None
 
     wait_until(tracker_at_work, process).send_signal(signal.SIGSEGV)
     finish(process)

@@ -150,7 +150,9 @@ def test_the_best_and_the_latest_checkpoints_are_kept(reference, tmp_path):
 def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
     good = make_record("good.mp4", "a", "neutral", 3.0, 1)
     bad = dataclasses.replace(good, path="bad.mp4", weights=good.weights * np.nan)
-    data = write_dataset(tmp_path / "data", {"train": [good] * 79 + [bad], "validation": [good]})
+    data = write_dataset(
+        tmp_path / "data", {"train": [good] * 4 + [bad] + [good] * 75, "validation": [good]}
+    )
     status, printed = cli(*command(data, tmp_path / "run", "log.checkpoint_every=1", "steps=40"))
     last_good = store.read_model(tmp_path / "run")
     assert status == 1

@@ -1,6 +1,7 @@
 """The `emoanim` command. Each subcommand imports its heavy dependencies only when it runs."""
 
 import argparse
+import io
 import logging
 import sys
 import warnings
@@ -24,7 +25,7 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 for any other failure."""
-    _report_to_stderr()
+    _set_up_messages()
     try:
         args, rest = _parser().parse_known_args(arguments)
         if rest and "further" not in args:
@@ -58,7 +59,9 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report_to_stderr() -> None:
+def _set_up_messages() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For names the terminal can't show.
     handler = logging.StreamHandler(sys.stderr)
     # Beam remarks on Google Cloud's libraries when it is imported, whatever the runner.
     handler.addFilter(lambda record: "apitools" not in record.getMessage())

@@ -31,7 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         type=number(float, 0, 1),
         default=0.1,
-        help="the share of speakers for validation and test, where no split is stated (default: 0.1)",
+        help="the share of speakers for validation and test, where no split is stated "
+        "(default: 0.1)",
     )
     add("--dry-run", action="store_true", help="list the clips and their splits, and write nothing")
     add("--cache", metavar="DIR", help="where tracks are kept (default: DATASET/cache)")

@@ -30,17 +30,58 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "lip_sync": Metric("lip sync", 3, 1, "Pearson r of the lip gap with the tracked one, at the best shift within 240 ms; neutral timeline."),
-    "delay_ms": Metric("delay ms", 0, 0, "The median of that shift, on the file's own timing. Positive: the lips are late."),
-    "lip_error_mm": Metric("lip mm", 2, -1, "The largest distance of a lip vertex from the labels', on the default head, averaged over frames; the clip's own timeline."),
-    "upper_error_mm": Metric("upper mm", 2, -1, "The same for brows, lids and cheeks, without blinks and gaze."),
-    "amplitude": Metric("amplitude", 2, 0, "The lip gap's standard deviation over the tracked one's."),
-    "jitter_mm": Metric("jitter mm", 2, 0, "The root mean square of the lip gap's second difference, at 50 frames a second. Near the labels' is best."),
-    "silence_gap_mm": Metric("silent gap", 2, -1, "The mean lip gap in millimetres, 300 ms or more from any speech."),
+    "lip_sync": Metric(
+        "lip sync",
+        3,
+        1,
+        "Pearson r of the lip gap with the tracked one, at the best shift within 240 ms; "
+        "neutral timeline.",
+    ),
+    "delay_ms": Metric(
+        "delay ms",
+        0,
+        0,
+        "The median of that shift, on the file's own timing. Positive: the lips are late.",
+    ),
+    "lip_error_mm": Metric(
+        "lip mm",
+        2,
+        -1,
+        "The largest distance of a lip vertex from the labels', on the default head, averaged "
+        "over frames; the clip's own timeline.",
+    ),
+    "upper_error_mm": Metric(
+        "upper mm", 2, -1, "The same for brows, lids and cheeks, without blinks and gaze."
+    ),
+    "amplitude": Metric(
+        "amplitude", 2, 0, "The lip gap's standard deviation over the tracked one's."
+    ),
+    "jitter_mm": Metric(
+        "jitter mm",
+        2,
+        0,
+        "The root mean square of the lip gap's second difference, at 50 frames a second. Near "
+        "the labels' is best.",
+    ),
+    "silence_gap_mm": Metric(
+        "silent gap", 2, -1, "The mean lip gap in millimetres, 300 ms or more from any speech."
+    ),
     "silence_motion": Metric("silent mm/s", 1, -1, "The lip gap's mean speed there."),
-    "closure": Metric("closure", 2, 1, "The share of mid-sentence words in b or p whose lips come within 2 mm, within 100 ms of the word's start."),
-    "shut_in_speech": Metric("shut", 2, 0, "The share of frames within words that are that shut. Read it with closure, which a still face wins."),
-}  # fmt: skip
+    "closure": Metric(
+        "closure",
+        2,
+        1,
+        "The share of mid-sentence words in b or p whose lips come within 2 mm, within 100 ms "
+        "of the word's start.",
+    ),
+    "shut_in_speech": Metric(
+        "shut",
+        2,
+        0,
+        "The share of frames within words that are that shut. Read it with closure, which a "
+        "still face wins.",
+    ),
+}
 
 
 def lip_sync(predicted: _Curve, times: _Frames, tracked: _Frames) -> tuple[float, float]:

@@ -66,7 +66,8 @@ class Results(Struct, frozen=True):
             rows.append([contender, *cells, interval("lip_sync", estimates["lip_sync"])])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
-            f"{len(self.clips)} clips of the {self.split} split; intervals resample {self.resampled}"
+            f"{len(self.clips)} clips of the {self.split} split; intervals resample "
+            f"{self.resampled}"
         ]
         lines += [
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
@@ -76,7 +77,8 @@ class Results(Struct, frozen=True):
             if comparison.first == self.models[0]:
                 difference = comparison.differences["lip_sync"]
                 lines.append(
-                    f"lip sync, {comparison.second} less {comparison.first}: {difference.value:+.3f} "
+                    f"lip sync, {comparison.second} less {comparison.first}: "
+                    f"{difference.value:+.3f} "
                     f"({interval('lip_sync', difference)}), {comparison.verdict('lip_sync')}"
                 )
         return "\n".join(lines)

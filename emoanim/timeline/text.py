@@ -58,6 +58,8 @@ def read_timeline(
     if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
         return parse(timeline, vocabulary, seconds)
     text = files.read_text(Path(timeline))
+    if not text.strip():
+        raise InputError(f"the timeline {timeline} is empty")
     try:
         return parse(text, vocabulary, seconds)
     except InputError as error:

@@ -103,7 +103,9 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
             f"there is no config file {name}.{suggestion(name, shipped)} "
             f"The shipped ones are: {', '.join(shipped)}"
         )
-    data = files.read_yaml(path) or {}
+    data = files.read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"the config {name} holds no settings, such as 'steps: 1000'")
     schema.check_version(data, FORMAT_VERSION, name)
     for override in overrides:
         _apply(override, data)

@@ -64,7 +64,8 @@ def train(
             if not all(map(math.isfinite, metrics.values())):
                 raise RunError(
                     f"the loss or its gradient is not finite at step {step}, on these clips: "
-                    f"{', '.join(plan.training.paths_at(step - 1))}. Earlier checkpoints are intact."
+                    f"{', '.join(plan.training.paths_at(step - 1))}. Earlier checkpoints are "
+                    "intact."
                 )
             journal.advance(metrics["loss"])
             if step % config.log.every == 0 or is_last:
@@ -114,7 +115,8 @@ def _profiled(
 def _warn_if_still(amplitude: float, step: int, config: TrainConfig) -> None:
     if amplitude < _STILL_AMPLITUDE and step >= config.steps / 4 and jax.process_index() == 0:
         warnings.warn(
-            f"at step {step} the face is nearly still: its lips move {amplitude:.0%} as much as the "
+            f"at step {step} the face is nearly still: its lips move {amplitude:.0%} as much as "
+            "the "
             "labels'. Check the data's report.html, train longer, or change the learning rate.",
             InputWarning,
             stacklevel=2,
