@@ -29,9 +29,9 @@ PRACTICE = {
         sheep asleep beneath a tree. Mum bought a pumpkin and some beans. How far is it from here to
         the harbour? The pool was too cool for a swim.""",
     "cori": """Pam found a purple pebble on the beach. Would you move your bicycle, please? The baby
-        waved at every passing boat. My father makes marvellous mushroom soup. It seems we need a
-        new broom. Ben dropped a map in the muddy pond. Are you free for tea on Friday? Soon the moon
-        will be above the woods.""",
+        waved at every passing boat. My father makes marvellous mushroom soup. It seems we need
+        a new broom. Ben dropped a map in the muddy pond. Are you free for tea on Friday? Soon the
+        moon will be above the woods.""",
 }
 
 

@@ -66,7 +66,7 @@ def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Sho
 
 
 def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreRecogniser) -> list:
-    """Each animation's class probabilities, or None where no face was found. Each lasts a second."""
+    """The class probabilities of each one-second animation, or None where no face was found."""
     weights = np.concatenate([animation.values for animation in animations]) * ~shapes.GENERATED
     seconds = len(animations)
     with tempfile.TemporaryDirectory() as folder:
