@@ -76,6 +76,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

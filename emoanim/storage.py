@@ -30,7 +30,7 @@ def is_pattern(location: str) -> bool:
 
 
 def absolute(location: str) -> str:
-    return location.rstrip("/") if is_remote(location) else str(Path(location).absolute())
+    return location.rstrip("/") if is_remote(location) else os.path.abspath(location)  # noqa: PTH100
 
 
 def join(folder: str, *names: str) -> str:
@@ -102,8 +102,7 @@ def sizes_under(folder: str) -> dict[str, int]:
     if is_remote(folder):
         prefix = join(folder, "")
         return {path.removeprefix(prefix): size for path, size in matching(prefix + "**").items()}
-    paths = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
-    return {path.relative_to(folder).as_posix(): size_of(str(path)) for path in paths}
+    return {path.relative_to(folder).as_posix(): size_of(str(path)) for path in _walk(folder)}
 
 
 def names_in(folder: str) -> list[str]:
@@ -170,6 +169,18 @@ def delete_folder(folder: str) -> None:
         delete([join(folder, name) for name in sizes_under(folder)])
     else:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _walk(folder: str) -> Iterator[Path]:
+    """Follows links to folders, and enters each folder once."""
+    entered = set()
+    for top, inner, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(top)) in entered:
+            inner.clear()
+            continue
+        entered.add(real)
+        inner.sort()
+        yield from (Path(top, name) for name in names)
 
 
 @functools.lru_cache(_OPEN_OBJECTS)

@@ -33,6 +33,8 @@ class BeamFlags:
             _import_dask()
         self._refuse_unknown()
         self._given = PipelineOptions(self._flags).get_all_options(drop_default=True)
+        if self._given.get("direct_num_workers", 0) < 0:
+            raise InputError("--direct_num_workers must be 1 or more, or 0 for all cores")
         given = self._given.get("runner", _LOCAL)
         self._runner = _RUNNERS.get(given.lower().removesuffix("runner"), given)
         if self._runner == _DASK:

@@ -67,6 +67,7 @@ def preprocess(settings: Settings) -> None:
 
     outcomes = shards.read_outcomes(job)
     publish.check_complete(outcomes, len(clips))
+    publish.check_not_emptied(outcomes, output)
     rows = clip_table.clip_rows(outcomes)
     _log.info(
         "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)

@@ -109,3 +109,16 @@ def test_a_wrong_whisper_file_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("EMOANIM_WHISPER", str(tmp_path / "gone.safetensors"))
     with pytest.raises(InputError, match="gone.safetensors"):
         whisper.load_weights()
+
+
+def test_a_wav_whose_tags_hold_the_word_data_is_whole(tmp_path):
+    path = write_wav(tmp_path / "a.wav", tone(16_000), 16_000)
+    data = path.read_bytes()
+    path.write_bytes(data[:36] + b"LIST\x0d\0\0\0INFOdata set.\0" + data[36:])
+    assert open_sound(path).seconds == 2
+
+
+def test_joined_mp3_files_play_through(tmp_path):
+    path = encode(tmp_path / "a.mp3", "mp3", "libmp3lame")
+    path.write_bytes((path.read_bytes() + b"TAG" + b"\xff\xfb" * 62 + b"\0") * 2)
+    assert float(open_sound(path).seconds) == pytest.approx(16, abs=0.2)

@@ -346,12 +346,20 @@ def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
     assert np.median(np.diff(record.times)) == pytest.approx(1 / 30, abs=1e-3)
     assert [list(span.strengths) for span in record.spans] == [["sad"]]
 
+    for cached in tmp_path.glob("data/cache/[pt]r*/*/*"):
+        cached.write_bytes(b"{")
+    assert "tracked 1 of" in finish(start(*command))
+    take.unlink()
+    assert "was left as it was" in finish(start(*command), status=2)
+    assert list(records_of(tmp_path / "data")) == ["take.csv"]
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["gone"], "does not exist"),
         (["videos", "--direct_num_wrkers=2"], "Did you mean 'direct_num_workers'"),
+        (["videos", "--direct_num_workers=-1"], "1 or more"),
         (["videos", "--runner=Nonesuch"], "can't use the runner"),
         (["videos", "--landmarker=videos/a.mp4"], "not MediaPipe's"),
         (["videos", "--recogniser=videos/a.mp4"], "not a safetensors file"),

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,9 +11,11 @@ from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.layouts import speaker_and_emotion
 from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import assign_splits
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
+from emoanim.face import shapes
 from emoanim.face.poses import load_poses
 from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.tracking.livelink import read_take
 
 VOCABULARY = Vocabulary(load_poses().synonyms)
 
@@ -51,6 +54,7 @@ def test_a_corpus_reads_the_same_however_it_was_saved(tmp_path, text):
         ("path,speaker\n,ann\n", "line 2: the path is empty"),
         ("path,speaker\na, b.mp4,ann\n", "line 2: there are more cells"),
         ("path,file\na.mp4,b.mp4\n", "more than one column"),
+        ("path,emotion\na.mp4,happy/sad\n", "a.mp4: the emotion .* must be letters"),
         ("path\n", "found no video"),
         ("path\né.mp4".encode("utf-16"), "not UTF-8"),
     ],
@@ -116,3 +120,42 @@ def test_names_stay_text_in_a_spreadsheet():
         ["'=SUM(A1).mp4", "-40"],
         ['a,"b"\n.mp4', "0"],
     ]
+
+
+def test_a_misspelt_column_is_warned_of_and_a_name_like_a_blank_is_kept(tmp_path):
+    with pytest.warns(InputWarning, match="'emotoin' isn't used. Did you mean 'emotion'"):
+        clips = clips_of(tmp_path, "path,speaker,emotoin\na.mp4,Nan,sad\nb.mp4,NaN,\n")
+    assert [clip.speaker for clip in clips] == ["nan", ""]
+
+
+def test_several_inputs_keep_their_clips_apart_and_the_fuller_row_stands(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.mp4").touch()
+        (tmp_path / name / "corpus.csv").write_text("path,emotion\n1.mp4,sad\n")
+    inputs = [f"{tmp_path}/{name}" for name in ("b/../a", "a/corpus.csv", "b/corpus.csv")]
+    clips = list_clips(inputs, VOCABULARY)
+    assert [clip.reason for clip in clips] == ["listed twice", "", ""]
+    assert clips[1].speaker_key != clips[2].speaker_key
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    for name in "videos", "drive":
+        (tmp_path / name).mkdir()
+    (tmp_path / "drive/a.mp4").touch()
+    (tmp_path / "videos/day").symlink_to(tmp_path / "drive")
+    (tmp_path / "drive/loop").symlink_to(tmp_path / "videos")
+    assert [clip.path for clip in list_clips([f"{tmp_path}/videos"], VOCABULARY)] == ["day/a.mp4"]
+
+
+@pytest.mark.parametrize(("separator", "point"), [(",", "."), (";", ",")])
+def test_a_take_is_read_by_its_timecodes_a_stretch_at_a_time(separator, point):
+    lines = [["Take 4"], ["Timecode", "BlendShapeCount", *shapes.NAMES]] + [
+        [f"23:59:{58 + n // 60}:{n % 60:02}.500", "61", *[f"{n / 200}"] * 52] for n in range(120)
+    ]
+    text = "\r\n".join(separator.join(line).replace(".", point) for line in lines)
+    face = read_take(text.encode(), 0.995, 1.495)
+    np.testing.assert_allclose(face.times, 0.005 + np.arange(30) / 60, atol=1e-5)
+    np.testing.assert_allclose(face.scores[:, 0], np.arange(60, 90) / 200, atol=1e-3)
+    with pytest.raises(InputError, match="line 123 of the take has no timecode"):
+        read_take(f"{text}\nend".encode(), 0.0, 1.0)

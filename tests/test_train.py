@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -65,6 +66,23 @@ def test_an_exported_model_stands_alone_and_equals_its_checkpoint(workdir, tmp_p
         animate(tmp_path / "model").weights, animate(workdir / "checkpoints/0000300").weights
     )
     assert store.read_model(workdir / "checkpoints/0000150").info.step == 150
+    assert "holds other files" in cli("export", workdir, "-o", workdir)[1]
+
+
+def test_a_damaged_checkpoint_is_named_and_the_one_before_it_resumes(
+    dataset, reference, tmp_path, cli
+):
+    run = shutil.copytree(reference, tmp_path / "run")
+    for path in run.glob("checkpoints/0000012/optimiser/**/*.ocdbt"):
+        path.write_bytes(b"")
+    with (run / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 1')
+    status, printed = cli(*command(dataset, run))
+    assert status == 2
+    assert f"can't resume from {run}/checkpoints/0000012" in printed
+    shutil.rmtree(run / "checkpoints/0000012")
+    assert "from step 8" in cli(*command(dataset, run))[1]
+    np.testing.assert_allclose(metrics(run), metrics(reference), rtol=1e-5)
 
 
 def test_eight_devices_match_one_and_a_checkpoint_moves_between_meshes(

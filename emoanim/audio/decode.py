@@ -18,6 +18,7 @@ from emoanim.files import BinaryFile, PathLike
 Samples = Float[np.ndarray, "_samples"]
 _Block = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
 _BLOCK_SAMPLES = 32_768
+_MAX_BAD_PACKETS = 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -95,9 +96,20 @@ def _blocks(source: Path | _Block) -> Iterator[_Block]:
         if not container.streams.audio:
             raise InputError(f"{source} has no sound: it holds no audio stream")
         try:
-            yield from _downmixed(container.decode(audio=0))
+            yield from _downmixed(_frames(container))
         except av.FFmpegError as error:
             raise InputError(f"{source} is truncated or damaged: {error.strerror}") from None
+
+
+def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
+    """Steps over a few bad packets, as players do: tags and joins in an MP3 look like them."""
+    bad_packets = 0
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.FFmpegError:
+            if (bad_packets := bad_packets + 1) > _MAX_BAD_PACKETS:
+                raise
 
 
 def _downmixed(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ from av.container import InputContainer
 from emoanim.errors import InputError
 from emoanim.files import BinaryFile
 
-# These state no length, so FFmpeg's figure is a guess.
-_UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mpeg", "mpegts"}
+# For these, FFmpeg's figure for the length may be a guess.
+_UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
 _LONGEST_OGG_PAGE = 65_307
+_MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 # Programs that write WAV to a pipe put a size about this large in the header.
 _PLACEHOLDER_SIZE = 0x7F00_0000
 
@@ -65,27 +67,33 @@ def truncation(container: InputContainer, end: float) -> str:
 
 
 def _stated_seconds(container: InputContainer) -> float | None:
-    # An MP3 has a start time exactly when it has the header that states its length.
-    is_bare_mp3 = container.format.name == "mp3" and not container.start_time
-    if container.duration is None or is_bare_mp3 or container.format.name in _UNSTATED_LENGTH:
+    if container.duration is None or container.format.name in _UNSTATED_LENGTH:
         return None
     return container.duration / av.time_base
 
 
 def _ends_mid_structure(file: BinaryFile) -> bool:
-    """FFmpeg takes the length of WAV and Ogg from what is there, so it can't tell."""
+    """FFmpeg takes the length of WAV, Ogg and MP3 from what is there, so it can't tell."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    head = file.read(4096)
-    if head.startswith(b"RIFF") and head[8:12] == b"WAVE" and (at := head.find(b"data")) > 0:
-        stated = int.from_bytes(head[at + 4 : at + 8], "little")
-        return size - at - 8 < stated < _PLACEHOLDER_SIZE
+    head = file.read(12)
+    if head.startswith(b"RIFF") and head.endswith(b"WAVE"):
+        while len(chunk := file.read(8)) == 8:
+            stated = int.from_bytes(chunk[4:], "little")
+            if chunk.startswith(b"data"):
+                return size - file.tell() < stated < _PLACEHOLDER_SIZE
+            file.seek(stated + stated % 2, io.SEEK_CUR)
+        return False
     if head.startswith(b"OggS"):
         file.seek(max(0, size - _LONGEST_OGG_PAGE))
         tail = file.read()
         page = tail[tail.rfind(b"OggS\0") :]
         return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
-    return False
+    # An MP3's first frame, after any ID3 tag, may state how many bytes of sound there are.
+    tag = 10 + sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1]))
+    start = file.seek(tag if head.startswith(b"ID3") else 0)
+    header = _MP3_HEADER.match(file.read(64))
+    return header is not None and size - start < 0.99 * int.from_bytes(header[1])
 
 
 class _Unnamed:

@@ -19,10 +19,8 @@ def run(args: argparse.Namespace) -> None:
     output = storage.absolute(args.output)
     if not storage.is_remote(output):
         files.make_folder(Path(output))
-    if (
-        storage.exists(storage.join(output, store.INFO_FILE))
-        and len(storage.sizes_under(output)) > 3
-    ):
-        raise InputError(f"{args.output} holds more than an exported model. Name another folder.")
+    present = {name for name in storage.sizes_under(output) if not name.startswith(".")}
+    if present - {store.INFO_FILE, store.WEIGHTS_FILE}:
+        raise InputError(f"{args.output} holds other files. Name a new or empty folder.")
     store.write_model(output, model)
     logging.getLogger(__name__).info("wrote %s, from step %d", args.output, model.info.step)

@@ -34,7 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the share of speakers for validation and test, where no split is stated "
         "(default: 0.1)",
     )
-    add("--dry-run", action="store_true", help="list the clips and their splits, and write nothing")
+    # Beam has a --dry_run of its own, which does nothing outside Dataflow.
+    add("--dry-run", "--dry_run", action="store_true", help="list the clips, and write nothing")
     add("--cache", metavar="DIR", help="where tracks are kept (default: DATASET/cache)")
     add("--crops", action="store_true", help="also store small pictures, for the video loss")
     add("--landmarker", metavar="FILE", type=Path, help="MediaPipe's face_landmarker.task")

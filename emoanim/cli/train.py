@@ -49,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
 def _join_hosts(args: argparse.Namespace) -> None:
     import jax
 
+    # That service takes SIGTERM for itself, so a run couldn't be stopped until its loop began.
+    jax.config.update("jax_enable_preemption_service", False)
     if args.coordinator == "auto":
         jax.distributed.initialize()
     elif (args.coordinator, args.processes, args.process_id) != (None, None, None):

@@ -1,12 +1,13 @@
 """The corpus CSV: a path a row and, where known, its speaker, emotion, split and sound."""
 
 import posixpath
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from emoanim import files, storage, tables
 from emoanim.dataset.manifest import SPLITS
-from emoanim.errors import InputError, suggestion
+from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.timeline.vocabulary import fold
 
 _ALIASES = {
@@ -29,6 +30,7 @@ _SPLIT_OF = {split: split for split in SPLITS} | {
     "testing": "test",
 }
 _UNKNOWN = {"-", "?", "n/a", "#n/a", "na", "nan", "null", "unknown"}
+_NAMES = {"Na", "Nan"}  # People's, where programs write NA, NaN or nan.
 
 
 class Entry(NamedTuple):
@@ -45,7 +47,12 @@ class Entry(NamedTuple):
 def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
     text = files.decode_text(storage.read(location), name)
     folder = posixpath.dirname(location.replace("\\", "/"))
-    for line, cells in tables.read_table(text, name, "path", _ALIASES):
+    rows = tables.read_table(text, name, "path", _ALIASES)
+    columns = {column for row in rows for column in row.cells if column}
+    for column in sorted(columns - _ALIASES.keys()):
+        hint = suggestion(column, sorted(set(_ALIASES.values()) - columns))
+        warnings.warn(f"{name}: the column {column!r} isn't used.{hint}", InputWarning, 2)
+    for line, cells in rows:
         speaker, emotion, split = (
             _known(cells.get(c, "")) for c in ("speaker", "emotion", "split")
         )
@@ -64,7 +71,7 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
 
 
 def _known(cell: str) -> str:
-    return "" if fold(cell) in _UNKNOWN else fold(cell)
+    return "" if fold(cell) in _UNKNOWN and cell not in _NAMES else fold(cell)
 
 
 def _located(path: str, folder: str) -> str:
@@ -72,6 +79,6 @@ def _located(path: str, folder: str) -> str:
         return path
     path = path.replace("\\", "/")
     if posixpath.isabs(path) or path[1:3] == ":/":
-        return path
+        return posixpath.normpath(path)
     scheme, mark, rest = storage.join(folder, path).rpartition("://")
     return scheme + mark + posixpath.normpath(rest)

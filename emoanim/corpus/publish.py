@@ -60,6 +60,19 @@ def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
         )
 
 
+def check_not_emptied(outcomes: Sequence[shards.Outcome], output: str) -> None:
+    """A drive that isn't mounted must not cost the data set that was made from it."""
+    if any(outcome.kept for outcome in outcomes):
+        return
+    if any(_SHARD_NAME.fullmatch(name) for name in storage.names_in(output)):
+        storage.delete_folder(storage.join(output, STAGING))
+        first = outcomes[0].segment
+        raise InputError(
+            f"no clip could be used, so the data set in {output} was left as it was. "
+            f"The first is {first.clip.path}: {first.reason}"
+        )
+
+
 def publish(
     outcomes: Sequence[shards.Outcome], extras: Mapping[str, bytes], output: str, job: Job
 ) -> None:

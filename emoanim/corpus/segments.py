@@ -10,6 +10,7 @@ import numpy as np
 from emoanim import storage
 from emoanim.corpus.job import Job
 from emoanim.corpus.sources import Clip
+from emoanim.errors import InputError
 from emoanim.schema import Struct
 from emoanim.tracking import messages, supervisor, track
 
@@ -72,7 +73,7 @@ def ensure_tracked(segment: Segment, job: Job) -> Segment:
         # A track with crops serves a run without them too.
         with_crops, without = f"{segment.track}-crops.safetensors", f"{segment.track}.safetensors"
         choices = [with_crops] if job.keep_crops else [with_crops, without]
-        cached = next(filter(storage.exists, choices), None)
+        cached = next(filter(_is_cached, choices), None)
         segment = msgspec.structs.replace(segment, track=cached or choices[-1])
         if cached is None:
             segment, was_tracked = _tracked(segment, job), True
@@ -85,6 +86,14 @@ def ensure_tracked(segment: Segment, job: Job) -> Segment:
 
 def load_track(segment: Segment) -> track.Track:
     return track.decode(storage.read(segment.track), segment.track)
+
+
+def _is_cached(location: str) -> bool:
+    try:
+        track.decode(storage.read(location), location)
+    except (OSError, InputError):
+        return False
+    return True
 
 
 def _tracked(segment: Segment, job: Job) -> Segment:

@@ -9,7 +9,7 @@ from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
 from emoanim.errors import InputError
 from emoanim.schema import Struct
-from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.timeline.vocabulary import Vocabulary, check_name
 from emoanim.tracking import livelink
 from emoanim.tracking.messages import Source
 
@@ -52,18 +52,23 @@ def list_clips(
         raise InputError(f"found no video or Live Link take in {', '.join(inputs)}")
     if layout:
         entries = _read_names(entries, layout)
-    seen: set[str] = set()
+    # Of two rows for one file, the one that says more stands.
+    chosen: dict[str, Entry] = {}
+    for entry in sorted(entries, key=lambda e: (e.speaker, e.emotion, e.split).count("")):
+        chosen.setdefault(entry.location, entry)
     clips: list[Clip] = []
     for entry, split in zip(entries, splits.assign_splits(entries, held_out), strict=True):
-        reason = "listed twice" if entry.location in seen else _fault(entry)
-        seen.add(entry.location)
+        reason = _fault(entry) if chosen[entry.location] is entry else "listed twice"
+        emotion = vocabulary.get(entry.emotion) or entry.emotion
+        if emotion:
+            check_name(emotion, entry.path)
         clips.append(
             Clip(
                 number=len(clips),
                 path=_printable(entry.path),
                 source=Source(_printable(entry.location), entry.sound and _printable(entry.sound)),
                 speaker=entry.speaker,
-                emotion=vocabulary.get(entry.emotion) or entry.emotion,
+                emotion=emotion,
                 split=split,
                 is_split_stated=bool(entry.split),
                 size_bytes=storage.size_of(entry.location),
@@ -79,17 +84,20 @@ def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
     is_plain = not (storage.is_remote(name) and storage.is_pattern(name))
     if not is_folder and is_plain and storage.exists(location):
         if _is_table(location) and not _is_take(location):
-            yield from map(_with_sound, read_corpus_csv(location, name))
+            # Paths name clips and unnamed speakers, so those of two CSVs must not collide.
+            prefix = posixpath.dirname(name) if is_one_of_several else ""
+            for entry in read_corpus_csv(location, name):
+                path = posixpath.join("" if storage.is_remote(entry.path) else prefix, entry.path)
+                yield _with_sound(entry._replace(path=path))
         else:
             yield _with_sound(Entry(name, location))
     elif not is_folder and storage.is_pattern(name):
         yield from _media({path: storage.absolute(path) for path in storage.matching(name)})
     elif is_folder or storage.is_remote(name):
+        prefix = name if is_one_of_several else ""
         yield from _media(
             {
-                storage.join(name, path) if is_one_of_several else path: storage.join(
-                    location, path
-                )
+                posixpath.join(prefix, path): storage.join(location, path)
                 for path in storage.sizes_under(location)
                 if not any(part.startswith(".") for part in path.split("/"))
             }

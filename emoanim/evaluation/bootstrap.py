@@ -8,15 +8,16 @@ from jaxtyping import Float
 from emoanim.schema import Struct
 
 _DRAWS = 2000
-_FEWEST_SPEAKERS = 5
+FEWEST_UNITS = 5
 
 
 class Estimate(Struct, frozen=True):
-    """A value with its 95% interval."""
+    """A value with its 95% interval, from `count` speakers or clips."""
 
     value: float
     low: float
     high: float
+    count: int
 
 
 class Bootstrap:
@@ -24,9 +25,9 @@ class Bootstrap:
 
     def __init__(self, speakers: Sequence[str]) -> None:
         names, groups = np.unique(speakers, return_inverse=True)
-        self.unit = "speakers" if len(names) >= _FEWEST_SPEAKERS else "clips"
+        self.unit = "speakers" if len(names) >= FEWEST_UNITS else "clips"
         groups = groups if self.unit == "speakers" else np.arange(len(speakers))
-        count = groups.max() + 1
+        self._groups, count = groups, groups.max() + 1
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _DRAWS)
         # The first row takes every clip once, and so gives the value itself.
         self._weights = np.concatenate([np.ones((1, count)), draws])[:, groups].astype(np.float32)
@@ -47,4 +48,5 @@ class Bootstrap:
             statistics = np.mean(middles, axis=0)
         else:
             statistics = weights @ values / weights.sum(axis=1)
-        return Estimate(float(statistics[0]), *np.percentile(statistics[1:], [2.5, 97.5]).tolist())
+        low, high = np.percentile(statistics[1:], [2.5, 97.5]).tolist()
+        return Estimate(float(statistics[0]), low, high, len(set(self._groups[applies])))

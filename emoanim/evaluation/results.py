@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emoanim.evaluation.bootstrap import Bootstrap, Estimate
+from emoanim.evaluation.bootstrap import FEWEST_UNITS, Bootstrap, Estimate
 from emoanim.evaluation.expression import Shown
 from emoanim.evaluation.metrics import METRICS
 from emoanim.schema import Struct
@@ -31,6 +31,8 @@ class Comparison(Struct, frozen=True):
     def verdict(self, metric: str) -> str:
         """How `second` stands against `first`."""
         difference, better = self.differences[metric], METRICS[metric].better
+        if difference.count < FEWEST_UNITS:
+            return "too few to tell"
         if difference.low <= 0 <= difference.high:
             return "no clear difference"
         if not better:

@@ -1,7 +1,6 @@
 """The library of expression poses: the emotions, their synonyms, and how each looks."""
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,7 @@ from jaxtyping import Float
 from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.face import shapes
-from emoanim.timeline.vocabulary import NEUTRAL, fold
+from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
 FORMAT_VERSION = 1
 Pose = dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]
@@ -47,8 +46,7 @@ def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
         schema.check_version(data, FORMAT_VERSION, path)
         for written, emotion in schema.convert(data, _File, path).emotions.items():
             name = fold(written)
-            if not re.fullmatch(r"[^\W\d]+", name):
-                raise InputError(f"{path}: the name {name!r} must be letters and underscores only")
+            check_name(name, path)
             if name != NEUTRAL:
                 synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
     return PoseLibrary(synonyms, weights)

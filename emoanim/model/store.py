@@ -1,5 +1,6 @@
 """The model folder: `weights.safetensors`, and `model.json`, whose presence marks it whole."""
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -50,6 +51,8 @@ def read_model(model: files.PathLike) -> StoredModel:
         info, arrays = read_info(folder), tensors.unpack(storage.read(weights_file), weights_file)
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from None
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise InputError(f"{weights_file} is damaged: it holds numbers that aren't finite")
     parameters, constants = (
         {name.removeprefix(kind): array for name, array in arrays.items() if name.startswith(kind)}
         for kind in ("parameters/", "constants/")
@@ -75,13 +78,12 @@ def checkpoint_steps(workdir: str, whole: bool = True) -> list[int]:
 
 def best_step(workdir: str) -> int | None:
     """The checkpoint with the least validation loss, if any was measured."""
-    losses = {
-        step: read_info(checkpoint_folder(workdir, step)).validation_loss
-        for step in checkpoint_steps(workdir)
-    }
-    return min(
-        ((loss, step) for step, loss in losses.items() if loss is not None), default=(0, None)
-    )[1]
+    losses = {}
+    for step in checkpoint_steps(workdir):
+        with contextlib.suppress(InputError):  # A damaged one is not the best.
+            if (loss := read_info(checkpoint_folder(workdir, step)).validation_loss) is not None:
+                losses[step] = loss
+    return min(losses, key=losses.__getitem__, default=None)
 
 
 def _locate(model: str) -> str:
@@ -90,7 +92,9 @@ def _locate(model: str) -> str:
     if steps := checkpoint_steps(model):
         return checkpoint_folder(model, steps[-1])
     workdir, _, name = model.rstrip("/").rpartition("/")
-    if name == "best" and workdir and (step := best_step(workdir)) is not None:
+    if name == "best" and workdir and checkpoint_steps(workdir):
+        if (step := best_step(workdir)) is None:
+            raise InputError(f"{workdir} has no best checkpoint: it had no validation split")
         return checkpoint_folder(workdir, step)
     if model in _SHIPPED:
         return str(_SHIPPED[model])

@@ -1,5 +1,6 @@
 """The emotions that a model knows, and the words for them."""
 
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -34,3 +35,9 @@ class Vocabulary:
                 f"The model knows: {', '.join((NEUTRAL, *self.emotions))}"
             )
         return emotion
+
+
+def check_name(emotion: str, source: object) -> None:
+    """Refuses a name that a timeline couldn't hold."""
+    if not re.fullmatch(r"[^\W\d]+", emotion):
+        raise InputError(f"{source}: the emotion {emotion!r} must be letters and underscores only")

@@ -12,7 +12,8 @@ from emoanim.face import framing, landmarks, shapes
 from emoanim.tracking.track import Face
 
 _NAME = "the take"
-_TIMECODE = re.compile(r"(\d+):(\d+):(\d+)[:;](\d+(?:\.\d+)?)")
+# A comma is a decimal one only where the cell then ends in another way.
+_TIMECODE = re.compile(r'(\d+):(\d+):(\d+)[:;](\d+(?:\.\d+|,\d+(?=[;\t"]))?)')
 _TIMECODE_RATES = (24, 25, 30, 50, 60)
 _DAY_SECONDS = 86_400
 
@@ -23,14 +24,19 @@ def is_take(first_bytes: bytes) -> bool:
 
 def read_take(data: bytes, start: float, end: float) -> Face:
     """The rows from `start` to `end` seconds after the first, timed from `start`."""
-    rows = tables.read_table(files.decode_text(data, _NAME), _NAME, "timecode", {})
-    if not rows:
-        raise InputError("the take has no rows")
-    times = _times(rows)
+    lines = files.decode_text(data, _NAME).splitlines()
+    times = _times(lines)
     inside = np.flatnonzero((times >= start) & (times < end))
     inside = inside[np.unique(times[inside], return_index=True)[1]]
+    # An hour has 13 million cells, so the rows of other segments are blanked before parsing.
+    is_read = np.isnan(times)
+    is_read[inside] = True
+    text = "\n".join(line if read else "" for line, read in zip(lines, is_read, strict=True))
+    rows = {row.line - 1: row for row in tables.read_table(text, _NAME, "timecode", {})}
+    if untimed := [row.line for index, row in rows.items() if np.isnan(times[index])]:
+        raise InputError(f"line {untimed[0]} of the take has no timecode like 13:13:04:31.652")
     names = [name.lower() for name in shapes.NAMES]
-    scores = np.array([_numbers(rows[i], names) for i in inside]).reshape(-1, len(names))
+    scores = np.array([_numbers(rows[i], names) for i in inside.tolist()]).reshape(-1, len(names))
     size = framing.CROP.pixels
     return Face(
         times=(times[inside] - start).astype(np.float32),
@@ -44,18 +50,19 @@ def read_take(data: bytes, start: float, end: float) -> Face:
     )
 
 
-def _times(rows: list[tables.Row]) -> Float[np.ndarray, "rows"]:
-    """From the timecodes, since the app drops rows. The highest frame number gives the rate."""
-    fields = []
-    for row in rows:
-        match = _TIMECODE.fullmatch(row.cells.get("timecode", "").replace(",", "."))
-        if match is None:
-            raise InputError(f"line {row.line} of the take has no timecode like 13:13:04:31.652")
-        fields.append([float(part) for part in match.groups()])
-    hours, minutes, seconds, frames = np.array(fields).T
-    rate = next((rate for rate in _TIMECODE_RATES if frames.max() < rate), np.ceil(frames.max()))
+def _times(lines: list[str]) -> Float[np.ndarray, "lines"]:
+    """From the timecodes, since the app drops rows. NaN for a line that has none."""
+    fields = np.full((len(lines), 4), np.nan)
+    for index, line in enumerate(lines):
+        if match := _TIMECODE.search(line):
+            fields[index] = [float(part.replace(",", ".")) for part in match.groups()]
+    hours, minutes, seconds, frames = fields.T
+    if np.isnan(frames).all():
+        raise InputError("the take has no row with a timecode like 13:13:04:31.652")
+    highest = np.nanmax(frames)
+    rate = next((rate for rate in _TIMECODE_RATES if highest < rate), np.ceil(highest))
     clock = hours * 3600 + minutes * 60 + seconds + frames / rate
-    return (clock - clock[0]) % _DAY_SECONDS
+    return (clock - clock[np.isfinite(clock)][0]) % _DAY_SECONDS
 
 
 def _numbers(row: tables.Row, names: list[str]) -> list[float]:

@@ -3,6 +3,7 @@
 It answers each request on standard input with one line, and sends empty lines while it works.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -29,10 +30,9 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
     ]
     fingerprint = hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
     kept = storage.join(task.cache, "probes", fingerprint[:2], f"{fingerprint}.json")
-    if storage.exists(kept):
-        return messages.Inspected(
-            fingerprint, msgspec.json.decode(storage.read(kept), type=video.Probe)
-        )
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        probe = msgspec.json.decode(storage.read(kept), type=video.Probe)
+        return messages.Inspected(fingerprint, probe)
     with storage.reading(source.sound or source.location) as file:
         probe = video.probe(file, heartbeat, needs_video=source.sound is None)
     storage.write(kept, msgspec.json.encode(probe))

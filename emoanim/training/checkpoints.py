@@ -13,6 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from emoanim import storage
+from emoanim.errors import InputError
 from emoanim.model import store
 
 _OPTIMISER = "optimiser"
@@ -34,8 +35,15 @@ def restore(workdir: str, step: int, like: Any) -> tuple[store.StoredModel, Any]
     with tempfile.TemporaryDirectory() as scratch, _checkpointer() as checkpointer:
         storage.copy_folder(storage.join(folder, _OPTIMISER), scratch)
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), like)
-        optimiser = checkpointer.restore(scratch, args=ocp.args.PyTreeRestore(like, as_numpy))
-    return store.read_model(folder), optimiser
+        try:
+            optimiser = checkpointer.restore(scratch, args=ocp.args.PyTreeRestore(like, as_numpy))
+            return store.read_model(folder), optimiser
+        except Exception as error:  # Orbax passes on whatever its parsers raise.
+            cause = str(error).partition("\n")[0][:200]
+            raise InputError(
+                f"can't resume from {folder}: {cause}\nDelete that folder, and the same command "
+                "goes on from the checkpoint before it."
+            ) from None
 
 
 def prune(workdir: str, keep: int) -> None:

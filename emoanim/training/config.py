@@ -41,7 +41,7 @@ class OptimiserConfig(Struct, frozen=True):
     learning_rate: Amount = 2e-3
     warmup_steps: Whole = 50
     weight_decay: Amount = 0.05
-    clip_norm: Amount = 1.0
+    clip_norm: Amount = 1.0  # 0 turns it off.
     # Parameters whose paths start with one of these aren't trained.
     freeze: tuple[str, ...] = ()
 

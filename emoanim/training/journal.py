@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,11 @@ class Journal:
         self._location = storage.join(workdir, METRICS_FILE)
         old = storage.read(self._location).splitlines() if storage.exists(self._location) else []
         # What came after the last checkpoint is about to happen again.
-        self._lines = [line for line in old if json.loads(line)["step"] <= first_step]
+        steps = (re.fullmatch(rb'{"step": (\d+),.*}', line) for line in old)
+        self._lines = [step[0] for step in steps if step and int(step[1]) <= first_step]
         self._wandb = _start_wandb(workdir, info) if self._is_first_host else None
-        is_hidden = (
-            None if self._is_first_host else True
-        )  # None hides it when there is no terminal.
+        # None hides it when there is no terminal.
+        is_hidden = None if self._is_first_host else True
         self._bar = tqdm(
             total=info.config.steps, initial=first_step, unit="step", disable=is_hidden
         )

@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import functools
 import hashlib
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from emoanim.errors import InputError, InputWarning
 from emoanim.face.poses import load_poses
 from emoanim.inference.animator import load
 from emoanim.model import store
-from emoanim.timeline.vocabulary import NEUTRAL
+from emoanim.timeline.vocabulary import NEUTRAL, check_name
 from emoanim.training.config import TrainConfig
 from emoanim.training.examples import ExampleMaker
 from emoanim.training.sampling import Mixture, Source, Stream
@@ -69,6 +68,8 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     # A model that is fine-tuned keeps its emotions, in their order.
     emotions = dict(init.info.emotions if init else {}) | library.synonyms
     emotions |= dict.fromkeys(sorted(footage.keys() - {NEUTRAL, *emotions}), ())
+    for name in emotions:
+        check_name(name, "the data")
     if not emotions:
         raise InputError("there is no emotion to learn: no pose, and none in the data")
     poses = library.matrix(list(emotions))
@@ -80,6 +81,13 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     repeats = max(len(posed) // max(len(new), 1) - 2, 0)
     make = ExampleMaker(config, tuple(emotions), poses, (*posed, *new * repeats))
     held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
+    if datasets and not held_out and config.log.validation_batches:
+        warnings.warn(
+            "the data has no validation split, so the validation scores are of training clips, "
+            "and no checkpoint is kept as the best",
+            InputWarning,
+            stacklevel=2,
+        )
     digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
     return Plan(
         RunInfo(FORMAT_VERSION, config, emotions, digest),
@@ -158,11 +166,6 @@ def _warn_of_emotions(
             "The model won't learn them.",
             InputWarning,
             stacklevel=3,
-        )
-    if unwritable := [name for name in poses if not re.fullmatch(r"[^\W\d]+", name)]:
-        raise InputError(
-            f"the data has the emotion {unwritable[0]!r}, which a timeline couldn't name. "
-            "Use letters and underscores only in the corpus's emotion column."
         )
 
 

@@ -31,7 +31,7 @@ class Learner:
             settings.learning_rate / (warmup + 1), settings.learning_rate, warmup, config.steps
         )
         self.optimiser = optax.chain(
-            optax.clip_by_global_norm(settings.clip_norm),
+            optax.clip_by_global_norm(settings.clip_norm or jnp.inf),
             optax.adamw(
                 self.schedule,
                 b2=0.98,

@@ -116,8 +116,7 @@ def _warn_if_still(amplitude: float, step: int, config: TrainConfig) -> None:
     if amplitude < _STILL_AMPLITUDE and step >= config.steps / 4 and jax.process_index() == 0:
         warnings.warn(
             f"at step {step} the face is nearly still: its lips move {amplitude:.0%} as much as "
-            "the "
-            "labels'. Check the data's report.html, train longer, or change the learning rate.",
+            "the labels'. Check the data's report.html, train longer, or change the learning rate.",
             InputWarning,
             stacklevel=2,
         )
