@@ -35,6 +35,7 @@ hypothesis.settings.load_profile("quick")
 SMALL = [
     "model.width=32",
     "model.layers=1",
+    "model.mixing_frames=2",
     "model.window_frames=60",
     "log.every=1",
     "log.validation_batches=1",
@@ -72,6 +73,13 @@ def workdir(dataset, tmp_path_factory):
     settings = [*SMALL, "steps=300", "log.every=50", "log.checkpoint_every=150"]
     assert main(["train", "tiny", "--data", str(dataset), "--workdir", str(folder), *settings]) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_model(workdir):
+    import emoanim
+
+    return emoanim.load(workdir)
 
 
 @pytest.fixture(scope="session")

@@ -26,11 +26,6 @@ SPEECH = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(16_000)))
 POSES = load_poses().weights
 
 
-@pytest.fixture(scope="module")
-def small_model(workdir):
-    return emoanim.load(workdir)
-
-
 def test_the_command_writes_all_three_formats(cli, tmp_path):
     speech = write_wav(tmp_path / "speech.wav", SPEECH[:19_000], 16_000)
     outputs = [tmp_path / name for name in ("a.json", "a.CSV", "a.mp4")]
@@ -53,9 +48,9 @@ def test_the_command_writes_all_three_formats(cli, tmp_path):
     assert len(document["frames"]) == 36
     header, *rows = csv.reader(outputs[1].read_text().splitlines())
     table = np.array(rows, float)
-    assert header == ["time", *shapes.NAMES]
+    assert header == ["time", *shapes.NAMES, "headYaw", "headPitch", "headRoll"]
     np.testing.assert_allclose(table[:, 0], np.arange(36) * 1001 / 30_000, atol=1e-6)
-    np.testing.assert_array_equal(table[:, 1:], document["frames"])
+    np.testing.assert_array_equal(table[:, 1:], np.hstack([document["frames"], document["head"]]))
 
     with av.open(str(outputs[2])) as container:
         video, audio = container.streams.video[0], container.streams.audio[0]
@@ -146,6 +141,7 @@ def test_frame_rates_are_exact():
         (["speech.wav", "--fps", "0"], "frame rate"),
         (["speech.wav", "--fps", "1/0"], "frame rate"),
         (["speech.wav", "--seed", "-1"], "seed"),
+        (["speech.wav", "--lips", "nan"], "lips must be a number from 0 to 2"),
         (["speech.wav", "--model", "gone"], "does not exist"),
         (["speech.wav", "--model", "."], "not a model"),
         (["speech.wav", "--rest", "rest.yaml"], "only to offsets"),

@@ -9,6 +9,7 @@ import pytest
 import emoanim
 from emoanim.evaluation import evaluate, expression, metrics
 from emoanim.evaluation.bootstrap import Bootstrap
+from emoanim.evaluation.results import Comparison
 from emoanim.evaluation.words import read_words
 from emoanim.face import shapes
 
@@ -73,6 +74,8 @@ def test_intervals_match_theory_and_widen_for_few_speakers():
     )
     alike = Bootstrap([str(n // 50) for n in range(400)]).estimate(values[:8].repeat(50))
     assert alike.high - alike.low > 3 * (estimate.high - estimate.low)
+    lone = {"lip_sync": Bootstrap(["one"]).estimate(np.ones(1))}
+    assert Comparison("a", "b", lone).verdict("lip_sync") == "too few to tell"
 
 
 def test_a_model_ties_with_itself_and_beats_a_still_face(workdir, dataset):

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from emoanim.errors import InputError
 from emoanim.face import eyes, landmarks, mouth, shapes
 from emoanim.face.poses import load_poses
+from emoanim.render import neck
 from emoanim.training import prior
 
 LIBRARY = load_poses()
@@ -49,11 +50,18 @@ def test_pose_files_add_up_and_name_their_faults(tmp_path):
 def test_blinks_come_at_a_human_rate_and_depend_only_on_time_and_seed():
     times = np.arange(0, 120, 1 / 30)
     still = np.zeros((len(times), 52), np.float32)
-    whole = eyes.with_living_eyes(still, times, 3)
+
+    def living(start, seed, blinks=1.0):
+        level = still[start:, :3]
+        return eyes.with_living_eyes(still[start:], level, times[start:], seed, blinks, 1.0)
+
+    whole = living(0, 3)
     shut = whole[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
     assert 24 <= (np.diff(shut.astype(int)) == 1).sum() <= 44
-    np.testing.assert_array_equal(eyes.with_living_eyes(still[900:], times[900:], 3), whole[900:])
-    assert not np.array_equal(eyes.with_living_eyes(still, times, 4), whole)
+    np.testing.assert_array_equal(living(900, 3), whole[900:])
+    assert not np.array_equal(living(0, 4), whole)
+    quick = living(0, 3, blinks=2.0)[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
+    assert quick.sum() == pytest.approx(2 * shut.sum(), rel=0.2)
 
 
 @given(SEEDS)
@@ -63,6 +71,7 @@ def test_a_turn_of_the_head_is_measured_and_undone(seed):
     turn = Rotation.from_euler("YXZ", angles, degrees=True)
     head = landmarks.head_angles(turn.as_matrix())
     np.testing.assert_allclose(head, angles, atol=1e-6)
+    np.testing.assert_allclose(neck.rotation(angles), turn.as_matrix(), atol=1e-6)
     np.testing.assert_allclose(
         landmarks.facing_forward(turn.apply(points)[None], head[None])[0], points, atol=1e-3
     )

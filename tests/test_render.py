@@ -131,3 +131,16 @@ def test_every_shipped_pose_can_close_its_lips():
         assert not pose[shapes.GENERATED].any(), name
         assert mouth.lip_gap(pose) < 14, name
         assert mouth.lip_gap(mouth.with_lip_gap(pose[None], np.zeros(1))) < 0.1, name
+
+
+def test_positive_angles_turn_the_face_to_its_left_and_down(renderer):
+    def mouth_at(*head):
+        shut, parted = (
+            renderer.draw(shapes.vector({"jawOpen": jaw}), np.array(head)).astype(int)
+            for jaw in (0, 0.15)
+        )
+        return np.argwhere((shut - parted).max(axis=-1) > 60).mean(axis=0)
+
+    level = mouth_at(0.0, 0.0, 0.0)
+    assert (mouth_at(15.0, 0.0, 0.0) - level)[1] > 10
+    assert (mouth_at(0.0, 15.0, 0.0) - level)[0] > 10

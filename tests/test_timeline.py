@@ -89,11 +89,11 @@ def test_a_file_is_read_and_a_missing_one_is_named(tmp_path):
         read_timeline("gone.txt", VOCABULARY, 3.0)
 
 
-def test_changes_are_half_done_at_their_time_and_the_ends_hold():
+def test_changes_are_half_done_70_ms_after_their_time_and_the_ends_hold():
     strengths = strengths_at(
-        TWO_SPANS, ["happy", "surprised"], np.array([0, 1.3, 1.5, 1.7, 3]), 3.0
+        TWO_SPANS, ["happy", "surprised"], np.array([0, 1.42, 1.57, 1.72, 3]), 3.0
     )
-    np.testing.assert_allclose(strengths, [[1, 0], [1, 0], [0.5, 0.5], [0, 1], [0, 1]])
+    np.testing.assert_allclose(strengths, [[1, 0], [1, 0], [0.5, 0.5], [0, 1], [0, 1]], atol=1e-6)
 
 
 @given(st.lists(st.tuples(st.sampled_from(VOCABULARY.emotions), st.integers(1, 300)), min_size=1))

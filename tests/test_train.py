@@ -15,6 +15,7 @@ import emoanim
 from benchmarks.generated import make_record, write_dataset
 from emoanim import assets
 from emoanim.face import mouth, shapes
+from emoanim.inference.style import BARE
 from emoanim.model import store
 from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
 
@@ -270,8 +271,8 @@ def test_offsets_are_added_to_a_heads_own_rest_and_only_then_clipped(workdir, tm
         '{"browInnerUp": 0.5, "mouthPucker": 0.8, "cheekPuff": 0.1}'
     )
     expected = shapes.vector({"browInnerUp": 0.3, "mouthPucker": 1.0, "cheekPuff": 0.1})
-    weights = animate(tmp_path, rest=tmp_path / "rest.json").weights
-    np.testing.assert_allclose(weights[7], expected + weights[7] * shapes.GENERATED, atol=1e-6)
+    weights = animate(tmp_path, rest=tmp_path / "rest.json", style=BARE).weights
+    np.testing.assert_allclose(weights[7], expected, atol=1e-6)
 
 
 def test_a_model_of_landmarks_writes_points_and_video_and_refuses_weights(dataset, tmp_path, cli):
@@ -319,6 +320,7 @@ def test_wandb_the_profiler_both_losses_and_bfloat16_work_together(dataset, tmp_
                 "log.checkpoint_every=6",
                 "scale.precision=bfloat16",
                 "model.fusion=multiply",
+                "optimiser.kind=muon",
             )
         )
     )

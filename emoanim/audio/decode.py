@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -35,7 +36,7 @@ class Sound:
 def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> Sound:
     """Checks a file, or samples shaped [samples] or [samples, channels], and measures it."""
     if isinstance(audio, np.ndarray):
-        source: Path | _Block = _array_block(audio, sample_rate)
+        source: Path | _Block = mono(audio), checked_rate(sample_rate)
         name = "the audio"
     else:
         source, name = Path(audio), str(audio)
@@ -43,8 +44,7 @@ def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> 
             media.check_whole(file, name)
     seconds = Fraction(0)
     for samples, rate in _blocks(source):
-        if not np.isfinite(samples).all():
-            raise InputError(f"{name} holds samples that are NaN or infinite")
+        check_finite(samples, name)
         seconds += Fraction(len(samples), rate)
     if not seconds:
         raise InputError(f"{name} has no sound: it holds no samples")
@@ -61,17 +61,57 @@ def audio_frame(samples: Samples, rate: int) -> av.AudioFrame:
     return frame
 
 
-def _array_block(audio: np.ndarray, rate: int | None) -> _Block:
+def in_pieces(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:
+    """The same samples, `size` at a time until the last piece."""
+    parts, held = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        held += len(chunk)
+        if held >= size:
+            *whole, rest = np.split(np.concatenate(parts), range(size, held + 1, size))
+            yield from whole
+            parts, held = [rest], len(rest)
+    if held:
+        yield np.concatenate(parts)
+
+
+class Resampler:
+    """Keeps its place between calls. None gives what it still holds."""
+
+    def __init__(self, source_rate: int, rate: int) -> None:
+        self._source_rate = source_rate
+        self._resampler = av.AudioResampler("flt", "mono", rate)
+
+    def __call__(self, samples: Samples | None) -> Samples:
+        results = [np.zeros(0, np.float32)]
+        if samples is None or len(samples):
+            frame = None if samples is None else audio_frame(samples, self._source_rate)
+            results += [result.to_ndarray()[0] for result in self._resampler.resample(frame)]
+        return np.concatenate(results)
+
+
+def checked_rate(rate: int | None) -> int:
     if rate is None or not 1_000 <= rate <= 768_000:
         raise InputError("an array of samples needs a sample_rate from 1000 to 768000")
-    if audio.dtype.kind not in "if" or not (audio.ndim == 1 or 0 < audio[:1].size <= 64):
+    return int(rate)
+
+
+def check_finite(samples: Samples, name: str) -> None:
+    if not np.isfinite(samples).all():
+        raise InputError(f"{name} holds samples that are NaN or infinite")
+
+
+def mono(audio: Any) -> Samples:
+    if not isinstance(audio, np.ndarray):
+        raise InputError(f"audio must be a NumPy array, not {type(audio).__name__}")
+    is_shaped = audio.ndim == 1 or (audio.ndim == 2 and 0 < audio.shape[1] <= 64)
+    if audio.dtype.kind not in "if" or not is_shaped:
         raise InputError(
             "audio must be floats or signed integers, shaped [samples] or [samples, channels], "
             f"not {audio.dtype} shaped {list(audio.shape)}"
         )
     full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
-    mono = audio.mean(axis=tuple(range(1, audio.ndim)), dtype=np.float32)
-    return mono / np.float32(full_scale), int(rate)
+    return audio.mean(axis=tuple(range(1, audio.ndim)), dtype=np.float32) / np.float32(full_scale)
 
 
 @contextlib.contextmanager
@@ -126,8 +166,5 @@ def _downmixed(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:
 
 def _resampled(blocks: Iterable[_Block], rate: int) -> Iterator[Samples]:
     for source_rate, run in itertools.groupby(blocks, lambda block: block[1]):
-        resampler = av.AudioResampler("flt", "mono", rate)
-        frames = (audio_frame(samples, source_rate) for samples, _ in run if len(samples))
-        for frame in itertools.chain(frames, [None]):
-            for result in resampler.resample(frame):
-                yield np.asarray(result.to_ndarray()[0])
+        pieces = itertools.chain((samples for samples, _ in run), [None])
+        yield from filter(len, map(Resampler(source_rate, rate), pieces))

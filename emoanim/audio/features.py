@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from emoanim.audio import spectrum, whisper
 
 _CEPSTRA = 20
+# A spectral frame holds the rows at its own time and 10 ms before, so it ends 12.5 ms after it.
+LEAD_SAMPLES = 360
 WIDTHS = {"mel": 2 * spectrum.MEL_BANDS, "mfcc": 2 * _CEPSTRA, "whisper": whisper.WIDTH}
 
 
@@ -28,9 +31,17 @@ def extract(
     kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
 ) -> Float[Array, "batch frames features"]:
     """`weights` holds the spectral bases and any pretrained weights."""
-    rows = spectrum.log_mel(samples, weights["mel_filters"])
     if kind == "whisper":
-        return whisper.encode(weights, rows)
+        return whisper.encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
+    padded = jnp.pad(samples, [(0, 0), (LEAD_SAMPLES, 0)])
+    return spectral(kind, weights, padded[:, : samples.shape[1] + spectrum.OVERLAP])
+
+
+def spectral(
+    kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
+) -> Float[Array, "batch frames features"]:
+    """`samples` start `LEAD_SAMPLES` before the first frame's time."""
+    rows = spectrum.unpadded_log_mel(samples, weights["mel_filters"])
     if kind == "mfcc":
         rows = rows @ weights["cepstral"]
     return rows.reshape(len(rows), -1, WIDTHS[kind])

@@ -10,6 +10,7 @@ from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 MEL_BANDS = 80
 _WINDOW = 400
 _HOP = SAMPLES_PER_FRAME // 2
+OVERLAP = _WINDOW - _HOP
 # Whisper floors each clip under its loudest bin. A fixed floor keeps every frame local.
 _POWER_FLOOR = 1e-7
 
@@ -27,8 +28,17 @@ def log_mel(
 ) -> Float[Any, "*batch hops 80"]:
     """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
     xp = samples.__array_namespace__()
-    padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(_WINDOW // 2, _WINDOW)])
-    hops = samples.shape[-1] // _HOP
+    margins = (_WINDOW // 2, OVERLAP - _WINDOW // 2)
+    return unpadded_log_mel(xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters)
+
+
+def unpadded_log_mel(
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
+) -> Float[Any, "*batch hops 80"]:
+    """The first row's window starts at the first sample, so rows need `OVERLAP` samples more."""
+    xp = samples.__array_namespace__()
+    hops = (samples.shape[-1] - OVERLAP) // _HOP
+    padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, _HOP)])
     # Three shifted views make the overlapping windows, with no gather.
     blocks = padded[..., : (hops + 2) * _HOP].reshape(*samples.shape[:-1], hops + 2, _HOP)
     windows = xp.concatenate([blocks[..., i : hops + i, :] for i in range(3)], axis=-1)

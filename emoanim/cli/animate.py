@@ -1,6 +1,7 @@
 """Turn speech and a timeline of emotions into facial animation."""
 
 import argparse
+import dataclasses
 import logging
 import os
 from pathlib import Path
@@ -10,6 +11,7 @@ import platformdirs
 import emoanim
 from emoanim.errors import InputError
 from emoanim.export import formats
+from emoanim.inference.style import MAX_SCALE, Style
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +34,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--fps", default="30", help="like 24, 29.97 or 30000/1001 (default: 30)")
     parser.add_argument("--model", metavar="DIR", help="a workdir, checkpoint or exported model")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the blinks and glances")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the blinks, glances and drift")
     parser.add_argument(
         "--rest",
         metavar="FILE",
         type=Path,
         help="a head's own default weights, for a model of offsets to add to",
     )
+    scales = parser.add_argument_group(f"scales, from 0 (off) to {MAX_SCALE} (default: 1)")
+    for field in dataclasses.fields(Style):
+        scales.add_argument(
+            f"--{field.name}", metavar="X", type=float, default=1.0, help=field.metadata["about"]
+        )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,13 +53,16 @@ def run(args: argparse.Namespace) -> None:
     if more:
         raise InputError("give -e once, with commas between the entries")
     inputs = {os.path.realpath(path) for path in (args.audio, timeline) if path}
+    style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
     animator = emoanim.load(args.model)
     for output in args.output:
         formats.writer_for(output, has_weights=animator.output != "landmarks")
         if os.path.realpath(output) in inputs:
             raise InputError(f"the output {output} would replace an input")
     _keep_compiled_code()
-    animation = animator.animate(args.audio, timeline, fps=args.fps, seed=args.seed, rest=args.rest)
+    animation = animator.animate(
+        args.audio, timeline, fps=args.fps, seed=args.seed, style=style, rest=args.rest
+    )
     for output in args.output:
         animation.save(output)
         logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))

@@ -12,6 +12,7 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.dataset.record import Record
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.inference.animator import Animator
+from emoanim.inference.style import BARE
 from emoanim.timeline.spans import Span
 
 LABELS = "labels"
@@ -38,7 +39,9 @@ def of_model(name: str, animator: Animator) -> Contender:
             for span in known
             if span.end - span.start > 0.01
         )
-        return animator.animate(record.audio, text, fps=FRAME_RATE, sample_rate=SAMPLE_RATE).values
+        return animator.animate(
+            record.audio, text, fps=FRAME_RATE, sample_rate=SAMPLE_RATE, style=BARE
+        ).values
 
     return Contender(name, perform, animator)
 

@@ -15,6 +15,7 @@ from emoanim.face import shapes
 from emoanim.face.poses import load_poses
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
+from emoanim.inference.style import BARE
 from emoanim.labels.recogniser import ScoreRecogniser, softmax
 from emoanim.labels.subject import subject_of
 from emoanim.schema import Struct
@@ -44,7 +45,7 @@ def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Sho
         return {}
     speech = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(SAMPLE_RATE)))[_STRETCH]
     acted = {
-        name: animator.animate(speech, name, fps=_FPS, sample_rate=SAMPLE_RATE)
+        name: animator.animate(speech, name, fps=_FPS, sample_rate=SAMPLE_RATE, style=BARE)
         for name in animator.emotions
     }
     poses = {name: pose * shapes.EXPRESSIVE for name, pose in load_poses().weights.items()}
@@ -67,7 +68,7 @@ def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Sho
 
 def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreRecogniser) -> list:
     """The class probabilities of each one-second animation, or None where no face was found."""
-    weights = np.concatenate([animation.values for animation in animations]) * ~shapes.GENERATED
+    weights = np.concatenate([animation.values for animation in animations])
     seconds = len(animations)
     with tempfile.TemporaryDirectory() as folder:
         film, tracked = Path(folder, "film.mp4"), Path(folder, "track")

@@ -18,6 +18,7 @@ class Frames:
     fps: Fraction
     sound: Sound = dataclasses.field(repr=False)
     points: Float[np.ndarray, "frames 478 3"] | None = None
+    head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
 
     def __len__(self) -> int:
         return len(self.values)

@@ -82,7 +82,8 @@ def render(frames: Frames, size: int) -> Iterator[np.ndarray]:
     renderer = Renderer(size) if frames.points is None else Sketcher(size)
     threads = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(threads) as pool:
-        jobs = (pool.submit(renderer.draw, row) for row in frames.values)
+        columns = [frames.values] if frames.head is None else [frames.values, frames.head]
+        jobs = (pool.submit(renderer.draw, *row) for row in zip(*columns, strict=True))
         ahead = list(itertools.islice(jobs, 2 * threads))  # Bounded, so that memory stays flat.
         while ahead:
             yield ahead.pop(0).result()

@@ -1,4 +1,4 @@
-"""Blinks and small eye movements, which depend only on the time and the seed."""
+"""Blinks and small eye movements, which depend only on the time, the seed and the head."""
 
 import numpy as np
 from jaxtyping import Float
@@ -11,6 +11,7 @@ _CLOSING_SECONDS, _SHUT_SECONDS, _OPENING_SECONDS = 0.08, 0.04, 0.16
 _GLANCE_EVERY_SECONDS = 1.3
 _SACCADE_SECONDS = 0.05
 _GLANCE_SIZE = np.array([0.12, 0.06])  # Sideways and upward.
+_FULL_LOOK_DEGREES = 35
 
 _BLINK = shapes.group("eyeBlink")
 _LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
@@ -22,14 +23,22 @@ _LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
 
 
 def with_living_eyes(
-    weights: Float[np.ndarray, "frames 52"], times: Float[np.ndarray, "frames"], seed: int
+    weights: Float[np.ndarray, "frames 52"],
+    head: Float[np.ndarray, "frames 3"],
+    times: Float[np.ndarray, "frames"],
+    seed: int,
+    blinks: float,
+    gaze: float,
 ) -> Float[np.ndarray, "frames 52"]:
+    """`blinks` scales their rate, and `gaze` the size of the eyes' movements."""
     result = weights.copy()
-    blink = _blinks(times, seed)[:, None]
+    blink = _blinks(times, seed, blinks)[:, None]
     result[:, _BLINK] = blink
     # The lid shapes add up, so the others yield to a blink.
     result[:, shapes.group("eyeWide", "eyeSquint")] *= 1 - blink
-    left, up = _gaze(times, seed).T
+    # The eyes stay on the listener while the head turns.
+    steadied = head[:, :2] * [-1, 1] / _FULL_LOOK_DEGREES
+    left, up = np.clip(gaze * _gaze(times, seed) + min(gaze, 1) * steadied, -1, 1).T
     for group, amount in (
         (_LOOK_LEFT, left),
         (_LOOK_RIGHT, -left),
@@ -46,9 +55,13 @@ def _draws(slots: np.ndarray, seed: int, purpose: int) -> Float[np.ndarray, "fra
     return np.stack([np.random.default_rng([seed, purpose, s]).random(3) for s in unique])[inverse]
 
 
-def _blinks(times: Float[np.ndarray, "frames"], seed: int) -> Float[np.ndarray, "frames"]:
-    slots, offsets = np.divmod(times, _BLINK_EVERY_SECONDS)
-    since = offsets - (0.1 + 0.8 * _draws(slots, seed, 0)[:, 0]) * _BLINK_EVERY_SECONDS
+def _blinks(
+    times: Float[np.ndarray, "frames"], seed: int, rate: float
+) -> Float[np.ndarray, "frames"]:
+    if rate == 0:
+        return np.zeros_like(times)
+    slots, offsets = np.divmod(times * rate, _BLINK_EVERY_SECONDS)
+    since = (offsets - (0.1 + 0.7 * _draws(slots, seed, 0)[:, 0]) * _BLINK_EVERY_SECONDS) / rate
     opened = smoothstep((since - _CLOSING_SECONDS - _SHUT_SECONDS) / _OPENING_SECONDS)
     return smoothstep(since / _CLOSING_SECONDS) - opened
 

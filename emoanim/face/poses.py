@@ -12,6 +12,7 @@ from jaxtyping import Float
 from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.face import shapes
+from emoanim.face.life import Manner
 from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
 FORMAT_VERSION = 1
@@ -21,6 +22,7 @@ Pose = dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]
 class _Emotion(schema.Struct, frozen=True):
     synonyms: tuple[str, ...] = ()
     pose: Pose = {}  # noqa: RUF012
+    manner: Manner = Manner()
 
 
 class _File(schema.Struct, frozen=True):
@@ -32,6 +34,7 @@ class _File(schema.Struct, frozen=True):
 class PoseLibrary:
     synonyms: dict[str, tuple[str, ...]]
     weights: dict[str, Float[np.ndarray, "52"]]
+    manners: dict[str, Manner]
 
     def matrix(self, emotions: Sequence[str]) -> Float[np.ndarray, "emotions 52"]:
         """An emotion with no pose gets a row of zeros, and is learned from footage alone."""
@@ -40,7 +43,7 @@ class PoseLibrary:
 
 def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
     """Later files add to earlier ones, or replace their emotions. "default" is the shipped one."""
-    synonyms, weights = {}, {}
+    synonyms, weights, manners = {}, {}, {}
     for path in (assets.POSES if name == "default" else Path(name) for name in paths):
         data = files.read_yaml(path)
         schema.check_version(data, FORMAT_VERSION, path)
@@ -49,7 +52,8 @@ def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
             check_name(name, path)
             if name != NEUTRAL:
                 synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
-    return PoseLibrary(synonyms, weights)
+                manners[name] = emotion.manner
+    return PoseLibrary(synonyms, weights, manners)
 
 
 def read_pose(data: object, source: object) -> Float[np.ndarray, "52"]:

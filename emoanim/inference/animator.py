@@ -2,25 +2,29 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from emoanim import curves, files
-from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
-from emoanim.audio.decode import open_sound
+from emoanim import files
+from emoanim.audio import decode
+from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
-from emoanim.face import eyes, landmarks, poses, shapes
+from emoanim.face import poses, shapes
 from emoanim.inference.animation import Animation
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
+from emoanim.inference.performance import Chunk, Direction, Performance
+from emoanim.inference.stream import Stream
+from emoanim.inference.style import NATURAL, Style
 from emoanim.model import store
-from emoanim.timeline.spans import strengths_at
 from emoanim.timeline.text import read_timeline
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None
+_FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 10
 
 
 class Animator:
@@ -47,6 +51,7 @@ class Animator:
         fps: FrameRate = 30,
         seed: int = 0,
         sample_rate: int | None = None,
+        style: Style = NATURAL,
         rest: Rest = None,
     ) -> Animation:
         """Animates a face that says `audio` and feels `emotions`.
@@ -55,39 +60,56 @@ class Animator:
             audio: An audio or video file, or samples shaped [samples] or [samples, channels].
             emotions: A timeline such as "0-1 happy, 1-3 sad:0.5", or a file that holds one.
             fps: Frames a second, such as 24, 29.97 or "30000/1001".
-            seed: Chooses the blinks and glances.
+            seed: Chooses the blinks, the glances and the head's drift.
             sample_rate: The rate of `audio`, when it is an array.
+            style: Scales for the lips, the expression and each kind of generated motion.
             rest: A head's own default weights by name, or a YAML or JSON file of them. Only for a
                 model whose `output` is "offsets".
 
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
         """
-        rate = parse_frame_rate(fps)
+        direction = self._direction(fps, seed, style, rest)
+        sound = decode.open_sound(audio, sample_rate)
+        performance = self._perform(direction, emotions, float(sound.seconds), _FILE_STEP_FRAMES)
+        pieces = decode.in_pieces(sound.chunks(SAMPLE_RATE), _FILE_STEP_FRAMES * SAMPLES_PER_FRAME)
+        whole = Chunk.join([*map(performance.push, pieces), performance.finish(sound.seconds)])
+        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head)
+
+    def stream(
+        self,
+        emotions: files.PathLike | None = None,
+        *,
+        fps: FrameRate = 30,
+        seed: int = 0,
+        sample_rate: int = SAMPLE_RATE,
+        style: Style = NATURAL,
+        rest: Rest = None,
+    ) -> Stream:
+        """Starts a live animation. The arguments are those of `animate`.
+
+        A causal model's frames come within 120 ms of their sound, and a Whisper model's in seconds.
+        """
+        direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
+        performance = self._perform(direction, emotions, math.inf, _LIVE_STEP_FRAMES)
+        performance.push(np.zeros(0, np.float32))  # Compiles now, and not in mid-speech.
+        return Stream(performance, self._vocabulary, rate)
+
+    def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:
             raise InputError(f"the seed must be 0 or more, not {seed}")
-        rest_weights = self._rest_weights(rest)
-        sound = open_sound(audio, sample_rate)
-        seconds = float(sound.seconds)
-        spans = read_timeline(emotions, self._vocabulary, seconds)
+        return Direction(parse_frame_rate(fps), seed, style, self._rest_weights(rest))
 
-        inner_times = np.arange(math.ceil(seconds * FRAME_RATE) + 1) / FRAME_RATE
-        inner = self._predictor(
-            sound.chunks(SAMPLE_RATE),
-            len(inner_times),
-            lambda times: strengths_at(spans, self._vocabulary.emotions, times, seconds),
-        )
-        times = np.arange(math.ceil(sound.seconds * rate)) * rate.denominator / rate.numerator
-        outputs = curves.resample(inner, inner_times, times)
-        if self.output == "landmarks":
-            moves = outputs.reshape(len(times), -1, 3) * landmarks.DISPLACEMENT_UNIT_MM
-            points = self._model.constants["rest_landmarks"] + moves
-            return Animation(None, rate, sound, points)
-        weights = np.clip(outputs + rest_weights, 0, 1)
-        jaw, close = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
-        # mouthClose only undoes jawOpen. Beyond that it folds the lower lip over the upper.
-        weights[:, close] = np.minimum(weights[:, close], weights[:, jaw])
-        return Animation(eyes.with_living_eyes(weights, times, seed), rate, sound)
+    def _perform(
+        self,
+        direction: Direction,
+        emotions: files.PathLike | None,
+        seconds: float,
+        step_frames: int,
+    ) -> Performance:
+        spans = read_timeline(emotions, self._vocabulary, seconds)
+        start = functools.partial(self._predictor.start, step_frames=step_frames)
+        return Performance(self._model, start, direction, spans, seconds)
 
     def _rest_weights(self, rest: Rest) -> Float[np.ndarray, "52"]:
         if rest is None:
@@ -99,7 +121,7 @@ class Animator:
         return poses.read_pose(pose, source)
 
     @functools.cached_property
-    def _predictor(self) -> Callable[..., np.ndarray]:
+    def _predictor(self) -> Any:
         # Imported late, so that bad input is refused without waiting for JAX.
         from emoanim.inference.predictor import Predictor
 
@@ -118,12 +140,13 @@ def animate(
     fps: FrameRate = 30,
     seed: int = 0,
     sample_rate: int | None = None,
+    style: Style = NATURAL,
     rest: Rest = None,
     model: files.PathLike | None = None,
 ) -> Animation:
     """Short for `load(model).animate(...)`. See `Animator.animate`."""
     return load(model).animate(
-        audio, emotions, fps=fps, seed=seed, sample_rate=sample_rate, rest=rest
+        audio, emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
     )
 
 

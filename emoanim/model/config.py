@@ -29,6 +29,8 @@ class ModelConfig(Struct, frozen=True):
     lookahead_frames: Annotated[int, msgspec.Meta(ge=0)] = 3
     # How far back each attention layer looks.
     context_frames: Count = 8
+    # How far back a convolution in each layer reaches, channel by channel. 0 leaves it out.
+    mixing_frames: Annotated[int, msgspec.Meta(ge=0)] = 0
     # Training and inference use one length, because Whisper's features depend on it.
     window_frames: Annotated[int, msgspec.Meta(ge=1, le=1500)] = 160
 
@@ -40,9 +42,14 @@ class ModelConfig(Struct, frozen=True):
             raise ValueError(f"window_frames must be at least {shortest} for this much context")
 
     @property
+    def is_causal(self) -> bool:
+        """Whisper sees its whole window, and spectral features only their own frame."""
+        return self.features != "whisper"
+
+    @property
     def frames_after(self) -> int:
         return self.lookahead_frames + _EDGE_FRAMES
 
     @property
     def frames_before(self) -> int:
-        return self.frames_after + self.layers * self.context_frames
+        return self.frames_after + self.layers * (self.context_frames + self.mixing_frames)

@@ -5,11 +5,11 @@ from typing import Any
 
 import jax
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.model.config import ModelConfig
-from emoanim.model.transformer import FaceTransformer
+from emoanim.model.transformer import FaceTransformer, Memory
 
 Arrays = Mapping[str, Array]
 
@@ -42,12 +42,31 @@ class Network:
         It computes in the type of `parameters`, and returns float32.
         """
         dtype = parameters["head/kernel"].dtype
-        audio = features.extract(self.config.features, frontend, samples)
-        audio = (audio - frontend["feature_mean"]) / frontend["feature_scale"]
-        state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])
-        model = nnx.merge(self._graph, state)
+        audio = _standardised(features.extract(self.config.features, frontend, samples), frontend)
+        model = self._model(parameters)
         result = model(audio.astype(dtype), strengths.astype(dtype), dropout_key, rematerialise)
         return result.astype("float32")
+
+    def step(
+        self,
+        parameters: Arrays,
+        frontend: Arrays,
+        samples: Float[Array, "batch samples"],
+        strengths: Float[Array, "batch frames emotions"],
+        memory: Memory,
+        count: Int[Array, ""],
+    ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
+        """For spectral features. See `features.spectral` and `FaceTransformer.step`."""
+        audio = _standardised(features.spectral(self.config.features, frontend, samples), frontend)
+        return self._model(parameters).step(audio, strengths, memory, count)
+
+    def _model(self, parameters: Arrays) -> FaceTransformer:
+        state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])
+        return nnx.merge(self._graph, state)
+
+
+def _standardised(audio: Array, frontend: Arrays) -> Array:
+    return (audio - frontend["feature_mean"]) / frontend["feature_scale"]
 
 
 def _by_path(state: Any) -> dict:

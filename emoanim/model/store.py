@@ -10,6 +10,7 @@ import numpy as np
 
 from emoanim import assets, files, schema, storage, tensors
 from emoanim.errors import InputError
+from emoanim.face.life import Manner
 from emoanim.model.config import ModelConfig
 
 FORMAT_VERSION = 1
@@ -26,6 +27,7 @@ class ModelInfo(schema.Struct, frozen=True):
     emotions: dict[str, tuple[str, ...]]  # In the order of the model's input, with synonyms.
     step: int
     validation_loss: float | None = None
+    manners: dict[str, Manner] = {}  # noqa: RUF012
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

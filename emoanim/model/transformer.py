@@ -1,14 +1,22 @@
 """Audio features and emotion strengths to the face's parameters, frame by frame."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.face import landmarks, shapes
 from emoanim.model.config import ModelConfig
+
+# What a block needs of earlier frames: their keys and values, and the input of its convolution.
+Past = tuple[Any, Any]
+# The last projected features, and each block's past.
+Memory = tuple[Any, list[Past]]
 
 
 class FaceTransformer(nnx.Module):
@@ -39,12 +47,42 @@ class FaceTransformer(nnx.Module):
             # Whole channels drop, since neighbouring frames would stand in for single values.
             keep = 1 - self.config.dropout
             audio = audio * jax.random.bernoulli(dropout_key, keep, audio[:, :1].shape) / keep
-        speech = self.convolve(neighbours(self.project(audio), self.config.lookahead_frames))
+        reach = self.config.lookahead_frames
+        projected = jnp.pad(self.project(audio), [(0, 0), (reach, reach), (0, 0)])
+        memory = empty_memory(self.config, len(audio), audio.dtype)
+        return self._decode(projected, strengths, memory[1], rematerialise)[0]
+
+    def step(
+        self,
+        audio: Float[Array, "batch frames features"],
+        strengths: Float[Array, "batch frames emotions"],
+        memory: Memory,
+        count: Int[Array, ""],
+    ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
+        """Goes on from `memory` by the first `count` frames. The rest are padding.
+
+        `strengths` and the outputs run `lookahead_frames` behind `audio`.
+        """
+        projected = jnp.concatenate([memory[0], self.project(audio)], axis=1)
+        outputs, rows = self._decode(projected, strengths, memory[1], False)
+        return outputs, jax.tree.map(
+            lambda old, joined: jax.lax.dynamic_slice_in_dim(joined, count, old.shape[1], axis=1),
+            memory,
+            (projected, rows),
+        )
+
+    def _decode(
+        self, projected: Array, strengths: Array, pasts: list[Past], rematerialise: bool
+    ) -> tuple[Array, list[Past]]:
+        speech = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
         emotion = self.emotion_out(nnx.gelu(self.emotion_in(strengths)))
         x = self.fuse(speech, emotion)
-        for block in self.blocks:
-            x = nnx.remat(Block.__call__)(block, x) if rematerialise else block(x)
-        return self.head(self.norm(x))
+        apply = nnx.remat(Block.__call__) if rematerialise else Block.__call__
+        rows = []
+        for block, past in zip(self.blocks, pasts, strict=True):
+            x, joined = apply(block, x, past)
+            rows.append(joined)
+        return self.head(self.norm(x)), rows
 
     def fuse(
         self,
@@ -70,31 +108,72 @@ class Block(nnx.Module):
         self.feed_norm = nnx.LayerNorm(width, rngs=rngs)
         self.feed_in = nnx.Linear(width, 4 * width, rngs=rngs)
         self.feed_out = nnx.Linear(4 * width, width, rngs=rngs)
+        if config.mixing_frames:
+            self.mix = nnx.Param(jnp.zeros((config.mixing_frames + 1, width)))
 
-    def __call__(self, x: Float[Array, "batch frames width"]) -> Float[Array, "batch frames width"]:
+    def __call__(
+        self, x: Float[Array, "batch frames width"], past: Past
+    ) -> tuple[Float[Array, "batch frames width"], Past]:
+        """Also returns `past` with these frames' rows after it."""
         projected = self.attention_in(self.attention_norm(x))
-        query, key, value = jnp.split(
-            projected.reshape(*x.shape[:2], 3 * self.config.heads, -1), 3, axis=2
+        query, remembered = jnp.split(projected, [self.config.width], axis=-1)
+        remembered = jnp.concatenate([past[0], remembered], axis=1)
+        x += self.attention_out(attend(query, remembered, self.config.heads))
+        normal = self.feed_norm(x)
+        recent = jnp.concatenate([past[1], normal], axis=1)
+        if self.config.mixing_frames:
+            shifted = _shifts(recent, x.shape[1])
+            normal += sum(rows * self.mix[i] for i, rows in enumerate(shifted))
+        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), (remembered, recent)
+
+
+def empty_memory(config: ModelConfig, batch: int, dtype: DTypeLike = np.float32) -> Memory:
+    def zeros(frames: int, width: int = config.width) -> np.ndarray:
+        return np.zeros((batch, frames, width), dtype)
+
+    past = zeros(config.context_frames, 2 * config.width), zeros(config.mixing_frames)
+    return zeros(2 * config.lookahead_frames), [past] * config.layers
+
+
+def attend(
+    query: Float[Array, "batch frames width"],
+    remembered: Float[Array, "batch longer keys_and_values"],
+    heads: int,
+) -> Float[Array, "batch frames width"]:
+    """Each frame attends to itself and to as many before it as `remembered` is longer.
+
+    Frames go in groups of that size, and each group sees the one before, so the cost is linear.
+    """
+    batch, frames, width = query.shape
+    context = remembered.shape[1] - frames
+    query, remembered = (
+        jnp.pad(rows, [(0, 0), (0, -frames % context), (0, 0)]).reshape(
+            batch, -1, context, rows.shape[-1]
         )
-        attended = jax.nn.dot_product_attention(
-            rotate(query), rotate(key), value, local_window_size=(self.config.context_frames, 0)
-        )
-        x += self.attention_out(attended.reshape(x.shape))
-        return x + self.feed_out(nnx.gelu(self.feed_in(self.feed_norm(x))))
+        for rows in (query, remembered)
+    )
+    pairs = jnp.concatenate([remembered[:, :-1], remembered[:, 1:]], axis=2)
+    key, value = jnp.split(pairs.reshape(-1, 2 * context, 2 * heads, width // heads), 2, axis=2)
+    query = query.reshape(-1, context, heads, width // heads)
+    behind = context + np.arange(context)[:, None] - np.arange(2 * context)
+    mask = (behind >= 0) & (behind <= context)
+    attended = jax.nn.dot_product_attention(
+        rotate(query, context), rotate(key, 0), value, mask=mask
+    )
+    return attended.reshape(batch, -1, width)[:, :frames]
 
 
-def neighbours(
-    x: Float[Array, "batch frames width"], reach: int
-) -> Float[Array, "batch frames stacked"]:
-    """Sets each frame beside those within `reach` of it."""
-    padded = jnp.pad(x, [(0, 0), (reach, reach), (0, 0)])
-    return jnp.concatenate([padded[:, i : i + x.shape[1]] for i in range(2 * reach + 1)], axis=-1)
-
-
-def rotate(x: Float[Array, "batch frames heads depth"]) -> Float[Array, "batch frames heads depth"]:
+def rotate(
+    x: Float[Array, "batch frames heads depth"], start: int
+) -> Float[Array, "batch frames heads depth"]:
     """Rotary position encoding: attention sees only distances, so it holds at any length."""
     frames, half = x.shape[1], x.shape[3] // 2
-    angles = np.arange(frames)[:, None, None] * 100.0 ** (-np.arange(half) / half)
+    angles = (start + np.arange(frames))[:, None, None] * 100.0 ** (-np.arange(half) / half)
     cos, sin = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
     first, second = jnp.split(x, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+
+
+def _shifts(rows: Array, frames: int) -> list[Array]:
+    """Every run of `frames` rows."""
+    return [rows[:, start : start + frames] for start in range(rows.shape[1] - frames + 1)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Float32, Int32
+from jaxtyping import Float, Float32, Int32
 
 from emoanim.face import shapes
 from emoanim.render.gltf import Glb
@@ -40,13 +40,6 @@ class Mesh:
                 vertices += weight * deltas
         positions, normals = vertices[:3], vertices[3:]
         return positions, normals / np.sqrt(np.maximum((normals**2).sum(axis=0), 1e-12))
-
-    def moving_triangles(self) -> Bool[np.ndarray, " triangles"]:
-        """Marks the triangles that some shape moves."""
-        moves = np.zeros(self.rest.shape[1], bool)
-        for deltas in self.morphs.values():
-            moves |= deltas.any(axis=0)
-        return np.asarray(moves[self.triangles].any(axis=1))
 
     def smoothed(
         self, values: Float32[np.ndarray, " vertices"], rounds: int

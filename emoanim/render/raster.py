@@ -57,10 +57,6 @@ class Canvas:
         self.colour.fill(0)
         self.nearness.fill(0)
 
-    def copy_from(self, other: "Canvas") -> None:
-        np.copyto(self.colour, other.colour)
-        np.copyto(self.nearness, other.nearness)
-
     def draw(
         self,
         points: Float32[np.ndarray, "vertices 3"],

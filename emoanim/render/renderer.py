@@ -4,15 +4,16 @@ import dataclasses
 import threading
 
 import numpy as np
-from jaxtyping import Float, Float32, Int32, UInt8
+from jaxtyping import Float, Float32, UInt8
 
 from emoanim.errors import InputError
 from emoanim.face import shapes
-from emoanim.render import camera, default_head, raster, shading, shadows
+from emoanim.render import camera, default_head, neck, raster, shading, shadows
 from emoanim.render.avatar import Mesh
 
 # With the lips shut, their inner edges would be left in shadow for good.
 _SHADOW_POSE = shapes.vector({"jawOpen": 0.2})
+_LEVEL = np.zeros(3)
 
 
 class Renderer:
@@ -28,44 +29,54 @@ class Renderer:
 
         meshes = sorted(self._avatar.meshes, key=lambda mesh: mesh.material.blended)
         key_lights = shadows.light_reaching(meshes, _SHADOW_POSE, shading.KEY_DIRECTION)
-        # Opaque triangles that never move are drawn once, and every frame starts from them.
-        self._still = raster.Canvas(size)
-        self._layers = []
-        for mesh, key_light in zip(meshes, key_lights, strict=True):
-            texture = _fitted_texture(mesh, size)
-            redrawn = mesh.moving_triangles() | mesh.material.blended
-            still = _Layer(mesh, mesh.triangles[~redrawn], texture, key_light)
-            still.draw(self._still, shapes.vector({}), size)
-            self._layers.append(_Layer(mesh, mesh.triangles[redrawn], texture, key_light))
+        self._layers = [
+            _Layer(mesh, _fitted_texture(mesh, size), key_light, neck.share_of_turn(mesh.rest))
+            for mesh, key_light in zip(meshes, key_lights, strict=True)
+        ]
 
-    def draw(self, weights: Float[np.ndarray, "52"]) -> UInt8[np.ndarray, "size size 3"]:
-        """One sRGB frame, from weights in the order of `shapes.NAMES`."""
+    def draw(
+        self, weights: Float[np.ndarray, "52"], head: Float[np.ndarray, "3"] = _LEVEL
+    ) -> UInt8[np.ndarray, "size size 3"]:
+        """One sRGB frame, from weights in the order of `shapes.NAMES`, and angles in degrees."""
         weights = self._avatar.rig_weights(weights)
+        turn = neck.rotation(head) - np.eye(3, dtype=np.float32)
         # Reusing a canvas is much quicker than faulting in a new one's pages.
         if not hasattr(self._per_thread, "canvas"):
             self._per_thread.canvas = raster.Canvas(self.size)
         canvas = self._per_thread.canvas
-        canvas.copy_from(self._still)
+        canvas.clear()
         for layer in self._layers:
-            layer.draw(canvas, weights, self.size)
+            layer.draw(canvas, weights, turn, self.size)
         return canvas.over(self._backdrop)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Layer:
-    """Some of a mesh's triangles, with what was worked out in advance for drawing them."""
+    """A mesh, with what was worked out in advance for drawing it."""
 
     mesh: Mesh
-    triangles: Int32[np.ndarray, "triangles 3"]
     texture: Float32[np.ndarray, "height width 4"]
     key_light: Float32[np.ndarray, " vertices"]
+    share_of_turn: Float32[np.ndarray, " vertices"]
 
-    def draw(self, canvas: raster.Canvas, weights: Float[np.ndarray, "52"], size: int) -> None:
+    def draw(
+        self,
+        canvas: raster.Canvas,
+        weights: Float[np.ndarray, "52"],
+        turn: Float32[np.ndarray, "3 3"],
+        size: int,
+    ) -> None:
+        """`turn` takes a direction to its change."""
         positions, normals = self.mesh.posed(weights)
+        moves, tilts = (
+            self.share_of_turn * np.einsum("ij,jv->iv", turn, vectors)
+            for vectors in (positions - neck.PIVOT, normals)
+        )
         canvas.draw(
-            camera.project(positions, size),
-            shading.shade(self.mesh, positions, normals, self.key_light),
-            self.triangles,
+            camera.project(positions + moves, size),
+            # The dark of the mouth belongs to the head, so it goes by the unturned positions.
+            shading.shade(self.mesh, positions, normals + tilts, self.key_light),
+            self.mesh.triangles,
             self.texture,
             double_sided=self.mesh.material.double_sided,
             blended=self.mesh.material.blended,

@@ -8,8 +8,9 @@ from jaxtyping import Float
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL
 
-# A change is centred on its time, so it is half done then.
 EASE_SECONDS = 0.3
+# A change starts as far before its time as a live stream can know of it.
+EASE_LEAD_SECONDS = 0.08
 
 
 class Span(Struct, frozen=True):
@@ -48,6 +49,8 @@ def strengths_at(
         end = span.end if span.end < seconds else np.inf
         if start - EASE_SECONDS > times[-1] or end + EASE_SECONDS < times[0]:
             continue
-        rise, fall = (smoothstep((times - edge) / EASE_SECONDS + 0.5) for edge in (start, end))
+        rise, fall = (
+            smoothstep((times - edge + EASE_LEAD_SECONDS) / EASE_SECONDS) for edge in (start, end)
+        )
         result += np.outer(rise - fall, [span.strengths.get(name, 0.0) for name in emotions])
     return result

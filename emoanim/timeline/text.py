@@ -1,6 +1,7 @@
 """The text forms of a timeline: spans, durations, or bare names spread evenly."""
 
 import itertools
+import math
 import os
 import re
 import unicodedata
@@ -81,6 +82,14 @@ def parse(text: str, vocabulary: Vocabulary, seconds: float) -> list[Span]:
             stacklevel=2,
         )
     return [Span(s.start, min(s.end, seconds), s.strengths) for s in spans if s.start < seconds]
+
+
+def parse_mix(text: str, vocabulary: Vocabulary) -> dict[str, float]:
+    """Reads one emotion or mix, with no time."""
+    entries = [_entry(piece, vocabulary) for piece in _split(text)]
+    if len(entries) != 1 or entries[0].length is not None:
+        raise InputError(f"{text[:60]!r} must be one emotion or mix, like 'happy:0.6+surprised'")
+    return entries[0].strengths
 
 
 def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
@@ -164,6 +173,8 @@ def _place(entries: list[_Entry], seconds: float) -> list[Span]:
     bare = [entry for entry in entries if entry.length is None]
     if bare and len(bare) < len(entries):
         raise InputError(f"{bare[0].text!r} has no time. Give every entry a time, or none.")
+    if len(bare) > 1 and seconds == math.inf:
+        raise InputError("a stream has no length to spread names over. Give each entry a time.")
     spans, end = [], 0.0
     for entry in entries:
         start = end if entry.start is None else entry.start

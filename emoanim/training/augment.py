@@ -1,11 +1,13 @@
 """Making one recording sound like many voices, rooms and microphones."""
 
+import av
 import librosa
 import numpy as np
 import scipy.fft
 from jaxtyping import Float
 
 from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.audio.decode import audio_frame
 
 _Samples = Float[np.ndarray, "samples"]
 _ROOM_SAMPLES = SAMPLE_RATE // 2
@@ -33,10 +35,22 @@ def degraded(samples: _Samples, rng: np.random.Generator) -> _Samples:
     if rng.random() < 0.7:
         noise = _noise(hertz, rng)
         spectrum += noise * (level / _strength(noise) * _from_db(rng.uniform(-45, -8)))
-    if rng.random() < 0.15:  # A telephone line, or a cheap codec.
+    if rng.random() < 0.15:  # A telephone line, or a cheap microphone.
         spectrum *= (hertz > rng.uniform(0, 300)) & (hertz < rng.uniform(3400, 7000))
     gain = _from_db(rng.triangular(-55, -22, -14)) * size**0.5 / level
-    return np.clip(scipy.fft.irfft(spectrum * gain, size)[: len(samples)], -1, 1).astype(np.float32)
+    heard = np.clip(scipy.fft.irfft(spectrum * gain, size)[: len(samples)], -1, 1)
+    heard = heard.astype(np.float32)
+    return through_mp3(heard, int(rng.choice([8000, 16_000]))) if rng.random() < 0.05 else heard
+
+
+def through_mp3(samples: _Samples, bit_rate: int) -> _Samples:
+    encoder = av.CodecContext.create("libmp3lame", "w")
+    encoder.sample_rate, encoder.layout, encoder.format = SAMPLE_RATE, "mono", "fltp"
+    encoder.bit_rate, encoder.options = bit_rate, {"compression_level": "9"}
+    decoder = av.CodecContext.create("mp3float", "r")
+    packets = [*encoder.encode(audio_frame(samples, SAMPLE_RATE)), *encoder.encode(None)]
+    frames = [frame.to_ndarray()[0] for packet in packets for frame in decoder.decode(packet)]
+    return librosa.util.fix_length(np.concatenate(frames), size=len(samples))
 
 
 def _from_db(decibels: float) -> float:

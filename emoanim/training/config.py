@@ -24,6 +24,9 @@ class DataConfig(Struct, frozen=True):
     prior: Share = 0.75
     poses: tuple[str, ...] = ("default",)
     augment: bool = True
+    # Scales every record's mouth toward one size. Otherwise a model guesses the size from the
+    # voice, and wavers between sizes on a voice that it doesn't know.
+    even_amplitude: bool = True
     # 0 draws speakers by their length, and 1 draws them equally.
     speaker_balance: Share = 0.4
     # One for each --data, then one for --speech. Left out, they go by their length.
@@ -38,6 +41,8 @@ class LossConfig(Struct, frozen=True):
 
 
 class OptimiserConfig(Struct, frozen=True):
+    # Muon orthogonalises the updates of the hidden matrices, and leaves the rest to AdamW.
+    kind: Literal["adamw", "muon"] = "adamw"
     learning_rate: Amount = 2e-3
     warmup_steps: Whole = 50
     weight_decay: Amount = 0.05

@@ -17,7 +17,9 @@ from emoanim.training.config import TrainConfig
 
 Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
-_SPEECH_MARGIN_SECONDS = 0.16
+_SPEECH_MARGIN_SECONDS = 0.26
+_WIDE_VOWEL_MM = 15.0
+_BARE_START_SHARE = 0.3
 _SILENT_SHARE = 0.02
 
 
@@ -41,6 +43,10 @@ class ExampleMaker:
                 augment.at_speed(samples, speed, frames * SAMPLES_PER_FRAME), rng
             )
 
+        if augments and rng.random() < _BARE_START_SHARE:
+            # Before a file starts there is not even noise, and its onset isn't speech.
+            samples[: max(round(-start / speed * SAMPLE_RATE), 0)] = 0
+
         # The pose prior has no video to be compared with.
         uses_prior = bool(config.loss.parameters and rng.random() < config.data.prior)
         example = {"samples": samples, **self._targets(record, times, uses_prior, rng)}
@@ -59,6 +65,7 @@ class ExampleMaker:
         tracked = curves.resample(
             record.weights[record.valid].astype(np.float32), seen_times, times
         )
+        spoken = _evened(tracked, record) if self.config.data.even_amplitude else tracked
         is_seen = _is_near(times, seen_times) & (times >= 0) & (times <= record.seconds)
         speaking = _speaking(record, times)
         mood = _mood(record, times)
@@ -67,7 +74,7 @@ class ExampleMaker:
             clock = np.arange(len(times)) / FRAME_RATE
             spans = prior.random_timeline(self.prior_emotions, float(clock[-1]), rng)
             strengths = strengths_at(spans, self.emotions, clock, np.inf)
-            speech = (tracked - mood) * speaking[:, None]
+            speech = (spoken - mood) * speaking[:, None]
             weights = prior.with_expression(speech, speaking, strengths @ self.poses)
             is_known = is_seen | (speaking == 0)
         else:
@@ -75,8 +82,8 @@ class ExampleMaker:
             felt = np.clip(strengths.sum(axis=1, keepdims=True), 0, 1)
             # A neutral face rests in silence, and shows no mood that the timeline doesn't explain.
             moving = np.maximum(speaking[:, None], felt)
-            weights = np.clip((tracked - mood) * moving + mood * (felt > 0.01), 0, 1)
-            weights = mouth.with_lip_gap(weights, mouth.lip_gap(tracked) * moving[:, 0])
+            weights = np.clip((spoken - mood) * moving + mood * (felt > 0.01), 0, 1)
+            weights = mouth.with_lip_gap(weights, mouth.lip_gap(spoken) * moving[:, 0])
             is_known = is_seen
 
         if self.config.model.output == "landmarks":
@@ -123,6 +130,14 @@ def _speaking(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.nd
     marks = np.pad(activity.speaking(record.samples, _SPEECH_MARGIN_SECONDS), 10)
     eased = smoothstep(np.convolve(marks, np.ones(9) / 9, "same"))
     return np.interp(times * FRAME_RATE + 10, np.arange(len(eased)), eased).astype(np.float32)
+
+
+def _evened(
+    weights: Float[np.ndarray, "frames 52"], record: Record
+) -> Float[np.ndarray, "frames 52"]:
+    widest = float(np.percentile(record.lip_gap[record.valid].astype(np.float32), 95))
+    factor = np.clip(_WIDE_VOWEL_MM / max(widest, 1.0), 0.4, 1.4)
+    return mouth.with_lip_gap(weights, factor * mouth.lip_gap(weights))
 
 
 def _mood(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames 52"]:

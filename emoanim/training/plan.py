@@ -15,6 +15,7 @@ import numpy as np
 from emoanim import assets, files, schema, storage
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
+from emoanim.face.life import Manner
 from emoanim.face.poses import load_poses
 from emoanim.inference.animator import load
 from emoanim.model import store
@@ -41,6 +42,7 @@ class RunInfo(schema.Struct, frozen=True):
 class Plan:
     info: RunInfo
     init: store.StoredModel | None
+    manners: dict[str, Manner]
     mixture: Mixture
     training: Stream
     validation: Stream
@@ -92,6 +94,7 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     return Plan(
         RunInfo(FORMAT_VERSION, config, emotions, digest),
         init,
+        (init.info.manners if init else {}) | library.manners,
         mixture,
         Stream(mixture, functools.partial(make, is_training=True), config.batch_size, config.seed),
         # Every speaker counts the same here, since what matters is how it does on new voices.

@@ -73,7 +73,9 @@ class ShardedRun:
         whole = sharding.gather(self.state, self._mesh)
         step, emotions = int(whole.step), self._plan.info.emotions
         loss = validation_loss if self._plan.has_validation_split else None
-        info = store.ModelInfo(store.FORMAT_VERSION, self._config.model, emotions, step, loss)
+        info = store.ModelInfo(
+            store.FORMAT_VERSION, self._config.model, emotions, step, loss, self._plan.manners
+        )
         model = store.StoredModel(info, whole.parameters, self._constants)
         if jax.process_index() == 0:
             checkpoints.save(self._workdir, model, whole.optimiser, self._config.log.keep)

@@ -1,17 +1,17 @@
 """Speech with no video, labelled by a trained model."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
-from emoanim.audio.decode import Samples, open_sound
+from emoanim.audio.decode import Samples, in_pieces, open_sound
 from emoanim.dataset.record import Record, index_entry
 from emoanim.errors import InputError
 from emoanim.face import framing, landmarks, mouth, shapes
 from emoanim.inference.animator import Animator
+from emoanim.inference.style import BARE
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -32,7 +32,7 @@ class TaughtSpeech:
         self._records = [
             _record(name, piece, teacher)
             for name, sound in sounds.items()
-            for piece in _pieces(sound.chunks(SAMPLE_RATE))
+            for piece in in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SAMPLES)
         ]
         self.entries = [index_entry(record) for record in self._records]
 
@@ -48,19 +48,9 @@ def _sound_files(path: Path) -> list[Path]:
     raise InputError(f"{path} holds no file ending in {', '.join(_SUFFIXES)}")
 
 
-def _pieces(chunks: Iterator[Samples]) -> Iterator[Samples]:
-    held = np.zeros(0, np.float32)
-    for chunk in itertools.chain(chunks, [None]):
-        if chunk is not None:
-            held = np.concatenate([held, chunk])
-        if len(held) >= _PIECE_SAMPLES or (chunk is None and len(held)):
-            yield held
-            held = held[:0]
-
-
 def _record(name: str, samples: Samples, teacher: Animator) -> Record:
-    animation = teacher.animate(samples, sample_rate=SAMPLE_RATE, fps=FRAME_RATE)
-    weights = (animation.values * ~shapes.GENERATED).astype(np.float16)
+    animation = teacher.animate(samples, sample_rate=SAMPLE_RATE, fps=FRAME_RATE, style=BARE)
+    weights = animation.values.astype(np.float16)
     size = framing.CROP.pixels
     return Record(
         path=name,

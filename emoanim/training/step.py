@@ -9,7 +9,7 @@ from jaxtyping import Array, Key, PRNGKeyArray
 
 from emoanim.model.forward import Arrays, Network
 from emoanim.training import losses
-from emoanim.training.config import TrainConfig
+from emoanim.training.config import OptimiserConfig, TrainConfig
 from emoanim.training.losses import Batch
 
 
@@ -32,14 +32,7 @@ class Learner:
         )
         self.optimiser = optax.chain(
             optax.clip_by_global_norm(settings.clip_norm or jnp.inf),
-            optax.adamw(
-                self.schedule,
-                b2=0.98,
-                weight_decay=settings.weight_decay,
-                mask=lambda parameters: {
-                    path: array.ndim > 1 for path, array in parameters.items()
-                },
-            ),
+            _update_rule(settings, self.schedule),
         )
 
     def initial_state(self, given: Arrays) -> State:
@@ -101,6 +94,31 @@ class Learner:
     def _trained(self, parameters: Arrays) -> dict[str, Array]:
         frozen = self.config.optimiser.freeze
         return {path: array for path, array in parameters.items() if not path.startswith(frozen)}
+
+
+def _update_rule(
+    settings: OptimiserConfig, schedule: optax.Schedule
+) -> optax.GradientTransformation:
+    def matrices(parameters: Arrays) -> dict[str, bool]:
+        return {path: array.ndim > 1 for path, array in parameters.items()}
+
+    def hidden_matrices(parameters: Arrays) -> dict[str, Any]:
+        return {
+            path: optax.contrib.MuonDimensionNumbers()
+            if path.endswith("kernel") and not path.startswith(("emotion_in", "head"))
+            else None
+            for path in parameters
+        }
+
+    if settings.kind == "adamw":
+        return optax.adamw(schedule, b2=0.98, weight_decay=settings.weight_decay, mask=matrices)
+    return optax.contrib.muon(
+        schedule,
+        weight_decay=settings.weight_decay,
+        adam_b2=0.98,
+        muon_weight_dimension_numbers=hidden_matrices,
+        consistent_rms=0.2,  # As large as AdamW's updates, so that one learning rate serves both.
+    )
 
 
 def _mean_over_parts(function: Any, batch: Batch, keys: Key[Array, "parts"]) -> Any:

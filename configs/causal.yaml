@@ -1,0 +1,7 @@
+steps: 10000
+batch_size: 16
+model: {features: mel, width: 160, layers: 5, heads: 4, lookahead_frames: 4, context_frames: 10,
+        mixing_frames: 4, window_frames: 200}
+data: {teacher: whisper, weights: [1, 4], speaker_balance: 0.5}
+optimiser: {kind: muon, learning_rate: 0.003, warmup_steps: 100, weight_decay: 0.05}
+log: {every: 50, checkpoint_every: 1000}

@@ -1,0 +1,139 @@
+"""Samples in, finished frames out: the one path that files and live streams share."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim import curves
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.decode import Samples
+from emoanim.face import eyes, landmarks, shapes
+from emoanim.face.life import Life, Manner
+from emoanim.inference.style import Style
+from emoanim.model.store import StoredModel
+from emoanim.timeline.spans import Span, strengths_at
+
+# Nods and brows are smoothed over the past, so they hear the sound this early to keep up with it.
+_STRESS_LEAD_FRAMES = 3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Chunk:
+    """Some consecutive frames. The fields are those of `Animation`."""
+
+    times: Float[np.ndarray, "frames"]
+    weights: Float[np.ndarray, "frames 52"] | None
+    head: Float[np.ndarray, "frames 3"] | None
+    points: Float[np.ndarray, "frames 478 3"] | None
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @classmethod
+    def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        fields: list[Any] = [
+            None if parts[0] is None else np.concatenate(parts)
+            for parts in zip(*(vars(chunk).values() for chunk in chunks), strict=True)
+        ]
+        return cls(*fields)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Direction:
+    """What a performance is asked for, besides its emotions."""
+
+    fps: Fraction
+    seed: int
+    style: Style
+    rest: Float[np.ndarray, "52"]
+
+
+class Performance:
+    """`spans` may be replaced between pushes. One that lasts to `seconds` doesn't fade."""
+
+    def __init__(
+        self,
+        model: StoredModel,
+        start_model: Callable[..., Callable[[Samples], np.ndarray]],
+        direction: Direction,
+        spans: Sequence[Span],
+        seconds: float,
+    ) -> None:
+        self.spans = spans
+        self._model, self._direction, self._seconds = model, direction, seconds
+        style, info = direction.style, model.info
+        self._speak = start_model(self._strengths_at)
+        # The same emotions in silence, which the movements of speech are scaled from.
+        self._keep_quiet = None if style.lips == 1 else start_model(self._strengths_at)
+        manners = [info.manners.get(name, Manner()) for name in info.emotions]
+        self._life = Life(manners, direction.seed, style.brows, style.head)
+        self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
+        self._inner_count = self._count = 0
+        self._last_inner: np.ndarray | None = None
+
+    def push(self, samples: Samples, at_most: float = math.inf) -> Chunk:
+        """The frames that `samples` settle, up to a total of `at_most`."""
+        inner = self._inner_frames(samples)
+        self._inner_count += len(inner)
+        if self._last_inner is not None:
+            inner = np.concatenate([self._last_inner, inner])
+        self._last_inner = inner[-1:]
+        fps, first = self._direction.fps, self._count
+        settled = math.floor((self._inner_count - 1) * fps / FRAME_RATE) + 1
+        self._count = int(max(min(settled, at_most), first))
+        times = np.arange(first, self._count) * fps.denominator / fps.numerator
+        clock = np.arange(self._inner_count - len(inner), self._inner_count) / FRAME_RATE
+        return self._chunk(curves.resample(inner, clock, times) if len(times) else inner[:0], times)
+
+    def finish(self, seconds: Fraction) -> Chunk:
+        """The rest of the frames of a sound that lasted `seconds`."""
+        total = math.ceil(seconds * self._direction.fps)
+        silence = np.zeros(SAMPLE_RATE // 5, np.float32)
+        chunks = [self.push(silence, total)]
+        while self._count < total:
+            chunks.append(self.push(silence, total))
+        return Chunk.join(chunks)
+
+    def _strengths_at(self, times: np.ndarray) -> np.ndarray:
+        emotions = tuple(self._model.info.emotions)
+        strengths = strengths_at(self.spans, emotions, times, self._seconds)
+        return np.minimum(strengths * self._direction.style.expression, 1)
+
+    def _inner_frames(self, samples: Samples) -> Float[np.ndarray, "frames columns"]:
+        """At 50 a second: weights with the head's angles beside them, or else displacements."""
+        outputs = self._speak(samples)
+        if self._keep_quiet:
+            quiet = self._keep_quiet(np.zeros_like(samples))
+            outputs = quiet + self._direction.style.lips * (outputs - quiet)
+        if self._model.info.config.output == "landmarks":
+            return outputs
+        self._unused = np.concatenate([self._unused, samples])
+        if len(outputs) == 0:
+            return np.zeros((0, len(shapes.NAMES) + 3), np.float32)
+        heard = self._unused[_STRESS_LEAD_FRAMES * SAMPLES_PER_FRAME :]
+        length = len(outputs) * SAMPLES_PER_FRAME
+        amplitude = heard[:length].reshape(len(outputs), -1).std(axis=1)
+        self._unused = self._unused[length:]
+        times = (self._inner_count + np.arange(len(outputs))) / FRAME_RATE
+        weights = np.clip(outputs + self._direction.rest, 0, 1)
+        return np.hstack(self._life(weights, self._strengths_at(times), amplitude, times))
+
+    def _chunk(self, rows: np.ndarray, times: np.ndarray) -> Chunk:
+        if self._model.info.config.output == "landmarks":
+            moves = rows.reshape(len(rows), landmarks.COUNT, 3) * landmarks.DISPLACEMENT_UNIT_MM
+            return Chunk(times, None, None, self._model.constants["rest_landmarks"] + moves)
+        style = self._direction.style
+        weights, head = np.clip(rows[:, :-3], 0, 1), rows[:, -3:].copy()
+        jaw, close = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
+        # mouthClose only undoes jawOpen. Beyond that it folds the lower lip over the upper.
+        weights[:, close] = np.minimum(weights[:, close], weights[:, jaw])
+        if len(times):
+            weights = eyes.with_living_eyes(
+                weights, head, times, self._direction.seed, style.blinks, style.gaze
+            )
+        return Chunk(times, weights, head if style.head else None, None)

@@ -1,0 +1,68 @@
+"""Animating speech while it is being spoken."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from emoanim.audio import decode
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.errors import InputError
+from emoanim.inference.performance import Chunk, Performance
+from emoanim.timeline.spans import Span
+from emoanim.timeline.text import parse_mix
+from emoanim.timeline.vocabulary import Vocabulary
+
+_FORGOTTEN_SECONDS = 60  # Longer than any model holds a frame back.
+
+
+class Stream:
+    """Made by `Animator.stream`. It gives the frames of the whole file, however that is cut up."""
+
+    def __init__(self, performance: Performance, vocabulary: Vocabulary, sample_rate: int) -> None:
+        self._performance, self._vocabulary, self._rate = performance, vocabulary, sample_rate
+        self._resample = decode.Resampler(sample_rate, SAMPLE_RATE)
+        self._seconds = Fraction(0)
+        self._is_finished = False
+
+    def push(self, audio: np.ndarray, emotion: str | None = None) -> Chunk:
+        """Takes the next samples, and returns the frames that are now settled, perhaps none.
+
+        Args:
+            audio: Floats or signed integers, shaped [samples] or [samples, channels].
+            emotion: Such as "happy" or "sad:0.6+angry:0.3". It holds from the start of `audio`
+                until the next one, in place of the rest of the timeline.
+
+        Raises:
+            InputError: If an argument can't be used. The stream is then as it was.
+        """
+        self._check_open()
+        samples = decode.mono(audio)
+        decode.check_finite(samples, "the audio")
+        if emotion is not None:
+            self._change_to(parse_mix(emotion, self._vocabulary))
+        self._seconds += Fraction(len(samples), self._rate)
+        return self._performance.push(self._resample(samples))
+
+    def finish(self) -> Chunk:
+        """Ends the sound, and returns the frames that were held back."""
+        self._check_open()
+        self._is_finished = True
+        last = self._performance.push(self._resample(None))
+        return Chunk.join([last, self._performance.finish(self._seconds)])
+
+    def _change_to(self, strengths: dict[str, float]) -> None:
+        now, spans = float(self._seconds), self._performance.spans
+        earlier = [
+            Span(span.start, min(span.end, now), span.strengths)
+            for span in spans
+            if span.start < now and span.end > now - _FORGOTTEN_SECONDS
+        ]
+        # A client that sends its emotion with every chunk shouldn't pile up spans.
+        if earlier and (earlier[-1].end, earlier[-1].strengths) == (now, strengths):
+            now = earlier.pop().start
+        self._performance.spans = [*earlier, Span(now, math.inf, strengths)]
+
+    def _check_open(self) -> None:
+        if self._is_finished:
+            raise InputError("this stream has finished. Start another with stream().")

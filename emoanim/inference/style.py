@@ -1,0 +1,30 @@
+"""How large each part of a performance is."""
+
+import dataclasses
+import numbers
+
+from emoanim.errors import InputError
+
+MAX_SCALE = 2
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Style:
+    """Each is a scale from 0, which turns that part off, to 2."""
+
+    lips: float = dataclasses.field(default=1.0, metadata={"about": "the movements of speech"})
+    expression: float = dataclasses.field(default=1.0, metadata={"about": "every emotion"})
+    blinks: float = dataclasses.field(default=1.0, metadata={"about": "the rate of blinking"})
+    gaze: float = dataclasses.field(default=1.0, metadata={"about": "eye movements"})
+    brows: float = dataclasses.field(default=1.0, metadata={"about": "brows that follow stress"})
+    head: float = dataclasses.field(default=1.0, metadata={"about": "head motion"})
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (isinstance(value, numbers.Real) and 0 <= float(value) <= MAX_SCALE):
+                raise InputError(f"{name} must be a number from 0 to {MAX_SCALE}, not {value!r}")
+
+
+NATURAL = Style()
+# Only what the model itself predicts, and laughter.
+BARE = Style(blinks=0.0, gaze=0.0, brows=0.0, head=0.0)

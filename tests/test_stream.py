@@ -1,0 +1,104 @@
+import tracemalloc
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import emoanim
+from emoanim.audio.decode import in_pieces
+from emoanim.face import shapes
+from emoanim.inference.style import BARE
+from emoanim.model import store
+from emoanim.model.forward import Network
+from tests.test_animate import SPEECH
+
+SHORT = SPEECH[:50_001]
+TIMELINE = "0-1 happy, 1-2 laughing+surprised:0.3, 2-2.5 sad"
+
+
+def streamed(stream, pieces):
+    return emoanim.Chunk.join([*(stream.push(*piece) for piece in pieces), stream.finish()])
+
+
+def assert_same(chunk, animation):
+    np.testing.assert_array_equal(chunk.times, animation.times)
+    np.testing.assert_allclose(chunk.weights, animation.weights, atol=1e-4)
+    np.testing.assert_allclose(chunk.head, animation.head, atol=1e-3)  # Degrees.
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(st.integers(0, len(SHORT)), max_size=30),
+    st.sampled_from([8000, 16_000, 22_050]),
+    st.sampled_from([1, 25, 29.97, 120]),
+    st.sampled_from([1.0, 1.4]),
+)
+def test_a_stream_gives_the_files_frames_however_it_is_cut(small_model, cuts, rate, fps, lips):
+    options = {"fps": fps, "sample_rate": rate, "seed": 3, "style": emoanim.Style(lips=lips)}
+    pieces = zip(np.split(SHORT, sorted(cuts)))
+    timeline = "0-1 happy, 1-2 laughing+surprised:0.3"
+    assert_same(
+        streamed(small_model.stream(timeline, **options), pieces),
+        small_model.animate(SHORT, timeline, **options),
+    )
+
+
+@pytest.mark.parametrize("name", ["default", "whisper"])
+def test_emotions_sent_live_equal_the_timeline(name):
+    model = emoanim.load(name)
+    said = ["happy"] * 50 + ["Laughing + surprised:0.3"] + [None] * 49 + ["sad"] * 25
+    pieces = zip(in_pieces([SHORT], 320), said + ["neutral"] * 99, strict=False)
+    assert_same(
+        streamed(model.stream(), pieces), model.animate(SHORT, TIMELINE, sample_rate=16_000)
+    )
+
+
+def test_steps_equal_the_window_that_training_sees(workdir, small_model):
+    model = store.read_model(workdir)
+    lead, emotions = model.info.config.frames_before, len(model.info.emotions)
+    samples = np.pad(SPEECH[: 100 * 320], (lead * 320, 20 * 320))
+    arrays = (model.parameters, model.constants, samples[None], np.zeros((1, lead + 120, emotions)))
+    window = jax.jit(Network(model.info.config, emotions).__call__)(*arrays)[0, lead : lead + 100]
+    stepped = small_model.animate(SPEECH[: 100 * 320], fps=50, sample_rate=16_000, style=BARE)
+    jaw = shapes.INDEX["jawOpen"]
+    assert stepped.weights[:, jaw].std() > 0.02
+    np.testing.assert_allclose(stepped.weights[:, jaw], window[:, jaw].clip(0, 1), atol=1e-4)
+
+
+def test_a_stream_stays_the_same_size(small_model):
+    stream, sizes = small_model.stream(), []
+    tracemalloc.start()
+    for turn in range(30):
+        stream.push(SPEECH[:64_000], ("happy", "sad")[turn % 2])
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[-1] - sizes[10] < 300_000  # Keeping the sound would take 5 MB.
+
+
+@pytest.mark.parametrize(
+    ("audio", "emotion", "cause"),
+    [
+        (np.zeros((2, 500)), None, "shaped"),
+        (np.array([np.inf]), "sad", "NaN or infinite"),
+        (SHORT, "hapy", "Did you mean 'happy'"),
+        (SHORT, "0-1 happy", "one emotion or mix"),
+    ],
+    ids=["channels first", "infinite", "misspelt", "timed"],
+)
+def test_a_refused_push_changes_nothing(small_model, audio, emotion, cause):
+    stream = small_model.stream("happy")
+    with pytest.raises(emoanim.InputError, match=cause):
+        stream.push(audio, emotion)
+    assert_same(
+        streamed(stream, [(SHORT,)]), small_model.animate(SHORT, "happy", sample_rate=16_000)
+    )
+    with pytest.raises(emoanim.InputError, match="has finished"):
+        stream.push(SHORT)
+
+
+def test_a_stream_has_no_length_to_share_and_may_be_empty(small_model):
+    with pytest.raises(emoanim.InputError, match="Give each entry a time"):
+        small_model.stream("happy, sad")
+    assert small_model.stream(sample_rate=44_100).finish().weights.shape == (0, 52)
