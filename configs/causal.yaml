@@ -1,7 +1,8 @@
-steps: 10000
+steps: 7000
 batch_size: 16
 model: {features: mel, width: 160, layers: 5, heads: 4, lookahead_frames: 4, context_frames: 10,
         mixing_frames: 4, window_frames: 200}
 data: {teacher: whisper, weights: [1, 4], speaker_balance: 0.5}
 optimiser: {kind: muon, learning_rate: 0.003, warmup_steps: 100, weight_decay: 0.05}
-log: {every: 50, checkpoint_every: 1000}
+scale: {accumulate: 4}  # Quicker on a CPU, since each part fits its cache.
+log: {every: 50, checkpoint_every: 1000, validation_batches: 24}

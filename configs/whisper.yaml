@@ -1,6 +1,6 @@
 # The shipped model: a small transformer on the frozen Whisper encoder.
 #   emoanim train whisper --data DATASET --workdir DIR
-steps: 900
+steps: 1200
 batch_size: 16
 model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}
 optimiser: {weight_decay: 0.2}

@@ -41,7 +41,7 @@ def spectral(
     kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
 ) -> Float[Array, "batch frames features"]:
     """`samples` start `LEAD_SAMPLES` before the first frame's time."""
-    rows = spectrum.unpadded_log_mel(samples, weights["mel_filters"])
+    rows = spectrum.unpadded_log_mel(samples, weights["mel_filters"], spectrum.DEEPEST_FLOOR)
     if kind == "mfcc":
         rows = rows @ weights["cepstral"]
     return rows.reshape(len(rows), -1, WIDTHS[kind])

@@ -12,7 +12,9 @@ _WINDOW = 400
 _HOP = SAMPLES_PER_FRAME // 2
 OVERLAP = _WINDOW - _HOP
 # Whisper floors each clip under its loudest bin. A fixed floor keeps every frame local.
-_POWER_FLOOR = 1e-7
+_WHISPER_FLOOR = 1e-7
+# Under the noise of 16 bits, so that the quietest recording keeps its shape.
+DEEPEST_FLOOR = 1e-10
 
 
 def mel_filters() -> Float[np.ndarray, "201 80"]:
@@ -29,11 +31,13 @@ def log_mel(
     """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
     xp = samples.__array_namespace__()
     margins = (_WINDOW // 2, OVERLAP - _WINDOW // 2)
-    return unpadded_log_mel(xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters)
+    return unpadded_log_mel(
+        xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters, _WHISPER_FLOOR
+    )
 
 
 def unpadded_log_mel(
-    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"], floor: float
 ) -> Float[Any, "*batch hops 80"]:
     """The first row's window starts at the first sample, so rows need `OVERLAP` samples more."""
     xp = samples.__array_namespace__()
@@ -45,4 +49,4 @@ def unpadded_log_mel(
     hann = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
     spectrum = xp.fft.rfft(windows[..., :_WINDOW] * hann)
     power = spectrum.real**2 + spectrum.imag**2
-    return xp.log10(xp.maximum(power @ filters, _POWER_FLOOR)) / 4 + 1
+    return xp.log10(xp.maximum(power @ filters, floor)) / 4 + 1

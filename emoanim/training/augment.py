@@ -1,5 +1,7 @@
 """Making one recording sound like many voices, rooms and microphones."""
 
+from typing import Any
+
 import av
 import librosa
 import numpy as np
@@ -30,14 +32,15 @@ def degraded(samples: _Samples, rng: np.random.Generator) -> _Samples:
     spectrum = scipy.fft.rfft(samples, size) * _tone(hertz, rng, 4.0)
     if rng.random() < 0.3:
         spectrum *= scipy.fft.rfft(_room(rng), size)
-    # A silent window has no level of its own to set the noise against.
+    # A pause has no level of its own to set the noise against.
     level = max(_strength(spectrum), 0.003 * size**0.5)
-    if rng.random() < 0.7:
-        noise = _noise(hertz, rng)
-        spectrum += noise * (level / _strength(noise) * _from_db(rng.uniform(-45, -8)))
+    for make, chance in (_hiss, 0.7), (_hum, 0.15 if samples.any() else 0.5):
+        if rng.random() < chance:
+            noise, decibels = make(hertz, rng), rng.uniform(-45 if samples.any() else -15, -4)
+            spectrum += noise * (level / _strength(noise) * _from_db(decibels))
     if rng.random() < 0.15:  # A telephone line, or a cheap microphone.
         spectrum *= (hertz > rng.uniform(0, 300)) & (hertz < rng.uniform(3400, 7000))
-    gain = _from_db(rng.triangular(-55, -22, -14)) * size**0.5 / level
+    gain = _from_db(rng.triangular(-75, -22, -12)) * size**0.5 / level
     heard = np.clip(scipy.fft.irfft(spectrum * gain, size)[: len(samples)], -1, 1)
     heard = heard.astype(np.float32)
     return through_mp3(heard, int(rng.choice([8000, 16_000]))) if rng.random() < 0.05 else heard
@@ -47,7 +50,7 @@ def through_mp3(samples: _Samples, bit_rate: int) -> _Samples:
     encoder = av.CodecContext.create("libmp3lame", "w")
     encoder.sample_rate, encoder.layout, encoder.format = SAMPLE_RATE, "mono", "fltp"
     encoder.bit_rate, encoder.options = bit_rate, {"compression_level": "9"}
-    decoder = av.CodecContext.create("mp3float", "r")
+    decoder: Any = av.CodecContext.create("mp3float", "r")
     packets = [*encoder.encode(audio_frame(samples, SAMPLE_RATE)), *encoder.encode(None)]
     frames = [frame.to_ndarray()[0] for packet in packets for frame in decoder.decode(packet)]
     return librosa.util.fix_length(np.concatenate(frames), size=len(samples))
@@ -75,11 +78,19 @@ def _room(rng: np.random.Generator) -> Float[np.ndarray, "taps"]:
     return response.astype(np.float32)
 
 
-def _noise(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The spectrum of hiss or rumble, sometimes with mains hum."""
+def _hiss(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The spectrum of hiss or rumble."""
     white = rng.standard_normal(2 * len(hertz), np.float32).view(np.complex64)
-    noise = white * _tone(hertz, rng, 5.0) * (1 + hertz / 100) ** -rng.uniform(0, 1)
-    if rng.random() < 0.2:
-        harmonics = np.searchsorted(hertz, rng.choice([50, 60]) * np.arange(1, 9))
-        noise[harmonics] *= 200 / np.arange(1, 9)
+    return white * _tone(hertz, rng, 4.0) * (1 + hertz / 100) ** -max(rng.uniform(-0.3, 1), 0)
+
+
+def _hum(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The spectrum of the mains, from one pure tone to a buzz."""
+    orders = np.arange(1, int(np.exp(rng.uniform(0.7, 4))))
+    sizes = orders ** -rng.uniform(0.3, 2) * rng.lognormal(0, rng.uniform(0, 1), len(orders))
+    # In step, the harmonics make the pulses of a voice, which is the hard case.
+    phases = rng.random(len(orders)) * rng.choice([0, 1]) + rng.random()
+    noise = np.zeros(len(hertz), np.complex64)
+    bins = np.searchsorted(hertz, rng.choice([50, 60, 100, 120])) * orders
+    noise[bins] = sizes * np.exp(2j * np.pi * phases)
     return noise

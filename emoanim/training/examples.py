@@ -19,8 +19,8 @@ Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
 _SPEECH_MARGIN_SECONDS = 0.26
 _WIDE_VOWEL_MM = 15.0
-_BARE_START_SHARE = 0.3
-_SILENT_SHARE = 0.02
+_BARE_ENDS_SHARE = 0.5
+_SILENT_SHARE = 0.05
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,9 +43,13 @@ class ExampleMaker:
                 augment.at_speed(samples, speed, frames * SAMPLES_PER_FRAME), rng
             )
 
-        if augments and rng.random() < _BARE_START_SHARE:
-            # Before a file starts there is not even noise, and its onset isn't speech.
-            samples[: max(round(-start / speed * SAMPLE_RATE), 0)] = 0
+        if augments and rng.random() < _BARE_ENDS_SHARE:
+            # Beyond a file's ends there is not even noise, and its onset isn't speech.
+            edges = np.array([-start, record.seconds - start]) / speed * SAMPLE_RATE
+            if start > record.seconds:
+                edges = np.sort(rng.uniform(0, 1.5 * len(samples), 2))
+            first, last = np.maximum(edges, 0).round().astype(int)
+            samples[:first] = samples[last:] = 0
 
         # The pose prior has no video to be compared with.
         uses_prior = bool(config.loss.parameters and rng.random() < config.data.prior)
