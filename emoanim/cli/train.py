@@ -7,18 +7,14 @@ from pathlib import Path
 from emoanim import storage
 from emoanim.cli.arguments import number
 from emoanim.errors import InputError, needs_extra
-from emoanim.training.config import load_config
+from emoanim.training.config import load_config, shipped_configs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Further arguments like steps=500 or model.width=64 override the config."
     parser.set_defaults(further=[])
     add = parser.add_argument
-    add(
-        "config",
-        metavar="CONFIG",
-        help="a YAML file, or one of: tiny, whisper, finetune, video, large",
-    )
+    add("config", metavar="CONFIG", help=f"a YAML file, or one of: {', '.join(shipped_configs())}")
     add("--data", metavar="DATASET", action="append", default=[], help="may be given several times")
     add(
         "--speech",
