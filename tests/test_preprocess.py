@@ -1,6 +1,7 @@
 """Real clips with faults put in, through the real pipeline."""
 
 import csv
+import filecmp
 import os
 import shutil
 import signal
@@ -210,7 +211,10 @@ def test_a_lone_happy_clip_stays_happy_and_grid_stays_neutral(result):
     assert rows_of(result)["lone-happy.mp4"]["recognised"] == "happy"
     assert happy.weights[happy.valid][:, shapes.group("mouthSmile")].mean() > 0.25
     assert [span.strengths for span in neutral.spans] == [{}]
-    assert neutral.weights[:, shapes.EXPRESSIVE].mean(axis=0).max() < 0.15
+    # He squints at rest. Three seconds of him are enough to remove most of that.
+    squint = shapes.group("eyeSquint")
+    assert neutral.weights[:, squint].mean() < neutral.scores[:, squint].mean() / 2
+    assert neutral.weights[:, shapes.EXPRESSIVE & ~squint].mean(axis=0).max() < 0.1
     assert np.corrcoef(mouth.lip_gap(neutral.weights), neutral.lip_gap)[0, 1] > 0.99
     np.testing.assert_allclose(neutral.probabilities.sum(axis=1), 1, atol=0.01)
 
@@ -254,7 +258,7 @@ def test_dask_workers_write_the_same_records_and_a_cache_saves_tracking(result, 
     )
     assert "tracked 4 of" in finish(process)
     for path in [*result.glob("*.tfrecord*"), result / "clips.csv"]:
-        assert (tmp_path / "data" / path.name).read_bytes() == path.read_bytes()
+        assert filecmp.cmp(tmp_path / "data" / path.name, path, shallow=False)
 
 
 def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_path, shared):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 from jaxtyping import Bool, Float, Int16, UInt8
+from tensorflow_datasets.proto import tf_example_pb2
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.dataset.manifest import IndexEntry
@@ -96,7 +97,11 @@ def encode(record: Record) -> bytes:
         for span in record.spans
         for emotion, strength in (span.strengths or {NEUTRAL: 0.0}).items()
     ]
-    return tfds_features(class_count).serialize_example(example)
+    # Protobuf otherwise orders the features anew in each process, and reruns would differ.
+    message = tf_example_pb2.Example.FromString(
+        tfds_features(class_count).serialize_example(example)
+    )
+    return message.SerializeToString(deterministic=True)
 
 
 def decode(data: bytes, class_count: int) -> Record:
