@@ -9,7 +9,7 @@ from emoanim import assets
 from emoanim.export import video
 
 SPANS = [(0, 2.4, "happy"), (2.4, 4.7, "surprised"), (4.7, 6.8, "laughing"), (6.8, 8.9, "sad")]
-SIZE, FPS = 280, 20
+SIZE, FPS = 240, 12.5
 
 
 def main() -> None:
@@ -22,17 +22,17 @@ def main() -> None:
         for row, ((start, end, _), text) in enumerate(zip(SPANS, texts, strict=True)):
             colour = "#ffffff" if start <= time < end else "#566173"
             ImageDraw.Draw(frame).text(
-                (SIZE + 22, 75 + 36 * row), text, colour, ImageFont.load_default(19)
+                (SIZE + 22, 55 + 36 * row), text, colour, ImageFont.load_default(19)
             )
         frames.append(frame)
     # One palette and no dithering, so that only what moves is stored again.
     samples = Image.new("RGB", (frames[0].width, SIZE * 8))
     for row in range(8):
         samples.paste(frames[row * len(frames) // 8], (0, row * SIZE))
-    palette = samples.quantize(255)
+    palette = samples.quantize(160)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     path = Path(__file__).parents[1] / "docs" / "demo.gif"
-    first.save(path, save_all=True, append_images=rest, duration=1000 // FPS, loop=0, optimize=True)
+    first.save(path, save_all=True, append_images=rest, duration=1000 / FPS, loop=0, optimize=True)
 
 
 if __name__ == "__main__":
