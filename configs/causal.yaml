@@ -1,3 +1,5 @@
+# A small model for live use, which needs no download. The Whisper model labels its extra voices.
+#   emoanim train causal --data DATASET --speech VOICES --workdir DIR
 steps: 7000
 batch_size: 16
 model: {features: mel, width: 160, layers: 5, heads: 4, lookahead_frames: 4, context_frames: 10,
