@@ -81,10 +81,10 @@ def test_labels_stay_on_their_sound_through_augmentation(dataset):
     config = load_config("tiny", ["data.prior=0", "model.window_frames=150"])
     batch = next(make_plan(config, [str(dataset)], []).training.batches(range(1)))
     level = batch["samples"].reshape(8, 150, 320).std(axis=-1)
-    level /= level.max(axis=1, keepdims=True)
     gap = mouth.lip_gap(batch["targets"]) * batch["is_known"]
+    spoken = [row for row in range(8) if gap[row].any()]  # Some examples hold only noise.
     by_shift = [
-        np.corrcoef(np.roll(level, shift, axis=1).ravel(), gap.ravel())[0, 1]
+        np.median([np.corrcoef(np.roll(level[row], shift), gap[row])[0, 1] for row in spoken])
         for shift in range(-4, 5)
     ]
     assert np.argmax(by_shift) in (4, 5)  # A block's level is half a frame after its time.
