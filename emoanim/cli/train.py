@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 from pathlib import Path
 
 from emoanim import storage
@@ -38,8 +39,15 @@ def run(args: argparse.Namespace) -> None:
     with needs_extra("train"):
         from emoanim.training.train import train
     logging.getLogger("absl").setLevel(logging.ERROR)
+    sys.unraisablehook = _report_unraisable
     _join_hosts(args)
     train(config, args.data, storage.absolute(args.workdir), args.speech)
+
+
+def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:
+    """When a checkpoint is damaged, Orbax's other reads outlive their loop, and each complains."""
+    if str(report.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(report)
 
 
 def _join_hosts(args: argparse.Namespace) -> None:
