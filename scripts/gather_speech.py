@@ -1,8 +1,8 @@
-"""Gathers the voices that the causal model is distilled on, from Debian's packages, a file a voice.
+"""Gathers the voices that the causal config is distilled on, from Debian's packages, a file a voice.
 
 python scripts/gather_speech.py FOLDER [--plain]
 
-It needs apt-get and dpkg-deb, and installs nothing. docs/model-card.md has each package's terms.
+It needs apt-get and dpkg-deb, and installs nothing. docs/training.md has each package's terms.
 """
 
 import argparse
