@@ -4,8 +4,9 @@ import contextlib
 import io
 import os
 import secrets
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -61,6 +62,11 @@ def check_writable(path: Path) -> None:
         raise InputError(f"can't write {path}: {error.strerror}") from None
 
 
+def check_spares(output: Path, inputs: Iterable[PathLike]) -> None:
+    if os.path.realpath(output) in map(os.path.realpath, inputs):
+        raise InputError(f"the output {output} would replace an input")
+
+
 def make_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -78,6 +84,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
+        if path.exists():
+            shutil.copymode(path, scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,6 +1,8 @@
 """Beam's options, with defaults that need no server and no download."""
 
+import contextlib
 import importlib
+import io
 import logging
 import os
 import shlex
@@ -31,8 +33,13 @@ class BeamFlags:
         self._flags = list(flags)
         if any("dask" in flag.lower() and flag.startswith("--") for flag in flags):
             _import_dask()
+        # On a bad value, Beam prints its whole usage and exits.
+        with contextlib.redirect_stderr(io.StringIO()) as usage:
+            try:
+                self._given = PipelineOptions(self._flags).get_all_options(drop_default=True)
+            except SystemExit:
+                raise InputError(usage.getvalue().rpartition("error: ")[2].strip()) from None
         self._refuse_unknown()
-        self._given = PipelineOptions(self._flags).get_all_options(drop_default=True)
         if self._given.get("direct_num_workers", 0) < 0:
             raise InputError("--direct_num_workers must be 1 or more, or 0 for all cores")
         given = self._given.get("runner", _LOCAL)

@@ -92,6 +92,8 @@ def _prepare(
     if sync_model is not None:
         SyncModel.from_bytes(sync_model, str(settings.sync_model))
     if settings.dry_run:
+        if settings.landmarker:
+            find_landmarker(settings.landmarker)
         return None
     needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
     landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if needs_tracker else None

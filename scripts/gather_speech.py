@@ -1,4 +1,4 @@
-"""Gathers the voices that the causal config is distilled on, from Debian's packages, a file a voice.
+"""Gathers voices for the causal config to be distilled on, from Debian, a file a voice.
 
 python scripts/gather_speech.py FOLDER [--plain]
 

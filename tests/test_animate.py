@@ -176,6 +176,22 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, small_model):
     ]
 
 
+def test_saving_spares_the_inputs_and_keeps_permissions(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    speech = write_wav(tmp_path / "speech.wav", SPEECH[:4000], 16_000).rename("speech.mp4")
+    model = shutil.copytree(assets.MODEL, tmp_path / "model")
+    assert (
+        "replace an input" in cli("animate", speech, "--model", model, "-o", "model/model.json")[1]
+    )
+    animation = emoanim.animate(speech)
+    monkeypatch.chdir(model)
+    with pytest.raises(emoanim.InputError, match="would replace an input"):
+        animation.save("../speech.mp4")
+    (tmp_path / "a.csv").touch(0o600)
+    animation.save(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_model_from_a_later_release_says_so(tmp_path):
     folder = shutil.copytree(assets.MODEL, tmp_path / "model")
     (folder / "model.json").write_text('{"version": 99, "new": true}')

@@ -45,6 +45,9 @@ def test_pose_files_add_up_and_name_their_faults(tmp_path):
     path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")
     with pytest.raises(InputError, match="Did you mean 'jawOpen'"):
         load_poses([str(path)])
+    path.write_text("emotions:\n  smug: {synonyms: [Joy]}")
+    with pytest.raises(InputError, match="'Joy' a synonym of happy and of smug"):
+        load_poses(["default", str(path)])
 
 
 def test_blinks_come_at_a_human_rate_and_depend_only_on_time_and_seed():

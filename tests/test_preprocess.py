@@ -364,6 +364,8 @@ def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
         (["gone"], "does not exist"),
         (["videos", "--direct_num_wrkers=2"], "Did you mean 'direct_num_workers'"),
         (["videos", "--direct_num_workers=-1"], "1 or more"),
+        (["videos", "--direct_num_workers=two"], "invalid int value: 'two'"),
+        (["videos", "--dry-run", "--landmarker=gone.task"], "No such file"),
         (["videos", "--runner=Nonesuch"], "can't use the runner"),
         (["videos", "--landmarker=videos/a.mp4"], "not MediaPipe's"),
         (["videos", "--recogniser=videos/a.mp4"], "not a safetensors file"),

@@ -55,6 +55,15 @@ def test_emotions_sent_live_equal_the_timeline(name):
     )
 
 
+@pytest.mark.filterwarnings("ignore:the timeline runs")
+@pytest.mark.parametrize("timeline", ["0-1 happy, 1-2 sad", "0-2 happy, 2-3 sad"])
+def test_an_emotion_that_ends_with_the_sound_holds_in_a_stream_too(small_model, timeline):
+    assert_same(
+        streamed(small_model.stream(timeline), [(SPEECH[:32_000],)]),
+        small_model.animate(SPEECH[:32_000], timeline, sample_rate=16_000),
+    )
+
+
 def test_steps_equal_the_window_that_training_sees(workdir, small_model):
     model = store.read_model(workdir)
     lead, emotions = model.info.config.frames_before, len(model.info.emotions)
@@ -82,10 +91,12 @@ def test_a_stream_stays_the_same_size(small_model):
     [
         (np.zeros((2, 500)), None, "shaped"),
         (np.array([np.inf]), "sad", "NaN or infinite"),
+        (SHORT * 32768, None, "from -1 to 1"),
+        (np.arange(9), None, "int64"),
         (SHORT, "hapy", "Did you mean 'happy'"),
         (SHORT, "0-1 happy", "one emotion or mix"),
     ],
-    ids=["channels first", "infinite", "misspelt", "timed"],
+    ids=["channels first", "infinite", "unscaled", "int64", "misspelt", "timed"],
 )
 def test_a_refused_push_changes_nothing(small_model, audio, emotion, cause):
     stream = small_model.stream("happy")

@@ -25,6 +25,7 @@ TWO_SPANS = [Span(0, 1.5, {"happy": 1}), Span(1.5, 3, {"surprised": 1})]
         "happy: 1.5s; surprised for 1.5 seconds",
         "1.5s happy, 1.5s surprised",
         "0-1.5 happy, surprised 1.5",
+        "happy 0-1.5,1.5-3 surprised",
         "happy, surprised",
         "happy surprised",
         "happy 0-1.5, surprised: 1.5-3",
@@ -47,6 +48,8 @@ def test_strengths_mix_and_neutral_is_none():
     ]
     assert parse("happy:0,5 2s", VOCABULARY, 3.0) == [Span(0, 2, {"happy": 0.5})]
     assert parse("happy: 0.5", VOCABULARY, 3.0) == [Span(0, 3, {"happy": 0.5})]
+    assert parse("happy 0-1,1-2 sad", VOCABULARY, 3.0)[1] == Span(1, 2, {"sad": 1})
+    assert parse("0-1 happy:0.5,2s sad", VOCABULARY, 3.0)[1] == Span(1, 3, {"sad": 1})
     assert parse("500-900ms sad", VOCABULARY, 3.0) == [Span(0.5, 0.9, {"sad": 1})]
 
 

@@ -216,6 +216,17 @@ def test_other_data_or_data_without_pictures_is_refused(reference, tmp_path, cli
     assert "holds other files" in cli(*command(data, data))[1]
 
 
+def test_another_tools_files_are_left_alone(dataset, workdir, tmp_path, cli):
+    names = ["run/run.json", "run/checkpoints/100/a.pt", "hub/weights.safetensors", "report.html"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("{}")
+    assert cli(*command(dataset, tmp_path / "run"))[0] == 2
+    assert cli("export", workdir, "-o", tmp_path / "hub")[0] == 2
+    assert cli("evaluate", workdir, "--data", dataset, "-o", tmp_path, "--no-video")[0] == 2
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["{}"] * 4
+
+
 def test_emotions_without_data_and_a_still_face_are_warned_of(dataset, tmp_path, cli):
     with pytest.warns(emoanim.InputWarning) as caught:
         assert (

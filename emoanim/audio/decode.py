@@ -20,6 +20,7 @@ Samples = Float[np.ndarray, "_samples"]
 _Block = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
 _BLOCK_SAMPLES = 32_768
 _MAX_BAD_PACKETS = 3
+_LOUDEST = 32  # A hot mix passes 1. Far beyond that, these are integers stored as floats.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,11 +45,11 @@ def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> 
             media.check_whole(file, name)
     seconds = Fraction(0)
     for samples, rate in _blocks(source):
-        check_finite(samples, name)
+        check_range(samples, name)
         seconds += Fraction(len(samples), rate)
     if not seconds:
         raise InputError(f"{name} has no sound: it holds no samples")
-    return Sound(source, seconds)
+    return Sound(source.absolute() if isinstance(source, Path) else source, seconds)
 
 
 def mono_samples(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[Samples]:
@@ -96,9 +97,12 @@ def checked_rate(rate: int | None) -> int:
     return int(rate)
 
 
-def check_finite(samples: Samples, name: str) -> None:
-    if not np.isfinite(samples).all():
+def check_range(samples: Samples, name: str) -> None:
+    peak = np.abs(samples).max(initial=0)
+    if not np.isfinite(peak):
         raise InputError(f"{name} holds samples that are NaN or infinite")
+    if peak > _LOUDEST:
+        raise InputError(f"{name} holds a sample of {peak:g}. Scale floats to lie from -1 to 1.")
 
 
 def mono(audio: Any) -> Samples:
@@ -110,6 +114,8 @@ def mono(audio: Any) -> Samples:
             "audio must be floats or signed integers, shaped [samples] or [samples, channels], "
             f"not {audio.dtype} shaped {list(audio.shape)}"
         )
+    if audio.dtype == np.int64:
+        raise InputError("audio of int64 has no known full scale. Give int16, int32 or floats.")
     full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
     return audio.mean(axis=tuple(range(1, audio.ndim)), dtype=np.float32) / np.float32(full_scale)
 

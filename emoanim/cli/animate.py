@@ -9,9 +9,11 @@ from pathlib import Path
 import platformdirs
 
 import emoanim
+from emoanim import files
 from emoanim.errors import InputError
 from emoanim.export import formats
 from emoanim.inference.style import MAX_SCALE, Style
+from emoanim.model import store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,13 +54,14 @@ def run(args: argparse.Namespace) -> None:
     timeline, *more = args.emotions or [None]
     if more:
         raise InputError("give -e once, with commas between the entries")
-    inputs = {os.path.realpath(path) for path in (args.audio, timeline) if path}
+    inputs = [path for path in (args.audio, timeline, args.rest) if path]
+    if args.model:
+        inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
     style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
     animator = emoanim.load(args.model)
     for output in args.output:
         formats.writer_for(output, has_weights=animator.output != "landmarks")
-        if os.path.realpath(output) in inputs:
-            raise InputError(f"the output {output} would replace an input")
+        files.check_spares(output, inputs)
     _keep_compiled_code()
     animation = animator.animate(
         args.audio, timeline, fps=args.fps, seed=args.seed, style=style, rest=args.rest

@@ -20,7 +20,9 @@ def run(args: argparse.Namespace) -> None:
     if not storage.is_remote(output):
         files.make_folder(Path(output))
     present = {name for name in storage.sizes_under(output) if not name.startswith(".")}
-    if present - {store.INFO_FILE, store.WEIGHTS_FILE}:
-        raise InputError(f"{args.output} holds other files. Name a new or empty folder.")
+    if present == {store.INFO_FILE, store.WEIGHTS_FILE}:
+        store.read_info(output)  # An earlier export is replaced, but not another tool's model.
+    elif present:
+        raise InputError(f"{output} holds other files. Name a new or empty folder.")
     store.write_model(output, model)
     logging.getLogger(__name__).info("wrote %s, from step %d", args.output, model.info.step)

@@ -50,11 +50,11 @@ def evaluate(
     word_times = read_words(Path(words)) if words else {}
     if words and not word_times.keys() & {entry.path for entry in records.entries}:
         warnings.warn(f"{words} names no clip of the {split} split", InputWarning, stacklevel=2)
-    if output is not None:
-        files.make_folder(Path(output))
     tracker = _tracker_model(landmarker) if video else None
     entrants = [contenders.of_model(name, load(model)) for name, model in names.items()]
     everyone = entrants + contenders.baselines()
+    if output is not None:
+        report.prepare_folder(Path(output))
 
     by_clip = collections.defaultdict(list)
     for record in tqdm(records, "scoring", leave=False, unit="record", disable=None):

@@ -13,6 +13,7 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.audio.decode import open_sound
 from emoanim.dataset.reader import Split
 from emoanim.dataset.record import Record
+from emoanim.errors import InputError
 from emoanim.evaluation import contenders, expression, results
 from emoanim.evaluation.metrics import METRICS
 from emoanim.export import video
@@ -23,6 +24,16 @@ _SECONDS = 4
 _PANEL, _STRIDE = 256, 2
 _COLOURS = ("#2f6fd6", "#d6532f", "#1f9d62", "#9a4fd0", "#c99700", "#0e9bb0")
 _PLOT_WIDTH, _PLOT_HEIGHT = 1100, 130
+
+
+def prepare_folder(folder: Path) -> None:
+    """An earlier evaluation, which wrote its table first, may be replaced. Nothing else may."""
+    for name in "results.json", "report.html":
+        if (folder / name).exists() and not (folder / "table.txt").exists():
+            raise InputError(
+                f"{folder} holds a {name} that no evaluation wrote. Name a new folder."
+            )
+    files.make_folder(folder)
 
 
 def write_report(

@@ -53,6 +53,11 @@ def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
             if name != NEUTRAL:
                 synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
                 manners[name] = emotion.manner
+    owners: dict[str, str] = {}
+    for name, words in synonyms.items():
+        for word in words:
+            if (owner := owners.setdefault(fold(word), name)) != name:
+                raise InputError(f"the pose files make {word!r} a synonym of {owner} and of {name}")
     return PoseLibrary(synonyms, weights, manners)
 
 

@@ -13,5 +13,7 @@ class Animation(Frames):
     def save(self, path: files.PathLike) -> None:
         """Writes `.json`, `.csv` or `.mp4`, by the suffix. A failure leaves an old file whole."""
         write = formats.writer_for(Path(path), self.weights is not None)
+        if isinstance(self.sound.source, Path):
+            files.check_spares(Path(path), [self.sound.source])
         with files.replacing(Path(path)) as scratch:
             write(self, scratch)

@@ -88,7 +88,7 @@ class Animator:
     ) -> Stream:
         """Starts a live animation. The arguments are those of `animate`.
 
-        A causal model's frames come within 120 ms of their sound, and a Whisper model's in seconds.
+        A causal model holds frames back for its look-ahead, and a Whisper model for its window.
         """
         direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
         performance = self._perform(direction, emotions, math.inf, _LIVE_STEP_FRAMES)

@@ -90,6 +90,11 @@ class Performance:
         clock = np.arange(self._inner_count - len(inner), self._inner_count) / FRAME_RATE
         return self._chunk(curves.resample(inner, clock, times) if len(times) else inner[:0], times)
 
+    def end_at(self, seconds: float) -> None:
+        """Tells it a length that wasn't known at the start, so that the last emotion holds."""
+        self._seconds = seconds
+        self.spans = [span for span in self.spans if span.start < seconds]
+
     def finish(self, seconds: Fraction) -> Chunk:
         """The rest of the frames of a sound that lasted `seconds`."""
         total = math.ceil(seconds * self._direction.fps)

@@ -38,7 +38,7 @@ class Stream:
         """
         self._check_open()
         samples = decode.mono(audio)
-        decode.check_finite(samples, "the audio")
+        decode.check_range(samples, "the audio")
         if emotion is not None:
             self._change_to(parse_mix(emotion, self._vocabulary))
         self._seconds += Fraction(len(samples), self._rate)
@@ -48,6 +48,7 @@ class Stream:
         """Ends the sound, and returns the frames that were held back."""
         self._check_open()
         self._is_finished = True
+        self._performance.end_at(float(self._seconds))
         last = self._performance.push(self._resample(None))
         return Chunk.join([last, self._performance.finish(self._seconds)])
 

@@ -16,6 +16,7 @@ from emoanim.model.config import ModelConfig
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
 _CHECKPOINTS = "checkpoints"
 DEFAULT_MODEL = assets.MODEL
 _SHIPPED = {"default": DEFAULT_MODEL, "whisper": assets.MODEL}

@@ -106,6 +106,9 @@ def _split(text: str) -> list[str]:
         raise InputError(f"{ambiguous[0]!r} is ambiguous. Write it with no comma, or in seconds.")
     # Between digits a comma is a decimal mark, except from a strength to the next span's start.
     text = re.sub(r"([^\W\d] ?: ?[\d.]+),(?=[\d.:]{1,20} ?[a-z]{0,7} ?[-~])", r"\1;", text)
+    # Nor is it one after a decimal point, or between two ranges.
+    text = re.sub(r"(\.\d+),", r"\1;", text)
+    text = re.sub(r"(- ?[\d:]{1,20}),(?=[\d.:]{1,20} ?- ?\d)", r"\1;", text)
     text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     pieces = (" ".join(piece.split()).rstrip(".") for piece in re.split(r"[,;\r\n]", text))
     entries = [piece for piece in pieces if piece]

@@ -26,7 +26,6 @@ from emoanim.training.sampling import Mixture, Source, Stream
 from emoanim.training.speech import TaughtSpeech
 
 FORMAT_VERSION = 1
-RUN_FILE = "run.json"
 _MAY_CHANGE = ("steps", "scale.", "log.")
 _SCARCE_SECONDS = 5.0
 
@@ -110,7 +109,7 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
 
 def check_workdir(workdir: str, info: RunInfo) -> None:
     """Refuses a folder that holds something else, or another run."""
-    location = storage.join(workdir, RUN_FILE)
+    location = storage.join(workdir, store.RUN_FILE)
     if not storage.exists(location):
         is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
         if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
@@ -120,9 +119,10 @@ def check_workdir(workdir: str, info: RunInfo) -> None:
         if not storage.is_remote(workdir):
             files.make_folder(Path(workdir))
         return
+    # Other tools write a run.json too, so it must be read before anything is replaced.
+    before = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
     if not store.checkpoint_steps(workdir):
         return  # Nothing was saved, so nothing can be lost.
-    before = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
     old, new = (dict(_flattened(msgspec.to_builtins(run.config))) for run in (before, info))
     changes = [
         f"{key} was {old[key]} and is now {new[key]}"

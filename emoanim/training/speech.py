@@ -1,9 +1,11 @@
 """Speech with no video, labelled by a trained model."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.audio.decode import Samples, in_pieces, open_sound
@@ -27,11 +29,13 @@ class TaughtSpeech:
         if teacher.output == "landmarks":
             raise InputError("the teacher must give weights, and this one gives landmarks")
         sounds = {str(path): open_sound(path) for name in inputs for path in _sound_files(name)}
-        if sum(sound.seconds for sound in sounds.values()) > MAX_HOURS * 3600:
+        hours = sum(sound.seconds for sound in sounds.values()) / 3600
+        if hours > MAX_HOURS:
             raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
+        logging.getLogger(__name__).info("labelling %.0f minutes of speech", hours * 60)
         self._records = [
             _record(name, piece, teacher)
-            for name, sound in sounds.items()
+            for name, sound in tqdm(sounds.items(), leave=False, unit="file", disable=None)
             for piece in in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SAMPLES)
         ]
         self.entries = [index_entry(record) for record in self._records]

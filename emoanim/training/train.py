@@ -13,10 +13,11 @@ import jax
 
 from emoanim import schema, storage
 from emoanim.errors import InputError, InputWarning, RunError
+from emoanim.model import store
 from emoanim.training import checkpoints, sharding, throughput
 from emoanim.training.config import TrainConfig
 from emoanim.training.journal import Journal
-from emoanim.training.plan import RUN_FILE, check_workdir, make_plan
+from emoanim.training.plan import check_workdir, make_plan
 from emoanim.training.sharded_run import ShardedRun
 
 _STILL_AMPLITUDE = 0.2
@@ -43,7 +44,7 @@ def train(
         _log.info("%s has already reached step %d", workdir, done)
         return
     if jax.process_index() == 0:
-        storage.write(storage.join(workdir, RUN_FILE), schema.to_json(plan.info))
+        storage.write(storage.join(workdir, store.RUN_FILE), schema.to_json(plan.info))
         checkpoints.prune(workdir, config.log.keep)
         count = sum(array.size for array in run.state.parameters.values())
         _log.info(
