@@ -1,7 +1,10 @@
+# Adapts the shipped model to a speaker, or teaches it a new emotion.
 #   emoanim train finetune --data DATASET --workdir DIR
+# About a minute on two CPU cores. docs/training.md has a result, under "Fine-tuning".
 init: default
-steps: 300
+steps: 150
 batch_size: 8
 data: {even_amplitude: false}
-optimiser: {learning_rate: 0.0005, warmup_steps: 20, weight_decay: 0}
-log: {checkpoint_every: 100, validation_batches: 4}
+# A few sentences would overwrite what the first layers know of other speech.
+optimiser: {learning_rate: 0.0005, warmup_steps: 20, weight_decay: 0, freeze: [project, convolve]}
+log: {checkpoint_every: 50, validation_batches: 4}
