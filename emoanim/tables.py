@@ -4,9 +4,11 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from emoanim import files
 from emoanim.errors import InputError
 
 _SEPARATORS = ",;\t|"
@@ -32,6 +34,21 @@ def read_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> li
             if key in header and not any(mark in cells[header.index(key)] for mark in _SEPARATORS):
                 return _below(header, rows[position + 1 :], name, set(aliases.values()))
     raise InputError(f"{name} has no header row with a column called {key!r}")
+
+
+def read_timed_rows(
+    path: Path, label: str, *others: str
+) -> Iterator[tuple[dict[str, str], tuple[str, float, float]]]:
+    """Each row's cells, and its `label` with its `start` and `end` in seconds."""
+    text = files.decode_text(files.read_bytes(path), str(path))
+    columns = {name: name for name in (*others, label, "start", "end")}
+    for line, cells in read_table(text, str(path), next(iter(columns)), columns):
+        if missing := [name for name in columns if name not in cells]:
+            raise InputError(f"{path}, line {line}: there is no {missing[0]!r} cell")
+        start, end = (number(cells[name].removesuffix("s")) for name in ("start", "end"))
+        if not 0 <= start <= end < math.inf:
+            raise InputError(f"{path}, line {line}: start and end must be seconds, in order")
+        yield cells, (cells[label].casefold(), start, end)
 
 
 def number(cell: str) -> float:

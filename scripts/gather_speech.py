@@ -7,9 +7,11 @@ It needs apt-get and dpkg-deb, and installs nothing. docs/training.md has each p
 
 import argparse
 import collections
+import contextlib
 import re
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
@@ -65,11 +67,22 @@ def write_voice(paths: list[Path], output: Path) -> None:
         pieces += [samples, np.zeros(round(pause * SAMPLE_RATE), np.float32)]
         length += len(pieces[-2]) + len(pieces[-1])
     if length >= SHORTEST_SAMPLES:
-        with av.open(str(output), "w") as file:
-            stream = file.add_stream("pcm_s16le", SAMPLE_RATE, layout="mono")
-            frame = decode.audio_frame(np.concatenate(pieces), SAMPLE_RATE)
-            file.mux([*stream.encode(frame), *stream.encode()])
-        print(f"{output.name}: {length / SAMPLE_RATE / 60:.1f} minutes")
+        write_sound(np.concatenate(pieces), SAMPLE_RATE, output)
+
+
+def write_sound(samples: np.ndarray, rate: int, output: Path) -> None:
+    with av.open(str(output), "w") as file:
+        stream = file.add_stream("pcm_s16le", rate, layout="mono")
+        file.mux([*stream.encode(decode.audio_frame(samples, rate)), *stream.encode()])
+    print(f"{output.name}: {len(samples) / rate / 60:.1f} minutes")
+
+
+@contextlib.contextmanager
+def unpacked(package: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["apt-get", "download", "-qq", package], cwd=scratch, check=True)
+        subprocess.run(["dpkg-deb", "-x", *Path(scratch).glob("*.deb"), scratch], check=True)
+        yield Path(scratch)
 
 
 def main() -> None:
@@ -79,11 +92,9 @@ def main() -> None:
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     for package, pattern in (PLAIN if args.plain else PLAIN | UNDER_THE_GPL).items():
-        with tempfile.TemporaryDirectory() as scratch:
-            subprocess.run(["apt-get", "download", "-qq", package], cwd=scratch, check=True)
-            subprocess.run(["dpkg-deb", "-x", *Path(scratch).glob("*.deb"), scratch], check=True)
+        with unpacked(package) as folder:
             voices = collections.defaultdict(list)
-            for path in sorted(Path(scratch).rglob("*")):
+            for path in sorted(folder.rglob("*")):
                 if path.is_file() and (match := re.search(f"(?:{pattern})$", str(path))):
                     voices[match[match.lastindex]].append(path)
             for voice, paths in voices.items():

@@ -1,4 +1,4 @@
-"""Remakes the shipped speech with Piper's public-domain voices. Needs `pip install piper-tts`."""
+"""Remakes the shipped speech with Piper's public-domain voices. Needs `piper-tts[alignment]`."""
 
 from pathlib import Path
 
@@ -35,11 +35,15 @@ PRACTICE = {
 }
 
 
-def speak(voice_name: str, texts: list[str], pause_seconds: float, path: Path) -> None:
+def load_voice(name: str) -> PiperVoice:
     model, config = (
-        hf_hub_download("rhasspy/piper-voices", VOICES[voice_name] + end) for end in ("", ".json")
+        hf_hub_download("rhasspy/piper-voices", VOICES[name] + end) for end in ("", ".json")
     )
-    voice = PiperVoice.load(model, config)
+    return PiperVoice.load(model, config, include_alignments=True)
+
+
+def speak(voice_name: str, texts: list[str], pause_seconds: float, path: Path) -> None:
+    voice = load_voice(voice_name)
     pause = np.zeros(int(pause_seconds * voice.config.sample_rate), np.float32)
     pieces = [pause[: len(pause) // 2]]
     for chunk in (chunk for text in texts for chunk in voice.synthesize(text)):

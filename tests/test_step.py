@@ -10,7 +10,7 @@ from jax.sharding import AbstractMesh
 from benchmarks.generated import make_record
 from emoanim.audio import features
 from emoanim.dataset.reader import Dataset
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.face import mouth, shapes
 from emoanim.training import augment, sharding, video_loss
 from emoanim.training.config import load_config, shipped_configs
@@ -48,6 +48,7 @@ def test_the_large_config_fits_its_devices():
         "strengths": (frames, 8),
         "targets": (frames, 52),
         "is_known": (frames,),
+        "hides_lip_shapes": (frames,),
     }
     batch = {
         name: jax.ShapeDtypeStruct((config.batch_size, *size), "float32")
@@ -105,6 +106,19 @@ def test_sources_are_mixed_by_weight(dataset):
     assert np.mean([path.startswith("validation") for path in drawn]) == pytest.approx(
         0.75, abs=0.03
     )
+
+
+def test_records_can_be_left_out_by_their_paths(dataset):
+    def paths(pattern):
+        plan = make_plan(load_config("tiny", [f"data.leave_out=['{pattern}']"]), [str(dataset)], [])
+        return {entry.path for entry in plan.mixture.entries}
+
+    with pytest.warns(InputWarning, match="matches no path"):
+        everything = paths("nothing")
+    first = min(everything)
+    assert paths(f"*{first[1:]}") == everything - {first}
+    with pytest.raises(InputError, match="nothing"):
+        paths("*")
 
 
 def test_a_damaged_record_is_named(tmp_path):

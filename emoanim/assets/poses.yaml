@@ -14,11 +14,11 @@ emotions:
     synonyms: [laugh, laughs, laughter, giggle, giggling, amused, 大笑, 欢笑]
     manner: {pitch: -3, roll: -2, energy: 1.3, laugh: 1}
     pose: {mouthSmile: 1, cheekSquint: 1, eyeSquint: 1, mouthDimple: 0.4, mouthUpperUp: 0.5,
-           jawOpen: 0.42, browInnerUp: 0.6, browOuterUp: 0.2}
+           jawOpen: 0.35, browInnerUp: 0.6, browOuterUp: 0.2}
   surprised:
     synonyms: [surprise, amazed, amazement, astonished, astonishment, shock, shocked, 惊喜, 惊讶, 吃惊]
     manner: {pitch: -4, energy: 0.8}
-    pose: {browInnerUp: 1, browOuterUp: 0.9, eyeWide: 1, jawOpen: 0.37, mouthFunnel: 0.05,
+    pose: {browInnerUp: 1, browOuterUp: 0.9, eyeWide: 1, jawOpen: 0.3, mouthFunnel: 0.05,
            mouthPucker: 0.15, mouthUpperUp: 0.2, mouthSmile: 0.1}
   sad:
     synonyms: [sadness, unhappy, sorrow, sorrowful, grief, miserable, 悲伤, 伤心, 难过]

@@ -1,7 +1,9 @@
 """Random access to a data set's records, with no TensorFlow."""
 
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 
 from emoanim import files, schema, storage
 from emoanim.dataset import manifest, record, tfrecord
@@ -36,7 +38,8 @@ class Split:
 
 
 class Dataset:
-    def __init__(self, location: files.PathLike) -> None:
+    def __init__(self, location: files.PathLike, leave_out: Sequence[str] = ()) -> None:
+        """Records whose paths match a shell pattern in `leave_out` are in no split."""
         self.location = storage.absolute(os.fspath(location))
         marker = storage.join(self.location, manifest.FILE_NAME)
         try:
@@ -49,6 +52,11 @@ class Dataset:
                 "If preprocessing was interrupted, run it again."
             ) from None
         self.manifest = schema.parse_json(data, manifest.Manifest, manifest.FORMAT_VERSION, marker)
+        self.left_out = 0
+        for shard in itertools.chain(*self.manifest.splits.values()):
+            kept = [e for e in shard.records if not any(fnmatch(e.path, p) for p in leave_out)]
+            self.left_out += len(shard.records) - len(kept)
+            shard.records[:] = kept
 
     def split(self, name: str) -> Split:
         """Empty if the data set has no such split."""

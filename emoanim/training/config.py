@@ -27,6 +27,10 @@ class DataConfig(Struct, frozen=True):
     # Scales every record's mouth toward one size. Otherwise a model guesses the size from the
     # voice, and wavers between sizes on a voice that it doesn't know.
     even_amplitude: bool = True
+    # Off, video teaches only how far the lips part in speech, and --speech teaches their shape.
+    tracked_lip_shapes: bool = True
+    # Records whose paths match one of these patterns are left out.
+    leave_out: tuple[str, ...] = ()
     # 0 draws speakers by their length, and 1 draws them equally.
     speaker_balance: Share = 0.4
     # One for each --data, then one for --speech. Left out, they go by their length.

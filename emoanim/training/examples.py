@@ -18,6 +18,8 @@ from emoanim.training.config import TrainConfig
 Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
 _SPEECH_MARGIN_SECONDS = 0.26
+# A pose yields to speech this late, so that a causal model hears it coming and it outlasts a pause.
+_YIELD_LAG_SECONDS = 0.18
 _WIDE_VOWEL_MM = 15.0
 _BARE_ENDS_SHARE = 0.5
 _SILENT_SHARE = 0.05
@@ -79,7 +81,8 @@ class ExampleMaker:
             spans = prior.random_timeline(self.prior_emotions, float(clock[-1]), rng)
             strengths = strengths_at(spans, self.emotions, clock, np.inf)
             speech = (spoken - mood) * speaking[:, None]
-            weights = prior.with_expression(speech, speaking, strengths @ self.poses)
+            yielding = _speaking(record, times - _YIELD_LAG_SECONDS)
+            weights = prior.with_expression(speech, yielding, strengths @ self.poses)
             is_known = is_seen | (speaking == 0)
         else:
             strengths = strengths_at(record.spans, self.emotions, times, record.seconds)
@@ -96,7 +99,9 @@ class ExampleMaker:
             targets = weights + _below_rest(record, times) * (weights == 0)
         else:
             targets = weights
+        hides_shapes = len(record.landmarks) > 0 and not self.config.data.tracked_lip_shapes
         return {
+            "hides_lip_shapes": speaking * hides_shapes,
             "strengths": strengths,
             "targets": targets.astype(np.float32),
             "is_known": is_known.astype(np.float32),

@@ -1,9 +1,10 @@
 """The losses. Each is a plain mean over examples, so that splitting a batch doesn't change it."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from emoanim.face import landmarks, mouth, shapes
+from emoanim.face import landmarks, mouth, shapes, visemes
 from emoanim.training.config import TrainConfig
 from emoanim.training.video_loss import video_loss
 
@@ -30,6 +31,11 @@ def total_loss(
 def parameter_losses(kind: str, outputs: _Outputs, batch: Batch) -> dict[str, Array]:
     targets, is_known = batch["targets"], batch["is_known"]
     error = outputs - targets
+    if kind != "landmarks":
+        hidden = batch["hides_lip_shapes"][..., None] * visemes.SHAPES
+        error *= 1 - hidden
+        # They still count toward the gap, and the jaw alone makes up the difference.
+        outputs += hidden * (jax.lax.stop_gradient(outputs) - outputs)
     if kind == "weights":
         # Clipping will undo an overshoot, and allowing one lets a shape rest at exactly 0.
         is_clipped = ((targets <= 0) & (error < 0)) | ((targets >= 1) & (error > 0))

@@ -53,7 +53,7 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
         if config.init is None:
             raise InputError("name a data set with --data")
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
-    datasets = [Dataset(location) for location in data]
+    datasets = [Dataset(location, config.data.leave_out) for location in data]
     sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
     _check_sources(config, datasets, len(sources) + bool(speech))
     library = load_poses(config.data.poses)
@@ -142,7 +142,11 @@ def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], source_coun
     weights = config.data.weights
     if weights and (len(weights) != source_count or not any(weights)):
         raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
+    if config.data.leave_out and not any(dataset.left_out for dataset in datasets):
+        warnings.warn("data.leave_out matches no path in the data", InputWarning, stacklevel=3)
     for dataset in datasets:
+        if not dataset.split("train"):
+            raise InputError(f"data.leave_out leaves nothing of {dataset.location} to train on")
         if config.loss.video and not dataset.manifest.has_crops:
             raise InputError(
                 f"the video loss needs pictures, and {dataset.location} has none. "

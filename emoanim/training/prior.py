@@ -13,7 +13,7 @@ _NEUTRAL_SHARE, _FULL_SHARE, _MIXED_SHARE = 0.2, 0.55, 0.2
 # Speech narrower than this starts to close a pose's own opening, and shuts it below the second.
 _OPEN_MM, _SHUT_MM = 9.0, 1.5
 # An open pose and an open vowel share the jaw, or together they would gape.
-_SHARED_OPENING = 0.4
+_SHARED_OPENING = 0.2
 _ROUNDING = shapes.group("mouthPucker", "mouthFunnel")
 _SPREADING = shapes.group("mouthSmile", "mouthStretch", "mouthDimple")
 

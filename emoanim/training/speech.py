@@ -1,6 +1,7 @@
-"""Speech with no video, labelled by a trained model."""
+"""Speech with no video, labelled by a trained model and by its phones, where they are known."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,14 +12,18 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.audio.decode import Samples, in_pieces, open_sound
 from emoanim.dataset.record import Record, index_entry
 from emoanim.errors import InputError
-from emoanim.face import framing, landmarks, mouth, shapes
+from emoanim.face import framing, landmarks, mouth, shapes, visemes
 from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
+from emoanim.tables import read_timed_rows
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 
 _SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a")
-_PIECE_SAMPLES = 20 * SAMPLE_RATE
+_PIECE_SECONDS = 20
+# What aligners write. Read letter by letter as the IPA, "sp" would shut the lips and IY round them.
+_PAUSES = ("sil", "sp", "spn", "pau")
+_ARPABET = re.compile(r"[a-z]{2}[012]|[aeiu]h|[aeio]y")
 MAX_HOURS = 20  # It is held in memory, at about 150 MB an hour.
 
 
@@ -32,11 +37,14 @@ class TaughtSpeech:
         hours = sum(sound.seconds for sound in sounds.values()) / 3600
         if hours > MAX_HOURS:
             raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
+        phones = {name: _phones_beside(Path(name)) for name in sounds}
         logging.getLogger(__name__).info("labelling %.0f minutes of speech", hours * 60)
         self._records = [
-            _record(name, piece, teacher)
+            _record(name, piece, number * _PIECE_SECONDS, teacher, phones[name])
             for name, sound in tqdm(sounds.items(), leave=False, unit="file", disable=None)
-            for piece in in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SAMPLES)
+            for number, piece in enumerate(
+                in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SECONDS * SAMPLE_RATE)
+            )
         ]
         self.entries = [index_entry(record) for record in self._records]
 
@@ -52,9 +60,25 @@ def _sound_files(path: Path) -> list[Path]:
     raise InputError(f"{path} holds no file ending in {', '.join(_SUFFIXES)}")
 
 
-def _record(name: str, samples: Samples, teacher: Animator) -> Record:
+def _phones_beside(sound: Path) -> list[visemes.Phone]:
+    table = sound.with_suffix(".phones.csv")
+    if not table.exists():
+        return []
+    phones = [row for _, row in read_timed_rows(table, "phone") if row[0] not in _PAUSES]
+    if spelt := next((phone for phone, _, _ in phones if _ARPABET.fullmatch(phone)), None):
+        raise InputError(f"{table}: phones must be in the IPA, and {spelt.upper()!r} is ARPAbet")
+    return phones
+
+
+def _record(
+    name: str, samples: Samples, start: float, teacher: Animator, phones: Sequence[visemes.Phone]
+) -> Record:
     animation = teacher.animate(samples, sample_rate=SAMPLE_RATE, fps=FRAME_RATE, style=BARE)
-    weights = animation.values.astype(np.float16)
+    weights = animation.values
+    if phones:
+        near = [p for p in phones if p[2] > start - 1 and p[1] < start + _PIECE_SECONDS + 1]
+        weights = visemes.articulated(weights, start + animation.times, near)
+    weights = weights.astype(np.float16)
     size = framing.CROP.pixels
     return Record(
         path=name,

@@ -1,0 +1,70 @@
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.generated import make_record
+from emoanim.errors import InputError
+from emoanim.face import mouth, shapes, visemes
+from emoanim.training.losses import parameter_losses
+from emoanim.training.speech import TaughtSpeech
+from tests.test_audio import write_wav
+
+TIMES = np.arange(50) / 50
+OPEN = mouth.with_lip_gap(np.tile(shapes.vector({"browInnerUp": 0.5}), (50, 1)), np.full(50, 10.0))
+PUCKER = shapes.INDEX["mouthPucker"]
+
+
+@pytest.mark.parametrize(
+    ("phone", "shape", "gap_mm"),
+    [
+        ("uː", "mouthPucker", 6),
+        ("w", "mouthPucker", 4),
+        ("i", "mouthDimpleLeft", 10),
+        ("f", "mouthRollLower", 2.8),
+        ("pʰ", "mouthPressLeft", 0),
+        ("a", "jawOpen", 10),
+    ],
+)
+def test_a_phone_shapes_the_lips_only_around_its_time(phone, shape, gap_mm):
+    result = visemes.articulated(OPEN, TIMES, [(phone, 0.4, 0.6)])
+    assert shapes.NAMES[(result[25] * shapes.group("mouth", "jaw")).argmax()] == shape
+    assert mouth.lip_gap(result[25]) == pytest.approx(gap_mm, abs=0.01)
+    np.testing.assert_allclose(result[[10, 40]], OPEN[:2], atol=1e-6)
+
+
+@given(st.lists(st.sampled_from("aiuwfbsʃoɹ"), max_size=12))
+def test_any_phones_keep_weights_in_range_and_the_upper_face_still(letters):
+    phones = [(letter, 0.08 * n, 0.08 * (n + 1)) for n, letter in enumerate(letters)]
+    result = visemes.articulated(OPEN, TIMES, phones)
+    assert 0 <= result.min() <= result.max() <= 1
+    upper = ~shapes.group("mouth", "jaw")
+    np.testing.assert_array_equal(result[:, upper], OPEN[:, upper])
+
+
+def test_phones_beside_a_sound_are_read_at_their_times_in_every_piece(small_model, tmp_path):
+    write_wav(tmp_path / "a.wav", make_record("a", "a", "neutral", 23.0, 0).samples, 16_000)
+    table = tmp_path / "a.phones.csv"
+    table.write_text("Phones\nPhone;Start;End\nw;1,9;2,1\npau;2,9;3,1\n\nw;20,9;21,1\n")
+    speech = TaughtSpeech([tmp_path], small_model)
+    first, second = (speech[index].weights[:, PUCKER] > 0.8 for index in (0, 1))
+    assert [round(np.flatnonzero(rounded).mean() / 50, 1) for rounded in (first, second)] == [2, 1]
+    table.write_text("phone,start,end\nB,0,0.1\nIY1,0.1,0.2\n")
+    with pytest.raises(InputError, match="'IY1' is ARPAbet"):
+        TaughtSpeech([tmp_path], small_model)
+
+
+def test_hidden_lip_shapes_learn_nothing_from_the_video():
+    def gradient(hides):
+        batch = {
+            "targets": OPEN[None],
+            "is_known": np.ones((1, 50)),
+            "hides_lip_shapes": np.full((1, 50), hides),
+        }
+        loss = jax.grad(lambda x, batch: sum(parameter_losses("weights", x, batch).values()))
+        return jax.jit(loss)(OPEN[None] + 0.2, batch)[0]
+
+    assert gradient(0.0)[:, visemes.SHAPES].all()
+    assert not gradient(1.0)[:, visemes.SHAPES].any()
+    assert gradient(1.0)[:, shapes.INDEX["jawOpen"]].all()
