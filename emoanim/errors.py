@@ -24,6 +24,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 @contextlib.contextmanager
+def located(place: object) -> Iterator[None]:
+    """Says where an `InputError` arose, such as in which file or on which line."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turns a failed import into a message that names the extra to install."""
     try:

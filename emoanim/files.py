@@ -42,10 +42,15 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path), str(path))
+
+
+def parse_yaml(text: str, name: str) -> Any:
     try:
-        return yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        return yaml.safe_load(text)
+    # PyYAML lets a bad date or tag through as whatever its constructor raised.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
 def check_writable(path: Path) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from emoanim import files
 from emoanim.errors import InputError
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
 
 
@@ -25,15 +25,26 @@ def read_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> li
 
     Column names lose their case, spaces and punctuation, and are then looked up in `aliases`.
     """
-    for separator in _SEPARATORS:
-        rows = _rows(text, separator, name)
+    rows = find_table(text, name, key, aliases)
+    if rows is None:
+        raise InputError(f"{name} has no header row with a column called {key!r}")
+    return rows
+
+
+def find_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> list[Row] | None:
+    """Like `read_table`, but None if there is no such header."""
+    for separator in SEPARATORS:
+        rows = split_rows(text, separator, name)
         for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN_ROWS]):
-            folded = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-            header = [aliases.get(cell, cell) for cell in folded]
+            header = [aliases.get(folded(cell), folded(cell)) for cell in cells]
             # With the wrong separator, a header of one column would still seem to match.
-            if key in header and not any(mark in cells[header.index(key)] for mark in _SEPARATORS):
+            if key in header and not any(mark in cells[header.index(key)] for mark in SEPARATORS):
                 return _below(header, rows[position + 1 :], name, set(aliases.values()))
-    raise InputError(f"{name} has no header row with a column called {key!r}")
+    return None
+
+
+def folded(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def read_timed_rows(
@@ -68,7 +79,8 @@ def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> byte
     return text.getvalue().encode()
 
 
-def _rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
+def split_rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
+    """The cells of each row that isn't empty, with its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]

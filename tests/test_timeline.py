@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from emoanim.errors import InputError, InputWarning
 from emoanim.face.poses import load_poses
+from emoanim.timeline.reading import read_timeline
 from emoanim.timeline.spans import Span, strengths_at
-from emoanim.timeline.text import parse, read_timeline
+from emoanim.timeline.text import parse
 from emoanim.timeline.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(load_poses().synonyms)

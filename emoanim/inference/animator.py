@@ -20,7 +20,7 @@ from emoanim.inference.performance import Chunk, Direction, Performance
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.model import store
-from emoanim.timeline.text import read_timeline
+from emoanim.timeline.reading import read_timeline
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None

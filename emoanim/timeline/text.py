@@ -1,20 +1,13 @@
 """The text forms of a timeline: spans, durations, or bare names spread evenly."""
 
-import itertools
-import math
-import os
 import re
 import unicodedata
-import warnings
-from pathlib import Path
-from typing import NamedTuple
 
-from emoanim import files
-from emoanim.errors import InputError, InputWarning
+from emoanim.errors import InputError
+from emoanim.timeline.entries import Entry, arranged, check_count
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
-MAX_ENTRIES = 20_000
 _MAX_ENTRY_LENGTH = 300
 
 _SECONDS_IN = {
@@ -43,67 +36,55 @@ _PART = re.compile(rf"(?P<name>[^\W\d][^:]*?)(?: ?: ?(?P<strength>-?{_NUMBER}) ?
 _PUNCTUATION = str.maketrans("\u2010\u2012\u2013\u2014\u2015\u2212\u3001\u3002", "------;;")
 
 
-class _Entry(NamedTuple):
-    text: str
-    strengths: dict[str, float]
-    start: float | None
-    length: float | None
-
-
-def read_timeline(
-    timeline: files.PathLike | None, vocabulary: Vocabulary, seconds: float
-) -> list[Span]:
-    """Reads text, or a file of it, as ordered spans over a sound that lasts `seconds`."""
-    if timeline is None:
-        return []
-    if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
-        return parse(timeline, vocabulary, seconds)
-    text = files.read_text(Path(timeline))
-    if not text.strip():
-        raise InputError(f"the timeline {timeline} is empty")
-    try:
-        return parse(text, vocabulary, seconds)
-    except InputError as error:
-        raise InputError(f"{timeline}: {error}") from None
-
-
 def parse(text: str, vocabulary: Vocabulary, seconds: float) -> list[Span]:
-    entries = [_entry(piece, vocabulary) for piece in _split(text)]
-    placed = sorted(zip(_place(entries, seconds), entries, strict=True), key=lambda p: p[0].start)
-    for (earlier, first), (later, second) in itertools.pairwise(placed):
-        if later.start < earlier.end - 1e-6:
-            raise InputError(f"the spans {first.text!r} and {second.text!r} overlap")
-    spans = [span for span, _ in placed]
-    if spans and spans[-1].end > seconds + 0.01:
-        warnings.warn(
-            f"the timeline runs to {spans[-1].end:g} s but the audio ends at {seconds:.2f} s; "
-            "the rest is cut",
-            InputWarning,
-            stacklevel=2,
-        )
-    return [Span(s.start, min(s.end, seconds), s.strengths) for s in spans if s.start < seconds]
+    return arranged(read_entries(text, vocabulary), seconds)
+
+
+def read_entries(text: str, vocabulary: Vocabulary) -> list[Entry]:
+    return [_entry(piece, vocabulary) for piece in _split(text)]
 
 
 def parse_mix(text: str, vocabulary: Vocabulary) -> dict[str, float]:
     """Reads one emotion or mix, with no time."""
-    entries = [_entry(piece, vocabulary) for piece in _split(text)]
+    entries = read_entries(text, vocabulary)
     if len(entries) != 1 or entries[0].length is not None:
         raise InputError(f"{text[:60]!r} must be one emotion or mix, like 'happy:0.6+surprised'")
     return entries[0].strengths
 
 
-def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
-    if vocabulary.get(text):
-        return False
-    looks_like_a_path = re.fullmatch(r".*\.[A-Za-z]{2,5}|[^\s,]*/[^\s,]*", text)
-    return os.path.isfile(text) or bool(looks_like_a_path)  # noqa: PTH113 (takes any length)
+def is_time(text: str) -> bool:
+    return bool(re.fullmatch(_TIME, _plain_time(text), re.IGNORECASE))
+
+
+def parse_time(text: str, unit: str = "") -> float:
+    """Seconds. A bare number is in `unit`."""
+    if not is_time(text):
+        raise InputError(f"{text[:60]!r} is not a time, like 1.5, 500ms or 1:02.5")
+    _refuse_thousands(text + unit)
+    return _seconds(_plain_time(text), unit_from=unit)
+
+
+def parse_range(text: str) -> tuple[float, float] | None:
+    """The start and end of text like "1-2.5", or None if it is no range."""
+    _refuse_thousands(text)
+    match = re.fullmatch(_RANGE, _plain_time(text), re.IGNORECASE)
+    return match and (_seconds(match["start"], unit_from=match["end"]), _seconds(match["end"]))
+
+
+def _plain_time(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text[:_MAX_ENTRY_LENGTH]).translate(_PUNCTUATION)
+    return text.strip().replace(",", ".")
+
+
+def _refuse_thousands(text: str) -> None:
+    if ambiguous := re.search(r"(?<!\d)\d{1,3},\d{3} ?ms", text, re.IGNORECASE):
+        raise InputError(f"{ambiguous[0]!r} is ambiguous. Write it with no comma, or in seconds.")
 
 
 def _split(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
     text = re.sub(r"#.*|[\u200b\ufeff\"\u201c\u201d]", "", text)
-    if ambiguous := re.search(r"(?<!\d)\d{1,3},\d{3} ?ms", text, re.IGNORECASE):
-        raise InputError(f"{ambiguous[0]!r} is ambiguous. Write it with no comma, or in seconds.")
+    _refuse_thousands(text)
     # Between digits a comma is a decimal mark, except from a strength to the next span's start.
     text = re.sub(r"([^\W\d] ?: ?[\d.]+),(?=[\d.:]{1,20} ?[a-z]{0,7} ?[-~])", r"\1;", text)
     # Nor is it one after a decimal point, or between two ranges.
@@ -112,15 +93,14 @@ def _split(text: str) -> list[str]:
     text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     pieces = (" ".join(piece.split()).rstrip(".") for piece in re.split(r"[,;\r\n]", text))
     entries = [piece for piece in pieces if piece]
-    if len(entries) > MAX_ENTRIES:
-        raise InputError(f"the timeline has more than the limit of {MAX_ENTRIES} entries")
+    check_count(len(entries))
     # Bare names may be set apart by spaces alone.
     if len(entries) == 1 and not re.search(r"[\d:+]", entries[0]):
         return entries[0].split()
     return entries
 
 
-def _entry(text: str, vocabulary: Vocabulary) -> _Entry:
+def _entry(text: str, vocabulary: Vocabulary) -> Entry:
     forms = _FORMS if len(text) <= _MAX_ENTRY_LENGTH else []
     match = next(filter(None, (form.fullmatch(text) for form in forms)), None)
     if match is None:
@@ -129,13 +109,9 @@ def _entry(text: str, vocabulary: Vocabulary) -> _Entry:
     strengths = _mix(found["mix"], text, vocabulary)
     if "start" in found:
         start, end = _seconds(found["start"], unit_from=found["end"]), _seconds(found["end"])
-        if end <= start:
-            raise InputError(f"the span {text!r} must end after it starts")
-        return _Entry(text, strengths, start, end - start)
+        return Entry(text, strengths, start, end - start)
     length = _seconds(found["length"]) if "length" in found else None
-    if length == 0:
-        raise InputError(f"{text!r} lasts no time")
-    return _Entry(text, strengths, None, length)
+    return Entry(text, strengths, None, length)
 
 
 def _mix(mix: str, entry: str, vocabulary: Vocabulary) -> dict[str, float]:
@@ -159,7 +135,7 @@ def _seconds(time: str, unit_from: str = "") -> float:
     """`unit_from` lends its unit to a bare number, as in "500-900ms"."""
     number, unit = _number_and_unit(time)
     if ":" not in number:
-        return float(number) * _SECONDS_IN[unit or _number_and_unit(unit_from)[1] or "s"]
+        return float(number) * _SECONDS_IN.get(unit or _number_and_unit(unit_from)[1], 1.0)
     parts = [float(part) for part in number.split(":")]
     if max(parts[1:]) >= 60:
         raise InputError(f"{time!r} is not a time: minutes and seconds stop at 59")
@@ -169,23 +145,6 @@ def _seconds(time: str, unit_from: str = "") -> float:
 def _number_and_unit(time: str) -> tuple[str, str]:
     unit = re.sub(r"[\d.: ]", "", time)
     return time.removesuffix(unit).strip(), unit.casefold()
-
-
-def _place(entries: list[_Entry], seconds: float) -> list[Span]:
-    """A duration follows the entry before it. Bare names share the whole sound evenly."""
-    bare = [entry for entry in entries if entry.length is None]
-    if bare and len(bare) < len(entries):
-        raise InputError(f"{bare[0].text!r} has no time. Give every entry a time, or none.")
-    if len(bare) > 1 and seconds == math.inf:
-        raise InputError("a stream has no length to spread names over. Give each entry a time.")
-    spans, end = [], 0.0
-    for entry in entries:
-        start = end if entry.start is None else entry.start
-        end = round(start + (entry.length or seconds / len(entries)), 9)
-        spans.append(Span(start, end, entry.strengths))
-    if bare:
-        spans[-1] = Span(spans[-1].start, seconds, spans[-1].strengths)
-    return spans
 
 
 def _unreadable(text: str) -> InputError:

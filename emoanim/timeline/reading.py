@@ -1,0 +1,49 @@
+"""A timeline from text or from a file, whose suffix says how to read it."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from emoanim import files
+from emoanim.errors import InputError, located
+from emoanim.timeline import cues, documents, rows
+from emoanim.timeline.entries import Entry, arranged
+from emoanim.timeline.spans import Span
+from emoanim.timeline.text import parse
+from emoanim.timeline.vocabulary import Vocabulary
+
+READERS: dict[str, Callable[[str, Vocabulary], list[Entry]]] = {
+    ".txt": rows.read_text_or_table,
+    ".csv": rows.read_text_or_table,
+    ".tsv": rows.read_text_or_table,
+    ".json": documents.read_json,
+    ".yaml": documents.read_yaml,
+    ".yml": documents.read_yaml,
+    ".srt": cues.read_subtitles,
+    ".vtt": cues.read_subtitles,
+}
+
+
+def read_timeline(
+    timeline: files.PathLike | None, vocabulary: Vocabulary, seconds: float
+) -> list[Span]:
+    """Ordered spans over a sound that lasts `seconds`."""
+    if timeline is None:
+        return []
+    if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
+        return parse(timeline, vocabulary, seconds)
+    text = files.read_text(Path(timeline))
+    read = READERS.get(Path(timeline).suffix.lower(), rows.read_text_or_table)
+    with located(timeline):
+        entries = read(text, vocabulary) if text.strip() else []
+        if not entries:
+            raise InputError("the timeline is empty")
+        return arranged(entries, seconds)
+
+
+def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
+    if vocabulary.get(text):
+        return False
+    looks_like_a_path = re.fullmatch(r".*\.[A-Za-z]{2,5}|[^\s,]*/[^\s,]*", text)
+    return os.path.isfile(text) or bool(looks_like_a_path)  # noqa: PTH113 (takes any length)
