@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test lint tutorial
+.PHONY: demo test lint readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -16,6 +16,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The Khronos validator and three.js, which read our files in some tests. It needs Node.
+readers:
+	npm install --prefix tests/readers --no-package-lock --no-audit --no-fund --silent
 
 # From no footage at all to a model of your own. See docs/training.md.
 tutorial: $(VENV)/.dev

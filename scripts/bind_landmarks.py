@@ -5,9 +5,12 @@ import json
 import numpy as np
 
 from emoanim import assets
+from emoanim.avatar import default_head
 from emoanim.face import shapes
-from emoanim.render import camera, head_points
+from emoanim.render import head_points
+from emoanim.render.camera import Camera
 from emoanim.render.renderer import Renderer
+from emoanim.render.view import View
 from emoanim.tracking.landmarker import Box, Tracker
 from emoanim.tracking.landmarker_file import find_landmarker
 
@@ -18,10 +21,11 @@ POSE = shapes.vector({"jawOpen": 0.35})
 
 def main() -> None:
     tracker = Tracker(find_landmarker().read_bytes(), Box(0, 0, SIZE, SIZE))
-    sighting = tracker.track(Renderer(SIZE).draw(POSE), 0.0)
+    sighting = tracker.track(Renderer(View.of(SIZE)).draw(POSE), 0.0)
     tracker.close()
-    positions, normals = head_points.skin().posed(POSE)
-    projected = camera.project(positions, SIZE)
+    avatar = default_head.load()
+    positions, normals = head_points.skin().posed(avatar.rig.controls(POSE[None])[0])
+    projected = Camera.framing(avatar.meshes, SIZE, SIZE).project(positions)
     distances = np.linalg.norm(sighting.pixels[:, None, :2] - projected[None, :, :2], axis=-1)
     # Of the vertices that face the camera near a landmark, the front ones are those it shows.
     hidden = 1e6 * (normals[2] < 0) - 1000 * positions[2]

@@ -6,7 +6,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import emoanim
 from emoanim import assets
-from emoanim.export import video
+from emoanim.export.rendering import render
+from emoanim.render.view import View
 
 SPANS = [(0, 2.4, "happy"), (2.4, 4.7, "surprised"), (4.7, 6.8, "laughing"), (6.8, 8.9, "sad")]
 SIZE, FPS = 240, 12.5
@@ -16,7 +17,7 @@ def main() -> None:
     texts = [f"{start}-{end} {emotion}" for start, end, emotion in SPANS]
     animation = emoanim.animate(assets.EXAMPLE_SPEECH, ", ".join(texts), fps=FPS)
     frames = []
-    for time, picture in zip(animation.times, video.render(animation, SIZE), strict=True):
+    for time, picture in zip(animation.times, render(animation, View.of(SIZE)), strict=True):
         frame = Image.new("RGB", (SIZE + 200, SIZE), "#161b24")
         frame.paste(Image.fromarray(picture))
         for row, ((start, end, _), text) in enumerate(zip(SPANS, texts, strict=True)):

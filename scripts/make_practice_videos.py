@@ -11,6 +11,8 @@ import emoanim
 from emoanim import assets, files, tables
 from emoanim.audio.decode import open_sound
 from emoanim.export import video
+from emoanim.export.rendering import render
+from emoanim.render.view import View
 
 SPLITS = {"ljspeech": "train", "john": "train", "cori": "test"}
 EMOTIONS = ("neutral", "happy", "neutral", "surprised")
@@ -32,8 +34,8 @@ def main() -> None:
                 continue
             animation = emoanim.animate(samples, emotion, fps=FPS, sample_rate=video.SOUND_RATE)
             with files.replacing(folder / rows[-1][0]) as path:
-                video.encode_mp4(
-                    path, video.render(animation, SIZE), (SIZE, SIZE), Fraction(FPS), [samples]
+                video.encode(
+                    path, render(animation, View.of(SIZE)), View.of(SIZE), Fraction(FPS), [samples]
                 )
     table = tables.table_bytes(("path", "speaker", "emotion", "split"), rows)
     files.write_bytes(folder / "corpus.csv", table)

@@ -145,6 +145,13 @@ def test_frame_rates_are_exact():
         (["speech.wav", "--model", "gone"], "does not exist"),
         (["speech.wav", "--model", "."], "not a model"),
         (["speech.wav", "--rest", "rest.yaml"], "only to offsets"),
+        (["speech.wav", "--size", "9000"], "from 16 to 4096"),
+        (["speech.wav", "--size", "99", "-o", "a.mp4"], "must be even"),
+        (["speech.wav", "--background", "grene"], "a colour like"),
+        (["speech.wav", "--background", "transparent", "-o", "a.mp4"], "Use .webm"),
+        (["speech.wav", "--avatar", "speech.wav"], "not a valid glTF"),
+        (["speech.wav", "--avatar", "gone.glb"], "no file gone.glb"),
+        (["speech.wav", "-o", "speech.wav"], "would replace an input"),
         (["speech.wav", "--loud"], "unknown arguments"),
     ],
 )
@@ -163,11 +170,11 @@ def test_bad_input_gets_one_message_and_harms_nothing(cli, tmp_path, monkeypatch
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, small_model):
-    def fail(_, path):
+    def fail(frames, path, staging):
         path.write_text("half")
         raise OSError("disk full")
 
-    monkeypatch.setitem(formats.WRITERS, ".json", fail)
+    monkeypatch.setitem(formats.FORMATS, ".json", formats.Format(fail))
     (tmp_path / "a.json").write_text("precious")
     with pytest.raises(OSError, match="disk full"):
         small_model.animate(SPEECH[:4000], sample_rate=16_000).save(tmp_path / "a.json")

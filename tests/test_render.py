@@ -5,18 +5,20 @@ import pytest
 import yaml
 
 from emoanim import assets
+from emoanim.avatar import default_head
+from emoanim.avatar.gltf import Gltf
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
-from emoanim.render import default_head, raster
-from emoanim.render.gltf import Glb
+from emoanim.render import raster
 from emoanim.render.renderer import Renderer
+from emoanim.render.view import View
 
 SIZE = 192
 
 
 @pytest.fixture(scope="module")
 def renderer():
-    return Renderer(SIZE)
+    return Renderer(View.of(SIZE))
 
 
 @pytest.fixture(scope="module")
@@ -87,14 +89,14 @@ def paint(canvas, corners, triangles, rgba, *, blended=False):
 
 def test_edges_are_anti_aliased_and_seams_are_invisible():
     corners = [(-2, 4, 1), (-2, 20, 1), (18, 20, 1), (18, 5, 1)]
-    picture = paint(raster.Canvas(16), corners, [(0, 1, 2), (0, 2, 3)], (1, 1, 1, 1))
+    picture = paint(raster.Canvas(16, 16), corners, [(0, 1, 2), (0, 2, 3)], (1, 1, 1, 1))
     assert (picture[:4] == 0).all()
     assert len(np.unique(picture[4])) >= 4
     assert (picture[5:] == 255).all()
 
 
 def test_blending_is_linear_and_respects_depth():
-    canvas = raster.Canvas(16)
+    canvas = raster.Canvas(16, 16)
     near, far = ([(0, 0, z), (0, 40, z), (40, 0, z)] for z in (3, 1))
     paint(canvas, [(0, 0, 2), (0, 40, 2), (40, 0, 2)], [(0, 1, 2)], (1, 0, 0, 1))
     assert (paint(canvas, far, [(0, 1, 2)], (0, 0.5, 0, 0.5), blended=True) == (255, 0, 0)).all()
@@ -106,9 +108,9 @@ def test_the_drawn_head_has_the_lip_gap_that_training_assumes(avatar):
     skin = avatar.meshes[0]
     x, y, z = skin.rest[:3]
     lip_middles = np.flatnonzero((np.abs(x) < 1e-4) & (np.abs(y + 0.062) < 0.01) & (z > 0.02))
-    rises = np.array(
-        [skin.posed(row)[0][1, lip_middles] - y[lip_middles] for row in np.diag(avatar.gains)]
-    )
+    singly = np.diag(avatar.rig.controls(np.eye(52)).diagonal().clip(1), 0)
+    singly = np.pad(singly, [(0, 0), (0, 16)])
+    rises = np.array([skin.posed(row)[0][1, lip_middles] - y[lip_middles] for row in singly])
     gaps_mm = 1000 * (rises[:, :, None] - rises[:, None, :])
     worst_error_by_pair = np.abs(gaps_mm - mouth.LIP_GAP_MM[:, None, None]).max(axis=0)
     assert worst_error_by_pair.min() < 0.15
@@ -117,8 +119,8 @@ def test_the_drawn_head_has_the_lip_gap_that_training_assumes(avatar):
 def test_a_broken_file_is_refused(tmp_path):
     path = tmp_path / "cut.glb"
     path.write_bytes(assets.HEAD.read_bytes()[:1000])
-    with pytest.raises(InputError, match=r"cut\.glb"):
-        Glb(path)
+    with pytest.raises(InputError, match="truncated"):
+        Gltf(path)
 
 
 def test_every_shipped_pose_can_close_its_lips():

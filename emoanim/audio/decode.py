@@ -30,6 +30,12 @@ class Sound:
     source: Path | _Block
     seconds: Fraction
 
+    @property
+    def name(self) -> str:
+        """The file's, without its folder, as valid text."""
+        name = self.source.name if isinstance(self.source, Path) else ""
+        return name.encode(errors="replace").decode()
+
     def chunks(self, rate: int) -> Iterator[Samples]:
         return _resampled(_blocks(self.source), rate)
 

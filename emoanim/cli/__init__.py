@@ -9,11 +9,23 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import emoanim
-from emoanim.cli import animate, evaluate, export, preprocess, train, train_recogniser, train_sync
+from emoanim.cli import (
+    animate,
+    batch,
+    evaluate,
+    export,
+    inspect,
+    preprocess,
+    train,
+    train_recogniser,
+    train_sync,
+)
 from emoanim.errors import InputError, RunError
 
 _COMMANDS = {
     "animate": animate,
+    "batch": batch,
+    "inspect": inspect,
     "preprocess": preprocess,
     "train": train,
     "evaluate": evaluate,

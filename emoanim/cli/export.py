@@ -1,22 +1,51 @@
-"""Copy a trained model into a folder of its own, without its optimiser's state."""
+"""Write a trained model as a folder of its own, as ONNX, or as a jax.export artefact."""
 
 import argparse
 import logging
 from pathlib import Path
 
 from emoanim import files, storage
+from emoanim.cli.arguments import number
 from emoanim.errors import InputError
 from emoanim.model import store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a workdir, WORKDIR/best, or a checkpoint")
-    parser.add_argument("-o", "--output", metavar="DIR", required=True)
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        required=True,
+        help="a folder, or a file ending in .onnx or .jaxexport",
+    )
+    parser.add_argument(
+        "--frames",
+        metavar="N",
+        type=number(int, 1, 1000),
+        default=1,
+        help="how many frames of 20 ms such a file takes in a call (default: 1)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     model = store.read_model(args.model)
-    output = storage.absolute(args.output)
+    if Path(args.output).suffix.lower() in (".onnx", ".jaxexport"):
+        _write_file(model, Path(args.output), args.frames)
+    else:
+        _write_folder(model, storage.absolute(args.output))
+    logging.getLogger(__name__).info("wrote %s, from step %d", args.output, model.info.step)
+
+
+def _write_file(model: store.StoredModel, output: Path, frames: int) -> None:
+    files.check_writable(output)
+    from emoanim.model import portable
+
+    convert = portable.to_onnx if output.suffix.lower() == ".onnx" else portable.to_jax_export
+    files.write_bytes(output, convert(model, frames))
+
+
+def _write_folder(model: store.StoredModel, output: str) -> None:
     if not storage.is_remote(output):
         files.make_folder(Path(output))
     present = {name for name in storage.sizes_under(output) if not name.startswith(".")}
@@ -25,4 +54,3 @@ def run(args: argparse.Namespace) -> None:
     elif present:
         raise InputError(f"{output} holds other files. Name a new or empty folder.")
     store.write_model(output, model)
-    logging.getLogger(__name__).info("wrote %s, from step %d", args.output, model.info.step)

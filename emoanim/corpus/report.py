@@ -19,6 +19,7 @@ from emoanim.dataset import manifest, reader
 from emoanim.face import shapes
 from emoanim.labels.subject import subject_of
 from emoanim.render.renderer import Renderer
+from emoanim.render.view import View
 
 FILE_NAME = "report.html"
 _DEAD_BELOW = 0.02
@@ -87,7 +88,7 @@ def _samples(kept: list[shards.Outcome], job: Job) -> list[dict[str, Any]]:
     picks = np.unique(np.linspace(0, len(varied) - 1, min(_SAMPLES, len(varied))).round())
     if len(picks) == 0:
         return []
-    renderer = Renderer(200)
+    renderer = Renderer(View.of(200))
     class_count = len(models.recogniser_at(job.recogniser).classes)
     samples = []
     for outcome in (varied[int(pick)] for pick in picks):

@@ -11,6 +11,7 @@ from emoanim import assets
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import open_sound
 from emoanim.export import video
+from emoanim.export.rendering import render
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
 from emoanim.inference.animation import Animation
@@ -18,6 +19,7 @@ from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
 from emoanim.labels.recogniser import ScoreRecogniser, softmax
 from emoanim.labels.subject import subject_of
+from emoanim.render.view import View
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL
 from emoanim.tracking import messages, supervisor, track
@@ -73,8 +75,8 @@ def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreR
     with tempfile.TemporaryDirectory() as folder:
         film, tracked = Path(folder, "film.mp4"), Path(folder, "track")
         silence = [np.zeros(seconds * video.SOUND_RATE, np.float32)]
-        pictures = video.render(Animation(weights, Fraction(_FPS), animations[0].sound), _SIZE)
-        video.encode_mp4(film, pictures, (_SIZE, _SIZE), Fraction(_FPS), silence)
+        pictures = render(Animation(weights, Fraction(_FPS), animations[0].sound), View.of(_SIZE))
+        video.encode(film, pictures, View.of(_SIZE), Fraction(_FPS), silence)
         task = messages.TrackSegment(
             messages.Source(str(film)),
             0.0,

@@ -18,6 +18,8 @@ from emoanim.evaluation import contenders, expression, results
 from emoanim.evaluation.metrics import METRICS
 from emoanim.export import video
 from emoanim.export.frames import Frames
+from emoanim.export.rendering import render
+from emoanim.render.view import View
 
 _EXAMPLES, _FILMED_EXAMPLES, _FILMED_MODELS = 6, 2, 4
 _SECONDS = 4
@@ -101,7 +103,7 @@ def _film(record: Record, acts: dict[str, np.ndarray], path: Path) -> None:
         weights, points = (
             (values[::_STRIDE], None) if values.ndim == 2 else (None, values[::_STRIDE])
         )
-        panels[name] = video.render(Frames(weights, fps, sound, points), _PANEL)
+        panels[name] = render(Frames(weights, fps, sound, points), View.of(_PANEL))
 
     def captioned(pictures: tuple[np.ndarray, ...]) -> np.ndarray:
         image = Image.fromarray(np.concatenate(pictures, axis=1))
@@ -117,8 +119,12 @@ def _film(record: Record, acts: dict[str, np.ndarray], path: Path) -> None:
 
     pictures = map(captioned, zip(*panels.values(), strict=False))
     with files.replacing(path) as scratch:
-        video.encode_mp4(
-            scratch, pictures, (len(panels) * _PANEL, _PANEL), fps, sound.chunks(video.SOUND_RATE)
+        video.encode(
+            scratch,
+            pictures,
+            View(len(panels) * _PANEL, _PANEL),
+            fps,
+            sound.chunks(video.SOUND_RATE),
         )
 
 

@@ -1,33 +1,104 @@
-"""Which writer serves which suffix."""
+"""Which writer serves which ending of a name, and what each needs."""
 
-from collections.abc import Callable
+import dataclasses
+import importlib.util
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from emoanim import files
-from emoanim.errors import InputError
-from emoanim.export import tables, video
+from emoanim.errors import InputError, InputWarning, needs_extra
+from emoanim.export import glb, livelink, pictures, plot, rhubarb, tables, usd, video, vrma
 from emoanim.export.frames import Frames
+from emoanim.export.staging import Staging
+from emoanim.render.view import TRANSPARENT
 
-Writer = Callable[[Frames, Path], None]
-WRITERS: dict[str, Writer] = {
-    ".json": tables.write_json,
-    ".csv": tables.write_csv,
-    ".mp4": video.write_mp4,
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    write: Callable[[Frames, Path, Staging], None]
+    takes_landmarks: bool = False
+    shows_avatar: bool = False
+    is_opaque: bool = False
+    extra: tuple[str, str] | None = None  # With a module that it installs.
+
+
+_USD = Format(usd.write_usd, shows_avatar=True, extra=("usd", "pxr"))
+_PLOT = ("plot", "matplotlib")
+FORMATS = {
+    ".json": Format(tables.write_json, takes_landmarks=True),
+    ".csv": Format(tables.write_csv),
+    ".npz": Format(tables.write_npz, takes_landmarks=True),
+    ".npy": Format(tables.write_npy, takes_landmarks=True),
+    ".livelink.csv": Format(livelink.write_csv),
+    ".a2f.json": Format(tables.write_audio2face),
+    ".rhubarb.json": Format(rhubarb.write_json),
+    ".rhubarb.tsv": Format(rhubarb.write_tsv),
+    ".glb": Format(glb.write_glb, shows_avatar=True),
+    ".vrma": Format(vrma.write_vrma, shows_avatar=True),
+    ".usd": _USD,
+    ".usdc": _USD,
+    ".usda": dataclasses.replace(_USD, write=usd.write_usda),
+    ".mp4": Format(video.write_mp4, takes_landmarks=True, shows_avatar=True, is_opaque=True),
+    ".webm": Format(video.write_webm, takes_landmarks=True, shows_avatar=True),
+    ".gif": Format(pictures.write_gif, takes_landmarks=True, shows_avatar=True, is_opaque=True),
+    ".png": Format(pictures.write_pngs, takes_landmarks=True, shows_avatar=True),
+    ".plot.png": Format(plot.write_png, extra=_PLOT),
+    ".plot.svg": Format(plot.write_svg, extra=_PLOT),
+    ".timeline.txt": Format(tables.write_timeline, takes_landmarks=True),
+    ".wav": Format(video.write_wav, takes_landmarks=True),
 }
-_WEIGHTS_ONLY = (".csv",)
 
 
-def writer_for(path: Path, has_weights: bool) -> Writer:
-    """Refuses an unknown suffix, a format that can't hold the result, or an unwritable path."""
-    writer = WRITERS.get(path.suffix.lower())
-    if writer is None:
+def ending(path: Path) -> str:
+    known = [ending for ending in FORMATS if path.name.lower().endswith(ending)]
+    if not known:
         raise InputError(
-            f"unknown output format for {path}: the name must end in one of {', '.join(WRITERS)}"
+            f"unknown output format for {path}: the name must end in one of {', '.join(FORMATS)}"
         )
-    if not has_weights and path.suffix.lower() in _WEIGHTS_ONLY:
-        others = " or ".join(suffix for suffix in WRITERS if suffix not in _WEIGHTS_ONLY)
+    return max(known, key=len)
+
+
+def check(
+    path: Path, staging: Staging, has_weights: bool, inputs: Iterable[files.PathLike]
+) -> None:
+    """Refuses whatever would stop `save`, short of a full disk."""
+    name = ending(path)
+    chosen, view = FORMATS[name], staging.view()
+    if not has_weights and not chosen.takes_landmarks:
+        others = ", ".join(name for name, other in FORMATS.items() if other.takes_landmarks)
         raise InputError(
-            f"{path} would hold only weights, and this model gives landmarks. Use {others}."
+            f"{path} would hold only weights, and this model gives landmarks. Use one of {others}."
         )
+    if not has_weights and staging.avatar_file:
+        raise InputError("this model gives landmarks, which can't move an avatar")
+    if chosen.is_opaque and view.background == TRANSPARENT:
+        raise InputError(f"{path} can't be transparent. Use .webm or .png.")
+    if name == ".mp4" and (view.width % 2 or view.height % 2):
+        raise InputError(f"an MP4's width and height must be even, not {view.width}x{view.height}")
+    if chosen.extra and importlib.util.find_spec(chosen.extra[1]) is None:
+        with needs_extra(chosen.extra[0]):
+            raise ModuleNotFoundError(name=chosen.extra[1])
     files.check_writable(path)
-    return writer
+    inputs = [*inputs, *(staging.avatar.gltf.paths if staging.is_custom else [])]
+    if isinstance(staging.mapping, str | Path):
+        inputs.append(staging.mapping)
+    if name == ".png":
+        pictures.check_frames_spare(path, inputs)
+    else:
+        files.check_spares(path, inputs)
+
+
+def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
+    if staging.is_custom and not any(FORMATS[ending(path)].shows_avatar for path in paths):
+        showing = ", ".join(name for name, other in FORMATS.items() if other.shows_avatar)
+        warnings.warn(f"an avatar or a mapping changes only {showing}", InputWarning, stacklevel=3)
+
+
+def save(frames: Frames, path: Path, staging: Staging) -> None:
+    """A failure leaves an old file whole."""
+    if (name := ending(path)) == ".png":  # It is many files, and replaces them itself.
+        FORMATS[name].write(frames, path, staging)
+        return
+    with files.replacing(path) as scratch:
+        FORMATS[name].write(frames, scratch, staging)

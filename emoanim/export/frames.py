@@ -1,6 +1,7 @@
 """What every format is written from."""
 
 import dataclasses
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Float
 
 from emoanim.audio.decode import Sound
 from emoanim.face import shapes
+from emoanim.timeline.spans import Span
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -19,6 +21,7 @@ class Frames:
     sound: Sound = dataclasses.field(repr=False)
     points: Float[np.ndarray, "frames 478 3"] | None = None
     head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
+    spans: Sequence[Span] = ()  # The timeline that it followed.
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,11 +1,14 @@
-"""Weights and points as JSON and CSV."""
+"""Weights and points as JSON, CSV and NumPy arrays, and the timeline as text."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from emoanim.export.frames import Frames
+from emoanim.export.staging import Staging
+from emoanim.timeline.spans import as_text
 
 FORMAT_VERSION = 1
 _DECIMALS = 4
@@ -13,12 +16,11 @@ _POINT_DECIMALS = 2
 _HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
 
 
-def write_json(frames: Frames, path: Path) -> None:
+def write_json(frames: Frames, path: Path, _: Staging) -> None:
     rows = _encoded(frames.values, _DECIMALS if frames.points is None else _POINT_DECIMALS)
-    fps = frames.fps.numerator if frames.fps.denominator == 1 else float(frames.fps)
     document: dict[str, object] = {
         "version": FORMAT_VERSION,
-        "fps": fps,
+        "fps": _fps(frames),
         "names": frames.names,
         "frames": rows,
     }
@@ -29,7 +31,7 @@ def write_json(frames: Frames, path: Path) -> None:
     path.write_bytes(msgspec.json.encode(document) + b"\n")
 
 
-def write_csv(frames: Frames, path: Path) -> None:
+def write_csv(frames: Frames, path: Path, _: Staging) -> None:
     names, values = frames.names, frames.values
     if frames.head is not None:
         names, values = names + _HEAD_COLUMNS, np.hstack([values, frames.head])
@@ -41,6 +43,45 @@ def write_csv(frames: Frames, path: Path) -> None:
         header=",".join(("time", *names)),
         comments="",
     )
+
+
+def write_audio2face(frames: Frames, path: Path, _: Staging) -> None:
+    document = {
+        "exportFps": _fps(frames),
+        "trackPath": frames.sound.name,
+        "numPoses": len(frames.names),
+        "numFrames": len(frames),
+        "facsNames": frames.names,
+        "weightMat": _encoded(frames.values, _DECIMALS),
+    }
+    path.write_bytes(msgspec.json.encode(document) + b"\n")
+
+
+def write_npz(frames: Frames, path: Path, _: Staging) -> None:
+    arrays: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        "fps": float(frames.fps),
+        "times": frames.times,
+        "names": np.array(frames.names, str),
+        "weights": frames.weights,
+        "head": frames.head,
+        "points": frames.points,
+    }
+    with path.open("wb") as file:
+        np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def write_npy(frames: Frames, path: Path, _: Staging) -> None:
+    with path.open("wb") as file:
+        np.save(file, frames.values)
+
+
+def write_timeline(frames: Frames, path: Path, _: Staging) -> None:
+    path.write_bytes(as_text(frames.spans).encode())
+
+
+def _fps(frames: Frames) -> float:
+    return frames.fps.numerator if frames.fps.denominator == 1 else float(frames.fps)
 
 
 def _encoded(rows: np.ndarray, decimals: int) -> list[msgspec.Raw]:

@@ -1,90 +1,115 @@
-"""The rendered head with its sound, as H.264 and AAC that browsers play."""
+"""The rendered frames with their sound, in the codecs that browsers play, or the sound alone."""
 
 import heapq
-import itertools
-import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
-from tqdm import tqdm
 
 from emoanim.audio.decode import Samples, audio_frame
 from emoanim.export.frames import Frames
+from emoanim.export.rendering import render, with_progress
+from emoanim.export.staging import Staging
+from emoanim.render.view import TRANSPARENT, View
 
-SIZE = 512
 SOUND_RATE = 48_000
 _BT709 = 1
 
 
-def write_mp4(frames: Frames, path: Path) -> None:
-    pictures = tqdm(
-        render(frames, SIZE), "rendering", len(frames), False, unit="frame", disable=None
-    )
-    encode_mp4(path, iter(pictures), (SIZE, SIZE), frames.fps, frames.sound.chunks(SOUND_RATE))
+class _Codecs(NamedTuple):
+    container: str
+    container_options: dict[str, str]
+    video: str
+    video_options: dict[str, str]
+    audio: str
 
 
-def encode_mp4(
+# A fixed number of threads keeps the bytes the same on every machine.
+_MP4 = _Codecs(
+    "mp4",
+    {"movflags": "+faststart"},
+    "libx264",
+    {"crf": "18", "preset": "veryfast", "threads": "2"},
+    "aac",
+)
+_WEBM = _Codecs(
+    "webm",
+    {"fflags": "+bitexact"},
+    "libvpx-vp9",
+    {"crf": "22", "b": "0", "deadline": "realtime", "cpu-used": "6", "threads": "2"},
+    "libopus",
+)
+
+
+def write_mp4(frames: Frames, path: Path, staging: Staging) -> None:
+    _write(frames, path, staging, staging.view(), _MP4)
+
+
+def write_webm(frames: Frames, path: Path, staging: Staging) -> None:
+    _write(frames, path, staging, staging.view(TRANSPARENT), _WEBM)
+
+
+def write_wav(frames: Frames, path: Path, _: Staging) -> None:
+    with av.open(str(path.absolute()), "w", "wav") as container:
+        stream = container.add_stream("pcm_s16le", SOUND_RATE, layout="mono")
+        for packet in _audio_packets(stream, frames.sound.chunks(SOUND_RATE)):
+            container.mux(packet)
+
+
+def encode(
     path: Path,
     pictures: Iterator[np.ndarray],
-    size: tuple[int, int],
+    view: View,
     fps: Fraction,
     sound: Iterable[Samples],
+    codecs: _Codecs = _MP4,
 ) -> None:
-    """Writes RGB `pictures` of `size` (width, height), and mono `sound` at `SOUND_RATE`."""
-    with av.open(str(path.absolute()), "w", "mp4", options={"movflags": "+faststart"}) as container:
-        # A fixed number of threads keeps the bytes the same on every machine.
-        options = {"crf": "18", "preset": "veryfast", "threads": "2"}
-        video = container.add_stream("libx264", fps, options)
-        video.width, video.height = size
-        video.pix_fmt = "yuv420p"
+    """Writes `pictures` that were drawn for `view`, and mono `sound` at `SOUND_RATE`."""
+    with av.open(
+        str(path.absolute()), "w", codecs.container, codecs.container_options
+    ) as container:
+        video: Any = container.add_stream(codecs.video, fps, codecs.video_options)
+        video.width, video.height = view.width, view.height
+        video.pix_fmt = "yuva420p" if view.background == TRANSPARENT else "yuv420p"
         codec = video.codec_context
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-        audio = container.add_stream("aac", SOUND_RATE, layout="mono", bit_rate=128_000)
-
-        def video_packets() -> Iterator[av.Packet]:
-            for index, picture in enumerate(pictures):
-                frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
-                    format="yuv420p",
-                    dst_colorspace=Colorspace.ITU709,
-                    dst_color_range=ColorRange.MPEG,
-                )
-                frame.pts, frame.time_base = index, 1 / fps
-                yield from video.encode(frame)
-            yield from video.encode()
-
-        def audio_packets() -> Iterator[av.Packet]:
-            written = 0
-            for chunk in sound:
-                frame = audio_frame(chunk, SOUND_RATE)
-                frame.pts, frame.time_base = written, Fraction(1, SOUND_RATE)
-                written += len(chunk)
-                yield from audio.encode(frame)
-            yield from audio.encode()
-
-        for packet in heapq.merge(video_packets(), audio_packets(), key=_decode_time):
+        audio = container.add_stream(codecs.audio, SOUND_RATE, layout="mono", bit_rate=128_000)
+        streams = _video_packets(video, pictures, fps), _audio_packets(audio, sound)
+        for packet in heapq.merge(*streams, key=_decode_time):
             container.mux(packet)
+
+
+def _write(frames: Frames, path: Path, staging: Staging, view: View, codecs: _Codecs) -> None:
+    pictures = with_progress(render(frames, view, staging), len(frames))
+    encode(path, pictures, view, frames.fps, frames.sound.chunks(SOUND_RATE), codecs)
+
+
+def _video_packets(
+    stream: Any, pictures: Iterator[np.ndarray], fps: Fraction
+) -> Iterator[av.Packet]:
+    for index, picture in enumerate(pictures):
+        layout = "rgba" if picture.shape[-1] == 4 else "rgb24"
+        frame = av.VideoFrame.from_ndarray(picture, layout).reformat(
+            format=stream.pix_fmt, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+        )
+        frame.pts, frame.time_base = index, 1 / fps
+        yield from stream.encode(frame)
+    yield from stream.encode()
+
+
+def _audio_packets(stream: Any, sound: Iterable[Samples]) -> Iterator[av.Packet]:
+    written = 0
+    for chunk in sound:
+        frame = audio_frame(chunk, SOUND_RATE)
+        frame.pts, frame.time_base = written, Fraction(1, SOUND_RATE)
+        written += len(chunk)
+        yield from stream.encode(frame)
+    yield from stream.encode()
 
 
 def _decode_time(packet: av.Packet) -> Fraction:
     return Fraction((packet.dts or 0) * (packet.time_base or 0))
-
-
-def render(frames: Frames, size: int) -> Iterator[np.ndarray]:
-    # Imported late: numba is slow to load, and the other formats don't need it.
-    from emoanim.render.renderer import Renderer
-    from emoanim.render.sketch import Sketcher
-
-    renderer = Renderer(size) if frames.points is None else Sketcher(size)
-    threads = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(threads) as pool:
-        columns = [frames.values] if frames.head is None else [frames.values, frames.head]
-        jobs = (pool.submit(renderer.draw, *row) for row in zip(*columns, strict=True))
-        ahead = list(itertools.islice(jobs, 2 * threads))  # Bounded, so that memory stays flat.
-        while ahead:
-            yield ahead.pop(0).result()
-            ahead.extend(itertools.islice(jobs, 1))

@@ -11,7 +11,7 @@ _CLOSING_SECONDS, _SHUT_SECONDS, _OPENING_SECONDS = 0.08, 0.04, 0.16
 _GLANCE_EVERY_SECONDS = 1.3
 _SACCADE_SECONDS = 0.05
 _GLANCE_SIZE = np.array([0.12, 0.06])  # Sideways and upward.
-_FULL_LOOK_DEGREES = 35
+FULL_LOOK_DEGREES = 35
 
 _BLINK = shapes.group("eyeBlink")
 _LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
@@ -37,7 +37,7 @@ def with_living_eyes(
     # The lid shapes add up, so the others yield to a blink.
     result[:, shapes.group("eyeWide", "eyeSquint")] *= 1 - blink
     # The eyes stay on the listener while the head turns.
-    steadied = head[:, :2] * [-1, 1] / _FULL_LOOK_DEGREES
+    steadied = head[:, :2] * [-1, 1] / FULL_LOOK_DEGREES
     left, up = np.clip(gaze * _gaze(times, seed) + min(gaze, 1) * steadied, -1, 1).T
     for group, amount in (
         (_LOOK_LEFT, left),

@@ -19,8 +19,10 @@ from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
 from emoanim.inference.performance import Chunk, Direction, Performance
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
+from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.model import store
 from emoanim.timeline.reading import read_timeline
+from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None
@@ -71,10 +73,37 @@ class Animator:
         """
         direction = self._direction(fps, seed, style, rest)
         sound = decode.open_sound(audio, sample_rate)
-        performance = self._perform(direction, emotions, float(sound.seconds), _FILE_STEP_FRAMES)
-        pieces = decode.in_pieces(sound.chunks(SAMPLE_RATE), _FILE_STEP_FRAMES * SAMPLES_PER_FRAME)
-        whole = Chunk.join([*map(performance.push, pieces), performance.finish(sound.seconds)])
-        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head)
+        spans = read_timeline(emotions, self._vocabulary, float(sound.seconds))
+        return self._animate(sound, spans, direction)
+
+    def say(
+        self,
+        text: str,
+        emotions: files.PathLike | None = None,
+        *,
+        voice: files.PathLike = VOICE,
+        fps: FrameRate = 30,
+        seed: int = 0,
+        style: Style = NATURAL,
+        rest: Rest = None,
+    ) -> Animation:
+        """Speaks `text` with Piper, and animates that. It needs the `speech` extra.
+
+        Args:
+            text: Such as "[happy] We won! [sad:0.6] But it cost us." A tag holds until the next.
+            emotions: A timeline, for text with no tags.
+            voice: The name of a Piper voice, which is downloaded once, or its file or folder.
+        """
+        direction, script = (
+            self._direction(fps, seed, style, rest),
+            read_script(text, self._vocabulary),
+        )
+        if script.tags and emotions is not None:
+            raise InputError("the text has emotions in brackets, so it takes no timeline besides")
+        samples, rate, spans = speak(script, voice)
+        sound = decode.open_sound(samples, rate)
+        spans += read_timeline(emotions, self._vocabulary, float(sound.seconds))
+        return self._animate(sound, spans, direction)
 
     def stream(
         self,
@@ -91,7 +120,8 @@ class Animator:
         A causal model holds frames back for its look-ahead, and a Whisper model for its window.
         """
         direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
-        performance = self._perform(direction, emotions, math.inf, _LIVE_STEP_FRAMES)
+        spans = read_timeline(emotions, self._vocabulary, math.inf)
+        performance = self._perform(direction, spans, math.inf, _LIVE_STEP_FRAMES)
         performance.push(np.zeros(0, np.float32))  # Compiles now, and not in mid-speech.
         return Stream(performance, self._vocabulary, rate)
 
@@ -100,14 +130,15 @@ class Animator:
             raise InputError(f"the seed must be 0 or more, not {seed}")
         return Direction(parse_frame_rate(fps), seed, style, self._rest_weights(rest))
 
+    def _animate(self, sound: decode.Sound, spans: list[Span], direction: Direction) -> Animation:
+        performance = self._perform(direction, spans, float(sound.seconds), _FILE_STEP_FRAMES)
+        pieces = decode.in_pieces(sound.chunks(SAMPLE_RATE), _FILE_STEP_FRAMES * SAMPLES_PER_FRAME)
+        whole = Chunk.join([*map(performance.push, pieces), performance.finish(sound.seconds)])
+        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, spans)
+
     def _perform(
-        self,
-        direction: Direction,
-        emotions: files.PathLike | None,
-        seconds: float,
-        step_frames: int,
+        self, direction: Direction, spans: list[Span], seconds: float, step_frames: int
     ) -> Performance:
-        spans = read_timeline(emotions, self._vocabulary, seconds)
         start = functools.partial(self._predictor.start, step_frames=step_frames)
         return Performance(self._model, start, direction, spans, seconds)
 

@@ -10,7 +10,6 @@ from jaxtyping import Float
 from emoanim.audio import features, spectrum
 from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
-from emoanim.errors import InputError
 from emoanim.model.config import CROSSFADE_FRAMES, ModelConfig
 from emoanim.model.forward import Network
 from emoanim.model.store import StoredModel
@@ -25,9 +24,7 @@ class Predictor:
     def __init__(self, model: StoredModel) -> None:
         self._config = config = model.info.config
         network = Network(config, len(model.info.emotions))
-        stored_shapes = {path: array.shape for path, array in model.parameters.items()}
-        if stored_shapes != {path: leaf.shape for path, leaf in network.shapes.items()}:
-            raise InputError("the model's weights don't match the settings in its model.json")
+        network.check(model.parameters)
         frontend = {**model.constants, **features.pretrained_weights(config.features)}
         arrays = jax.device_put((dict(model.parameters), frontend))
         compiled = jax.jit(network.step if config.is_causal else network.__call__)

@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
+from emoanim.errors import InputError
 from emoanim.model.config import ModelConfig
 from emoanim.model.transformer import FaceTransformer, Memory
 
@@ -24,6 +25,11 @@ class Network:
         self._graph, state = nnx.split(abstract)
         self._structure = jax.tree.structure(state)
         self.shapes: dict[str, jax.ShapeDtypeStruct] = _by_path(state)
+
+    def check(self, parameters: Mapping[str, Any]) -> None:
+        stored_shapes = {path: array.shape for path, array in parameters.items()}
+        if stored_shapes != {path: leaf.shape for path, leaf in self.shapes.items()}:
+            raise InputError("the model's weights don't match the settings in its model.json")
 
     def initial_parameters(self, key: PRNGKeyArray) -> dict[str, Array]:
         return _by_path(nnx.state(FaceTransformer(self.config, self._emotion_count, nnx.Rngs(key))))

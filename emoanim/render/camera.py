@@ -1,19 +1,48 @@
-"""The portrait camera."""
+"""The portrait camera. All lengths are metres, in the default head's space."""
+
+import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
-# A long lens flatters a face. All in metres, in the avatar's space.
-_DISTANCE = 0.9
-_FRAME_HEIGHT = 0.256
-_CENTRE_HEIGHT = -0.003
+from emoanim.avatar.meshes import Mesh
+
+# A long lens flatters a face.
+_DISTANCE_IN_FRAMES = 3.5
+_SPAN, _CENTRE, _CROWN = 0.256, -0.003, 0.121  # For the default head.
+_MOST_TALLER = 0.25
 
 
-def project(
-    positions: Float32[np.ndarray, "3 vertices"], size: int
-) -> Float32[np.ndarray, "vertices 3"]:
-    """Each position's column, row and nearness in a picture `size` pixels square."""
-    x, y, z = positions
-    nearness = _DISTANCE / (_DISTANCE - z)
-    scale = nearness * (size / _FRAME_HEIGHT)
-    return np.stack([size / 2 + x * scale, size / 2 - (y - _CENTRE_HEIGHT) * scale, nearness], -1)
+@dataclasses.dataclass(frozen=True)
+class Camera:
+    width: int
+    height: int
+    span: float  # Of the picture's shorter side.
+    centre: float
+
+    @classmethod
+    def framing(cls, meshes: Sequence[Mesh], width: int, height: int) -> "Camera":
+        """From under the chin to over the head, unless that would leave the face too small."""
+        top = max(mesh.rest[1, mesh.share_of_turn > 0.5].max(initial=0) for mesh in meshes)
+        taller = float(np.clip(top - _CROWN, 0, _MOST_TALLER))
+        return cls(width, height, _SPAN + 1.3 * taller, _CENTRE + 0.45 * taller)
+
+    def project(
+        self, positions: Float32[np.ndarray, "3 vertices"]
+    ) -> Float32[np.ndarray, "vertices 3"]:
+        """Each position's column, row and nearness."""
+        x, y, z = positions
+        distance = _DISTANCE_IN_FRAMES * self.span
+        nearness = distance / np.maximum(distance - z, 0.1 * distance)
+        scale = nearness * (min(self.width, self.height) / self.span)
+        column, row = self.width / 2 + x * scale, self.height / 2 - (y - self.centre) * scale
+        return np.stack([column, row, nearness], -1)
+
+    def could_see(self, mesh: Mesh) -> Bool[np.ndarray, " triangles"]:
+        """Leaves room for the face to move and the head to turn."""
+        corners = self.project(mesh.rest[:3])[mesh.triangles]
+        size, margin = np.array([self.width, self.height]), 0.3 * min(self.width, self.height)
+        low, high = corners.min(axis=1), corners.max(axis=1)
+        is_inside = (high[:, :2] > -margin) & (low[:, :2] < size + margin)
+        return is_inside.all(axis=1) & (high[:, 2] < 5)

@@ -7,13 +7,14 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from emoanim import assets
+from emoanim.avatar import default_head
+from emoanim.avatar.meshes import Mesh
 from emoanim.face import shapes
-from emoanim.render.avatar import Mesh, read_meshes
 
 
 @functools.cache
 def skin() -> Mesh:
-    return next(mesh for mesh in read_meshes(assets.HEAD) if mesh.material.name == "skin")
+    return next(mesh for mesh in default_head.load().meshes if mesh.material.name == "skin")
 
 
 def vertex_basis(vertices: np.ndarray) -> Float[np.ndarray, "52 vertices 3"]:

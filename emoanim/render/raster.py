@@ -49,9 +49,9 @@ def _kernel(function: Callable[..., Any]) -> Any:
 class Canvas:
     """A picture being drawn, in linear light with premultiplied alpha. Not for sharing."""
 
-    def __init__(self, size: int) -> None:
-        self.colour = np.zeros((size, size, _SAMPLES), np.int64)
-        self.nearness = np.zeros((size, size, _SAMPLES), np.float32)
+    def __init__(self, width: int, height: int) -> None:
+        self.colour = np.zeros((height, width, _SAMPLES), np.int64)
+        self.nearness = np.zeros((height, width, _SAMPLES), np.float32)
 
     def clear(self) -> None:
         self.colour.fill(0)
@@ -64,23 +64,39 @@ class Canvas:
         triangles: Int32[np.ndarray, "triangles 3"],
         texture: Float32[np.ndarray, "height width 4"],
         *,
-        double_sided: bool,
-        blended: bool,
+        double_sided: bool = False,
+        blended: bool = False,
+        cutoff: float = 0.0,
     ) -> None:
         """Draws one mesh. Blended meshes hide nothing, so they must follow the opaque ones."""
         if blended:
             triangles = triangles[np.argsort(points[triangles, 2].sum(axis=1), kind="stable")]
         _rasterise(
-            points, varyings, triangles, texture, double_sided, blended, self.colour, self.nearness
+            points,
+            varyings,
+            triangles,
+            texture,
+            double_sided,
+            blended,
+            cutoff,
+            self.colour,
+            self.nearness,
         )
 
     def over(
-        self, backdrop: Float32[np.ndarray, "size size 3"]
-    ) -> UInt8[np.ndarray, "size size 3"]:
+        self, backdrop: Float32[np.ndarray, "rows columns 3"]
+    ) -> UInt8[np.ndarray, "rows columns 3"]:
         """The finished sRGB picture."""
         picture = np.empty(backdrop.shape, np.uint8)
         _resolve(self.colour, backdrop, _TO_SRGB, picture)
         return picture
+
+    def alone(self) -> UInt8[np.ndarray, "rows columns 4"]:
+        """The finished sRGB picture, with straight alpha."""
+        sums = self.colour.sum(axis=-1)[..., None].view(np.uint16)
+        alpha = sums[..., 3:].astype(np.float32) / (_SAMPLES * _FULL)
+        levels = np.minimum(sums[..., :3] / np.maximum(alpha, 1e-6), _SAMPLES * _FULL)
+        return np.dstack([_TO_SRGB[levels.astype(np.intp)], np.rint(255 * alpha).astype(np.uint8)])
 
 
 @_kernel
@@ -91,10 +107,12 @@ def _rasterise(
     texture: Float32[np.ndarray, "height width 4"],
     double_sided: bool,
     blended: bool,
-    colour: Int64[np.ndarray, "size size 4"],
-    nearness: Float32[np.ndarray, "size size 4"],
+    cutoff: float,
+    colour: Int64[np.ndarray, "rows columns 4"],
+    nearness: Float32[np.ndarray, "rows columns 4"],
 ) -> None:
-    last = colour.shape[0] - 1
+    last_row, last_column = colour.shape[0] - 1, colour.shape[1] - 1
+    solid = not blended and cutoff == 0
     flat, textured = _texel(texture, 0.0, 0.0), texture.size > 4
     here = np.empty(VARYINGS, np.float32)
     for triangle in range(len(triangles)):
@@ -115,9 +133,9 @@ def _rasterise(
         b_reach = (0.5 - _MARGIN) * (abs(b_per_x) + abs(b_per_y))
         c_reach = (0.5 - _MARGIN) * (abs(c_per_x) + abs(c_per_y))
         left = max(math.floor(ax + min(0.0, bx, cx) + _MARGIN), 0)
-        right = min(math.floor(ax + max(0.0, bx, cx) - _MARGIN), last)
+        right = min(math.floor(ax + max(0.0, bx, cx) - _MARGIN), last_column)
         top = max(math.floor(ay + min(0.0, by, cy) + _MARGIN), 0)
-        bottom = min(math.floor(ay + max(0.0, by, cy) - _MARGIN), last)
+        bottom = min(math.floor(ay + max(0.0, by, cy) - _MARGIN), last_row)
 
         for row in range(top, bottom + 1):
             # Skip the columns that lie wholly outside an edge.
@@ -138,7 +156,7 @@ def _rasterise(
                     # No branches: on triangles this small they can't be predicted.
                     seen = (b_share >= 0) & (c_share >= 0) & (b_share + c_share <= 1) & (z > behind)
                     covered |= seen << sample
-                    nearness[i, j, sample] = behind + (seen & (not blended)) * (z - behind)
+                    nearness[i, j, sample] = behind + (seen & solid) * (z - behind)
                 if not covered:
                     continue
 
@@ -157,6 +175,13 @@ def _rasterise(
                 if textured:
                     red, green, blue, alpha = _texel(texture, here[4], here[5])
                     shine += _GLINT_BRIGHTNESS * max(1 - here[6] ** 2 - here[7] ** 2, 0.0)
+                if cutoff > 0:
+                    if alpha < cutoff:
+                        continue
+                    red, green, blue = red / alpha, green / alpha, blue / alpha
+                    for sample in range(_SAMPLES):
+                        if covered >> sample & 1:
+                            nearness[i, j, sample] = az + b_share * bz + c_share * cz
                 if not blended:
                     alpha = 1.0
                 fragment = _pack(
@@ -221,10 +246,10 @@ def _faded(packed: int, kept: int) -> int:
 
 @_kernel
 def _resolve(
-    colour: Int64[np.ndarray, "size size 4"],
-    backdrop: Float32[np.ndarray, "size size 3"],
+    colour: Int64[np.ndarray, "rows columns 4"],
+    backdrop: Float32[np.ndarray, "rows columns 3"],
     to_srgb: UInt8[np.ndarray, " levels"],
-    picture: UInt8[np.ndarray, "size size 3"],
+    picture: UInt8[np.ndarray, "rows columns 3"],
 ) -> None:
     for row in range(picture.shape[0]):
         for column in range(picture.shape[1]):

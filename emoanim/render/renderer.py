@@ -6,10 +6,13 @@ import threading
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from emoanim.errors import InputError
+from emoanim.avatar import default_head, neck
+from emoanim.avatar.avatar import Avatar
+from emoanim.avatar.meshes import LINEAR, Mesh
 from emoanim.face import shapes
-from emoanim.render import camera, default_head, neck, raster, shading, shadows
-from emoanim.render.avatar import Mesh
+from emoanim.render import raster, shading, shadows
+from emoanim.render.camera import Camera
+from emoanim.render.view import STUDIO, TRANSPARENT, View
 
 # With the lips shut, their inner edges would be left in shadow for good.
 _SHADOW_POSE = shapes.vector({"jawOpen": 0.2})
@@ -17,37 +20,66 @@ _LEVEL = np.zeros(3)
 
 
 class Renderer:
-    """Draws the default head, `size` pixels square. Threads may share one renderer."""
+    """Draws an avatar, or else the default head. Threads may share one renderer."""
 
-    def __init__(self, size: int = 512) -> None:
-        if size < 1:
-            raise InputError(f"the picture's size must be at least 1 pixel, not {size}")
-        self.size = size
-        self._avatar = default_head.load()
-        self._backdrop = shading.backdrop(size)
+    def __init__(self, view: View, avatar: Avatar | None = None) -> None:
+        self._avatar = avatar = avatar or default_head.load()
+        self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height)
+        self._backdrop = _backdrop(view)
         self._per_thread = threading.local()
 
-        meshes = sorted(self._avatar.meshes, key=lambda mesh: mesh.material.blended)
-        key_lights = shadows.light_reaching(meshes, _SHADOW_POSE, shading.KEY_DIRECTION)
+        meshes = [
+            dataclasses.replace(mesh, triangles=mesh.triangles[is_seen])
+            for mesh in sorted(avatar.meshes, key=lambda mesh: mesh.material.blended)
+            if (is_seen := camera.could_see(mesh)).any()
+        ]
+        pose = avatar.rig.controls(_SHADOW_POSE[None])[0]
+        key_lights = shadows.light_reaching(meshes, pose, shading.KEY_DIRECTION)
         self._layers = [
-            _Layer(mesh, _fitted_texture(mesh, size), key_light, neck.share_of_turn(mesh.rest))
+            _Layer(mesh, _fitted_texture(mesh, camera), key_light)
             for mesh, key_light in zip(meshes, key_lights, strict=True)
         ]
 
     def draw(
         self, weights: Float[np.ndarray, "52"], head: Float[np.ndarray, "3"] = _LEVEL
-    ) -> UInt8[np.ndarray, "size size 3"]:
+    ) -> UInt8[np.ndarray, "rows columns channels"]:
         """One sRGB frame, from weights in the order of `shapes.NAMES`, and angles in degrees."""
-        weights = self._avatar.rig_weights(weights)
-        turn = neck.rotation(head) - np.eye(3, dtype=np.float32)
+        rig = self._avatar.rig
+        controls = rig.controls(weights[None])[0]
+        turn = neck.rotation(rig.head(head)) - np.eye(3, dtype=np.float32)
         # Reusing a canvas is much quicker than faulting in a new one's pages.
         if not hasattr(self._per_thread, "canvas"):
-            self._per_thread.canvas = raster.Canvas(self.size)
+            self._per_thread.canvas = raster.Canvas(self._camera.width, self._camera.height)
         canvas = self._per_thread.canvas
         canvas.clear()
         for layer in self._layers:
-            layer.draw(canvas, weights, turn, self.size)
-        return canvas.over(self._backdrop)
+            self._draw_layer(layer, canvas, controls, turn)
+        return canvas.alone() if self._backdrop is None else canvas.over(self._backdrop)
+
+    def _draw_layer(
+        self,
+        layer: "_Layer",
+        canvas: raster.Canvas,
+        controls: Float[np.ndarray, "68"],
+        turn: Float32[np.ndarray, "3 3"],
+    ) -> None:
+        """`turn` takes a direction to its change."""
+        mesh = layer.mesh
+        positions, normals = mesh.posed(controls)
+        moves, tilts = (
+            mesh.share_of_turn * np.einsum("ij,jv->iv", turn, vectors)
+            for vectors in (positions - self._avatar.pivot, normals)
+        )
+        canvas.draw(
+            self._camera.project(positions + moves),
+            # The dark of the mouth belongs to the head, so it goes by the unturned positions.
+            shading.shade(mesh, positions, normals + tilts, layer.key_light),
+            mesh.triangles,
+            layer.texture,
+            double_sided=mesh.material.double_sided,
+            blended=mesh.material.blended,
+            cutoff=mesh.material.cutoff,
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,36 +89,20 @@ class _Layer:
     mesh: Mesh
     texture: Float32[np.ndarray, "height width 4"]
     key_light: Float32[np.ndarray, " vertices"]
-    share_of_turn: Float32[np.ndarray, " vertices"]
-
-    def draw(
-        self,
-        canvas: raster.Canvas,
-        weights: Float[np.ndarray, "52"],
-        turn: Float32[np.ndarray, "3 3"],
-        size: int,
-    ) -> None:
-        """`turn` takes a direction to its change."""
-        positions, normals = self.mesh.posed(weights)
-        moves, tilts = (
-            self.share_of_turn * np.einsum("ij,jv->iv", turn, vectors)
-            for vectors in (positions - neck.PIVOT, normals)
-        )
-        canvas.draw(
-            camera.project(positions + moves, size),
-            # The dark of the mouth belongs to the head, so it goes by the unturned positions.
-            shading.shade(self.mesh, positions, normals + tilts, self.key_light),
-            self.mesh.triangles,
-            self.texture,
-            double_sided=self.mesh.material.double_sided,
-            blended=self.mesh.material.blended,
-        )
 
 
-def _fitted_texture(mesh: Mesh, size: int) -> Float32[np.ndarray, "height width 4"]:
+def _backdrop(view: View) -> Float32[np.ndarray, "rows columns 3"] | None:
+    if view.background == TRANSPARENT:
+        return None
+    if view.background == STUDIO:
+        return shading.backdrop(view.width, view.height)
+    return np.tile(LINEAR[list(view.colour)], (view.height, view.width, 1))
+
+
+def _fitted_texture(mesh: Mesh, camera: Camera) -> Float32[np.ndarray, "height width 4"]:
     """Halves a texture until a pixel spans few texels, so that fine hairs don't shimmer."""
     texture = mesh.material.texture
-    pixels = _area(camera.project(mesh.rest[:3], size)[mesh.triangles, :2])
+    pixels = _area(camera.project(mesh.rest[:3])[mesh.triangles, :2])
     uv_area = _area(mesh.uvs.T[mesh.triangles])
     while True:
         height, width, _ = texture.shape

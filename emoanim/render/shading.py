@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float32
 
+from emoanim.avatar.meshes import Mesh
 from emoanim.render import raster
-from emoanim.render.avatar import Mesh
 
 
 def _unit(*vector: float) -> Float32[np.ndarray, "3"]:
@@ -37,12 +37,12 @@ class _Finish:
     in_mouth: bool = False
 
 
-# By material name. Red travels farthest under skin, which warms the edges of its shadows.
+# By a word in the material's name. Red travels farthest under skin, and warms its shadows.
 _FINISHES = {
     "skin": _Finish(wrap=(0.28, 0.14, 0.1), gloss=0.06, sharpness=26.0),
     "eyes": _Finish(wrap=(0.5, 0.45, 0.45), catch_light=True),
     "teeth": _Finish(wrap=(0.9, 0.85, 0.75), gloss=0.04, in_mouth=True),
-    "gums_tongue": _Finish(wrap=(0.6, 0.6, 0.6), gloss=0.03, in_mouth=True),
+    "tongue": _Finish(wrap=(0.6, 0.6, 0.6), gloss=0.03, in_mouth=True),
     "hair": _Finish(gloss=0.012, sharpness=14.0),
 }
 _MOUTH_FRONT = 0.018
@@ -57,7 +57,13 @@ def shade(
     key_reaching: Float32[np.ndarray, " vertices"],
 ) -> Float32[np.ndarray, "vertices 8"]:
     """Lights a mesh's vertices, and lays the result out for the rasteriser."""
-    finish = _FINISHES.get(mesh.material.name, _Finish())
+    varyings = np.empty((positions.shape[1], raster.VARYINGS), np.float32)
+    varyings[:, raster.UV], varyings[:, raster.GLINT] = mesh.uvs.T, 1
+    if mesh.material.unlit:
+        varyings[:, raster.DIFFUSE], varyings[:, raster.SPECULAR] = mesh.colours.T, 0
+        return varyings
+    name = mesh.material.name.casefold()
+    finish = next((finish for word, finish in _FINISHES.items() if word in name), _Finish())
     wrap = _rgb(*finish.wrap)
 
     def facing(direction: Float32[np.ndarray, "3"]) -> np.ndarray:
@@ -85,18 +91,15 @@ def shade(
 
     light *= np.clip(1 + (positions[1] - _CHIN) / _NECK_FALLOFF, 0.3, 1)
 
-    varyings = np.empty((positions.shape[1], raster.VARYINGS), np.float32)
     varyings[:, raster.DIFFUSE] = (light * mesh.colours).T
-    varyings[:, raster.UV] = mesh.uvs.T
     varyings[:, raster.SPECULAR] = specular
-    varyings[:, raster.GLINT] = (
-        (normals[:2].T - _GLINT_NORMAL) / _GLINT_RADIUS if finish.catch_light else 1
-    )
+    if finish.catch_light:
+        varyings[:, raster.GLINT] = (normals[:2].T - _GLINT_NORMAL) / _GLINT_RADIUS
     return varyings
 
 
-def backdrop(size: int) -> Float32[np.ndarray, "size size 3"]:
+def backdrop(width: int, height: int) -> Float32[np.ndarray, "rows columns 3"]:
     """A dark wall with a pool of light behind the head."""
-    axis = (np.arange(size) + 0.5) / size - 0.5
-    glow = np.exp(-(axis[:, None] ** 2 + axis**2) / 0.2)[..., None]
+    x, y = ((np.arange(side) + 0.5 - side / 2) / min(width, height) for side in (width, height))
+    glow = np.exp(-(y[:, None] ** 2 + x**2) / 0.2)[..., None]
     return (glow * _BACKDROP_CENTRE + (1 - glow) * _BACKDROP_CORNER).astype(np.float32)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Float32
 
+from emoanim.avatar.meshes import Mesh
 from emoanim.render import raster
-from emoanim.render.avatar import Mesh
 
 _MAP_SIZE = 160
 _MAP_METRES = 0.42
+_WHITE = np.ones((1, 1, 4), np.float32)
 _LAMPS = 14
 _LAMP_SPREAD = 0.42  # radians from the light's centre to its edge
 # Closer occluders are ignored: they are folds, such as the eyelids', that open as the face moves.
@@ -17,20 +18,26 @@ _IGNORED_METRES, _FULL_METRES = 0.004, 0.012
 
 
 def light_reaching(
-    meshes: Sequence[Mesh], weights: Float[np.ndarray, "52"], direction: Float32[np.ndarray, "3"]
+    meshes: Sequence[Mesh], controls: Float[np.ndarray, "68"], direction: Float32[np.ndarray, "3"]
 ) -> list[Float32[np.ndarray, " _vertices"]]:
     """The share of a broad light from `direction` that reaches each vertex of each mesh."""
-    posed = [mesh.posed(weights) for mesh in meshes]
+    posed = [mesh.posed(controls) for mesh in meshes]
     lit = [np.zeros(positions.shape[1], np.float32) for positions, _ in posed]
-    canvas = raster.Canvas(_MAP_SIZE)
-    white = np.ones((1, 1, 4), np.float32)
+    canvas = raster.Canvas(_MAP_SIZE, _MAP_SIZE)
     for lamp in _lamps(direction):
         canvas.clear()
         for mesh, (positions, _) in zip(meshes, posed, strict=True):
             if not mesh.material.blended:
                 unlit = np.zeros((positions.shape[1], raster.VARYINGS), np.float32)
-                points = _seen_from(lamp, positions)
-                canvas.draw(points, unlit, mesh.triangles, white, double_sided=False, blended=False)
+                unlit[:, raster.UV] = mesh.uvs.T
+                material = mesh.material
+                canvas.draw(
+                    _seen_from(lamp, positions),
+                    unlit,
+                    mesh.triangles,
+                    material.texture if material.cutoff else _WHITE,
+                    cutoff=material.cutoff,
+                )
         nearest = canvas.nearness.mean(axis=-1)
         for total, (positions, normals) in zip(lit, posed, strict=True):
             # Lifted off the surface, lest a slope shadow itself within one cell of the map.

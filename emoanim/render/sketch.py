@@ -4,6 +4,8 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, ImageDraw
 
+from emoanim.render.view import STUDIO, TRANSPARENT, View
+
 # Loops of MediaPipe's landmark numbers.
 _FACE = (
     10, 338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377,
@@ -27,14 +29,20 @@ _OVERSAMPLING = 3
 
 
 class Sketcher:
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, view: View) -> None:
+        self._view = view
 
-    def draw(self, points: Float[np.ndarray, "478 3"]) -> UInt8[np.ndarray, "size size 3"]:
-        side = self.size * _OVERSAMPLING
-        millimetre = side / _SPAN_MM
-        pixels = (points[:, :2] - _CENTRE_MM) * [millimetre, -millimetre] + side / 2
-        image = Image.new("RGB", (side, side), "#2a3240")
+    def draw(
+        self, points: Float[np.ndarray, "478 3"]
+    ) -> UInt8[np.ndarray, "rows columns channels"]:
+        view = self._view
+        size = view.width * _OVERSAMPLING, view.height * _OVERSAMPLING
+        millimetre = min(size) / _SPAN_MM
+        pixels = (points[:, :2] - _CENTRE_MM) * [millimetre, -millimetre] + np.array(size) / 2
+        if view.background == TRANSPARENT:
+            image = Image.new("RGBA", size)
+        else:
+            image = Image.new("RGB", size, "#2a3240" if view.background == STUDIO else view.colour)
         pen = ImageDraw.Draw(image)
 
         def path(numbers: tuple[int, ...]) -> list[float]:

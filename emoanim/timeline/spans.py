@@ -22,10 +22,19 @@ class Span(Struct, frozen=True):
 
     @property
     def mix(self) -> str:
-        return "+".join(f"{name}:{value:.2g}" for name, value in self.strengths.items()) or NEUTRAL
+        return (
+            "+".join(f"{name}:{round(value, 2):g}" for name, value in self.strengths.items())
+            or NEUTRAL
+        )
 
     def __str__(self) -> str:
         return f"{round(self.start, 2):.7g}-{round(self.end, 2):.7g} {self.mix}"
+
+
+def as_text(spans: Sequence[Span]) -> str:
+    """A span a line, which reads back as a timeline."""
+    lasting = [span for span in spans if round(span.end, 2) > round(span.start, 2)]
+    return "".join(f"{span}\n" for span in lasting) or f"{NEUTRAL}\n"
 
 
 def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:

@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 
 from emoanim import assets
-from emoanim.face import shapes
-from emoanim.render.avatar import Avatar, Mesh, read_meshes
+from emoanim.avatar.avatar import Avatar, read_avatar
+from emoanim.avatar.mapping import Source, read_mapping
+from emoanim.avatar.meshes import Mesh
 
 # None of these may move the lips: training and evaluation rely on mouth.LIP_GAP_MM.
 _GAINS = {
@@ -19,13 +20,16 @@ _GAINS = {
 _DENTING_SHAPES = ("mouthSmile", "cheekSquint")
 
 
-def load() -> Avatar:
+def load(mapping: Source = None) -> Avatar:
+    adaptation = read_mapping(mapping)
+    adaptation = dataclasses.replace(adaptation, gains=_GAINS | adaptation.gains)
+    avatar = read_avatar(assets.HEAD, adaptation, is_in_place=True)
     touch_ups = {"skin": _without_cheek_dents, "brows": _thickened, "lashes": _thickened}
     meshes = tuple(
         touch_ups[mesh.material.name](mesh) if mesh.material.name in touch_ups else mesh
-        for mesh in read_meshes(assets.HEAD)
+        for mesh in avatar.meshes
     )
-    return Avatar(meshes, np.array([_GAINS.get(name, 1) for name in shapes.NAMES], np.float32))
+    return dataclasses.replace(avatar, meshes=meshes)
 
 
 def _without_cheek_dents(skin: Mesh) -> Mesh:

@@ -1,6 +1,7 @@
-"""Turning a head that has no skeleton."""
+"""Turning a head, and the neck of one that has no skeleton."""
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Float32
 
 PIVOT = np.array([[0], [-0.08], [-0.08]], np.float32)  # Metres from between the eyes.
@@ -11,6 +12,11 @@ _JAW_SLOPE, _STILL_BELOW, _TURNED_ABOVE = 0.45, -0.185, -0.13
 def share_of_turn(rest: Float32[np.ndarray, "6 vertices"]) -> Float32[np.ndarray, " vertices"]:
     height = rest[1] + _JAW_SLOPE * rest[2]
     return np.interp(height, (_STILL_BELOW, _TURNED_ABOVE), (0, 1)).astype(np.float32)
+
+
+def quaternions(head: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frames 4"]:
+    """The same turns as `rotation`, as x, y, z and w."""
+    return scipy.spatial.transform.Rotation.from_euler("YXZ", head, degrees=True).as_quat()
 
 
 def rotation(head: Float[np.ndarray, "3"]) -> Float32[np.ndarray, "3 3"]:

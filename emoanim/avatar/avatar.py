@@ -1,0 +1,99 @@
+"""A character, read and checked, and brought to the place and size of the default head."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.avatar import neck
+from emoanim.avatar.gltf import Gltf
+from emoanim.avatar.mapping import Adaptation
+from emoanim.avatar.meshes import Mesh, read_meshes
+from emoanim.avatar.rig import Rig
+from emoanim.avatar.scene import Scene
+from emoanim.errors import InputError, located
+
+# What `_find_face` measures on the default head, in metres.
+_FACE_SIZE, _FACE_MIDDLE = 0.11, np.array([0, -0.0276, 0.0347])
+_FARTHEST = 1e3
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Avatar:
+    """`meshes` and `pivot` are in the default head's space: +Y up, facing +Z, in its metres, with
+    the origin about between the eyes. A point there is `point * scale + origin` in the scene.
+    """
+
+    gltf: Gltf
+    scene: Scene
+    rig: Rig
+    head: int | None  # The bone that turns.
+    meshes: tuple[Mesh, ...]
+    pivot: Float[np.ndarray, "3 1"]
+    origin: Float[np.ndarray, "3 1"]
+    scale: float
+
+
+def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -> Avatar:
+    with located(path), np.errstate(all="ignore"):
+        gltf = Gltf(path)
+        scene = Scene(gltf.document)
+        rig, head = Rig(gltf, scene, adaptation), scene.head(adaptation.head)
+        if not rig.shapes:
+            raise InputError(
+                "it has no morph targets, so its face can't move. "
+                "Export it again with its blendshapes (shape keys, in Blender)."
+            )
+        meshes = list(read_meshes(gltf, scene, rig, head))
+        if not any(deltas[:3].any() for mesh in meshes for deltas in mesh.morphs.values()):
+            raise InputError(_nothing_moves(rig))
+        origin, scale = (np.zeros((3, 1)), 1.0) if is_in_place else _find_face(meshes)
+        meshes = [_moved(mesh, origin, scale, has_skeleton=head is not None) for mesh in meshes]
+        pivot = neck.PIVOT if head is None else (scene.worlds[head][:3, 3:] - origin) / scale
+        pivot = np.clip(pivot, -_FARTHEST, _FARTHEST).astype(np.float32)
+        return Avatar(gltf, scene, rig, head, tuple(meshes), pivot, origin, scale)
+
+
+def _nothing_moves(rig: Rig) -> str:
+    known = list(dict.fromkeys(shape.name[:40] for shape in rig.shapes))
+    return (
+        "no shape that moves it has a name from ARKit or VRM, such as jawOpen or aa. "
+        f"It has {', '.join(map(repr, known[:30]))}{' and more' * (len(known) > 30)}. "
+        "Name them in a mapping file, like 'names: {jawOpen: MyShape}'."
+    )
+
+
+def _find_face(meshes: Sequence[Mesh]) -> tuple[Float[np.ndarray, "3 1"], float]:
+    """The face is where the controls move the most."""
+    reached = []
+    for name in {name for mesh in meshes for name in mesh.morphs}:
+        moved = [mesh for mesh in meshes if name in mesh.morphs]
+        points = np.hstack([mesh.rest[:3] for mesh in moved]).astype(float)
+        weights = (np.hstack([mesh.morphs[name][:3] for mesh in moved]).astype(float) ** 2).sum(0)
+        if weights.any():
+            middle = points @ weights / weights.sum()
+            spread = np.sqrt((points - middle[:, None]) ** 2 @ weights / weights.sum())
+            reached += [middle - spread, middle + spread]
+    low, high = np.min(reached, axis=0), np.max(reached, axis=0)
+    scale = (high - low)[:2].max() / _FACE_SIZE
+    if not 1e-9 < scale < np.inf:
+        raise InputError("what its shapes move has no size, so no face can be found")
+    middle = np.array([*(low + high)[:2] / 2, high[2]])
+    return (middle - scale * _FACE_MIDDLE)[:, None], float(scale)
+
+
+def _moved(mesh: Mesh, origin: np.ndarray, scale: float, has_skeleton: bool) -> Mesh:
+    def fitted(vectors: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
+        vectors[:3] = (vectors[:3] - offset) / scale
+        # The rasteriser trusts its numbers.
+        return np.clip(np.nan_to_num(vectors, copy=False), -_FARTHEST, _FARTHEST, out=vectors)
+
+    rest = fitted(mesh.rest, origin)
+    return dataclasses.replace(
+        mesh,
+        rest=rest,
+        morphs={name: fitted(deltas, 0.0) for name, deltas in mesh.morphs.items()},
+        share_of_turn=mesh.share_of_turn if has_skeleton else neck.share_of_turn(rest),
+    )

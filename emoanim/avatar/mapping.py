@@ -1,0 +1,63 @@
+"""The mapping file, which adapts the animation to one avatar."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from emoanim import files, schema
+from emoanim.avatar import names
+from emoanim.errors import InputError, suggestion
+
+FORMAT_VERSION = 1
+Source = files.PathLike | Mapping[str, object] | None
+_T = TypeVar("_T")
+
+
+class _File(schema.Struct, frozen=True):
+    version: int = FORMAT_VERSION
+    names: dict[str, str | tuple[str, ...] | None] | None = None
+    gains: dict[str, Annotated[float, msgspec.Meta(ge=0, le=5)]] | None = None
+    rest: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] | None = None
+    mirror: bool = False
+    head: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Adaptation:
+    """Keyed by the names in `names.CONTROLS`."""
+
+    shapes: dict[str, tuple[str, ...]]
+    gains: dict[str, float]
+    rest: dict[str, float]
+    mirror: bool
+    head: str | None
+
+
+def read_mapping(source: Source) -> Adaptation:
+    if source is None or isinstance(source, Mapping):
+        place, data = "the mapping", dict(source or {})
+    else:
+        place, data = str(source), files.read_yaml(Path(source))
+    if not isinstance(data, dict):
+        raise InputError(f"{place} holds no settings, such as 'gains: {{jawOpen: 0.8}}'")
+    data = {str(key).casefold(): value for key, value in data.items()}
+    schema.check_version(data, FORMAT_VERSION, place)
+    file = schema.convert(data, _File, place)
+    shapes = {
+        control: (value,) if isinstance(value, str) else value or ()
+        for control, value in _by_control(file.names, place).items()
+    }
+    gains, rest = _by_control(file.gains, place), _by_control(file.rest, place)
+    return Adaptation(shapes, gains, rest, file.mirror, file.head)
+
+
+def _by_control(values: dict[str, _T] | None, place: str) -> dict[str, _T]:
+    """A name without a side sets both, unless that side has an entry of its own."""
+    meanings = {name: names.meaning(name)[0] for name in values or {}}
+    for name in (name for name, controls in meanings.items() if not controls):
+        raise InputError(f"{place}: unknown shape {name!r}.{suggestion(name, names.CONTROLS)}")
+    ordered = sorted((values or {}).items(), key=lambda entry: -len(meanings[entry[0]]))
+    return {control: value for name, value in ordered for control in meanings[name]}

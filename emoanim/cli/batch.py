@@ -1,0 +1,70 @@
+"""Animate a folder of sounds, or a CSV of jobs, in one process."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from emoanim import files
+from emoanim.cli import performing
+from emoanim.errors import InputError
+from emoanim.export.formats import FORMATS
+from emoanim.inference.jobs import Job, read_jobs
+
+_log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "jobs",
+        metavar="JOBS",
+        type=Path,
+        help="a folder of sounds with timelines of the same names, or a CSV with the columns "
+        "audio or text, emotions and output",
+    )
+    add("-o", "--output", metavar="FOLDER", type=Path, required=True)
+    add(
+        "--format",
+        type=lambda text: text.lower().lstrip("."),
+        choices=[ending[1:] for ending in FORMATS],
+        metavar="ENDING",
+        action="append",
+        help="as for animate's -o, like mp4 or livelink.csv; may be repeated (default: json)",
+    )
+    add("-e", "--emotions", metavar="TIMELINE", help="for the jobs that have none")
+    performing.configure(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    endings = [f".{name}" for name in dict.fromkeys(args.format or ["json"])]
+    jobs, performer = read_jobs(args.jobs), performing.Performer(args)
+    if args.jobs.is_dir() and args.output.resolve() == args.jobs.resolve():
+        raise InputError("name another folder with -o, or a rerun would take results for inputs")
+    files.make_folder(args.output)
+    performer.check([args.output / f"a{ending}" for ending in endings], [])
+    inputs = {args.jobs, args.emotions} | {part for job in jobs for part in job.files}
+    kept = {Path(path).resolve() for path in inputs if isinstance(path, Path)}
+    taken: dict[str, str] = {}
+    failures = []
+    for job in jobs:
+        try:
+            outputs = job.outputs(args.output, endings)
+            _claim(job, outputs, taken, kept)
+            files.make_folder(outputs[0].parent)
+            performer.check(outputs, [args.emotions])
+            performer.perform(job.source(), job.timeline or args.emotions, outputs)
+        except InputError as error:
+            failures.append(f"  {job.place}: {error}")
+            _log.info("skipped %s", job.place)
+    if failures:
+        raise InputError("\n".join([f"{len(failures)} of {len(jobs)} jobs failed:", *failures]))
+    _log.info("finished all %d jobs", len(jobs))
+
+
+def _claim(job: Job, outputs: list[Path], taken: dict[str, str], inputs: set[Path]) -> None:
+    for output in outputs:
+        if output.resolve() in inputs:
+            raise InputError(f"the output {output} would replace an input")
+        # Some disks ignore letter case.
+        if (owner := taken.setdefault(str(output).casefold(), job.place)) != job.place:
+            raise InputError(f"{output} is already the output of {owner}")

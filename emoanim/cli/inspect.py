@@ -1,0 +1,101 @@
+"""Tell what an avatar, a model or a data set holds."""
+
+import argparse
+import collections
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from emoanim import storage
+from emoanim.avatar.avatar import Avatar
+from emoanim.dataset import manifest
+from emoanim.errors import needs_extra
+from emoanim.export.staging import Staging
+from emoanim.face import presets, shapes
+from emoanim.model import store
+from emoanim.timeline.vocabulary import NEUTRAL
+
+_Lines = Iterator[tuple[str, str]]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path", metavar="PATH", help="a glTF, GLB or VRM file, a model, a workdir or a data set"
+    )
+    parser.add_argument("--mapping", metavar="FILE", type=Path, help="an avatar's mapping file")
+
+
+def run(args: argparse.Namespace) -> None:
+    path = args.path
+    if Path(path).is_file() or Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
+        lines = _avatar(Staging(path, args.mapping).avatar)
+    elif storage.exists(storage.join(path, manifest.FILE_NAME)):
+        lines = _dataset(path)
+    else:
+        lines = _model(path)
+    for title, text in lines:
+        # Names come from the file, and could hold a terminal's control codes.
+        shown = "".join(char if char.isprintable() else "?" for char in text)
+        print(textwrap.fill(f"{title + ':':<16}{shown}", 100, subsequent_indent=" " * 16))
+
+
+def _avatar(avatar: Avatar) -> _Lines:
+    document, rig = avatar.gltf.document, avatar.rig
+    vrm = document.extensions
+    yield "Avatar", "VRM 1.0" if vrm.vrm1 else "VRM 0.x" if vrm.vrm0 else "glTF 2"
+    triangles = sum(len(mesh.triangles) for mesh in avatar.meshes)
+    moving = sum(bool(mesh.morphs) for mesh in avatar.meshes)
+    yield "Surfaces", f"{len(avatar.meshes)}, of which {moving} move; {triangles} triangles"
+    yield "Head bone", "none" if avatar.head is None else document.nodes[avatar.head].name
+    yield "Animations", _listed(str(one.get("name", "unnamed")) for one in document.animations)
+    yield "ARKit shapes", f"{len(rig.used & set(shapes.NAMES))} of {len(shapes.NAMES)}"
+    yield "Missing", _listed(name for name in shapes.NAMES if name not in rig.used)
+    yield "Presets", _listed(name for name in presets.NAMES if name in rig.used)
+    renamed = (shape for shape in rig.driven if shape.controls != (shape.name,))
+    yield "Read as", _listed(f"{shape.name}={'+'.join(shape.controls)}" for shape in renamed)
+    moved = {bind[:2] for shape in rig.driven for bind in shape.binds}
+    unused = (s.name for s in rig.shapes if not s.is_expression and s.binds[0][:2] not in moved)
+    yield "Not driven", _listed(unused)
+
+
+def _model(location: str) -> _Lines:
+    model = store.read_model(location)
+    info, config = model.info, model.info.config
+    yield "Model", f"{config.features} features to {config.output}, at step {info.step}"
+    count = sum(array.size for array in model.parameters.values())
+    yield "Size", f"{count / 1e6:.2f}M parameters, {config.layers} layers of width {config.width}"
+    reach = f"delay_frames {config.lookahead_frames}, warm_up_frames {config.frames_before}"
+    yield "Live use", f"causal: {reach}" if config.is_causal else "waits for its whole window"
+    yield "Emotions", _listed([NEUTRAL, *info.emotions])
+    if info.validation_loss is not None:
+        yield "Validation", f"loss {info.validation_loss:.4f}"
+    if steps := store.checkpoint_steps(location):
+        yield "Checkpoints", f"{_listed(map(str, steps))}; best: {store.best_step(location)}"
+
+
+def _dataset(location: str) -> _Lines:
+    with needs_extra("dataset"):
+        from emoanim.dataset.reader import Dataset
+
+    dataset = Dataset(location)
+    yield "Data set", f"{'with' if dataset.manifest.has_crops else 'without'} crops"
+    for name in dataset.manifest.splits:
+        entries = dataset.split(name).entries
+        minutes = sum(entry.seconds for entry in entries) / 60
+        speakers = len({entry.speaker for entry in entries})
+        seconds: dict[str, float] = collections.defaultdict(float)
+        for emotion, length in (
+            pair for entry in entries for pair in entry.emotion_seconds.items()
+        ):
+            seconds[emotion] += length
+        emotions = _listed(
+            f"{emotion} {length:.0f} s" for emotion, length in sorted(seconds.items())
+        )
+        yield (
+            name,
+            f"{len(entries)} records, {minutes:.1f} minutes, {speakers} speakers: {emotions}",
+        )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names)) or "none"

@@ -1,0 +1,88 @@
+"""The flags and the steps that `animate` and `batch` share."""
+
+import argparse
+import dataclasses
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+import emoanim
+from emoanim import files
+from emoanim.export import formats
+from emoanim.export.staging import SIZE, Staging
+from emoanim.inference.frame_rate import parse_frame_rate
+from emoanim.inference.style import MAX_SCALE, Style
+from emoanim.inference.voice import VOICE
+from emoanim.model import store
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--fps", default="30", help="like 24, 29.97 or 30000/1001 (default: 30)")
+    add("--model", metavar="DIR", help="whisper, or a workdir, checkpoint or exported model")
+    add("--seed", type=int, default=0, help="chooses the blinks, glances and drift")
+    add("--voice", default=VOICE, help=f"a Piper voice's name, file or folder (default: {VOICE})")
+    add("--rest", metavar="FILE", type=Path, help="a head's own weights, for a model of offsets")
+    add = parser.add_argument_group("the character and the picture").add_argument
+    add("--avatar", metavar="FILE", type=Path, help="a glTF, GLB or VRM file")
+    add("--mapping", metavar="FILE", type=Path, help="its shapes' names, gains, rest and mirroring")
+    add("--size", default=SIZE, help=f"in pixels, like 1024 or 1280x720 (default: {SIZE})")
+    add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
+    scales = parser.add_argument_group(f"scales, from 0 (off) to {MAX_SCALE} (default: 1)")
+    for field in dataclasses.fields(Style):
+        scales.add_argument(
+            f"--{field.name}", metavar="X", type=float, default=1.0, help=field.metadata["about"]
+        )
+
+
+class Performer:
+    """Loads the model and the avatar once, for any number of jobs."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        style = Style(
+            **{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)}
+        )
+        self._options: dict[str, Any] = {
+            "fps": parse_frame_rate(args.fps),
+            "seed": args.seed,
+            "style": style,
+            "rest": args.rest,
+        }
+        self._voice = args.voice
+        self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
+        self._animator = emoanim.load(args.model)
+        self._inputs = [args.rest] if args.rest else []
+        if args.model:
+            self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
+        _keep_compiled_code()
+
+    def check(self, outputs: Sequence[Path], inputs: Sequence[files.PathLike | None]) -> None:
+        has_weights = self._animator.output != "landmarks"
+        for output in outputs:
+            formats.check(
+                output, self._staging, has_weights, [*self._inputs, *filter(None, inputs)]
+            )
+        formats.warn_of_unused(outputs, self._staging)
+
+    def perform(
+        self, source: Path | str, timeline: files.PathLike | None, outputs: Sequence[Path]
+    ) -> None:
+        """`source` is a sound's file, or text to speak."""
+        if isinstance(source, Path):
+            animation = self._animator.animate(source, timeline, **self._options)
+        else:
+            animation = self._animator.say(source, timeline, voice=self._voice, **self._options)
+        for output in outputs:
+            formats.save(animation, output, self._staging)
+            logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))
+
+
+def _keep_compiled_code() -> None:
+    folder = platformdirs.user_cache_path("emoanim") / "jax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
+    # JAX's default of a second would leave out a model this small.
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

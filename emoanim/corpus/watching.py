@@ -1,0 +1,53 @@
+"""The timeline that the recogniser sees in one video, with no Beam and no data set."""
+
+import itertools
+import logging
+import tempfile
+from pathlib import Path
+
+import msgspec
+from tqdm import tqdm
+
+from emoanim import assets, files, storage
+from emoanim.corpus import labelling, models, segments
+from emoanim.corpus.job import Job
+from emoanim.corpus.sources import Clip
+from emoanim.errors import InputError
+from emoanim.timeline.spans import Span
+from emoanim.tracking.landmarker_file import find_landmarker
+from emoanim.tracking.messages import Source
+
+
+def recognised_timeline(video: Path, landmarker: Path | None = None) -> list[Span]:
+    """Stretches with no usable face are neutral."""
+    files.read_bytes(video, at_most=1)
+    # In a stated test split, a clip is kept even if its voice doesn't match its face.
+    clip = Clip(0, video.name, Source(str(video.absolute()), ""), "", "", "test", True, 0)
+    with tempfile.TemporaryDirectory() as cache:
+        job = Job(
+            cache=cache,
+            staging=storage.join(cache, "staging"),
+            landmarker=models.stage(files.read_bytes(find_landmarker(landmarker)), ".task", cache),
+            recogniser=str(assets.RECOGNISER),
+            sync_model=str(assets.SYNC_MODEL),
+            shard_counts={},
+        )
+        planned = tqdm(segments.plan(clip, job), "watching", leave=False, disable=None)
+        measured = [labelling.measure(segments.ensure_tracked(part, job), job) for part in planned]
+        if not any(part.choice for part in measured):
+            raise InputError(f"can't take emotions from {video}: {measured[0].segment.reason}")
+        spans = [
+            Span(part.segment.start + span.start, part.segment.start + span.end, span.strengths)
+            for part in labelling.pool(measured)
+            if part.choice
+            for span in labelling.label(part, job)[0].spans
+        ]
+    # A segment's sound may run a few samples into the next.
+    spans = [
+        msgspec.structs.replace(span, end=min(span.end, later.start))
+        for span, later in itertools.pairwise(spans)
+    ] + spans[-1:]
+    logging.getLogger(__name__).info(
+        "saw %s", ", ".join(map(str, spans[:12])) + " ..." * (len(spans) > 12)
+    )
+    return spans

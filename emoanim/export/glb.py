@@ -1,0 +1,81 @@
+"""The avatar's own file, with the animation added and all else kept."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import scipy
+from jaxtyping import Float
+
+from emoanim.avatar import neck
+from emoanim.avatar.avatar import Avatar
+from emoanim.avatar.gltf import Gltf
+from emoanim.avatar.scene import local_matrix
+from emoanim.export.frames import Frames
+from emoanim.export.gltf_writer import GltfWriter
+from emoanim.export.staging import Staging
+
+_IMAGE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"RI": "webp", b"\xabK": "ktx2"}
+
+
+def write_glb(frames: Frames, path: Path, staging: Staging) -> None:
+    avatar = staging.avatar
+    writer, rig = _self_contained(avatar.gltf), avatar.rig
+    writer.start_animation(frames.times)
+    controls = rig.controls(frames.values)
+    for node, matrix in rig.matrices.items():
+        if matrix.any():
+            writer.animate(node, "weights", rig.rests[node] + controls @ matrix)
+    if frames.head is not None:
+        # With no skeleton there is no neck to bend, so all of it turns.
+        for node in avatar.scene.roots if avatar.head is None else [avatar.head]:
+            _turn(writer, avatar, node, rig.head(frames.head))
+    writer.write(path)
+
+
+def _self_contained(gltf: Gltf) -> GltfWriter:
+    writer = GltfWriter(copy.deepcopy(gltf.plain))
+    offsets = [writer.add_bytes(buffer) for buffer in gltf.buffers]
+    for plain, view in zip(writer.document["bufferViews"], gltf.document.buffer_views, strict=True):
+        if view.buffer:
+            plain |= {"buffer": 0, "byteOffset": offsets[view.buffer] + view.byte_offset}
+    for index, data in gltf.linked_images.items():
+        image = writer.document["images"][index]
+        del image["uri"]
+        kind = _IMAGE_TYPES.get(bytes(data[:2]), "png")
+        image |= {"bufferView": writer.add_view(data), "mimeType": f"image/{kind}"}
+    return writer
+
+
+def _turn(
+    writer: GltfWriter, avatar: Avatar, node: int, head: Float[np.ndarray, "frames 3"]
+) -> None:
+    """The angles are about the world's axes, whichever way the node's own point."""
+    rotation = scipy.spatial.transform.Rotation
+    parent, local = avatar.scene.parent_world(node), local_matrix(avatar.gltf.document.nodes[node])
+    axes, above = _turn_and_scale(parent)
+    rest, scale = _turn_and_scale(local)
+    plain = writer.document["nodes"][node]
+    own = rotation.from_quat(avatar.gltf.document.nodes[node].rotation)
+    if plain.pop("matrix", None) is not None:  # glTF doesn't animate a node that has one.
+        own = rotation.from_matrix(rest)
+        parts = {"translation": local[:3, 3], "rotation": own.as_quat(), "scale": scale}
+        plain |= {name: part.tolist() for name, part in parts.items()}
+    turns = neck.quaternions(head)
+    # A mirror among the parents reverses the axis along with the sense of the turn.
+    mirrors = np.sign(above)
+    turns[:, :3] = turns[:, :3] @ axes * mirrors * mirrors.prod()
+    turned = rotation.from_quat(turns)
+    writer.animate(node, "rotation", (turned * own).as_quat())
+    if avatar.head is None:
+        pivot = (avatar.pivot * avatar.scale + avatar.origin)[:, 0] @ axes
+        writer.animate(node, "translation", pivot + turned.apply(local[:3, 3] - pivot))
+
+
+def _turn_and_scale(
+    matrix: Float[np.ndarray, "4 4"],
+) -> tuple[Float[np.ndarray, "3 3"], Float[np.ndarray, "3"]]:
+    scale = np.linalg.norm(matrix[:3, :3], axis=0)
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    mirror = np.array([np.sign(np.linalg.det(left @ right)), 1, 1])
+    return left @ right * mirror, scale * mirror

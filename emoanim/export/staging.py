@@ -1,0 +1,36 @@
+"""Who is shown and how, for the formats that hold a character or a picture of one."""
+
+import dataclasses
+import functools
+from pathlib import Path
+
+from emoanim import files
+from emoanim.avatar import default_head
+from emoanim.avatar.avatar import Avatar, read_avatar
+from emoanim.avatar.mapping import Source, read_mapping
+from emoanim.render.view import STUDIO, Size, View
+
+SIZE = 512
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Staging:
+    """The avatar is read on its first use, once for all outputs."""
+
+    avatar_file: files.PathLike | None = None
+    mapping: Source = None
+    size: Size = SIZE
+    background: str | None = None
+
+    @property
+    def is_custom(self) -> bool:
+        return self.avatar_file is not None or self.mapping is not None
+
+    @functools.cached_property
+    def avatar(self) -> Avatar:
+        if self.avatar_file is None:
+            return default_head.load(self.mapping)
+        return read_avatar(Path(self.avatar_file), read_mapping(self.mapping))
+
+    def view(self, usual_background: str = STUDIO) -> View:
+        return View.of(self.size, self.background or usual_background)

@@ -1,0 +1,47 @@
+"""VRM's vowels, moods and glances, read off ARKit weights, for characters that have no more."""
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.face import mouth, shapes
+from emoanim.timeline.spans import smoothstep
+
+VOWELS = ("aa", "ih", "ou", "ee", "oh")
+MOODS = ("happy", "angry", "sad", "surprised")
+BLINKS = ("blink", "blinkLeft", "blinkRight")
+LOOKS = ("lookUp", "lookDown", "lookLeft", "lookRight")
+NAMES = VOWELS + MOODS + BLINKS + LOOKS
+_WIDE_MM, _PARTED_MM = 17.0, 3.0
+
+
+def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 16"]:
+    """In the order of `NAMES`. The vowels add up to at most 1, and are 0 when the lips meet."""
+
+    def mean(*prefixes: str) -> np.ndarray:
+        return weights[:, shapes.group(*prefixes)].mean(axis=1)
+
+    gap = mouth.lip_gap(weights)
+    wide, parted = np.minimum(gap / _WIDE_MM, 1), smoothstep(gap / _PARTED_MM)
+    rounded = np.minimum(mean("mouthPucker") + mean("mouthFunnel"), 1)
+    spread = np.minimum(2.5 * mean("mouthStretch", "mouthDimple"), 1) * (1 - rounded)
+    narrow = parted * (1 - wide)
+    inner, down, frown = mean("browInnerUp"), mean("browDown"), mean("mouthFrown")
+    values = {
+        "aa": wide * (1 - rounded - spread),
+        "ih": 0.6 * narrow * spread,
+        "ou": narrow * rounded,
+        "ee": wide * spread,
+        "oh": wide * rounded,
+        "happy": mean("mouthSmile"),
+        "angry": np.maximum(down * (1 - inner), 0.7 * mean("noseSneer")),
+        "sad": np.minimum(inner, frown),
+        "surprised": np.minimum(inner, mean("eyeWide")) * (1 - frown),
+        "blink": mean("eyeBlink"),
+        "blinkLeft": mean("eyeBlinkLeft"),
+        "blinkRight": mean("eyeBlinkRight"),
+        "lookUp": mean("eyeLookUp"),
+        "lookDown": mean("eyeLookDown"),
+        "lookLeft": mean("eyeLookOutLeft", "eyeLookInRight"),
+        "lookRight": mean("eyeLookInLeft", "eyeLookOutRight"),
+    }
+    return np.clip(np.column_stack([values[name] for name in NAMES]), 0, 1)

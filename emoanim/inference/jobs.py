@@ -1,0 +1,89 @@
+"""A list of things to animate: a folder of sounds, or a table."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from emoanim import files, tables
+from emoanim.errors import InputError
+from emoanim.export.formats import FORMATS
+from emoanim.timeline.reading import READERS
+
+_SOUNDS = (
+    ".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".mp4",
+    ".mov", ".mkv", ".webm",
+)  # fmt: skip
+_COLUMNS = {
+    **dict.fromkeys(("audio", "sound", "path", "file", "audiofile", "input"), "audio"),
+    **dict.fromkeys(("text", "script"), "text"),
+    **dict.fromkeys(("emotions", "emotion", "timeline"), "emotions"),
+    **dict.fromkeys(("output", "out", "name"), "output"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    place: str  # For messages.
+    name: str
+    audio: Path | None = None
+    text: str = ""
+    timeline: Path | str | None = None
+    fault: str = ""
+
+    @property
+    def files(self) -> list[Path]:
+        return [part for part in (self.audio, self.timeline) if isinstance(part, Path)]
+
+    def source(self) -> Path | str:
+        if self.fault or bool(self.audio) == bool(self.text):
+            raise InputError(self.fault or "a job needs either audio or text")
+        return self.audio or self.text
+
+    def outputs(self, folder: Path, endings: Sequence[str]) -> list[Path]:
+        """A name with a format's ending of its own gets that one alone."""
+        name = PurePosixPath(self.name.replace("\\", "/"))
+        if name.is_absolute() or ".." in name.parts or not name.name:
+            raise InputError(f"the output {self.name!r} must lie inside {folder}")
+        has_ending = self.name.lower().endswith(tuple(FORMATS))
+        return [folder / f"{name}{ending}" for ending in ([""] if has_ending else endings)]
+
+
+def read_jobs(path: Path) -> list[Job]:
+    jobs = _in_folder(path) if path.is_dir() else _in_table(path)
+    if not jobs:
+        raise InputError(f"found no jobs in {path}. A sound's name ends in {', '.join(_SOUNDS)}.")
+    return jobs
+
+
+def _in_folder(folder: Path) -> list[Job]:
+    paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    timelines: dict[str, list[Path]] = {}
+    for path in (path for path in paths if path.suffix.lower() in READERS):
+        timelines.setdefault(path.stem.removesuffix(".timeline"), []).append(path)
+    jobs = []
+    for sound in (path for path in paths if path.suffix.lower() in _SOUNDS):
+        beside = timelines.get(sound.stem, [])
+        fault = "it has more than one timeline beside it" if beside[1:] else ""
+        jobs.append(
+            Job(sound.name, sound.stem, sound, timeline=next(iter(beside), None), fault=fault)
+        )
+    return jobs
+
+
+def _in_table(path: Path) -> list[Job]:
+    text = files.read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    rows = tables.find_table(text, str(path), "text", _COLUMNS)
+    jobs = []
+    for line, cells in rows or tables.read_table(text, str(path), "audio", _COLUMNS):
+        audio, emotions = (cells.get(name, "") for name in ("audio", "emotions"))
+        sound, beside = (path.parent / cell.replace("\\", "/") for cell in (audio, emotions))
+        is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
+        name = cells.get("output") or (sound.stem if audio else f"line{line}")
+        timeline = beside if is_file else emotions or None
+        jobs.append(
+            Job(f"line {line}", name, sound if audio else None, cells.get("text", ""), timeline)
+        )
+    return jobs

@@ -1,0 +1,147 @@
+"""A traced JAX function as an ONNX graph, for the primitives that our networks use.
+
+The converters on PyPI pin versions of Orbax and JAX that training can't use.
+"""
+
+import string
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import onnx
+from jax.extend import core
+from onnx import helper, numpy_helper
+
+_OPSET, _IR_VERSION = 18, 8
+_SAME = {
+    "add": "Add", "add_any": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max",
+    "min": "Min", "neg": "Neg", "exp": "Exp", "log": "Log", "tanh": "Tanh", "sqrt": "Sqrt",
+    "stop_gradient": "Identity",
+}  # fmt: skip
+_REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax"}
+# A name in the graph, or an array that is known already.
+_Value = Any
+
+
+def translate(
+    function: Callable[..., Any], inputs: dict[str, jax.ShapeDtypeStruct], outputs: Sequence[str]
+) -> onnx.ModelProto:
+    traced, graph = jax.make_jaxpr(function)(*inputs.values()), _Graph()
+    for name, value in zip(outputs, graph.run(traced, list(inputs)), strict=True):
+        graph.nodes.append(helper.make_node("Identity", [value], [name]))
+
+    def ports(names: Sequence[str], arrays: Sequence[Any]) -> list[onnx.ValueInfoProto]:
+        pairs = zip(names, arrays, strict=True)
+        return [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, a.shape) for n, a in pairs]
+
+    ends = ports(list(inputs), traced.in_avals), ports(outputs, traced.out_avals)
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "emoanim", *ends, graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="emoanim",
+    )
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def run(self, traced: Any, inputs: Sequence[_Value]) -> list[_Value]:
+        jaxpr = traced.jaxpr
+        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*traced.consts, *inputs], strict=True))
+
+        def read(atom: Any) -> _Value:
+            is_variable = isinstance(atom, core.Var)
+            return known[atom] if is_variable else np.asarray(atom.val, atom.aval.dtype)
+
+        for step in jaxpr.eqns:
+            values = [read(atom) for atom in step.invars]
+            if inner := step.params.get("jaxpr", step.params.get("call_jaxpr")):
+                results = self.run(inner, values)
+            elif not any(isinstance(value, str) for value in values):
+                results = jax.tree.leaves(step.primitive.bind(*values, **step.params))
+            else:
+                results = jax.tree.leaves(self._translate(step, *values))
+            known.update(zip(step.outvars, results, strict=True))
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def add(self, operator: str, *inputs: _Value, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(operator, names, [f"n{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def _constant(self, value: Any) -> str:
+        """Sequences are shapes and axes."""
+        array = np.array(value, np.int64 if isinstance(value, Sequence) else None)
+        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def _translate(self, step: Any, x: _Value, *more: _Value) -> str | list[str]:
+        name, given, add = step.primitive.name, step.params, self.add
+        before, after = step.invars[0].aval.shape, step.outvars[0].aval.shape
+        axes = range(len(before))
+        match name:
+            case _ if name in _SAME:
+                return add(_SAME[name], x, *more)
+            case _ if name in _REDUCTIONS:
+                return add(_REDUCTIONS[name], x, given["axes"], keepdims=0)
+            case "rsqrt":
+                return add("Reciprocal", add("Sqrt", x))
+            case "square" | "integer_pow":
+                return add("Pow", x, np.float32(given.get("y", 2)))
+            case "convert_element_type":
+                return add("Cast", x, to=helper.np_dtype_to_tensor_dtype(given["new_dtype"]))
+            case "select_n":
+                return add("Where", x, more[1], more[0])
+            case "reshape" | "squeeze":
+                return add("Reshape", x, after, allowzero=1)
+            case "broadcast_in_dim":
+                sizes = dict(zip(given["broadcast_dimensions"], before, strict=True))
+                spread = [sizes.get(axis, 1) for axis in range(len(after))]
+                return add("Expand", add("Reshape", x, spread, allowzero=1), after)
+            case "transpose":
+                return add("Transpose", x, perm=given["permutation"])
+            case "concatenate":
+                return add("Concat", x, *more, axis=given["dimension"])
+            case "pad":
+                low, high, _ = zip(*given["padding_config"], strict=True)
+                return add("Pad", x, low + high, *more)
+            case "slice":
+                steps = given["strides"] or [1] * len(axes)
+                return add("Slice", x, given["start_indices"], given["limit_indices"], axes, steps)
+            case "dynamic_slice":
+                starts = [int(start) for start in more]
+                return add("Slice", x, starts, np.add(starts, after).tolist(), axes)
+            case "split":
+                ends = np.cumsum(given["sizes"]).tolist()
+                pairs = zip([0, *ends], ends, strict=False)
+                return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
+            case "dot_general":
+                return self._product(step, x, *more)
+            case "fft":  # As a product, which every runtime has. The parts lie along a new axis.
+                basis = np.fft.rfft(np.eye(before[-1]))
+                parts = [add("MatMul", x, part.astype("f")) for part in (basis.real, basis.imag)]
+                return add("Concat", *(add("Unsqueeze", part, [0]) for part in parts), axis=0)
+            case "real" | "imag":
+                return add("Gather", x, np.int64(name == "imag"))
+        raise NotImplementedError(f"there is no ONNX form of {name}")
+
+    def _product(self, step: Any, left: _Value, right: _Value) -> str:
+        summed, batched = step.params["dimension_numbers"]
+        ranks = [atom.aval.ndim for atom in step.invars]
+        if ranks[1] == 2 and list(map(tuple, summed)) == [(ranks[0] - 1,), (0,)] and not batched[0]:
+            return self.add("MatMul", left, right)
+        first, second = (
+            string.ascii_lowercase[: ranks[0]],
+            list(string.ascii_lowercase[-ranks[1] :]),
+        )
+        for ours, theirs in (*zip(*summed, strict=True), *zip(*batched, strict=True)):
+            second[theirs] = first[ours]
+        kept = [first[axis] for axis in batched[0]]
+        kept += [letter for letter in (*first, *second) if (letter in first) != (letter in second)]
+        return self.add(
+            "Einsum", left, right, equation=f"{first},{''.join(second)}->{''.join(kept)}"
+        )

@@ -1,0 +1,95 @@
+"""Text, a video's emotions, and lists of jobs."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import emoanim
+from emoanim.audio import activity
+from emoanim.face import shapes
+from emoanim.timeline.reading import read_timeline
+from tests.test_animate import SPEECH
+from tests.test_audio import write_wav
+from tests.test_timeline import VOCABULARY
+
+
+def smile(path):
+    return np.mean(json.loads(path.read_text())["frames"], axis=0)[shapes.INDEX["mouthSmileLeft"]]
+
+
+def test_text_is_spoken_and_each_emotion_starts_with_its_words():
+    animation = emoanim.load().say("[happy] We won! [sad:0.5] But it took us [angry] seven years.")
+    assert [span.strengths for span in animation.spans] == [
+        {"happy": 1},
+        {"sad": 0.5},
+        {"angry": 1},
+    ]
+    samples = np.concatenate(list(animation.sound.chunks(16_000)))
+    is_loud = activity.speaking(samples, 0.02)
+    sad, angry = (round(50 * span.start) for span in animation.spans[1:])
+    assert is_loud[: sad - 15].any() and not is_loud[sad - 15 : sad - 3].any()
+    assert is_loud[sad : sad + 10].any()
+    assert sad + 20 < angry < np.flatnonzero(is_loud)[-1] - 20
+    again = emoanim.load().say("[happy] We won! [sad:0.5] But it took us [angry] seven years.")
+    np.testing.assert_array_equal(again.weights, animation.weights)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--text", "[hapy] Hello"], "Did you mean 'happy'"),
+        (["--text", "[happy] ..."], "no words"),
+        (["--text", "a " * 10_001], "limit of 20000"),
+        (["--text", "[happy] Hello", "-e", "sad"], "no timeline besides"),
+        (["--text", "Hello", "--voice", "nobody"], "nor a name like"),
+        (["--text", "Hello", "--voice", __file__], "not a Piper voice"),
+        (["--text", "Hello", "there"], "Put quotes"),
+        (["--emotions-from", "gone.mp4"], "No such file"),
+        ([], "give an audio file"),
+    ],
+)
+def test_faulty_text_is_refused(cli, tmp_path, arguments, cause):
+    status, printed = cli("animate", *arguments, "-o", tmp_path / "a.json")
+    assert status == 2
+    assert cause in printed
+
+
+def test_a_videos_emotions_are_copied_and_saved_for_editing(shared, cli, tmp_path):
+    video, saved = shared / "data/javased/01-01-03_01.mp4", tmp_path / "a.timeline.txt"
+    assert cli("animate", "--emotions-from", video, "-o", saved, "-o", tmp_path / "a.json")[0] == 0
+    longest = max(read_timeline(saved, VOCABULARY, 99.0), key=lambda span: span.end - span.start)
+    assert list(longest.strengths) == ["happy"]
+    assert cli("animate", video, "-e", saved, "-o", tmp_path / "b.json")[0] == 0
+    assert smile(tmp_path / "a.json") == smile(tmp_path / "b.json") > 0.3
+    speech = write_wav(tmp_path / "a.wav", SPEECH[:16_000], 16_000)
+    assert "can't take emotions" in cli("animate", "--emotions-from", speech, "-o", saved)[1]
+
+
+def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
+    for name in "b.wav", "c.WAV":
+        write_wav(tmp_path / name, SPEECH[:8000], 16_000)
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "b.txt").write_text("happy")
+    out = tmp_path / "out"
+    status, printed = cli("batch", tmp_path, "-o", out, "--format", "json", "--format", ".NPY")
+    assert status == 2
+    assert "1 of 3 jobs failed:\n  a.wav: " in printed
+    assert sorted(path.name for path in out.iterdir()) == ["b.json", "b.npy", "c.json", "c.npy"]
+    assert smile(out / "b.json") > 0.6 > 0.2 > smile(out / "c.json")
+
+
+def test_a_table_of_jobs_keeps_its_inputs_and_its_outputs_apart(cli, tmp_path):
+    write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000)
+    (tmp_path / "mood.json").write_text('["happy"]')
+    (tmp_path / "jobs.csv").write_text(
+        "Lines\n\nAudio;Timeline;Output\na.wav;sad;mood\na.wav;mood.json;take\\one\n"
+        "a.wav;;../far\na.wav;sad;\na.wav;happy;\n;sad;b\na.wav;;c.csv\n"
+    )
+    printed = cli("batch", tmp_path / "jobs.csv", "-o", tmp_path)[1].partition("jobs failed:\n")[2]
+    causes = ["4: .* replace an input", "6: .* inside", "8: .* output of line 7", "9: .* audio or"]
+    assert all(re.search(*pair) for pair in zip(causes, printed.splitlines(), strict=True))
+    assert smile(tmp_path / "take/one.json") > 0.6 > 0.2 > smile(tmp_path / "a.json")
+    assert (tmp_path / "mood.json").read_text() == '["happy"]'
+    assert (tmp_path / "c.csv").exists()
