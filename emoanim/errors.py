@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something that the caller supplied can't be used. The message names the cause."""
 
 
+class LimitError(InputError):
+    """It is larger or longer than a server allows."""
+
+
 class RunError(RuntimeError):
     """Long work had to stop. The message says why, and what was kept."""
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim.audio import media
-from emoanim.errors import InputError
+from emoanim.errors import InputError, LimitError
 from emoanim.files import BinaryFile, PathLike
 
 Samples = Float[np.ndarray, "_samples"]
@@ -40,7 +41,9 @@ class Sound:
         return _resampled(_blocks(self.source), rate)
 
 
-def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> Sound:
+def open_sound(
+    audio: PathLike | np.ndarray, sample_rate: int | None = None, max_seconds: float = math.inf
+) -> Sound:
     """Checks a file, or samples shaped [samples] or [samples, channels], and measures it."""
     if isinstance(audio, np.ndarray):
         source: Path | _Block = mono(audio), checked_rate(sample_rate)
@@ -53,6 +56,8 @@ def open_sound(audio: PathLike | np.ndarray, sample_rate: int | None = None) -> 
     for samples, rate in _blocks(source):
         check_range(samples, name)
         seconds += Fraction(len(samples), rate)
+        if seconds > max_seconds:
+            raise LimitError(f"{name} is longer than the limit of {max_seconds:g} seconds")
     if not seconds:
         raise InputError(f"{name} has no sound: it holds no samples")
     return Sound(source.absolute() if isinstance(source, Path) else source, seconds)

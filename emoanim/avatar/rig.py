@@ -39,7 +39,7 @@ class Rig:
     """`shapes` are all that the avatar has, and `driven` those that move."""
 
     def __init__(self, gltf: Gltf, scene: Scene, adaptation: Adaptation) -> None:
-        self._adaptation = adaptation
+        self._adaptation, self.gains = adaptation, _gains(adaptation)
         counts = {node: len(mesh.primitives[0].targets) for node, mesh in scene.meshes.items()}
         for node, mesh in scene.meshes.items():
             gltf.spend(len(mesh.primitives) * (10_000 + 5000 * counts[node]))
@@ -82,10 +82,13 @@ def to_controls(
     for side in ("Left", "Right"):
         lids = [shapes.INDEX[f"eye{name}{side}"] for name in _LID_SHAPES]
         safe[:, lids] = np.minimum(safe[:, lids], 1 - safe[:, [shapes.INDEX[f"eyeBlink{side}"]]])
-    gains = np.array([adaptation.gains.get(name, 1) for name in names.CONTROLS])
     rest = np.array([adaptation.rest.get(name, 0) for name in names.CONTROLS])
     controls = np.hstack([safe, presets.from_weights(safe)])
-    return (rest + (1 - rest) * gains * controls).astype(np.float32)
+    return (rest + (1 - rest) * _gains(adaptation) * controls).astype(np.float32)
+
+
+def _gains(adaptation: Adaptation) -> Float[np.ndarray, "68"]:
+    return np.array([adaptation.gains.get(name, 1) for name in names.CONTROLS], float)
 
 
 def _targets(document: Document, scene: Scene) -> Iterator[Shape]:

@@ -15,7 +15,9 @@ from emoanim.cli import (
     evaluate,
     export,
     inspect,
+    live,
     preprocess,
+    serve,
     train,
     train_recogniser,
     train_sync,
@@ -25,6 +27,8 @@ from emoanim.errors import InputError, RunError
 _COMMANDS = {
     "animate": animate,
     "batch": batch,
+    "serve": serve,
+    "live": live,
     "inspect": inspect,
     "preprocess": preprocess,
     "train": train,

@@ -21,17 +21,31 @@ from emoanim.model import store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--fps", default="30", help="like 24, 29.97 or 30000/1001 (default: 30)")
-    add("--model", metavar="DIR", help="whisper, or a workdir, checkpoint or exported model")
-    add("--seed", type=int, default=0, help="chooses the blinks, glances and drift")
-    add("--voice", default=VOICE, help=f"a Piper voice's name, file or folder (default: {VOICE})")
-    add("--rest", metavar="FILE", type=Path, help="a head's own weights, for a model of offsets")
+    add_model(parser)
+    add_voice(parser)
+    add_direction(parser, fps=30)
     add = parser.add_argument_group("the character and the picture").add_argument
     add("--avatar", metavar="FILE", type=Path, help="a glTF, GLB or VRM file")
     add("--mapping", metavar="FILE", type=Path, help="its shapes' names, gains, rest and mirroring")
     add("--size", default=SIZE, help=f"in pixels, like 1024 or 1280x720 (default: {SIZE})")
     add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    about = "whisper, or a workdir, checkpoint or exported model"
+    parser.add_argument("--model", metavar="DIR", help=about)
+
+
+def add_voice(parser: argparse.ArgumentParser) -> None:
+    about = f"a Piper voice's name, file or folder (default: {VOICE})"
+    parser.add_argument("--voice", default=VOICE, help=about)
+
+
+def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
+    add = parser.add_argument
+    add("--fps", default=fps, help=f"like 24, 29.97 or 30000/1001 (default: {fps})")
+    add("--seed", type=int, default=0, help="chooses the blinks, glances and drift")
+    add("--rest", metavar="FILE", type=Path, help="a head's own weights, for a model of offsets")
     scales = parser.add_argument_group(f"scales, from 0 (off) to {MAX_SCALE} (default: 1)")
     for field in dataclasses.fields(Style):
         scales.add_argument(
@@ -39,26 +53,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
+def direction(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_direction`, as arguments for `Animator`'s methods."""
+    style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
+    return {"fps": parse_frame_rate(args.fps), "seed": args.seed, "style": style, "rest": args.rest}
+
+
 class Performer:
     """Loads the model and the avatar once, for any number of jobs."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        style = Style(
-            **{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)}
-        )
-        self._options: dict[str, Any] = {
-            "fps": parse_frame_rate(args.fps),
-            "seed": args.seed,
-            "style": style,
-            "rest": args.rest,
-        }
-        self._voice = args.voice
+        self._options, self._voice = direction(args), args.voice
         self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
         self._animator = emoanim.load(args.model)
         self._inputs = [args.rest] if args.rest else []
         if args.model:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
-        _keep_compiled_code()
+        keep_compiled_code()
 
     def check(self, outputs: Sequence[Path], inputs: Sequence[files.PathLike | None]) -> None:
         has_weights = self._animator.output != "landmarks"
@@ -81,7 +92,7 @@ class Performer:
             logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))
 
 
-def _keep_compiled_code() -> None:
+def keep_compiled_code() -> None:
     folder = platformdirs.user_cache_path("emoanim") / "jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
     # JAX's default of a second would leave out a model this small.

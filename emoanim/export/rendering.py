@@ -34,6 +34,8 @@ def render(
         )
         ahead = list(itertools.islice(jobs, 2 * threads))  # Bounded, so that memory stays flat.
         while ahead:
+            if staging and staging.on_picture:
+                staging.on_picture()
             yield ahead.pop(0).result()
             ahead.extend(itertools.islice(jobs, 1))
 

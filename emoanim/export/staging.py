@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from emoanim import files
@@ -21,6 +22,7 @@ class Staging:
     mapping: Source = None
     size: Size = SIZE
     background: str | None = None
+    on_picture: Callable[[], None] | None = None  # It may raise, to stop a render.
 
     @property
     def is_custom(self) -> bool:

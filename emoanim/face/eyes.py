@@ -1,5 +1,7 @@
 """Blinks and small eye movements, which depend only on the time, the seed and the head."""
 
+import functools
+
 import numpy as np
 from jaxtyping import Float
 
@@ -13,7 +15,7 @@ _SACCADE_SECONDS = 0.05
 _GLANCE_SIZE = np.array([0.12, 0.06])  # Sideways and upward.
 FULL_LOOK_DEGREES = 35
 
-_BLINK = shapes.group("eyeBlink")
+_BLINK, _LIDS = shapes.group("eyeBlink"), shapes.group("eyeWide", "eyeSquint")
 _LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
     shapes.group("eyeLookOutLeft", "eyeLookInRight"),
     shapes.group("eyeLookInLeft", "eyeLookOutRight"),
@@ -35,7 +37,7 @@ def with_living_eyes(
     blink = _blinks(times, seed, blinks)[:, None]
     result[:, _BLINK] = blink
     # The lid shapes add up, so the others yield to a blink.
-    result[:, shapes.group("eyeWide", "eyeSquint")] *= 1 - blink
+    result[:, _LIDS] *= 1 - blink
     # The eyes stay on the listener while the head turns.
     steadied = head[:, :2] * [-1, 1] / FULL_LOOK_DEGREES
     left, up = np.clip(gaze * _gaze(times, seed) + min(gaze, 1) * steadied, -1, 1).T
@@ -51,8 +53,12 @@ def with_living_eyes(
 
 def _draws(slots: np.ndarray, seed: int, purpose: int) -> Float[np.ndarray, "frames 3"]:
     """Three uniform numbers for each frame, fixed by the slot of time that it falls in."""
-    unique, inverse = np.unique(slots.astype(int) + 1, return_inverse=True)
-    return np.stack([np.random.default_rng([seed, purpose, s]).random(3) for s in unique])[inverse]
+    return np.array([_draw(seed, purpose, int(slot) + 1) for slot in slots.tolist()])
+
+
+@functools.lru_cache(maxsize=4096)
+def _draw(seed: int, purpose: int, slot: int) -> Float[np.ndarray, "3"]:
+    return np.random.default_rng([seed, purpose, slot]).random(3)
 
 
 def _blinks(

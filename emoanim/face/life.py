@@ -3,6 +3,7 @@
 A frame depends on its time, the seed and the two seconds before it, however the frames arrive.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,6 +23,7 @@ _HISTORY_FRAMES = 2 * FRAME_RATE
 _DRIFT, _SWAY = np.array([2.2, 1.0, 1.2]), np.array([1.1, 0.6, 0.6])
 _NOD_DEGREES = 3.0
 _STRESSED_BROWS = 0.22 * shapes.group("browOuterUp") + 0.16 * shapes.group("browInnerUp")
+_FROWN = shapes.group("browDown")
 _LAUGH_HERTZ, _BOUT_SECONDS = 4.6, 1.7
 _SHAKEN = shapes.group("cheekSquint", "eyeSquint", "browInnerUp")
 
@@ -39,7 +41,11 @@ class Manner(Struct, frozen=True):
 class Life:
     def __init__(self, manners: Sequence[Manner], seed: int, brows: float, head: float) -> None:
         self._manners = np.array([[m.yaw, m.pitch, m.roll, m.energy - 1, m.laugh] for m in manners])
-        self._seed, self._brows, self._head = seed, brows, head
+        self._brows, self._head = brows, head
+        self._drift, self._sway, self._unevenness = (
+            _Wander([seed, purpose], *hertz)
+            for purpose, hertz in enumerate([(0.05, 0.3), (0.4, 1.1), (0.1, 0.4)])
+        )
         self._past: np.ndarray | None = None
 
     def __call__(
@@ -59,13 +65,13 @@ class Life:
             curve[_HISTORY_FRAMES:] for curve in _followed(rows)
         )
 
-        wander = self._wander(times, 0, 0.05, 0.3) * _DRIFT * (0.6 + 0.4 * busy[:, None])
-        wander += self._wander(times, 1, 0.4, 1.1) * _SWAY * busy[:, None]
+        wander = self._drift(times) * _DRIFT * (0.6 + 0.4 * busy[:, None])
+        wander += self._sway(times) * _SWAY * busy[:, None]
         wander[:, 1] += _NOD_DEGREES * stress
         head = wander * np.clip(1 + energy, 0, 3)[:, None] + np.column_stack(posture)
 
         # A frown or a full raise leaves the brows little room.
-        room = 1 - weights[:, shapes.group("browDown")].mean(axis=1)
+        room = 1 - weights[:, _FROWN].mean(axis=1)
         weights = weights + (self._brows * stress * room)[:, None] * _STRESSED_BROWS * (1 - weights)
 
         laugh = np.clip(manner[:, 4], 0, 1)
@@ -79,21 +85,25 @@ class Life:
             weights = np.where(laugh[:, None] > 0, narrowed, weights)
         return weights.astype(np.float32), (self._head * head).astype(np.float32)
 
-    def _wander(
-        self, times: _Curve, purpose: int, slowest: float, fastest: float
-    ) -> Float[np.ndarray, "frames 3"]:
-        """Smooth noise with a deviation near 1, between two frequencies."""
-        rng = np.random.default_rng([self._seed, purpose])
-        hertz = np.geomspace(slowest, fastest, 4) * rng.uniform(0.85, 1.15, (3, 4))
-        phases = times[:, None, None] * hertz + rng.random((3, 4))
-        return np.sin(2 * np.pi * phases).sum(axis=-1) / 2**0.5
-
     def _laughter(self, times: _Curve) -> tuple[_Curve, _Curve]:
         """Bouts that burst out and die down to a breath, and the pulses within them."""
-        uneven = times + 0.06 * self._wander(times, 2, 0.1, 0.4)[:, 0]
+        uneven = times + 0.06 * self._unevenness(times)[:, 0]
         progress = uneven / _BOUT_SECONDS % 1
         bout = smoothstep(progress / 0.08) * (1 - 0.35 * progress) * smoothstep(6 - 6 * progress)
         return bout, 0.5 - 0.5 * np.cos(2 * np.pi * _LAUGH_HERTZ * uneven)
+
+
+class _Wander:
+    """Smooth noise with a deviation near 1, between two frequencies."""
+
+    def __init__(self, seed: list[int], slowest: float, fastest: float) -> None:
+        rng = np.random.default_rng(seed)
+        self._hertz = np.geomspace(slowest, fastest, 4) * rng.uniform(0.85, 1.15, (3, 4))
+        self._phases = rng.random((3, 4))
+
+    def __call__(self, times: _Curve) -> Float[np.ndarray, "frames 3"]:
+        turns = times[:, None, None] * self._hertz + self._phases
+        return np.sin(2 * np.pi * turns).sum(axis=-1) / 2**0.5
 
 
 def _followed(rows: Float[np.ndarray, "frames columns"]) -> list[np.ndarray]:
@@ -107,5 +117,10 @@ def _followed(rows: Float[np.ndarray, "frames columns"]) -> list[np.ndarray]:
 
 
 def _trailing(values: _Curve, seconds: float) -> _Curve:
+    return np.convolve(values, _window(seconds))[: len(values)]
+
+
+@functools.cache
+def _window(seconds: float) -> Float[np.ndarray, "_frames"]:
     window = np.hanning(round(seconds * FRAME_RATE) + 2)[1:-1]
-    return np.convolve(values, window / window.sum())[: len(values)]
+    return window / window.sum()

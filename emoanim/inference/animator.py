@@ -26,7 +26,7 @@ from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None
-_FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 10
+_FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 5
 
 
 class Animator:
@@ -47,7 +47,7 @@ class Animator:
 
     def animate(
         self,
-        audio: files.PathLike | np.ndarray,
+        audio: files.PathLike | np.ndarray | decode.Sound,
         emotions: files.PathLike | None = None,
         *,
         fps: FrameRate = 30,
@@ -72,7 +72,7 @@ class Animator:
             InputError: If an argument can't be used. This comes before any long work.
         """
         direction = self._direction(fps, seed, style, rest)
-        sound = decode.open_sound(audio, sample_rate)
+        sound = audio if isinstance(audio, decode.Sound) else decode.open_sound(audio, sample_rate)
         spans = read_timeline(emotions, self._vocabulary, float(sound.seconds))
         return self._animate(sound, spans, direction)
 
@@ -122,8 +122,13 @@ class Animator:
         direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
         spans = read_timeline(emotions, self._vocabulary, math.inf)
         performance = self._perform(direction, spans, math.inf, _LIVE_STEP_FRAMES)
-        performance.push(np.zeros(0, np.float32))  # Compiles now, and not in mid-speech.
+        self._predictor.compile(_LIVE_STEP_FRAMES)  # Now, and not in mid-speech.
         return Stream(performance, self._vocabulary, rate)
+
+    def compile(self) -> None:
+        """Compiles now for every later use: files of any length, and any number of streams."""
+        self._predictor.compile(_FILE_STEP_FRAMES)
+        self._predictor.compile(_LIVE_STEP_FRAMES, together=True)
 
     def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:

@@ -14,6 +14,7 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.face import eyes, landmarks, shapes
 from emoanim.face.life import Life, Manner
+from emoanim.inference.runs import Run
 from emoanim.inference.style import Style
 from emoanim.model.store import StoredModel
 from emoanim.timeline.spans import Span, strengths_at
@@ -59,7 +60,7 @@ class Performance:
     def __init__(
         self,
         model: StoredModel,
-        start_model: Callable[..., Callable[[Samples], np.ndarray]],
+        start_model: Callable[..., Run],
         direction: Direction,
         spans: Sequence[Span],
         seconds: float,
@@ -67,9 +68,8 @@ class Performance:
         self.spans = spans
         self._model, self._direction, self._seconds = model, direction, seconds
         style, info = direction.style, model.info
-        self._speak = start_model(self._strengths_at)
-        # The same emotions in silence, which the movements of speech are scaled from.
-        self._keep_quiet = None if style.lips == 1 else start_model(self._strengths_at)
+        # A second has the same emotions in silence, which the movements of speech are scaled from.
+        self.runs = [start_model(self._strengths_at) for _ in range(1 + (style.lips != 1))]
         manners = [info.manners.get(name, Manner()) for name in info.emotions]
         self._life = Life(manners, direction.seed, style.brows, style.head)
         self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
@@ -77,8 +77,18 @@ class Performance:
         self._last_inner: np.ndarray | None = None
 
     def push(self, samples: Samples, at_most: float = math.inf) -> Chunk:
-        """The frames that `samples` settle, up to a total of `at_most`."""
-        inner = self._inner_frames(samples)
+        self.hear(samples)
+        return self.settled(at_most)
+
+    def hear(self, samples: Samples) -> None:
+        for run, heard in zip(self.runs, (samples, np.zeros_like(samples)), strict=False):
+            run.hear(heard)
+        if self._model.info.config.output != "landmarks":
+            self._unused = np.concatenate([self._unused, samples])
+
+    def settled(self, at_most: float = math.inf) -> Chunk:
+        """The frames that what it has heard settles, up to a total of `at_most`."""
+        inner = self._inner_frames()
         self._inner_count += len(inner)
         if self._last_inner is not None:
             inner = np.concatenate([self._last_inner, inner])
@@ -109,15 +119,13 @@ class Performance:
         strengths = strengths_at(self.spans, emotions, times, self._seconds)
         return np.minimum(strengths * self._direction.style.expression, 1)
 
-    def _inner_frames(self, samples: Samples) -> Float[np.ndarray, "frames columns"]:
+    def _inner_frames(self) -> Float[np.ndarray, "frames columns"]:
         """At 50 a second: weights with the head's angles beside them, or else displacements."""
-        outputs = self._speak(samples)
-        if self._keep_quiet:
-            quiet = self._keep_quiet(np.zeros_like(samples))
-            outputs = quiet + self._direction.style.lips * (outputs - quiet)
+        outputs, *quiet = (run.settled() for run in self.runs)
+        if quiet:
+            outputs = quiet[0] + self._direction.style.lips * (outputs - quiet[0])
         if self._model.info.config.output == "landmarks":
             return outputs
-        self._unused = np.concatenate([self._unused, samples])
         if len(outputs) == 0:
             return np.zeros((0, len(shapes.NAMES) + 3), np.float32)
         heard = self._unused[_STRESS_LEAD_FRAMES * SAMPLES_PER_FRAME :]

@@ -1,102 +1,84 @@
-"""The jitted model, run over a sound of any length in pieces of one shape."""
+"""The jitted model, run over sounds of any length in pieces of a few fixed shapes."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, Int
 
-from emoanim.audio import features, spectrum
-from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
-from emoanim.audio.decode import Samples
-from emoanim.model.config import CROSSFADE_FRAMES, ModelConfig
+from emoanim.audio import features
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.inference.runs import Run, Steps, StrengthsAt, Windows
 from emoanim.model.forward import Network
 from emoanim.model.store import StoredModel
 from emoanim.model.transformer import empty_memory
-from emoanim.timeline.spans import EASE_LEAD_SECONDS
 
-StrengthsAt = Callable[[np.ndarray], np.ndarray]
-_Outputs = Float[np.ndarray, "frames outputs"]
+# Streams that step together are padded to one of these counts, and each is compiled once.
+BATCH_SIZES = (1, 4, 8, 16)
 
 
 class Predictor:
     def __init__(self, model: StoredModel) -> None:
         self._config = config = model.info.config
-        network = Network(config, len(model.info.emotions))
+        self._emotion_count = len(model.info.emotions)
+        self._width = len(model.parameters["head/bias"])
+        network = Network(config, self._emotion_count)
         network.check(model.parameters)
         frontend = {**model.constants, **features.pretrained_weights(config.features)}
         arrays = jax.device_put((dict(model.parameters), frontend))
-        compiled = jax.jit(network.step if config.is_causal else network.__call__)
-        self._function = lambda *inputs: compiled(*arrays, *inputs)
-        self._nothing = np.zeros((0, len(model.parameters["head/bias"])), np.float32)
+        compiled = jax.jit(_batched_step(network) if config.is_causal else network.__call__)
+        self._function = functools.partial(compiled, *arrays)
+        self.compile = functools.cache(self._compile)
 
-    def start(self, strengths_at: StrengthsAt, step_frames: int) -> Callable[[Samples], _Outputs]:
-        """A function from the next 16 kHz samples to the outputs, at 50 a second, that they settle.
+    def start(self, strengths_at: StrengthsAt, step_frames: int) -> Run:
+        """A causal model is compiled once for each `step_frames`, which changes no result."""
+        if not self._config.is_causal:
+            return Windows(self._function, self._config, self._width, strengths_at)
+        size = sum(leaf.size for leaf in jax.tree.leaves(empty_memory(self._config, 1)))
+        memory = np.zeros(size, np.float32)
+        return Steps(self.step, self._config, self._width, strengths_at, step_frames, memory)
 
-        A causal model is compiled once for each `step_frames`, which changes no result.
-        """
-        config = self._config
-        run = (
-            _Steps(self._function, config, strengths_at, step_frames)
-            if config.is_causal
-            else _Windows(self._function, config, strengths_at)
+    def step(self, runs: Sequence[Steps]) -> None:
+        """Advances each by one step. They must have the same `step_frames`."""
+        for first in range(0, len(runs), BATCH_SIZES[-1]):
+            group = runs[first : first + BATCH_SIZES[-1]]
+            rows = [run.inputs() for run in group]
+            rows += rows[:1] * min(size - len(rows) for size in BATCH_SIZES if size >= len(rows))
+            results = self._function(*map(np.stack, zip(*rows, strict=True)))
+            for run, outputs, memory in zip(group, *map(np.asarray, results), strict=False):
+                run.advance(outputs, memory)
+
+    def _compile(self, step_frames: int, together: bool = False) -> None:
+        def neutral(times: np.ndarray) -> np.ndarray:
+            return np.zeros((len(times), self._emotion_count), np.float32)
+
+        run = self.start(neutral, step_frames)
+        if isinstance(run, Steps):
+            for size in BATCH_SIZES if together else BATCH_SIZES[:1]:
+                self.step([run] * size)
+        else:
+            while len(run.settled()) == 0:
+                run.hear(np.zeros(SAMPLE_RATE, np.float32))
+
+
+def _batched_step(network: Network) -> Callable[..., Any]:
+    """Each row has its own count of frames. Its memory is one vector, which is cheap to move."""
+
+    def step(
+        parameters: Any,
+        frontend: Any,
+        samples: Float[Array, " samples"],
+        strengths: Float[Array, "frames emotions"],
+        memory: Float[Array, " memory"],
+        count: Int[Array, ""],
+    ) -> tuple[Float[Array, "frames outputs"], Float[Array, " memory"]]:
+        unravel = ravel_pytree(empty_memory(network.config, 1))[1]
+        outputs, remembered = network.step(
+            parameters, frontend, samples[None], strengths[None], unravel(memory), count
         )
-        return lambda samples: np.concatenate([self._nothing, *run.push(samples)])
+        return outputs[0], ravel_pytree(remembered)[0]
 
-
-class _Steps:
-    """Carries the network's memory from step to step, so that no frame is computed twice."""
-
-    def __init__(
-        self, step: Any, config: ModelConfig, strengths_at: StrengthsAt, size: int
-    ) -> None:
-        self._step, self._strengths_at, self._size = step, strengths_at, size
-        self._memory = empty_memory(config, 1)
-        # Silence comes before every sound, for as far back as the network sees.
-        lead = config.frames_before * SAMPLES_PER_FRAME + features.LEAD_SAMPLES
-        self._held = np.zeros(lead, np.float32)
-        self._next = -config.frames_before - config.lookahead_frames
-        # A frame also waits for any change of emotion that could still ease into it.
-        waiting = max(round(EASE_LEAD_SECONDS * FRAME_RATE) - config.lookahead_frames, 0)
-        self._spare = spectrum.OVERLAP + waiting * SAMPLES_PER_FRAME
-
-    def push(self, samples: Samples) -> list[np.ndarray]:
-        held, results = np.concatenate([self._held, samples]), []
-        length = self._size * SAMPLES_PER_FRAME + spectrum.OVERLAP
-        while (count := min((len(held) - self._spare) // SAMPLES_PER_FRAME, self._size)) > 0:
-            padded = np.pad(held[:length], (0, max(length - len(held), 0)))
-            strengths = self._strengths_at((self._next + np.arange(self._size)) / FRAME_RATE)
-            outputs, self._memory = self._step(
-                padded[None], strengths[None], self._memory, np.int32(count)
-            )
-            results.append(np.asarray(outputs)[0, max(-self._next, 0) : count])
-            held, self._next = held[count * SAMPLES_PER_FRAME :], self._next + count
-        self._held = held.copy()
-        return results
-
-
-class _Windows:
-    """Whisper's features depend on their whole window, so neighbours overlap and crossfade."""
-
-    def __init__(self, window: Any, config: ModelConfig, strengths_at: StrengthsAt) -> None:
-        self._window, self._config, self._strengths_at = window, config, strengths_at
-        self._held = np.zeros(config.frames_before * SAMPLES_PER_FRAME, np.float32)
-        self._start = -config.frames_before
-        self._tail: np.ndarray | None = None
-
-    def push(self, samples: Samples) -> list[np.ndarray]:
-        config, length = self._config, self._config.window_frames * SAMPLES_PER_FRAME
-        fade = np.linspace(0, 1, CROSSFADE_FRAMES + 2, dtype=np.float32)[1:-1, None]
-        held, results = np.concatenate([self._held, samples]), []
-        while len(held) >= length:
-            times = (self._start + np.arange(config.window_frames)) / FRAME_RATE
-            outputs = np.array(self._window(held[None, :length], self._strengths_at(times)[None]))
-            kept = outputs[0, config.frames_before : -config.frames_after]
-            if self._tail is not None:
-                kept[:CROSSFADE_FRAMES] += (1 - fade) * (self._tail - kept[:CROSSFADE_FRAMES])
-            settled, self._tail = np.split(kept, [-CROSSFADE_FRAMES])
-            results.append(settled)
-            held, self._start = held[len(settled) * SAMPLES_PER_FRAME :], self._start + len(settled)
-        self._held = held.copy()
-        return results
+    return jax.vmap(step, in_axes=(None, None, 0, 0, 0, 0))

@@ -1,6 +1,7 @@
 """Animating speech while it is being spoken."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +10,7 @@ from emoanim.audio import decode
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError
 from emoanim.inference.performance import Chunk, Performance
+from emoanim.inference.runs import Steps
 from emoanim.timeline.spans import Span
 from emoanim.timeline.text import parse_mix
 from emoanim.timeline.vocabulary import Vocabulary
@@ -36,13 +38,8 @@ class Stream:
         Raises:
             InputError: If an argument can't be used. The stream is then as it was.
         """
-        self._check_open()
-        samples = decode.mono(audio)
-        decode.check_range(samples, "the audio")
-        if emotion is not None:
-            self._change_to(parse_mix(emotion, self._vocabulary))
-        self._seconds += Fraction(len(samples), self._rate)
-        return self._performance.push(self._resample(samples))
+        hear(self, audio, emotion)
+        return settled(self)
 
     def finish(self) -> Chunk:
         """Ends the sound, and returns the frames that were held back."""
@@ -67,3 +64,35 @@ class Stream:
     def _check_open(self) -> None:
         if self._is_finished:
             raise InputError("this stream has finished. Start another with stream().")
+
+
+# A push in its parts, so that a server can run the network for many streams at once.
+
+
+def hear(stream: Stream, audio: np.ndarray, emotion: str | None = None) -> None:
+    stream._check_open()
+    samples = decode.mono(audio)
+    decode.check_range(samples, "the audio")
+    if emotion is not None:
+        stream._change_to(parse_mix(emotion, stream._vocabulary))
+    stream._seconds += Fraction(len(samples), stream._rate)
+    stream._performance.hear(stream._resample(samples))
+
+
+def steps_due(stream: Stream) -> int:
+    return sum(run.steps_due for run in _due([stream])[:1])
+
+
+def step_together(streams: Iterable[Stream]) -> None:
+    """Takes one of the steps that are due for each. They must come from one `Animator`."""
+    if runs := _due(streams):
+        runs[0].step(runs)
+
+
+def settled(stream: Stream) -> Chunk:
+    return stream._performance.settled()
+
+
+def _due(streams: Iterable[Stream]) -> list[Steps]:
+    runs = (run for stream in streams for run in stream._performance.runs)
+    return [run for run in runs if isinstance(run, Steps) and run.steps_due]

@@ -25,6 +25,10 @@ READERS: dict[str, Callable[[str, Vocabulary], list[Entry]]] = {
 }
 
 
+class Typed(str):
+    """A timeline from someone else's machine, which is never taken for the name of a file."""
+
+
 def read_timeline(
     timeline: files.PathLike | None, vocabulary: Vocabulary, seconds: float
 ) -> list[Span]:
@@ -43,7 +47,7 @@ def read_timeline(
 
 
 def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
-    if vocabulary.get(text):
+    if isinstance(text, Typed) or vocabulary.get(text):
         return False
     looks_like_a_path = re.fullmatch(r".*\.[A-Za-z]{2,5}|[^\s,]*/[^\s,]*", text)
     return os.path.isfile(text) or bool(looks_like_a_path)  # noqa: PTH113 (takes any length)

@@ -38,7 +38,7 @@ def as_text(spans: Sequence[Span]) -> str:
 
 
 def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    x = np.clip(x, 0, 1)
+    x = np.minimum(np.maximum(x, 0), 1)  # np.clip costs a live stream several times as much.
     return x * x * (3 - 2 * x)
 
 

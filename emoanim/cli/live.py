@@ -1,0 +1,76 @@
+"""Drive a character in another program, over Live Link Face or VMC."""
+
+import argparse
+import functools
+import logging
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import emoanim
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.cli import performing
+from emoanim.cli.arguments import number
+from emoanim.errors import InputError
+from emoanim.live import datagrams, sending, sources
+
+_PORTS = {"livelink": 11111, "vmc": 39539, "vmc-arkit": 39539}
+_MAX_SUBJECT_BYTES = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("audio", metavar="AUDIO", nargs="?", help="a file, or - for raw 16-bit mono samples")
+    add("--microphone", action="store_true", help="listen, in place of AUDIO")
+    add("--device", metavar="NAME", help="which microphone, by its name or number")
+    add("-e", "--emotions", metavar="TIMELINE", help="an emotion, a timeline or a file")
+    add(
+        "--to",
+        type=str.lower,
+        choices=_PORTS,
+        default="livelink",
+        help="vmc sends VRM's vowels and moods, and vmc-arkit the 52 shapes (default: livelink)",
+    )
+    add("--host", default="127.0.0.1", help="the receiver (default: 127.0.0.1)")
+    add("--port", type=number(int, 1, 65_535), help="default: 11111, or 39539 for VMC")
+    add("--subject", default="emoanim", help="its name in Live Link (default: emoanim)")
+    add(
+        "--sample-rate",
+        metavar="HZ",
+        type=number(int, 8000, 192_000),
+        default=SAMPLE_RATE,
+        help=f"of standard input or the microphone (default: {SAMPLE_RATE})",
+    )
+    performing.add_model(parser)
+    performing.add_direction(parser, fps=60)
+
+
+def run(args: argparse.Namespace) -> None:
+    if (args.audio is not None) == args.microphone:
+        raise InputError("give one of an audio file, - for standard input, and --microphone")
+    if not args.subject.isprintable() or not 0 < len(args.subject.encode()) <= _MAX_SUBJECT_BYTES:
+        raise InputError(f"the subject must be a name of at most {_MAX_SUBJECT_BYTES} bytes")
+    receiver = sending.resolve(args.host, args.port or _PORTS[args.to])
+    options, animator = performing.direction(args), emoanim.load(args.model)
+    if animator.output == "landmarks":
+        raise InputError("this model gives landmarks, and both protocols hold only weights")
+    performing.keep_compiled_code()
+    encode = (
+        functools.partial(datagrams.live_link, options["fps"], args.subject)
+        if args.to == "livelink"
+        else functools.partial(datagrams.vmc, options["fps"], args.to == "vmc-arkit")
+    )
+    # A microphone sets the pace itself, and its clock isn't quite the computer's.
+    count = sending.send(_frames(args, animator, options), encode, receiver, not args.microphone)
+    logging.getLogger(__name__).info("sent %d frames to %s, port %d", count, *receiver[1][:2])
+
+
+def _frames(args: argparse.Namespace, animator: emoanim.Animator, options: Any) -> Iterable[Any]:
+    if args.audio not in (None, "-"):
+        return [animator.animate(Path(args.audio), args.emotions, **options)]
+    stream = animator.stream(args.emotions, sample_rate=args.sample_rate, **options)
+    if args.microphone:
+        return sources.from_microphone(stream, args.device, args.sample_rate)
+    pipe: Any = sys.stdin.buffer
+    return sources.from_pipe(stream, pipe, args.sample_rate)

@@ -1,0 +1,1 @@
+"""Sending frames to other programs as the sound plays."""

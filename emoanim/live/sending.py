@@ -1,0 +1,42 @@
+"""Sending frames over UDP at the pace of their sound."""
+
+import socket
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from emoanim.errors import InputError
+
+Encoder = Callable[..., list[bytes]]  # From a frame's index, its weights and its head.
+_STALL_SECONDS = 0.1
+
+
+def resolve(host: str, port: int) -> tuple[Any, Any]:
+    """The socket's family and address. Most receivers listen only on IPv4, so that comes first."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+    except (OSError, UnicodeError):
+        raise InputError(f"can't find the host {host!r}. Give its port with --port.") from None
+    family, *_, address = min(found, key=lambda entry: entry[0])
+    return family, address
+
+
+def send(chunks: Iterable[Any], encode: Encoder, receiver: tuple[Any, Any], is_paced: bool) -> int:
+    """Takes `Chunk`s or an `Animation`, and returns the count of frames."""
+    (family, address), count, start = receiver, 0, -np.inf
+    # Not connected, so that a receiver which starts late or restarts is no error.
+    with socket.socket(family, socket.SOCK_DGRAM) as sender:
+        for chunk in chunks:
+            heads = np.zeros((len(chunk), 3)) if chunk.head is None else chunk.head
+            for due, weights, head in zip(chunk.times, chunk.weights, heads, strict=True):
+                datagrams, now = encode(count, weights, head), time.monotonic()
+                if now - (start + due) > _STALL_SECONDS:
+                    start = now - due  # After a pause in the input, it goes on and doesn't rush.
+                if is_paced:
+                    time.sleep(max(start + due - now, 0))
+                for datagram in datagrams:
+                    sender.sendto(datagram, address)
+                count += 1
+    return count

@@ -1,0 +1,97 @@
+"""The routes that programs call."""
+
+import dataclasses
+import mimetypes
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import prometheus_client
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, WebSocket
+from fastapi.responses import FileResponse, Response
+from starlette.requests import HTTPConnection
+
+from emoanim.export.formats import FORMATS
+from emoanim.face import shapes
+from emoanim.serving import session
+from emoanim.serving.forms import AnimateForm
+from emoanim.serving.jobs import Job
+from emoanim.serving.service import Service
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    return connection.app.state.service
+
+
+def _folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="emoanim-") as folder:
+        yield Path(folder)
+
+
+Shared = Annotated[Service, Depends(_service)]
+Folder = Annotated[Path, Depends(_folder)]
+
+
+async def _open(service: Shared) -> None:
+    if service.draining.is_set():
+        raise HTTPException(503, "the server is shutting down")
+
+
+async def _job(
+    form: Annotated[AnimateForm, Form(media_type="multipart/form-data")],
+    folder: Folder,
+    service: Shared,
+    _: Annotated[None, Depends(_open)],
+) -> Job:
+    return Job(form, folder, service.animator, service.settings)
+
+
+Asked = Annotated[Job, Depends(_job)]
+router = APIRouter()
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "`detail` names the cause: 400 for bad input, and 413 past a limit"},
+    503: {"description": "The queue is full, or the server is shutting down"},
+}
+
+
+@router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS)
+async def animate(job: Asked, service: Shared, request: Request) -> FileResponse:
+    """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
+    path = await (service.slow if job.is_slow else service.quick).run(job.output, request)
+    kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return FileResponse(path, media_type=kind, filename=path.name)
+
+
+@router.websocket("/v1/live")
+async def live(socket: WebSocket, service: Shared) -> None:
+    await session.serve(socket, service)
+
+
+@router.get("/v1/emotions")
+async def emotions(service: Shared) -> list[str]:
+    """The names that a timeline may use."""
+    return list(service.animator.emotions)
+
+
+@router.get("/v1/info")
+async def info(service: Shared) -> dict[str, Any]:
+    """The shapes in the order of a frame's weights, the formats, and this server's limits."""
+    return {
+        "names": shapes.NAMES,
+        "formats": [ending[1:] for ending in FORMATS],
+        "limits": dataclasses.asdict(service.settings.limits),
+    }
+
+
+@router.get("/healthz", dependencies=[Depends(_open)])
+async def health() -> dict[str, str]:
+    """Answers once the model is compiled, and with 503 while the server drains."""
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(service: Shared) -> Response:
+    """For Prometheus."""
+    text = prometheus_client.generate_latest(service.metrics.registry)
+    return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)

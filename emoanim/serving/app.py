@@ -1,0 +1,50 @@
+"""The ASGI application."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect
+
+import emoanim
+from emoanim.errors import InputError, LimitError
+from emoanim.serving import api, studio
+from emoanim.serving.forms import explained
+from emoanim.serving.guard import Guard
+from emoanim.serving.metrics import Timing
+from emoanim.serving.service import Service
+
+_CLIENT_LEFT = 499  # Nobody gets it. It is nginx's code, for the metrics.
+
+
+def make_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="emoanim",
+        version=emoanim.__version__,
+        description="Live streams use the WebSocket `/v1/live`, which OpenAPI can't describe.",
+        redoc_url=None,
+        static_url="/docs/static",
+    )
+    app.state.service = service
+    app.include_router(api.router)
+    app.include_router(studio.router)
+    for kind in InputError, RequestValidationError, ClientDisconnect:
+        app.add_exception_handler(kind, _refusal)
+    # The last is the outermost. An allowed page can then read a refusal too.
+    app.add_middleware(Guard, service.settings)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=service.settings.origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization"],
+    )
+    app.add_middleware(Timing, service.metrics)
+    return app
+
+
+async def _refusal(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return JSONResponse({"detail": explained(error.errors())}, 400)
+    status = {LimitError: 413, ClientDisconnect: _CLIENT_LEFT}.get(type(error), 400)
+    return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, status)

@@ -1,0 +1,95 @@
+"""The fields that clients send. No field names a file on the server."""
+
+import dataclasses
+from typing import Any, Literal
+
+from fastapi import UploadFile
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.errors import InputError, LimitError
+from emoanim.export.formats import FORMATS
+from emoanim.export.staging import SIZE
+from emoanim.inference.frame_rate import parse_frame_rate
+from emoanim.inference.style import MAX_SCALE, Style
+from emoanim.serving.settings import MAX_FPS
+
+_ABOUT = {field.name: field.metadata["about"] for field in dataclasses.fields(Style)}
+
+
+def _scale(name: str) -> Any:
+    return Field(1.0, ge=0, le=MAX_SCALE, description=f"Scales {_ABOUT[name]}")
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    fps: str = Field("30", description=f"Like 24, 29.97 or 30000/1001, up to {MAX_FPS}")
+    seed: int = Field(0, ge=0, lt=2**63, description="Chooses the blinks, glances and drift")
+    lips: float = _scale("lips")
+    expression: float = _scale("expression")
+    blinks: float = _scale("blinks")
+    gaze: float = _scale("gaze")
+    brows: float = _scale("brows")
+    head: float = _scale("head")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """A browser sends the inputs of a form that were left empty too."""
+        return {name: value for name, value in fields.items() if not _is_blank(value)}
+
+    def arguments(self) -> dict[str, Any]:
+        """For `Animator`'s methods."""
+        if (fps := parse_frame_rate(self.fps)) > MAX_FPS:
+            raise LimitError(f"the frame rate is over the limit of {MAX_FPS}")
+        style = Style(**{name: getattr(self, name) for name in _ABOUT})
+        return {"fps": fps, "seed": self.seed, "style": style}
+
+
+class AnimateForm(_Options):
+    audio: UploadFile | None = Field(None, description="An audio or video file")
+    text: str | None = Field(None, description="To speak in place of audio: `[happy] We won!`")
+    emotions: str | UploadFile | None = Field(
+        None, description="A timeline such as `0-1 happy, 1-3 sad:0.5`, or a file that holds one"
+    )
+    format: str = Field("json", description=", ".join(ending[1:] for ending in FORMATS))
+    avatar: UploadFile | None = Field(None, description="A GLB or VRM file")
+    mapping: UploadFile | None = Field(None, description="The avatar's mapping, in YAML or JSON")
+    size: str = Field(str(SIZE), description="Of a picture, like 512 or 1280x720")
+    background: str | None = Field(None, description="A colour, `studio` or `transparent`")
+
+    @property
+    def ending(self) -> str:
+        if (ending := "." + self.format.strip().lower().removeprefix(".")) not in FORMATS:
+            known = ", ".join(ending[1:] for ending in FORMATS)
+            raise InputError(f"unknown format {self.format[:40]!r}. There are: {known}")
+        return ending
+
+
+class LiveQuery(_Options):
+    sample_rate: int = Field(SAMPLE_RATE, ge=8000, le=192_000)
+    encoding: Literal["int16", "float32"] = "int16"
+    emotions: str | None = None
+    presets: bool = False
+    token: str | None = None
+
+
+def explained(errors: Any) -> str:
+    """Pydantic's complaints, as one line."""
+    return "; ".join(
+        f"{str(next((p for p in e['loc'] if p != 'body'), 'the form'))[:40]}: {_complaint(e)}"
+        for e in list(errors)[:5]
+    )
+
+
+def _complaint(error: dict[str, Any]) -> str:
+    if "Expected UploadFile" in error["msg"]:
+        return "it must be an uploaded file, as in curl -F audio=@speech.wav"
+    return "there is no such field" if error["type"] == "extra_forbidden" else error["msg"].lower()
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return getattr(value, "filename", None) == "" and not value.size

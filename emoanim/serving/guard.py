@@ -1,0 +1,85 @@
+"""Turns away what a request's headers or size rule out, before any route sees it."""
+
+import asyncio
+import hmac
+import re
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from emoanim.serving.settings import Settings, is_loopback
+
+# These are the same for everyone, and a browser can't send a token when it fetches a page.
+_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+        self._max_bytes = settings.limits.upload_mb * 10**6
+        self._too_large = f"the request is larger than the limit of {settings.limits.upload_mb} MB"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and (refusal := self._refusal(HTTPConnection(scope))):
+            status, detail = refusal
+            headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            await JSONResponse({"detail": detail}, status, headers)(scope, receive, send)
+        elif scope["type"] == "http":
+            await self._app(scope, self._limited(receive), self._impatient(send))
+        else:
+            await self._app(scope, receive, send)
+
+    def _refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
+        headers, token, path = request.headers, self._settings.token, request.scope["path"]
+        host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
+        # Another site can point its own name at this machine, but it can't know a token.
+        if not token and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
+            return 403, "with no token, this server answers only to localhost and its addresses"
+        if origin and origin.partition("://")[2] != host and origin not in self._settings.origins:
+            return 403, "pages of other sites may not use this server. See --allow-origin."
+        if token and path != "/" and not path.startswith(_PUBLIC):
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer":
+                is_socket = request.scope["type"] == "websocket"  # A browser's can set no header.
+                given = request.query_params.get("token", "") if is_socket else ""
+            if not hmac.compare_digest(given.strip().encode(), token.encode()):
+                return 401, "this server needs its token, as 'Authorization: Bearer TOKEN'"
+        if int(headers.get("content-length", 0)) > self._max_bytes:
+            return 413, self._too_large
+        return None
+
+    def _limited(self, receive: Receive) -> Receive:
+        """Counts the body as it comes, since it needn't state its length."""
+        count, patience = 0, float(self._settings.limits.stall_seconds)
+        is_uploading = True
+
+        async def limited() -> Message:
+            nonlocal count, is_uploading
+            try:
+                async with asyncio.timeout(patience if is_uploading else None):
+                    message = await receive()
+            except TimeoutError:
+                detail = f"the upload stopped for {patience:g} seconds"
+                raise HTTPException(408, detail, {"Connection": "close"}) from None
+            is_uploading = message.get("more_body", False)
+            if (count := count + len(message.get("body", b""))) > self._max_bytes:
+                raise HTTPException(413, self._too_large)
+            return message
+
+        return limited
+
+    def _impatient(self, send: Send) -> Send:
+        """Drops a client that stops reading, which would otherwise hold its file for ever."""
+        has_stalled = False
+
+        async def impatient(message: Message) -> None:
+            nonlocal has_stalled
+            try:
+                if not has_stalled:
+                    await asyncio.wait_for(send(message), self._settings.limits.stall_seconds)
+            except TimeoutError:
+                has_stalled = True
+
+        return impatient

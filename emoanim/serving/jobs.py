@@ -1,0 +1,118 @@
+"""One request's work, from its uploads to a file, in a folder of its own."""
+
+import contextlib
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from emoanim.audio.decode import open_sound
+from emoanim.errors import InputError, LimitError
+from emoanim.export import formats
+from emoanim.export.staging import SIZE, Staging
+from emoanim.inference.animation import Animation
+from emoanim.inference.animator import Animator
+from emoanim.serving.forms import AnimateForm
+from emoanim.serving.lanes import Check
+from emoanim.serving.settings import Settings
+from emoanim.timeline.reading import READERS, Typed
+
+PICTURES = (".mp4", ".webm", ".gif", ".png")
+_RENDER_LIMIT_FPS = 30
+
+
+class Job:
+    """Making one refuses what needs no work to refuse. Its methods are for a worker's thread."""
+
+    def __init__(
+        self, form: AnimateForm, folder: Path, animator: Animator, settings: Settings
+    ) -> None:
+        self._form, self._folder, self._animator, self._settings = form, folder, animator, settings
+        self._arguments, self.ending = form.arguments(), form.ending
+        if (form.audio is None) == (form.text is None):
+            raise InputError("send either the file 'audio' or the field 'text'")
+        if len(form.text or "") > settings.limits.characters:
+            raise LimitError(
+                f"the text is longer than the limit of {settings.limits.characters} characters"
+            )
+
+    @property
+    def is_slow(self) -> bool:
+        chosen = formats.FORMATS[self.ending]
+        return chosen.shows_avatar or chosen.extra is not None
+
+    def animation(self) -> Animation:
+        form, animator, seconds = self._form, self._animator, self._settings.limits.seconds
+        with hidden(self._folder):
+            if form.audio is not None:
+                sound = open_sound(saved(form.audio, self._folder / "audio"), max_seconds=seconds)
+                self._check_picture_count(sound.seconds)
+                return animator.animate(sound, self._timeline(), **self._arguments)
+            text, voice = form.text or "", self._settings.voice
+            spoken = animator.say(text, self._timeline(), voice=voice, **self._arguments)
+            if spoken.sound.seconds > seconds:
+                raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
+            self._check_picture_count(spoken.sound.seconds)
+            return spoken
+
+    def output(self, check: Check) -> Path:
+        form, path = self._form, self._folder / f"animation{self.ending}"
+        with hidden(self._folder):
+            character = saved_character(form.avatar, form.mapping, self._folder)
+            staging = Staging(*character, form.size, form.background, check)
+            formats.check(path, staging, has_weights=True, inputs=[])
+            animation = self.animation()
+            check()
+            formats.FORMATS[self.ending].write(animation, path, staging)
+        if self.ending != ".png":
+            return path
+        with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
+            for frame in sorted(self._folder.glob("*.png")):
+                archive.write(frame, frame.name)
+                frame.unlink()
+        return path.with_suffix(".zip")
+
+    def _timeline(self) -> Typed | Path | None:
+        emotions = self._form.emotions
+        if emotions is None or isinstance(emotions, str):
+            return None if emotions is None else Typed(emotions)
+        name = (emotions.filename or "").lower()
+        suffix = next((suffix for suffix in READERS if name.endswith(suffix)), "")
+        return saved(emotions, self._folder / f"emotions{suffix}")
+
+    def _check_picture_count(self, seconds: Fraction) -> None:
+        view, limit = Staging(size=self._form.size).view(), self._settings.limits.render_seconds
+        cost = max(view.width * view.height / SIZE**2, 1) * self._arguments["fps"]
+        longest = limit * _RENDER_LIMIT_FPS / cost
+        if self.ending in PICTURES and seconds > longest:
+            raise LimitError(
+                f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"
+            )
+
+
+def saved_character(avatar: Any, mapping: Any, folder: Path) -> tuple[Path | None, Path | None]:
+    """An avatar may name files beside itself, so it lies alone."""
+    (folder / "alone").mkdir()
+    return (
+        avatar and saved(avatar, folder / "alone" / "avatar"),
+        mapping and saved(mapping, folder / "mapping"),
+    )
+
+
+def saved(upload: Any, path: Path) -> Path:
+    with path.open("wb") as file:
+        shutil.copyfileobj(upload.file, file)
+    return path
+
+
+@contextlib.contextmanager
+def hidden(folder: Path) -> Iterator[None]:
+    """Messages then name a form's field, and not where the server put it."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error).replace(f"{folder / 'alone'}{os.sep}", "")
+        raise type(error)(message.replace(f"{folder}{os.sep}", "")) from None

@@ -1,0 +1,52 @@
+"""Work that is too long for the event loop, queued for threads of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from prometheus_client import Gauge
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+_Result = TypeVar("_Result")
+Check = Callable[[], None]  # Raises once nobody is waiting for the result.
+
+
+class Lane:
+    def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
+        self._pool, self._most, self.count = ThreadPoolExecutor(threads), most, 0
+        gauge.set_function(lambda: self.count)
+
+    async def run(self, work: Callable[[Check], _Result], request: Request) -> _Result:
+        """`request`'s body must have been read. Work stops soon after its client has gone."""
+        if self.count >= self._most:
+            detail = f"the server is busy: its queue holds the limit of {self._most} requests"
+            raise HTTPException(503, detail, {"Retry-After": "2"})
+        abandoned = threading.Event()
+
+        def check() -> None:
+            if abandoned.is_set():
+                raise ClientDisconnect
+
+        job = self._pool.submit(work, check)
+        self.count += 1
+        result, leaving = asyncio.wrap_future(job), asyncio.ensure_future(_departure(request))
+        try:
+            await asyncio.wait([result, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            abandoned.set()
+            leaving.cancel()
+            job.cancel()
+            # Its folder is removed next, so the thread must have let go of it.
+            await asyncio.gather(result, return_exceptions=True)
+            self.count -= 1
+        if result.cancelled():
+            raise ClientDisconnect
+        return result.result()
+
+
+async def _departure(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

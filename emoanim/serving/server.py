@@ -1,0 +1,75 @@
+"""The process: binding, warming up, and draining."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+import time
+import warnings
+
+import uvicorn
+
+from emoanim.errors import InputError, InputWarning
+from emoanim.inference.animator import Animator
+from emoanim.serving.app import make_app
+from emoanim.serving.service import Service
+from emoanim.serving.settings import MAX_MESSAGE_BYTES, Settings
+
+_log = logging.getLogger(__name__)
+
+
+def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
+    """Returns after SIGTERM, once the work in hand is done."""
+    service = Service(animator, settings)
+    with _listening(host, port) as listener:
+        _log.info("compiling")
+        service.warm_up()
+        config = uvicorn.Config(
+            make_app(service),
+            log_level="warning",  # An access log would hold the tokens of live streams.
+            ws_max_size=MAX_MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=1,
+        )
+        _favour_live_streams()
+        warnings.simplefilter("ignore", InputWarning)  # They are for clients, and not for the log.
+        signal.signal(signal.SIGTERM, lambda *_: None)  # Uvicorn raises it again when it is done.
+        name = f"[{host}]" if ":" in host else host
+        _log.info("ready at http://%s:%d", name, listener.getsockname()[1])
+        _DrainingServer(config, service).run([listener])
+
+
+class _DrainingServer(uvicorn.Server):
+    """Uvicorn itself would cut live streams off in mid-word."""
+
+    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+        super().__init__(config)
+        self._service = service
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        _log.info("draining")
+        self._service.draining.set()
+        deadline = time.monotonic() + self._service.settings.limits.drain_seconds
+        while self.server_state.tasks and time.monotonic() < deadline and not self.force_exit:
+            await asyncio.sleep(0.05)
+        await super().shutdown(sockets)
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"can't listen on {host}, port {port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _favour_live_streams() -> None:
+    # The event loop waits this long for a worker's thread, each time it lets go of the GIL.
+    sys.setswitchinterval(0.0005)
+    # A full collection over all that JAX and Numba have loaded takes a tenth of a second.
+    gc.collect()
+    gc.freeze()

@@ -1,0 +1,46 @@
+"""What all of a server's requests share."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from emoanim import assets
+from emoanim.errors import InputError
+from emoanim.export.rendering import render
+from emoanim.export.staging import Staging
+from emoanim.inference.animator import Animator
+from emoanim.serving.batcher import Batcher
+from emoanim.serving.lanes import Lane
+from emoanim.serving.metrics import Metrics
+from emoanim.serving.settings import Settings
+
+
+class Service:
+    def __init__(self, animator: Animator, settings: Settings) -> None:
+        if animator.output == "landmarks":
+            raise InputError("serving needs a model that gives weights, and this gives landmarks")
+        self.animator, self.settings = animator, settings
+        self.metrics = metrics = Metrics()
+        self.batcher = Batcher(metrics.batches)
+        # Curves never wait behind a video.
+        self.quick = Lane(2, settings.limits.queue, metrics.queued.labels("quick"))
+        self.slow = Lane(1, settings.limits.queue, metrics.queued.labels("slow"))
+        self.draining = asyncio.Event()
+        self.stream_count = 0
+        metrics.streams.set_function(lambda: self.stream_count)
+
+    def warm_up(self) -> None:
+        """Compiles the model and the rasteriser, so that no request does."""
+        self.animator.compile()
+        animation = self.animator.animate(assets.EXAMPLE_SPEECH)
+        for background in "studio", "transparent":
+            staging = Staging(size=64, background=background)
+            list(render(animation, staging.view(), staging, [0]))
+
+    @contextlib.contextmanager
+    def counting_stream(self) -> Iterator[None]:
+        self.stream_count += 1
+        try:
+            yield
+        finally:
+            self.stream_count -= 1

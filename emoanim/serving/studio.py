@@ -1,0 +1,111 @@
+"""The studio's files, and the routes that only it calls."""
+
+import importlib.metadata
+import importlib.resources
+import mimetypes
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from fastapi import APIRouter, HTTPException, Request, UploadFile
+from fastapi.responses import FileResponse, Response
+
+from emoanim import assets
+from emoanim.avatar.avatar import Avatar
+from emoanim.export import video
+from emoanim.export.staging import Staging
+from emoanim.render.camera import Camera
+from emoanim.serving import jobs, messages
+from emoanim.serving.api import Asked, Folder, Shared
+
+_FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
+_THREE = importlib.metadata.distribution("nicegui").locate_file(
+    "nicegui/elements/scene/dist/index.js"
+)
+_FILES = {path.name: path for path in _FOLDER.iterdir() if path.suffix in (".css", ".js", ".svg")}
+_FILES |= {path.name: path for path in (assets.HEAD, assets.EXAMPLE_SPEECH)}
+_FILES["three.js"] = Path(str(_THREE))
+# An avatar can then make the page fetch nothing, and no other site can frame it.
+_POLICY = (
+    "default-src 'self'; img-src 'self' blob: data:; media-src blob:; "
+    "connect-src 'self' blob: data:; frame-ancestors 'none'"
+)
+_TYPES = mimetypes.MimeTypes()  # Python's own table: Windows' registry may call scripts plain text.
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+async def page() -> FileResponse:
+    return FileResponse(_FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY})
+
+
+@router.get("/static/{name}")
+async def static(name: str) -> FileResponse:
+    if name not in _FILES:
+        raise HTTPException(404)
+    kind = _TYPES.guess_type(name)[0] or "application/octet-stream"
+    return FileResponse(_FILES[name], media_type=kind, headers={"Cache-Control": "no-cache"})
+
+
+@router.post("/studio/sound")
+async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -> Response:
+    """Any file or text as a WAV, which every browser plays, with the timeline that came with it."""
+
+    def work(_: Any) -> Response:
+        animation, path = job.animation(), folder / "sound.wav"
+        video.write_wav(animation, path, Staging())
+        return _json({"wav": path.read_bytes(), "spans": animation.spans})
+
+    return await service.quick.run(work, request)
+
+
+@router.post("/studio/curves")
+async def curves(job: Asked, service: Shared, request: Request) -> Response:
+    def work(_: Any) -> Response:
+        animation = job.animation()
+        return _json(messages.curves(animation, with_presets=True) | {"spans": animation.spans})
+
+    return await service.quick.run(work, request)
+
+
+@router.post("/studio/rig")
+async def rig(
+    service: Shared, folder: Folder, request: Request, avatar: UploadFile | None = None
+) -> Response:
+    def work(_: Any) -> Response:
+        with jobs.hidden(folder):
+            return _json(_described(Staging(*jobs.saved_character(avatar, None, folder)).avatar))
+
+    return await service.quick.run(work, request)
+
+
+def _described(avatar: Avatar) -> dict[str, Any]:
+    """Where the face is, and what a frame's weights and presets add to each morph target."""
+    rig, camera = avatar.rig, Camera.framing(avatar.meshes, 1, 1)
+    return {
+        "span": camera.span,
+        "centre": camera.centre,
+        "origin": avatar.origin[:, 0].tolist(),
+        "scale": avatar.scale,
+        "isTurned": avatar.gltf.document.extensions.vrm0 is not None,
+        "pivot": avatar.pivot[:, 0].tolist(),
+        "head": avatar.head,
+        "nodes": [
+            {
+                "index": node,
+                "rest": rig.rests[node].tolist(),
+                "binds": [
+                    [control, target, float(matrix[control, target] * rig.gains[control])]
+                    for control, target in np.argwhere(matrix).tolist()
+                ],
+            }
+            for node, matrix in rig.matrices.items()
+            if matrix.any()
+        ],
+    }
+
+
+def _json(value: Any) -> Response:
+    return Response(msgspec.json.encode(value), media_type="application/json")

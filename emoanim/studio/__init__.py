@@ -1,0 +1,1 @@
+"""The page at `/`: plain ES modules, with no build step."""

@@ -1,0 +1,110 @@
+// The avatar in 3D. The server says where its face is and which morph targets follow what.
+
+import { GLTFLoader, OrbitControls, THREE } from "./three.js";
+
+// Nothing casts a shadow here, so these would glow inside the mouth.
+const IN_MOUTH = { teeth: 0.6, tongue: 0.3 };
+
+export class Stage {
+  #scene = new THREE.Scene();
+  #camera = new THREE.PerspectiveCamera(16, 1, 0.05, 20);
+  #avatar = null;
+  #frame = null;
+  #isStale = true;
+
+  constructor(canvas) {
+    this.renderer = new THREE.WebGLRenderer({ canvas, antialias: true, alpha: true });
+    this.renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
+    this.#scene.add(new THREE.HemisphereLight("#fff4ec", "#40302c", 0.8));
+    for (const [colour, power, ...place] of [
+      ["#fff5ea", 2.3, -0.45, 0.5, 0.8],
+      ["#dfe8ff", 0.5, 0.7, 0, 0.7],
+      ["#9cc4ff", 1.6, 0.8, 0.35, -0.7],
+    ]) {
+      const light = new THREE.DirectionalLight(colour, power);
+      light.position.set(...place);
+      this.#scene.add(light);
+    }
+    this.controls = new OrbitControls(this.#camera, canvas);
+    Object.assign(this.controls, { minDistance: 0.4, maxDistance: 9 });
+    this.controls.addEventListener("change", () => (this.#isStale = true));
+    new ResizeObserver(() => {
+      this.renderer.setSize(canvas.clientWidth, canvas.clientHeight, false);
+      this.#camera.aspect = canvas.clientWidth / canvas.clientHeight;
+      this.#camera.updateProjectionMatrix();
+      this.#isStale = true;
+    }).observe(canvas);
+  }
+
+  async load(file, rig) {
+    const avatar = await Avatar.read(file, rig);
+    this.#avatar?.dispose();
+    this.#avatar = avatar;
+    this.#scene.add(avatar.root);
+    this.controls.target.set(0, rig.centre, 0);
+    this.#camera.position.set(0, rig.centre, 3.8 * rig.span);
+    this.controls.update();
+    this.#isStale = true;
+  }
+
+  /** Shows frame `index` of the server's curves. Nothing is drawn unless something has changed. */
+  show(curves, index) {
+    const frame = curves?.frames[index];
+    if (frame === this.#frame && !this.#isStale) return;
+    if (frame) this.#avatar?.pose([...frame, ...curves.presets[index]], curves.head?.[index] ?? [0, 0, 0]);
+    this.#frame = frame;
+    this.#isStale = false;
+    this.renderer.render(this.#scene, this.#camera);
+  }
+}
+
+class Avatar {
+  root = new THREE.Group();
+  #morphs = [];
+
+  static async read(file, rig) {
+    const { scene, parser } = await new GLTFLoader().parseAsync(await file.arrayBuffer(), "");
+    return new Avatar(scene, await parser.getDependencies("node"), rig);
+  }
+
+  constructor(scene, nodes, rig) {
+    scene.rotation.y = rig.isTurned ? Math.PI : 0;
+    scene.scale.setScalar(1 / rig.scale);
+    scene.position.set(...rig.origin.map((value, axis) => -value / rig.scale - rig.pivot[axis]));
+    this.root.position.set(...rig.pivot);
+    this.root.add(scene).updateMatrixWorld(true);
+    scene.traverse((part) => {
+      part.frustumCulled = false; // A skinned mesh's bounds don't follow its bones.
+      part.material?.color?.multiplyScalar(IN_MOUTH[part.material.name] ?? 1);
+    });
+    for (const { index, rest, binds } of rig.nodes) {
+      // A node with several primitives is a group of meshes.
+      const parts = nodes[index].isMesh ? [nodes[index]] : nodes[index].children;
+      const own = parts.filter((part) => part === nodes[index] || !nodes.includes(part));
+      for (const { morphTargetInfluences } of own) {
+        if (morphTargetInfluences) this.#morphs.push({ weights: morphTargetInfluences, rest, binds });
+      }
+    }
+    this.head = nodes[rig.head] ?? this.root;
+    this.restTurn = this.head.quaternion.clone();
+    this.axes = this.head.parent?.getWorldQuaternion(new THREE.Quaternion()) ?? new THREE.Quaternion();
+  }
+
+  pose(controls, degrees) {
+    for (const { weights, rest, binds } of this.#morphs) {
+      Object.assign(weights, rest);
+      for (const [control, target, gain] of binds) weights[target] += gain * controls[control];
+    }
+    const [yaw, pitch, roll] = degrees.map(THREE.MathUtils.degToRad);
+    const turn = new THREE.Quaternion().setFromEuler(new THREE.Euler(pitch, yaw, roll, "YXZ"));
+    this.head.quaternion.copy(this.axes).invert().multiply(turn).multiply(this.axes).multiply(this.restTurn);
+  }
+
+  dispose() {
+    this.root.removeFromParent();
+    this.root.traverse(({ geometry, material }) => {
+      const textures = Object.values(material ?? {}).filter((value) => value?.isTexture);
+      for (const held of [geometry, material, ...textures]) held?.dispose();
+    });
+  }
+}
