@@ -1,6 +1,6 @@
 """Gathers voices for the causal config to be distilled on, from Debian, a file a voice.
 
-python scripts/gather_speech.py FOLDER [--plain]
+python scripts/gather_speech.py FOLDER [--plain] [--minutes 25]
 
 It needs apt-get and dpkg-deb, and installs nothing. docs/training.md has each package's terms.
 """
@@ -37,7 +37,7 @@ UNDER_THE_GPL = {
     "qabcs-data": r"abcs/(\w+)/sounds/.*\.ogg",
     "tuxpaint-stamps-default": r"_desc_?(\w*)\.ogg",
 }
-LONGEST_SAMPLES, SHORTEST_SAMPLES = 25 * 60 * SAMPLE_RATE, 15 * SAMPLE_RATE
+SHORTEST_SAMPLES = 15 * SAMPLE_RATE
 
 
 def read_trimmed(path: Path) -> np.ndarray:
@@ -51,12 +51,12 @@ def read_trimmed(path: Path) -> np.ndarray:
     return samples * min(0.08 / samples.std(), 0.95 / np.abs(samples).max())
 
 
-def write_voice(paths: list[Path], output: Path) -> None:
+def write_voice(paths: list[Path], output: Path, minutes: float) -> None:
     """Joins recordings, many of them single words, with the short pauses of running speech."""
     rng = np.random.default_rng(0)
     pieces, length = [], 0
     for index in rng.permutation(len(paths)):
-        if length > LONGEST_SAMPLES:
+        if length > minutes * 60 * SAMPLE_RATE:
             break
         try:
             samples = read_trimmed(paths[index])
@@ -89,6 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--plain", action="store_true", help="leave out what is under the GPL")
+    parser.add_argument("--minutes", type=float, default=25, help="the most of each voice")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
     for package, pattern in (PLAIN if args.plain else PLAIN | UNDER_THE_GPL).items():
@@ -98,7 +99,7 @@ def main() -> None:
                 if path.is_file() and (match := re.search(f"(?:{pattern})$", str(path))):
                     voices[match[match.lastindex]].append(path)
             for voice, paths in voices.items():
-                write_voice(paths, args.folder / f"{package}-{voice}.wav")
+                write_voice(paths, args.folder / f"{package}-{voice}.wav", args.minutes)
 
 
 if __name__ == "__main__":

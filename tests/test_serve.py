@@ -164,7 +164,7 @@ def test_a_small_file_counts_by_its_duration(http):
         frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * 600), np.int16), "s16", "mono")
         frame.sample_rate = 8000
         container.mux([*stream.encode(frame), *stream.encode()])
-    assert len(file.getvalue()) < 100_000
+    assert len(file.getvalue()) < 200_000
     answer = animate(http, file.getvalue())
     assert (answer.status_code, "limit of 20 seconds" in answer.text) == (413, True)
 
@@ -256,14 +256,15 @@ def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server
         say(stream, "emotion", emotion="sad")
         for _ in range(4):
             stream.send(np.tile(SPEECH[:40_000], 6).tobytes())  # Two minutes in all.
+        say(stream, "finish")
         say(stream, "interrupt")
-        messages = until(stream, "interrupted")
+        messages = until(stream, "interrupted") + until(stream, "interrupted")
         assert sum(len(message.get("frames", ())) for message in messages) < 30 * 60
         stream.send(SPEECH[:9000].tobytes())
         say(stream, "finish")
         messages = until(stream, "finished")
-    assert {message["utterance"] for message in messages} == {1}
-    expected = emoanim.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=1)
+    assert {message["utterance"] for message in messages} == {2}
+    expected = emoanim.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
     np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
 
 

@@ -17,7 +17,7 @@ from emoanim.face.life import Life, Manner
 from emoanim.inference.runs import Run
 from emoanim.inference.style import Style
 from emoanim.model.store import StoredModel
-from emoanim.timeline.spans import Span, strengths_at
+from emoanim.timeline.spans import EASE_SECONDS, Span, strengths_at
 
 # Nods and brows are smoothed over the past, so they hear the sound this early to keep up with it.
 _STRESS_LEAD_FRAMES = 3
@@ -75,6 +75,13 @@ class Performance:
         self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
         self._inner_count = self._count = 0
         self._last_inner: np.ndarray | None = None
+
+    @property
+    def earliest_needed(self) -> float:
+        """A span that ends before this time can change no frame that is still to come."""
+        return (
+            self._inner_count - self._model.info.config.frames_before
+        ) / FRAME_RATE - EASE_SECONDS
 
     def push(self, samples: Samples, at_most: float = math.inf) -> Chunk:
         self.hear(samples)

@@ -15,7 +15,7 @@ from emoanim.timeline.spans import Span
 from emoanim.timeline.text import parse_mix
 from emoanim.timeline.vocabulary import Vocabulary
 
-_FORGOTTEN_SECONDS = 60  # Longer than any model holds a frame back.
+_BRIEFEST_SECONDS = 0.01
 
 
 class Stream:
@@ -51,13 +51,15 @@ class Stream:
 
     def _change_to(self, strengths: dict[str, float]) -> None:
         now, spans = float(self._seconds), self._performance.spans
+        forgotten = self._performance.earliest_needed
         earlier = [
             Span(span.start, min(span.end, now), span.strengths)
             for span in spans
-            if span.start < now and span.end > now - _FORGOTTEN_SECONDS
+            if span.start < now and span.end > forgotten
         ]
-        # A client that sends its emotion with every chunk shouldn't pile up spans.
-        if earlier and (earlier[-1].end, earlier[-1].strengths) == (now, strengths):
+        # A client that sends an emotion with every chunk shouldn't pile up spans.
+        last = earlier[-1] if earlier and earlier[-1].end == now else None
+        if last and (last.strengths == strengths or now - last.start < _BRIEFEST_SECONDS):
             now = earlier.pop().start
         self._performance.spans = [*earlier, Span(now, math.inf, strengths)]
 

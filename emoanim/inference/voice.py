@@ -72,7 +72,7 @@ def speak(script: Script, voice: files.PathLike) -> tuple[Samples, int, list[Spa
             if is_new_word and _letters([part.phoneme]):
                 starts[letters], is_new_word = at / rate, False
             is_new_word |= part.phoneme == " "
-            letters, at = letters + _letters([part.phoneme]), at + part.num_samples
+            letters, at = letters + _letters([part.phoneme]), at + int(part.num_samples)
         pieces += [chunk.audio_float_array, pause]
         now += len(pieces[-2]) + len(pause)
     starts |= {0: 0.0, letters: (now - len(pause)) / rate} if letters else {0: 0.0}

@@ -24,6 +24,7 @@ def make_app(service: Service) -> FastAPI:
         version=emoanim.__version__,
         description="Live streams use the WebSocket `/v1/live`, which OpenAPI can't describe.",
         redoc_url=None,
+        telemetry={"auto_configure": False},  # Or another program's OTEL_* would get our requests.
         static_url="/docs/static",
     )
     app.state.service = service

@@ -1,6 +1,7 @@
 """Lets live streams share the network's steps."""
 
 import asyncio
+import math
 
 from prometheus_client import Histogram
 
@@ -20,24 +21,25 @@ class Batcher:
     def __init__(self, sizes: Histogram) -> None:
         self._sizes = sizes
         self._waiting: dict[asyncio.Future[None], Stream] = {}
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
+        self._next_round = math.inf
 
     async def catch_up(self, stream: Stream, is_hurried: bool) -> None:
         """Runs the network over all that `stream` has heard."""
         loop = asyncio.get_running_loop()
         while due := streams.steps_due(stream):
             when = loop.time() + (0 if is_hurried or due > 1 else _GATHER_SECONDS)
-            if self._timer is None or when < self._timer.when():
+            if when < self._next_round:
                 if self._timer:
                     self._timer.cancel()
-                self._timer = loop.call_at(when, self._round)
+                self._timer, self._next_round = loop.call_at(when, self._round), when
             stepped = loop.create_future()
             self._waiting[stepped] = stream
             await stepped
 
     def _round(self) -> None:
         waiting = {future: s for future, s in self._waiting.items() if not future.cancelled()}
-        self._waiting, self._timer = {}, None
+        self._waiting, self._timer, self._next_round = {}, None, math.inf
         self._sizes.observe(len(waiting))
         try:
             streams.step_together(waiting.values())

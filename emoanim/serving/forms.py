@@ -70,7 +70,7 @@ class AnimateForm(_Options):
 class LiveQuery(_Options):
     sample_rate: int = Field(SAMPLE_RATE, ge=8000, le=192_000)
     encoding: Literal["int16", "float32"] = "int16"
-    emotions: str | None = None
+    emotions: str | None = Field(None, max_length=2000)
     presets: bool = False
     token: str | None = None
 

@@ -5,7 +5,7 @@ import collections
 import dataclasses
 import time
 
-from emoanim.serving.messages import Command, Interrupt
+from emoanim.serving.messages import Command, Finish, Interrupt
 
 # Beyond these the socket isn't read, which slows the client down.
 _MAX_BYTES, _MAX_ITEMS = 2**23, 1000
@@ -31,8 +31,9 @@ class Inbox:
 
     async def put(self, item: bytes | Command) -> None:
         if isinstance(item, Interrupt):
-            # It goes ahead of the sound, and what it drops is never heard.
-            kept = [old for old in self._items if not isinstance(old, Audio)]
+            # The sound that waits is dropped, so no utterance that waits gets to finish.
+            commands = (old for old in self._items if not isinstance(old, Audio))
+            kept = (item if isinstance(old, Finish) else old for old in commands)
             self._items, self._bytes = collections.deque(kept), 0
         if not isinstance(item, bytes):
             self._items.append(item)
