@@ -17,6 +17,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import emoanim
+from emoanim import assets
 from emoanim.face import shapes
 from tests import avatars
 from tests.conftest import ROOT, wait_until
@@ -25,6 +26,7 @@ from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
+LONG = assets.EXAMPLE_SPEECH.read_bytes()
 TOKEN = "a-token-of-some-length"
 LIMITS = {"upload-mb": 1, "seconds": 20, "render-seconds": 15, "characters": 60, "streams": 6}
 LIMITS |= {"queue": 2, "stall-seconds": 3}
@@ -114,6 +116,13 @@ def test_uploaded_timelines_avatars_and_blank_fields(http, wav):
     assert frames.namelist() == [f"animation_0000{index}.png" for index in range(3)]
 
 
+def test_warnings_go_to_the_client_however_brief_its_sound(http, tmp_path):
+    brief = write_wav(tmp_path / "a.wav", SPEECH[:8], 8000).read_bytes()
+    answer = animate(http, brief, emotions="2-3 happy", format="wav")
+    assert answer.content.startswith(b"RIFF")
+    assert "the timeline runs" in json.loads(answer.headers["emoanim-warnings"])[0]
+
+
 def test_text_is_spoken_with_its_emotions(http):
     answer = animate(http, text="[happy] We won! [sad] It cost us.", format="timeline.txt")
     assert re.fullmatch(r"0-(\S+) happy:1\n\1-\S+ sad:1\n", answer.text)
@@ -133,6 +142,7 @@ def test_text_is_spoken_with_its_emotions(http):
         ({"format": "glb", "avatar": ("a.glb", b"glTF")}, 400, "^avatar: "),
         ({"fps": 240}, 413, "limit of 120"),
         ({"format": "mp4", "size": 2048}, 413, "limit for a video is 0.938 seconds"),
+        ({"audio": LONG, "format": "gif", "size": 16, "fps": 120}, 413, "video is 3.75 seconds"),
         ({"audio": None, "text": "a" * 61}, 413, "limit of 60 characters"),
         ({"audio": bytes(1_100_000)}, 413, "limit of 1 MB"),
     ],
@@ -179,6 +189,9 @@ def test_uploads_that_are_huge_endless_or_stalled_are_cut_off(server, http):
     with raw_request(server, part, 1000) as connection:
         assert http.get("/healthz").status_code == 200
         assert b" 408 " in connection.recv(999)
+    with contextlib.ExitStack() as stack:
+        crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(9)]
+        assert sorted(connection.recv(999)[9:12] for connection in crowd)[-2:] == [b"408", b"503"]
 
 
 def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav):

@@ -143,7 +143,7 @@ def test_spans_are_painted_moved_resized_weighed_and_undone(page):
 
 
 def test_downloads_follow_the_timeline(page):
-    set_timeline(page, "1-3 Joy")
+    page.fill("#timeline", "1-3 Joy")
     with saved(page) as timeline:
         page.click("#save-timeline")
     assert timeline() == "1-3 happy:1\n"
@@ -156,7 +156,8 @@ def test_downloads_follow_the_timeline(page):
 
 def test_playing_moves_the_clock_and_the_face(page):
     before = face(page)
-    page.click("#play")
+    page.click("#undo")
+    page.keyboard.press("Space")
     expect(page.locator("#clock")).to_have_text(re.compile("^0:0[1-9]"))
     page.evaluate("document.querySelector('audio').pause()")
     assert np.abs(face(page) - before).mean() > 0.1

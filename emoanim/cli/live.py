@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("audio", metavar="AUDIO", nargs="?", help="a file, or - for raw 16-bit mono samples")
     add("--microphone", action="store_true", help="listen, in place of AUDIO")
     add("--device", metavar="NAME", help="which microphone, by its name or number")
+    add("--no-pacing", action="store_true", help="send at once, when the input is itself live")
     add("-e", "--emotions", metavar="TIMELINE", help="an emotion, a timeline or a file")
     add(
         "--to",
@@ -62,7 +63,8 @@ def run(args: argparse.Namespace) -> None:
         else functools.partial(datagrams.vmc, options["fps"], args.to == "vmc-arkit")
     )
     # A microphone sets the pace itself, and its clock isn't quite the computer's.
-    count = sending.send(_frames(args, animator, options), encode, receiver, not args.microphone)
+    is_paced = not (args.microphone or args.no_pacing)
+    count = sending.send(_frames(args, animator, options), encode, receiver, is_paced)
     logging.getLogger(__name__).info("sent %d frames to %s, port %d", count, *receiver[1][:2])
 
 
@@ -72,5 +74,6 @@ def _frames(args: argparse.Namespace, animator: emoanim.Animator, options: Any) 
     stream = animator.stream(args.emotions, sample_rate=args.sample_rate, **options)
     if args.microphone:
         return sources.from_microphone(stream, args.device, args.sample_rate)
+    logging.getLogger(__name__).info("ready")
     pipe: Any = sys.stdin.buffer
     return sources.from_pipe(stream, pipe, args.sample_rate)

@@ -56,6 +56,7 @@ def write_webm(frames: Frames, path: Path, staging: Staging) -> None:
 def write_wav(frames: Frames, path: Path, _: Staging) -> None:
     with av.open(str(path.absolute()), "w", "wav") as container:
         stream = container.add_stream("pcm_s16le", SOUND_RATE, layout="mono")
+        container.start_encoding()  # Or a sound too brief for one packet would leave no file.
         for packet in _audio_packets(stream, frames.sound.chunks(SOUND_RATE)):
             container.mux(packet)
 

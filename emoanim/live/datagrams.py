@@ -12,7 +12,8 @@ from emoanim.avatar import neck
 from emoanim.export import livelink
 from emoanim.face import presets, shapes
 
-Weights, Head = Float[np.ndarray, "52"], Float[np.ndarray, "3"]
+Weights = Float[np.ndarray, "52"]
+Head = Float[np.ndarray, "3"]
 _LIVE_LINK_VERSION = 6
 _NECK_METRES = 0.07  # A bone must have a place, and the avatar's own is unknown.
 _MAX_BYTES = 1400  # So that none is split on its way.

@@ -1,6 +1,7 @@
 """The routes that programs call."""
 
 import dataclasses
+import json
 import mimetypes
 import tempfile
 from collections.abc import Iterator
@@ -58,9 +59,11 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 @router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS)
 async def animate(job: Asked, service: Shared, request: Request) -> FileResponse:
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
-    path = await (service.slow if job.is_slow else service.quick).run(job.output, request)
+    path = await service.lanes[job.lane].run(job.output, request)
     kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
-    return FileResponse(path, media_type=kind, filename=path.name)
+    notes = [note[:300] for note in dict.fromkeys(job.notes)][:5]
+    headers = {"Emoanim-Warnings": json.dumps(notes)} if notes else None
+    return FileResponse(path, headers=headers, media_type=kind, filename=path.name)
 
 
 @router.websocket("/v1/live")

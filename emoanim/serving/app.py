@@ -39,6 +39,7 @@ def make_app(service: Service) -> FastAPI:
         allow_origins=service.settings.origins,
         allow_methods=["GET", "POST"],
         allow_headers=["Authorization"],
+        expose_headers=["Emoanim-Warnings"],
     )
     app.add_middleware(Timing, service.metrics)
     return app

@@ -13,21 +13,28 @@ from emoanim.serving.settings import Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
 _PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/")
+# One for each queue, and one for uploads that are still coming.
+_QUEUES_IN_HAND = 4
 
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
+        self._posts, self._most_posts = 0, _QUEUES_IN_HAND * settings.limits.queue
         self._max_bytes = settings.limits.upload_mb * 10**6
         self._too_large = f"the request is larger than the limit of {settings.limits.upload_mb} MB"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and (refusal := self._refusal(HTTPConnection(scope))):
             status, detail = refusal
-            headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(status)
             await JSONResponse({"detail": detail}, status, headers)(scope, receive, send)
         elif scope["type"] == "http":
-            await self._app(scope, self._limited(receive), self._impatient(send))
+            self._posts += (is_post := scope["method"] == "POST")
+            try:
+                await self._app(scope, self._limited(receive), self._impatient(send))
+            finally:
+                self._posts -= is_post
         else:
             await self._app(scope, receive, send)
 
@@ -48,6 +55,8 @@ class Guard:
                 return 401, "this server needs its token, as 'Authorization: Bearer TOKEN'"
         if int(headers.get("content-length", 0)) > self._max_bytes:
             return 413, self._too_large
+        if request.scope.get("method") == "POST" and self._posts >= self._most_posts:
+            return 503, f"the server is busy: it has the limit of {self._most_posts} requests"
         return None
 
     def _limited(self, receive: Receive) -> Receive:

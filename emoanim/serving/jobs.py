@@ -15,6 +15,7 @@ from emoanim.export import formats
 from emoanim.export.staging import SIZE, Staging
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
+from emoanim.serving import notes
 from emoanim.serving.forms import AnimateForm
 from emoanim.serving.lanes import Check
 from emoanim.serving.settings import Settings
@@ -32,6 +33,7 @@ class Job:
     ) -> None:
         self._form, self._folder, self._animator, self._settings = form, folder, animator, settings
         self._arguments, self.ending = form.arguments(), form.ending
+        self.notes: list[str] = []
         if (form.audio is None) == (form.text is None):
             raise InputError("send either the file 'audio' or the field 'text'")
         if len(form.text or "") > settings.limits.characters:
@@ -40,13 +42,15 @@ class Job:
             )
 
     @property
-    def is_slow(self) -> bool:
+    def lane(self) -> str:
         chosen = formats.FORMATS[self.ending]
-        return chosen.shows_avatar or chosen.extra is not None
+        if chosen.shows_avatar or chosen.extra:
+            return "slow"
+        return "quick" if self._form.text is None else "speech"
 
     def animation(self) -> Animation:
         form, animator, seconds = self._form, self._animator, self._settings.limits.seconds
-        with hidden(self._folder):
+        with hidden(self._folder), notes.collected(self.notes):
             if form.audio is not None:
                 sound = open_sound(saved(form.audio, self._folder / "audio"), max_seconds=seconds)
                 self._check_picture_count(sound.seconds)
@@ -86,7 +90,7 @@ class Job:
     def _check_picture_count(self, seconds: Fraction) -> None:
         view, limit = Staging(size=self._form.size).view(), self._settings.limits.render_seconds
         cost = max(view.width * view.height / SIZE**2, 1) * self._arguments["fps"]
-        longest = limit * _RENDER_LIMIT_FPS / cost
+        longest = float(limit * _RENDER_LIMIT_FPS / cost)
         if self.ending in PICTURES and seconds > longest:
             raise LimitError(
                 f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prometheus_client import Gauge
 from starlette.exceptions import HTTPException
@@ -18,6 +18,7 @@ class Lane:
     def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
         self._pool, self._most, self.count = ThreadPoolExecutor(threads), most, 0
         gauge.set_function(lambda: self.count)
+        self.closed = asyncio.Event()  # Once it is set, all work is abandoned.
 
     async def run(self, work: Callable[[Check], _Result], request: Request) -> _Result:
         """`request`'s body must have been read. Work stops soon after its client has gone."""
@@ -32,17 +33,24 @@ class Lane:
 
         job = self._pool.submit(work, check)
         self.count += 1
-        result, leaving = asyncio.wrap_future(job), asyncio.ensure_future(_departure(request))
+        result = asyncio.wrap_future(job)
+        ends: list[asyncio.Future[Any]] = [
+            asyncio.create_task(_departure(request)),
+            asyncio.create_task(self.closed.wait()),
+        ]
         try:
-            await asyncio.wait([result, leaving], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([result, *ends], return_when=asyncio.FIRST_COMPLETED)
         finally:
             abandoned.set()
-            leaving.cancel()
             job.cancel()
+            for end in ends:
+                end.cancel()
             # Its folder is removed next, so the thread must have let go of it.
             await asyncio.gather(result, return_exceptions=True)
             self.count -= 1
-        if result.cancelled():
+        if result.cancelled() or isinstance(result.exception(), ClientDisconnect):
+            if self.closed.is_set():
+                raise HTTPException(503, "the server is shutting down")
             raise ClientDisconnect
         return result.result()
 

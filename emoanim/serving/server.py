@@ -7,12 +7,12 @@ import signal
 import socket
 import sys
 import time
-import warnings
 
 import uvicorn
 
-from emoanim.errors import InputError, InputWarning
+from emoanim.errors import InputError
 from emoanim.inference.animator import Animator
+from emoanim.serving import notes
 from emoanim.serving.app import make_app
 from emoanim.serving.service import Service
 from emoanim.serving.settings import MAX_MESSAGE_BYTES, Settings
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
     """Returns after SIGTERM, once the work in hand is done."""
     service = Service(animator, settings)
-    with _listening(host, port) as listener:
+    with _listening(host, port, settings.limits.stall_seconds) as listener:
         _log.info("compiling")
         service.warm_up()
         config = uvicorn.Config(
@@ -31,10 +31,11 @@ def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
             log_level="warning",  # An access log would hold the tokens of live streams.
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
-            timeout_graceful_shutdown=1,
+            ws_ping_timeout=None,  # A blocking client answers no ping between its utterances.
+            timeout_graceful_shutdown=5,
         )
         _favour_live_streams()
-        warnings.simplefilter("ignore", InputWarning)  # They are for clients, and not for the log.
+        notes.install()
         signal.signal(signal.SIGTERM, lambda *_: None)  # Uvicorn raises it again when it is done.
         name = f"[{host}]" if ":" in host else host
         _log.info("ready at http://%s:%d", name, listener.getsockname()[1])
@@ -54,16 +55,20 @@ class _DrainingServer(uvicorn.Server):
         deadline = time.monotonic() + self._service.settings.limits.drain_seconds
         while self.server_state.tasks and time.monotonic() < deadline and not self.force_exit:
             await asyncio.sleep(0.05)
+        for lane in self._service.lanes.values():
+            lane.closed.set()
         await super().shutdown(sockets)
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def _listening(host: str, port: int, stall_seconds: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise InputError(f"can't listen on {host}, port {port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if sys.platform == "linux":  # Closing alone would wait for ever on a client that doesn't read.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * stall_seconds)
     return listener
 
 

@@ -22,9 +22,11 @@ class Service:
         self.animator, self.settings = animator, settings
         self.metrics = metrics = Metrics()
         self.batcher = Batcher(metrics.batches)
-        # Curves never wait behind a video.
-        self.quick = Lane(2, settings.limits.queue, metrics.queued.labels("quick"))
-        self.slow = Lane(1, settings.limits.queue, metrics.queued.labels("slow"))
+        # Curves never wait behind a video, or behind speech that is being made.
+        self.lanes = {
+            name: Lane(threads, settings.limits.queue, metrics.queued.labels(name))
+            for name, threads in {"quick": 2, "speech": 1, "slow": 1}.items()
+        }
         self.draining = asyncio.Event()
         self.stream_count = 0
         metrics.streams.set_function(lambda: self.stream_count)

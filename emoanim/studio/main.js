@@ -20,7 +20,7 @@ const lane = new Lane($("lane"), colourOf);
 const waveform = new Waveform($("waveform"), $("scroller"));
 const style = () => Object.fromEntries(new FormData($("style")));
 const asset = async (name) => new File([await (await call(`static/${name}`)).blob()], name);
-let stage, sound, avatar, curves, microphone, pending;
+let stage, sound, avatar, curves, microphone, pending, typing;
 
 // What is loaded
 
@@ -79,6 +79,7 @@ function refresh() {
 
 function download(format) {
   busy(`Making the ${format} file…`, async () => {
+    await typing; // A click on the button is also what ends the typing of a timeline.
     const fields = { audio: sound, emotions: asText(lane.spans), avatar, format, fps: $("fps").value };
     const response = await call("v1/animate", { ...fields, ...style() });
     const link = document.createElement("a");
@@ -181,6 +182,7 @@ function onKey(event) {
 
 lane.addEventListener("draw", () => {
   $("timeline").value = asText(lane.spans);
+  typing = null;
   $("strength").value = level({ strengths: lane.brush }) || $("strength").value;
   const inBrush = mixText(lane.brush).split("+").map((part) => part.split(":")[0]);
   for (const button of $("palette").children) button.ariaPressed = inBrush.includes(button.textContent);
@@ -213,6 +215,8 @@ document.ondrop = async (event) => {
   for (const file of [...event.dataTransfer.files]) await openFile(file);
 };
 document.onkeydown = onKey;
+// Otherwise Space would press the last button again, and not play.
+document.addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());
 $("waveform").onpointerdown = (event) => $("waveform").setPointerCapture(event.pointerId);
 $("waveform").onpointermove = $("waveform").onpointerup = (event) => {
   const { left, width } = $("tracks").getBoundingClientRect();
@@ -228,8 +232,14 @@ $("redo").onclick = () => lane.travel(1);
 $("zoom").oninput = () => ($("tracks").style.width = `${100 * 2 ** $("zoom").value}%`);
 $("strength").oninput = () => lane.weigh(Number($("strength").value));
 $("strength").onchange = () => lane.commit();
-$("style").onchange = refresh;
-$("timeline").onchange = () => busy("Reading the timeline…", () => openTimeline($("timeline").value));
+$("style").onchange = () => {
+  refresh();
+  if (microphone) busy("Opening the microphone…", listen); // A stream's style is fixed.
+};
+$("timeline").onchange = () => {
+  typing = openTimeline($("timeline").value);
+  busy("Reading the timeline…", () => typing);
+};
 $("speak").onclick = () => {
   const text = $("text").value.trim() || $("text").placeholder.replace("Or type: ", "");
   busy("Speaking…", () => openSound({ text }, text));

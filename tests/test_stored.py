@@ -1,0 +1,35 @@
+"""The files in `stored` stand for what users have kept. Never remake them: add a new folder."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import emoanim
+from emoanim import assets
+from emoanim.dataset.reader import Dataset
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda folder: folder.name
+)
+
+
+def test_a_model_still_gives_its_animation(stored, tmp_path):
+    animation = emoanim.animate(assets.EXAMPLE_SPEECH, "happy, sad", fps=2, model=stored / "model")
+    animation.save(tmp_path / "animation.json")
+    old, new = (json.loads((f / "animation.json").read_text()) for f in (stored, tmp_path))
+    assert (new["fps"], new["names"]) == (old["fps"], old["names"])
+    for field in "frames", "head":
+        np.testing.assert_allclose(new[field], old[field], atol=2e-3)
+
+
+def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
+    records = Dataset(str(stored / "dataset")).split("train")
+    assert [(r.known_emotion, r.seconds) for r in records] == [("neutral", 1), ("happy", 1)]
+    run = shutil.copytree(stored / "run", tmp_path / "run")
+    status, printed = cli(
+        "train", stored / "config.yaml", "--data", stored / "dataset", "--workdir", run, "steps=3"
+    )
+    assert status == 0 and "from step 2" in printed
