@@ -152,7 +152,7 @@ async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", default="causal")
     parser.add_argument("--streams", type=int, default=32)
     parser.add_argument("--churn-minutes", type=float, default=10)
     args = parser.parse_args()

@@ -17,6 +17,7 @@ from emoanim.live import datagrams, sending, sources
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
+MODEL = emoanim.load("causal")
 PCM = (SPEECH[:12_000] * 32767).astype("<i2")
 
 
@@ -60,7 +61,7 @@ def test_a_file_goes_out_as_live_link_face(receive, tmp_path):
     path = write_wav(tmp_path / "a.wav", SPEECH[:12_000], 16_000)
     got = receive(path, "-e", "happy, sad", "--subject", "Zoë", "--fps", "29.97")
     devices, subjects, frames, rates, values = zip(*map(read_live_link, got), strict=True)
-    expected = emoanim.animate(path, "happy, sad", fps=29.97)
+    expected = MODEL.animate(path, "happy, sad", fps=29.97)
     assert (len(devices[0]), subjects[0], rates[0]) == (36, "Zoë", Fraction(30_000, 1001))
     assert [frame for frame, _ in frames] == list(range(len(expected)))
     np.testing.assert_allclose(np.array(values)[:, :52], expected.weights, atol=1e-6)
@@ -79,7 +80,7 @@ def test_standard_input_goes_out_as_vmc(receive, monkeypatch, to, mouth):
             turns.append(message.params[4:])
         elif message.address == "/VMC/Ext/Blend/Apply":
             frames, values = [*frames, values], {}
-    expected = emoanim.animate(PCM, "happy", sample_rate=16_000)
+    expected = MODEL.animate(PCM, "happy", sample_rate=16_000)
     jaw = expected.weights[:, shapes.INDEX["jawOpen"]]
     assert np.corrcoef([frame[mouth] for frame in frames], jaw)[0, 1] > 0.6
     assert all(frame.get("Joy", frame.get("MouthSmileLeft")) > 0.4 for frame in frames)
@@ -113,7 +114,7 @@ def test_typed_emotions_reach_a_microphones_stream(monkeypatch):
     fake = types.SimpleNamespace(InputStream=lambda *_, **__: Microphone())
     monkeypatch.setitem(sys.modules, "sounddevice", fake)
     monkeypatch.setattr(sys, "stdin", io.StringIO("hapy\n\nHappy\n"))
-    chunks = sources.from_microphone(emoanim.load().stream(), None, 16_000)
+    chunks = sources.from_microphone(MODEL.stream(), None, 16_000)
     weights = emoanim.Chunk.join([next(chunks) for _ in range(200)]).weights
     assert weights[-1, shapes.INDEX["mouthSmileLeft"]] > 0.5
 

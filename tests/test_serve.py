@@ -25,6 +25,7 @@ from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
+MODEL = emoanim.load("causal")
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
 LONG = assets.EXAMPLE_SPEECH.read_bytes()
 TOKEN = "a-token-of-some-length"
@@ -96,7 +97,7 @@ def test_a_request_gives_what_the_library_gives(http, wav):
         http, wav.read_bytes(), emotions="0-1 happy, 1-2 sad", fps=24, seed=5, lips=1.5
     )
     style = emoanim.Style(lips=1.5)
-    expected = emoanim.animate(wav, "0-1 happy, 1-2 sad", fps=24, seed=5, style=style)
+    expected = MODEL.animate(wav, "0-1 happy, 1-2 sad", fps=24, seed=5, style=style)
     assert answer.headers["content-type"] == "application/json"
     np.testing.assert_allclose(answer.json()["frames"], expected.weights, atol=2e-4)
 
@@ -224,7 +225,7 @@ def test_other_sites_cannot_drive_it(server, http, wav):
     with pytest.raises(InvalidStatus, match="403"), live(server, origin="https://other.example"):
         pass
     for headers in {"Origin": server.url}, {"Host": "[::1]:8000"}, {"Host": "LocalHost"}:
-        assert http.get("/v1/emotions", headers=headers).json() == list(emoanim.load().emotions)
+        assert http.get("/v1/emotions", headers=headers).json() == list(MODEL.emotions)
     friend = http.get("/v1/info", headers={"Origin": "https://friend.example"})
     assert friend.headers["access-control-allow-origin"] == "https://friend.example"
     assert friend.json()["limits"]["streams"] == 6
@@ -239,7 +240,7 @@ def test_the_docs_need_no_other_host(http):
 
 
 def test_streams_share_steps_and_each_gets_its_own_files_frames(server, http):
-    emotions = emoanim.load().emotions
+    emotions = MODEL.emotions
 
     def perform(number):
         data, size = np.roll(PCM, 5000 * number).tobytes(), 333 + 1500 * number
@@ -255,7 +256,7 @@ def test_streams_share_steps_and_each_gets_its_own_files_frames(server, http):
     for number, messages in enumerate(results):
         options = {"seed": number, "style": emoanim.Style(lips=1 + number % 2 / 2)}
         sound = np.roll(PCM, 5000 * number)
-        expected = emoanim.animate(sound, emotions[number + 1], sample_rate=16_000, **options)
+        expected = MODEL.animate(sound, emotions[number + 1], sample_rate=16_000, **options)
         assert messages[0]["names"] == list(shapes.NAMES)
         np.testing.assert_array_equal(joined(messages, "times"), expected.times)
         np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
@@ -277,7 +278,7 @@ def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server
         say(stream, "finish")
         messages = until(stream, "finished")
     assert {message["utterance"] for message in messages} == {2}
-    expected = emoanim.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
+    expected = MODEL.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
     np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
 
 
@@ -298,7 +299,7 @@ def test_a_bad_client_costs_only_its_own_stream(server, http):
         say(good, "finish")
         messages = until(good, "finished")
     assert [message["type"] for message in messages].count("error") == 3
-    expected = emoanim.animate(PCM, sample_rate=16_000)
+    expected = MODEL.animate(PCM, sample_rate=16_000)
     np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
     wait_until(lambda: metric(http, "emoanim_streams") == 0, server)
 
@@ -318,7 +319,7 @@ def test_the_example_client(server, tmp_path):
     path = write_wav(tmp_path / "speech.wav", SPEECH[:16_000], 16_000)
     command = [sys.executable, ROOT / "examples/live_client.py", path, f"ws{server.url[4:]}"]
     printed = subprocess.run(command, capture_output=True, check=True, timeout=100).stdout
-    jaw = emoanim.animate(path, "happy").weights[:, shapes.INDEX["jawOpen"]]
+    jaw = MODEL.animate(path, "happy").weights[:, shapes.INDEX["jawOpen"]]
     np.testing.assert_allclose(np.loadtxt(io.BytesIO(printed))[:, 1], jaw, atol=2e-4)
 
 

@@ -45,7 +45,7 @@ def test_a_stream_gives_the_files_frames_however_it_is_cut(small_model, cuts, ra
     )
 
 
-@pytest.mark.parametrize("name", ["default", "whisper"])
+@pytest.mark.parametrize("name", ["causal", "whisper"])
 def test_emotions_sent_live_equal_the_timeline(name):
     model = emoanim.load(name)
     said = ["happy"] * 50 + ["Laughing + surprised:0.3"] + [None] * 49 + ["sad"] * 25

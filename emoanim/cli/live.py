@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=SAMPLE_RATE,
         help=f"of standard input or the microphone (default: {SAMPLE_RATE})",
     )
-    performing.add_model(parser)
+    performing.add_model(parser, "causal")
     performing.add_direction(parser, fps=60)
 
 

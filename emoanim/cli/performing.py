@@ -31,9 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    about = "whisper, or a workdir, checkpoint or exported model"
-    parser.add_argument("--model", metavar="DIR", help=about)
+def add_model(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    about = "whisper, causal, or a workdir, checkpoint or exported model (default: {})"
+    parser.add_argument(
+        "--model", metavar="DIR", default=default, help=about.format(default or "whisper")
+    )
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:

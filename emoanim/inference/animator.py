@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from emoanim import files
+from emoanim import assets, files
 from emoanim.audio import decode
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
@@ -165,7 +165,7 @@ class Animator:
 
 
 def load(model: files.PathLike | None = None) -> Animator:
-    """Loads the shipped model, or a workdir, a checkpoint in one, or an exported model."""
+    """Loads the default model, or "whisper", "causal", a workdir, a checkpoint or an export."""
     return _shipped() if model is None else Animator(store.read_model(model))
 
 
@@ -188,4 +188,4 @@ def animate(
 
 @functools.cache
 def _shipped() -> Animator:
-    return Animator(store.read_model(store.DEFAULT_MODEL))
+    return Animator(store.read_model(assets.MODEL))

@@ -18,8 +18,7 @@ INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
 _CHECKPOINTS = "checkpoints"
-DEFAULT_MODEL = assets.MODEL
-_SHIPPED = {"default": DEFAULT_MODEL, "whisper": assets.MODEL}
+_SHIPPED = {"default": assets.MODEL, "whisper": assets.MODEL, "causal": assets.CAUSAL_MODEL}
 
 
 class ModelInfo(schema.Struct, frozen=True):
