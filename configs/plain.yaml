@@ -1,5 +1,6 @@
 # The Whisper model without Java-SED, for plainer terms: of the model card's corpus, it sees GRID.
 #   emoanim train plain --data DATASET --workdir DIR
+# It has not been scored. See "Plainer terms" in docs/training.md.
 steps: 600
 batch_size: 16
 model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}

@@ -1,6 +1,6 @@
-# The shipped model: a small transformer on the frozen Whisper encoder.
+# A small transformer on the frozen Whisper encoder. The shipped one then has the visemes config.
 #   emoanim train whisper --data DATASET --workdir DIR
-# About ten minutes on two CPU cores. Lip sync on new voices is 0.81: see docs/model-card.md.
+# About ten minutes on two CPU cores. docs/model-card.md has the result of both.
 steps: 1200
 batch_size: 16
 model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}
