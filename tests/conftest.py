@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -23,6 +24,7 @@ os.environ.update(
     NO_GCE_CHECK="true",
     HF_HUB_DISABLE_TELEMETRY="1",
     JAX_PLATFORMS="cpu",
+    JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # These models take longer to compile than to run.
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     EMOANIM_LANDMARKER=str(SHARED / "models" / "face_landmarker.task"),
 )
@@ -42,10 +44,12 @@ SMALL = [
 ]
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _compilation_cache(tmp_path_factory):
-    """Lets the many short processes share their compiled steps."""
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))
+def pytest_configure(config):
+    """Lets the workers, and the many short processes that they start, share compiled code."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from emoanim.avatar import neck
 from emoanim.errors import InputError
 from emoanim.face import eyes, landmarks, mouth, shapes
 from emoanim.face.poses import load_poses
-from emoanim.render import neck
 from emoanim.training import prior
 
 LIBRARY = load_poses()

@@ -9,8 +9,6 @@ from jaxtyping import Array, Float
 from emoanim.audio import spectrum, whisper
 
 _CEPSTRA = 20
-# A spectral frame holds the rows at its own time and 10 ms before, so it ends 12.5 ms after it.
-LEAD_SAMPLES = 360
 WIDTHS = {"mel": 2 * spectrum.MEL_BANDS, "mfcc": 2 * _CEPSTRA, "whisper": whisper.WIDTH}
 
 
@@ -33,14 +31,14 @@ def extract(
     """`weights` holds the spectral bases and any pretrained weights."""
     if kind == "whisper":
         return whisper.encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
-    padded = jnp.pad(samples, [(0, 0), (LEAD_SAMPLES, 0)])
+    padded = jnp.pad(samples, [(0, 0), (spectrum.LEAD_SAMPLES, 0)])
     return spectral(kind, weights, padded[:, : samples.shape[1] + spectrum.OVERLAP])
 
 
 def spectral(
     kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
 ) -> Float[Array, "batch frames features"]:
-    """`samples` start `LEAD_SAMPLES` before the first frame's time."""
+    """`samples` start `spectrum.LEAD_SAMPLES` before the first frame's time."""
     rows = spectrum.unpadded_log_mel(samples, weights["mel_filters"], spectrum.DEEPEST_FLOOR)
     if kind == "mfcc":
         rows = rows @ weights["cepstral"]

@@ -10,6 +10,8 @@ from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 MEL_BANDS = 80
 _WINDOW = 400
 _HOP = SAMPLES_PER_FRAME // 2
+# A spectral frame holds the rows at its own time and 10 ms before, so it ends 12.5 ms after it.
+LEAD_SAMPLES = 360
 OVERLAP = _WINDOW - _HOP
 # Whisper floors each clip under its loudest bin. A fixed floor keeps every frame local.
 _WHISPER_FLOOR = 1e-7

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from emoanim.audio import features, spectrum
+from emoanim.audio import spectrum
 from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.model.config import CROSSFADE_FRAMES, ModelConfig
@@ -48,7 +48,7 @@ class Steps(Run):
         size: int,
         memory: Float[np.ndarray, " memory"],
     ) -> None:
-        super().__init__(width, config.frames_before * SAMPLES_PER_FRAME + features.LEAD_SAMPLES)
+        super().__init__(width, config.frames_before * SAMPLES_PER_FRAME + spectrum.LEAD_SAMPLES)
         self.step, self._strengths_at, self._size, self._memory = step, strengths_at, size, memory
         self._next = -config.frames_before - config.lookahead_frames
         # A frame also waits for any change of emotion that could still ease into it.

@@ -10,7 +10,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
-from emoanim.audio import features, spectrum
+from emoanim.audio import spectrum
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError, needs_extra
 from emoanim.face import shapes
@@ -62,7 +62,7 @@ def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax
         raise InputError("only a model from mel or MFCC features to weights or offsets is portable")
     network = Network(config, emotion_count)
     network.check(model.parameters)
-    start, unravel = ravel_pytree((np.zeros(features.LEAD_SAMPLES, "f"), empty_memory(config, 1)))
+    start, unravel = ravel_pytree((np.zeros(spectrum.LEAD_SAMPLES, "f"), empty_memory(config, 1)))
     length = frames * SAMPLES_PER_FRAME
 
     def step(
