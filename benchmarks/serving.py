@@ -1,6 +1,6 @@
 """Loads a real server over loopback, from this process, on the same machine.
 
-python -m benchmarks.serving [--model DIR] [--streams 32] [--churn-minutes 10]
+python -m benchmarks.serving [--model DIR] [--streams 16 32] [--churn-minutes 10]
 """
 
 import argparse
@@ -141,10 +141,10 @@ async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -
     async with httpx.AsyncClient(base_url=url, timeout=600, trust_env=False) as http:
         served_ms = 1000 * statistics.median([await post(http, 10, "json") for _ in range(15)])
         print(f"10 s to JSON: {served_ms:.0f} ms, {served_ms / clip_ms:.2f} times that")
-        for chunk_ms in 100, 40:
-            await latency(url, process, args.streams, chunk_ms, "")
+        for count, chunk_ms in itertools.product(args.streams, (100, 40)):
+            await latency(url, process, count, chunk_ms, "")
         rendering = asyncio.create_task(post(http, 60, "mp4"))
-        await latency(url, process, args.streams, 100, ", during a render")
+        await latency(url, process, args.streams[0], 100, ", during a render")
         rendering.cancel()
         if args.churn_minutes:
             await churn(http, process, args.churn_minutes)
@@ -153,7 +153,7 @@ async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="causal")
-    parser.add_argument("--streams", type=int, default=32)
+    parser.add_argument("--streams", type=int, nargs="+", default=[16, 32])
     parser.add_argument("--churn-minutes", type=float, default=10)
     args = parser.parse_args()
     with server(args.model) as (url, process):

@@ -91,11 +91,13 @@ class Resampler:
     """Keeps its place between calls. None gives what it still holds."""
 
     def __init__(self, source_rate: int, rate: int) -> None:
-        self._source_rate = source_rate
+        self._source_rate, self._is_needed = source_rate, source_rate != rate
         self._resampler = av.AudioResampler("flt", "mono", rate)
 
     def __call__(self, samples: Samples | None) -> Samples:
         results = [np.zeros(0, np.float32)]
+        if not self._is_needed:
+            return results[0] if samples is None else samples
         if samples is None or len(samples):
             frame = None if samples is None else audio_frame(samples, self._source_rate)
             results += [result.to_ndarray()[0] for result in self._resampler.resample(frame)]
@@ -128,7 +130,8 @@ def mono(audio: Any) -> Samples:
     if audio.dtype == np.int64:
         raise InputError("audio of int64 has no known full scale. Give int16, int32 or floats.")
     full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
-    return audio.mean(axis=tuple(range(1, audio.ndim)), dtype=np.float32) / np.float32(full_scale)
+    mixed = audio.mean(axis=1, dtype=np.float32) if audio.ndim == 2 else audio.astype(np.float32)
+    return mixed / np.float32(full_scale)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,8 @@ from emoanim.files import BinaryFile
 
 # For these, FFmpeg's figure for the length may be a guess.
 _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
+# A WAV is otherwise read in packets so small that Python's overhead is most of the work.
+_OPTIONS = {"protocol_whitelist": "none", "max_size": "65536"}
 _LONGEST_OGG_PAGE = 65_307
 _MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 # Programs that write WAV to a pipe put a size about this large in the header.
@@ -28,9 +30,7 @@ def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
         raise InputError(f"{name} is empty")
     file.seek(0)
     try:
-        container = av.open(
-            _Unnamed(file), "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
-        )
+        container = av.open(_Unnamed(file), "r", options=dict(_OPTIONS), metadata_errors="replace")
     except (av.FFmpegError, OSError):
         raise InputError(f"{name} is not audio or video, or is truncated or damaged") from None
     with container:

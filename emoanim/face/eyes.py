@@ -16,12 +16,12 @@ _GLANCE_SIZE = np.array([0.12, 0.06])  # Sideways and upward.
 FULL_LOOK_DEGREES = 35
 
 _BLINK, _LIDS = shapes.group("eyeBlink"), shapes.group("eyeWide", "eyeSquint")
-_LOOK_LEFT, _LOOK_RIGHT, _LOOK_UP, _LOOK_DOWN = (
-    shapes.group("eyeLookOutLeft", "eyeLookInRight"),
-    shapes.group("eyeLookInLeft", "eyeLookOutRight"),
-    shapes.group("eyeLookUp"),
-    shapes.group("eyeLookDown"),
-)
+_LOOKS = shapes.group("eyeLook")
+_LOOKS_OF_LEFT_AND_UP = np.array([
+    1.0 * shapes.group("eyeLookOutLeft", "eyeLookInRight")
+    - shapes.group("eyeLookInLeft", "eyeLookOutRight"),
+    1.0 * shapes.group("eyeLookUp") - shapes.group("eyeLookDown"),
+])[:, _LOOKS]  # fmt: skip
 
 
 def with_living_eyes(
@@ -40,14 +40,8 @@ def with_living_eyes(
     result[:, _LIDS] *= 1 - blink
     # The eyes stay on the listener while the head turns.
     steadied = head[:, :2] * [-1, 1] / FULL_LOOK_DEGREES
-    left, up = np.clip(gaze * _gaze(times, seed) + min(gaze, 1) * steadied, -1, 1).T
-    for group, amount in (
-        (_LOOK_LEFT, left),
-        (_LOOK_RIGHT, -left),
-        (_LOOK_UP, up),
-        (_LOOK_DOWN, -up),
-    ):
-        result[:, group] = np.maximum(amount, 0)[:, None] * (1 - blink)
+    look = gaze * _gaze(times, seed) + min(gaze, 1) * steadied
+    result[:, _LOOKS] = (look @ _LOOKS_OF_LEFT_AND_UP).clip(0, 1) * (1 - blink)
     return result
 
 

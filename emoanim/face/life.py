@@ -23,7 +23,7 @@ _HISTORY_FRAMES = 2 * FRAME_RATE
 _DRIFT, _SWAY = np.array([2.2, 1.0, 1.2]), np.array([1.1, 0.6, 0.6])
 _NOD_DEGREES = 3.0
 _STRESSED_BROWS = 0.22 * shapes.group("browOuterUp") + 0.16 * shapes.group("browInnerUp")
-_FROWN = shapes.group("browDown")
+_FROWN = shapes.group("browDown") / 2
 _LAUGH_HERTZ, _BOUT_SECONDS = 4.6, 1.7
 _SHAKEN = shapes.group("cheekSquint", "eyeSquint", "browInnerUp")
 
@@ -71,7 +71,7 @@ class Life:
         head = wander * np.clip(1 + energy, 0, 3)[:, None] + np.column_stack(posture)
 
         # A frown or a full raise leaves the brows little room.
-        room = 1 - weights[:, _FROWN].mean(axis=1)
+        room = 1 - weights @ _FROWN
         weights = weights + (self._brows * stress * room)[:, None] * _STRESSED_BROWS * (1 - weights)
 
         laugh = np.clip(manner[:, 4], 0, 1)
@@ -109,7 +109,7 @@ class _Wander:
 def _followed(rows: Float[np.ndarray, "frames columns"]) -> list[np.ndarray]:
     """Speaking, stress and lasting speech from 0 to 1, then the eased posture and energy."""
     gap, amplitude, *manner, _ = rows.T
-    speaking = smoothstep((_trailing(np.abs(np.diff(gap, prepend=gap[0])), 0.4) - 0.08) / 0.3)
+    speaking = smoothstep((_trailing(np.abs(np.append(0, gap[1:] - gap[:-1])), 0.4) - 0.08) / 0.3)
     # Against the recent level, so that the recording's gain doesn't matter.
     prominence = _trailing(amplitude, 0.16) / (_trailing(amplitude, 1.4) + 1e-6)
     stress = _trailing(smoothstep((prominence - 1.2) / 1.2) * speaking, 0.36)
@@ -117,7 +117,7 @@ def _followed(rows: Float[np.ndarray, "frames columns"]) -> list[np.ndarray]:
 
 
 def _trailing(values: _Curve, seconds: float) -> _Curve:
-    return np.convolve(values, _window(seconds))[: len(values)]
+    return np.correlate(values, _window(seconds), "full")[: len(values)]  # It is symmetric.
 
 
 @functools.cache

@@ -137,8 +137,12 @@ class Animator:
 
     def _animate(self, sound: decode.Sound, spans: list[Span], direction: Direction) -> Animation:
         performance = self._perform(direction, spans, float(sound.seconds), _FILE_STEP_FRAMES)
-        pieces = decode.in_pieces(sound.chunks(SAMPLE_RATE), _FILE_STEP_FRAMES * SAMPLES_PER_FRAME)
-        whole = Chunk.join([*map(performance.push, pieces), performance.finish(sound.seconds)])
+        size, chunks = 4 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
+        for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
+            performance.hear(piece)
+            if len(piece) == size:  # The last piece shares its steps with the ending.
+                chunks.append(performance.settled())
+        whole = Chunk.join([*chunks, performance.finish(sound.seconds)])
         return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, spans)
 
     def _perform(

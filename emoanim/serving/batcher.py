@@ -1,7 +1,8 @@
 """Lets live streams share the network's steps."""
 
 import asyncio
-import math
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client import Histogram
 
@@ -15,37 +16,37 @@ _GATHER_SECONDS = 0.006
 class Batcher:
     """A round is one step for each stream, so one that is far behind doesn't hold up the rest.
 
-    Rounds run on the event loop. They are brief, and a thread would wait for the GIL at each turn.
+    It runs on a thread, while the event loop makes frames of what the round before gave.
     """
 
     def __init__(self, sizes: Histogram) -> None:
-        self._sizes = sizes
+        self._sizes, self._thread = sizes, ThreadPoolExecutor(1)
         self._waiting: dict[asyncio.Future[None], Stream] = {}
-        self._timer: asyncio.Handle | None = None
-        self._next_round = math.inf
+        self._rounds: asyncio.Task[None] | None = None
+        self._hurry = asyncio.Event()
 
     async def catch_up(self, stream: Stream, is_hurried: bool) -> None:
         """Runs the network over all that `stream` has heard."""
-        loop = asyncio.get_running_loop()
         while due := streams.steps_due(stream):
-            when = loop.time() + (0 if is_hurried or due > 1 else _GATHER_SECONDS)
-            if when < self._next_round:
-                if self._timer:
-                    self._timer.cancel()
-                self._timer, self._next_round = loop.call_at(when, self._round), when
-            stepped = loop.create_future()
+            if is_hurried or due > 1:
+                self._hurry.set()
+            stepped = asyncio.get_running_loop().create_future()
             self._waiting[stepped] = stream
+            if self._rounds is None or self._rounds.done():
+                self._rounds = asyncio.create_task(self._run_rounds())
             await stepped
 
-    def _round(self) -> None:
-        waiting = {future: s for future, s in self._waiting.items() if not future.cancelled()}
-        self._waiting, self._timer, self._next_round = {}, None, math.inf
-        self._sizes.observe(len(waiting))
-        try:
-            streams.step_together(waiting.values())
-        except Exception as error:  # Such as a device's. Unreported, it would leave them hanging.
-            for future in waiting:
-                future.set_exception(error)
-        else:
-            for future in waiting:
-                future.set_result(None)
+    async def _run_rounds(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), _GATHER_SECONDS)
+        while waiting := self._waiting:
+            self._waiting = {}
+            self._hurry.clear()
+            self._sizes.observe(len(waiting))
+            job = self._thread.submit(streams.step_together, waiting.values())
+            await asyncio.gather(asyncio.wrap_future(job), return_exceptions=True)
+            for future in (future for future in waiting if not future.cancelled()):
+                if error := job.exception():
+                    future.set_exception(error)
+                else:
+                    future.set_result(None)

@@ -1,6 +1,8 @@
 """Work that is too long for the event loop, queued for threads of its own."""
 
 import asyncio
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +18,11 @@ Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 class Lane:
     def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
-        self._pool, self._most, self.count = ThreadPoolExecutor(threads), most, 0
+        self._pool, self._most, self.count = (
+            ThreadPoolExecutor(threads, "", _yield_to_streams),
+            most,
+            0,
+        )
         gauge.set_function(lambda: self.count)
         self.closed = asyncio.Event()  # Once it is set, all work is abandoned.
 
@@ -53,6 +59,11 @@ class Lane:
                 raise HTTPException(503, "the server is shutting down")
             raise ClientDisconnect
         return result.result()
+
+
+def _yield_to_streams() -> None:
+    if sys.platform == "linux":  # Elsewhere, this would lower the whole process.
+        os.nice(10)
 
 
 async def _departure(request: Request) -> None:

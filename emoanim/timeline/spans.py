@@ -58,8 +58,12 @@ def strengths_at(
         end = span.end if span.end < seconds else np.inf
         if start - EASE_SECONDS > times[-1] or end + EASE_SECONDS < times[0]:
             continue
+        row = [span.strengths.get(name, 0.0) for name in emotions]
+        if start + EASE_SECONDS < times[0] and times[-1] < end - EASE_SECONDS:
+            result += row
+            continue
         rise, fall = (
             smoothstep((times - edge + EASE_LEAD_SECONDS) / EASE_SECONDS) for edge in (start, end)
         )
-        result += np.outer(rise - fall, [span.strengths.get(name, 0.0) for name in emotions])
+        result += np.outer(rise - fall, row)
     return result
