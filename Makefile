@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 		-e "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.9 sad"
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import filelock
 import hypothesis
 import pytest
 
@@ -52,6 +53,11 @@ def pytest_configure(config):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
 
 
+def pytest_collection_modifyitems(items):
+    """The two longest files go first, so that neither worker is left alone with one."""
+    items.sort(key=lambda item: item.path.name not in ("test_train.py", "test_preprocess.py"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not (SHARED / "data").is_dir():
@@ -73,9 +79,12 @@ def workdir(dataset, tmp_path_factory):
     """A small mel model, trained until its lips follow the tones."""
     from emoanim.cli import main
 
-    folder = tmp_path_factory.mktemp("trained") / "run"
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained"
     settings = [*SMALL, "steps=300", "log.every=50", "log.checkpoint_every=150"]
-    assert main(["train", "tiny", "--data", str(dataset), "--workdir", str(folder), *settings]) == 0
+    arguments = ["train", "tiny", "--data", str(dataset), "--workdir", str(folder), *settings]
+    with filelock.FileLock(folder.with_suffix(".lock")):  # The second worker finds it done.
+        assert main(arguments) == 0
     return folder
 
 
