@@ -14,8 +14,8 @@ from emoanim.files import BinaryFile
 
 # For these, FFmpeg's figure for the length may be a guess.
 _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
-# A WAV is otherwise read in packets so small that Python's overhead is most of the work.
-_OPTIONS = {"protocol_whitelist": "none", "max_size": "65536"}
+# A WAV is otherwise read in tiny packets, after a long search for other codecs among its samples.
+_WAV_OPTIONS = {"max_size": "65536", "max_probe_packets": "1"}
 _LONGEST_OGG_PAGE = 65_307
 _MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 # Programs that write WAV to a pipe put a size about this large in the header.
@@ -26,11 +26,12 @@ _PLACEHOLDER_SIZE = 0x7F00_0000
 def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
     """Opens a file by its content. A playlist can't make FFmpeg open other files or URLs."""
     file.seek(0)
-    if not file.read(1):
+    if not (head := file.read(12)):
         raise InputError(f"{name} is empty")
     file.seek(0)
+    options = {"protocol_whitelist": "none"} | (_WAV_OPTIONS if head.endswith(b"WAVE") else {})
     try:
-        container = av.open(_Unnamed(file), "r", options=dict(_OPTIONS), metadata_errors="replace")
+        container = av.open(_Unnamed(file), "r", options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError):
         raise InputError(f"{name} is not audio or video, or is truncated or damaged") from None
     with container:
