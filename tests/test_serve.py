@@ -210,7 +210,12 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
             assert len(joined(until(stream, "finished"))) == 75
         assert metric(http, 'emoanim_jobs{lane="slow"}') == 2
     wait_until(lambda: metric(http, 'emoanim_jobs{lane="slow"}') == 0, server)
-    assert metric(http, 'emoanim_request_seconds_count{route="/v1/animate",status="499"}') == 2
+    # A request is counted once its folder is gone, which is after it has left the queue.
+    abandoned = 'emoanim_request_seconds_count{route="/v1/animate",status="499"}'
+    wait_until(
+        lambda: abandoned in http.get("/metrics").text and metric(http, abandoned) > 1, server
+    )
+    assert metric(http, abandoned) == 2
 
 
 def test_other_sites_cannot_drive_it(server, http, wav):
