@@ -7,7 +7,7 @@ from pathlib import Path
 from emoanim import files
 from emoanim.cli import performing
 from emoanim.errors import InputError
-from emoanim.export.formats import FORMATS
+from emoanim.export import formats
 from emoanim.inference.jobs import Job, read_jobs
 
 _log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--format",
         type=lambda text: text.lower().lstrip("."),
-        choices=[ending[1:] for ending in FORMATS],
+        choices=formats.NAMES,
         metavar="ENDING",
         action="append",
         help="as for animate's -o, like mp4 or livelink.csv; may be repeated (default: json)",

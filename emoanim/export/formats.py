@@ -48,6 +48,7 @@ FORMATS = {
     ".timeline.txt": Format(tables.write_timeline, takes_landmarks=True),
     ".wav": Format(video.write_wav, takes_landmarks=True),
 }
+NAMES = tuple(ending[1:] for ending in FORMATS)  # As a flag or a form's field spells them.
 
 
 def ending(path: Path) -> str:

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, WebSocket
 from fastapi.responses import FileResponse, Response
 from starlette.requests import HTTPConnection
 
-from emoanim.export.formats import FORMATS
+from emoanim.export import formats
 from emoanim.face import shapes
 from emoanim.serving import session
 from emoanim.serving.forms import AnimateForm
@@ -82,7 +82,7 @@ async def info(service: Shared) -> dict[str, Any]:
     """The shapes in the order of a frame's weights, the formats, and this server's limits."""
     return {
         "names": shapes.NAMES,
-        "formats": [ending[1:] for ending in FORMATS],
+        "formats": formats.NAMES,
         "limits": dataclasses.asdict(service.settings.limits),
     }
 

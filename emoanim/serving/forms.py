@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError, LimitError
-from emoanim.export.formats import FORMATS
+from emoanim.export import formats
 from emoanim.export.staging import SIZE
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
@@ -53,7 +53,7 @@ class AnimateForm(_Options):
     emotions: str | UploadFile | None = Field(
         None, description="A timeline such as `0-1 happy, 1-3 sad:0.5`, or a file that holds one"
     )
-    format: str = Field("json", description=", ".join(ending[1:] for ending in FORMATS))
+    format: str = Field("json", description=", ".join(formats.NAMES))
     avatar: UploadFile | None = Field(None, description="A GLB or VRM file")
     mapping: UploadFile | None = Field(None, description="The avatar's mapping, in YAML or JSON")
     size: str = Field(str(SIZE), description="Of a picture, like 512 or 1280x720")
@@ -61,8 +61,8 @@ class AnimateForm(_Options):
 
     @property
     def ending(self) -> str:
-        if (ending := "." + self.format.strip().lower().removeprefix(".")) not in FORMATS:
-            known = ", ".join(ending[1:] for ending in FORMATS)
+        if (ending := "." + self.format.strip().lower().removeprefix(".")) not in formats.FORMATS:
+            known = ", ".join(formats.NAMES)
             raise InputError(f"unknown format {self.format[:40]!r}. There are: {known}")
         return ending
 

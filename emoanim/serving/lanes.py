@@ -18,11 +18,8 @@ Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 class Lane:
     def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
-        self._pool, self._most, self.count = (
-            ThreadPoolExecutor(threads, "", _yield_to_streams),
-            most,
-            0,
-        )
+        self._pool = ThreadPoolExecutor(threads, initializer=_yield_to_streams)
+        self._most, self.count = most, 0
         gauge.set_function(lambda: self.count)
         self.closed = asyncio.Event()  # Once it is set, all work is abandoned.
 
