@@ -24,13 +24,13 @@ runpy.run_path(sys.argv.pop(1), run_name="__main__")
 
 
 @pytest.mark.parametrize("frames", [1, 7])
-def test_onnx_matches_the_model_with_no_jax(cli, workdir, tmp_path, frames):
+def test_onnx_matches_the_model_with_no_jax(cli, tmp_path, frames):
     model, sound = tmp_path / "a.onnx", write_wav(tmp_path / "a.wav", SPEECH[:40_000], 16_000)
-    assert cli("export", workdir, "-o", model, "--frames", frames)[0] == 0
+    assert cli("export", "default", "-o", model, "--frames", frames)[0] == 0
     onnx.checker.check_model(model, full_check=True)
     arguments = [ROOT / "examples/run_onnx.py", model, sound, "sad", tmp_path / "a.npy"]
     subprocess.run([sys.executable, "-c", WITHOUT_JAX, *arguments], check=True)
-    expected = emoanim.animate(sound, "sad", fps=50, style=BARE, model=workdir).weights
+    expected = emoanim.animate(sound, "sad", fps=50, style=BARE).weights
     assert expected[:, shapes.INDEX["jawOpen"]].std() > 0.02
     np.testing.assert_allclose(
         np.load(tmp_path / "a.npy")[:, LEARNED], expected[:, LEARNED], atol=1e-3

@@ -45,7 +45,7 @@ def test_a_stream_gives_the_files_frames_however_it_is_cut(small_model, cuts, ra
     )
 
 
-@pytest.mark.parametrize("name", ["causal", "whisper"])
+@pytest.mark.parametrize("name", ["default", "whisper"])
 def test_emotions_sent_live_equal_the_timeline(name):
     model = emoanim.load(name)
     said = ["happy"] * 50 + ["Laughing + surprised:0.3"] + [None] * 49 + ["sad"] * 25
@@ -64,13 +64,14 @@ def test_an_emotion_that_ends_with_the_sound_holds_in_a_stream_too(small_model, 
     )
 
 
-def test_steps_equal_the_window_that_training_sees(workdir, small_model):
-    model = store.read_model(workdir)
+def test_steps_equal_the_window_that_training_sees():
+    model = store.read_model("default")
     lead, emotions = model.info.config.frames_before, len(model.info.emotions)
     samples = np.pad(SPEECH[: 100 * 320], (lead * 320, 20 * 320))
     arrays = (model.parameters, model.constants, samples[None], np.zeros((1, lead + 120, emotions)))
-    window = jax.jit(Network(model.info.config, emotions).__call__)(*arrays)[0, lead : lead + 100]
-    stepped = small_model.animate(SPEECH[: 100 * 320], fps=50, sample_rate=16_000, style=BARE)
+    window = jax.jit(Network(model.info.config, emotions).__call__)(*arrays).outputs
+    window = window[0, lead : lead + 100]
+    stepped = emoanim.animate(SPEECH[: 100 * 320], fps=50, sample_rate=16_000, style=BARE)
     jaw = shapes.INDEX["jawOpen"]
     assert stepped.weights[:, jaw].std() > 0.02
     np.testing.assert_allclose(stepped.weights[:, jaw], window[:, jaw].clip(0, 1), atol=1e-4)

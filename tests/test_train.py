@@ -193,6 +193,8 @@ def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
         (["scale.fsdp=2"], "doesn't divide"),
         (["data.weights=[1,2]"], "needs 1 numbers"),
         (["loss.video=1", "model.output=landmarks"], "can't be landmarks"),
+        (["model.speech_layers=1"], "fewer than layers"),
+        (["loss.hints=1"], "needs speech_layers"),
         (["seed=5"], "seed was 0 and is now 5"),
         (["--data", "gone"], "does not exist"),
         (["--coordinator", "127.0.0.1:1"], "--processes"),

@@ -8,7 +8,7 @@ from benchmarks.generated import make_record
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes, visemes
 from emoanim.training.losses import parameter_losses
-from emoanim.training.speech import TaughtSpeech
+from emoanim.training.speech import taught_speech
 from tests.test_audio import write_wav
 
 TIMES = np.arange(50) / 50
@@ -47,12 +47,12 @@ def test_phones_beside_a_sound_are_read_at_their_times_in_every_piece(small_mode
     write_wav(tmp_path / "a.wav", make_record("a", "a", "neutral", 23.0, 0).samples, 16_000)
     table = tmp_path / "a.phones.csv"
     table.write_text("Phones\nPhone;Start;End\nw;1,9;2,1\npau;2,9;3,1\n\nw;20,9;21,1\n")
-    speech = TaughtSpeech([tmp_path], small_model)
+    (speech,) = taught_speech([tmp_path], small_model)
     first, second = (speech[index].weights[:, PUCKER] > 0.8 for index in (0, 1))
     assert [round(np.flatnonzero(rounded).mean() / 50, 1) for rounded in (first, second)] == [2, 1]
     table.write_text("phone,start,end\nB,0,0.1\nIY1,0.1,0.2\n")
     with pytest.raises(InputError, match="'IY1' is ARPAbet"):
-        TaughtSpeech([tmp_path], small_model)
+        taught_speech([tmp_path], small_model)
 
 
 def test_hidden_lip_shapes_learn_nothing_from_the_video():

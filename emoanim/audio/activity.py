@@ -21,5 +21,9 @@ def speaking(
     level = loudness_db(np.diff(samples, prepend=samples[:1]))  # Differencing removes rumble.
     floor, peak = np.percentile(level, [5, 98])
     loud = level > max(floor + max(0.4 * (peak - floor), 6), peak - 35, -85)
-    margin = round(margin_seconds * FRAME_RATE)
-    return np.convolve(loud, np.ones(2 * margin + 1))[margin : margin + len(loud)] > 0
+    return widened(loud, margin_seconds)
+
+
+def widened(marks: Bool[np.ndarray, "frames"], seconds: float) -> Bool[np.ndarray, "frames"]:
+    margin = round(seconds * FRAME_RATE)
+    return np.convolve(marks, np.ones(2 * margin + 1))[margin : margin + len(marks)] > 0

@@ -6,10 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from emoanim.audio import spectrum, whisper
+from emoanim.audio import levelling, spectrum, whisper
 
 _CEPSTRA = 20
-WIDTHS = {"mel": 2 * spectrum.MEL_BANDS, "mfcc": 2 * _CEPSTRA, "whisper": whisper.WIDTH}
+WIDTHS = {
+    "whisper": whisper.WIDTH,
+    "levelled": 4 * spectrum.MEL_BANDS,
+    "mel": 2 * spectrum.MEL_BANDS,
+    "mfcc": 2 * _CEPSTRA,
+}
 
 
 def spectral_bases() -> dict[str, np.ndarray]:
@@ -32,14 +37,27 @@ def extract(
     if kind == "whisper":
         return whisper.encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
     padded = jnp.pad(samples, [(0, 0), (spectrum.LEAD_SAMPLES, 0)])
-    return spectral(kind, weights, padded[:, : samples.shape[1] + spectrum.OVERLAP])
+    heard = padded[:, : samples.shape[1] + spectrum.OVERLAP]
+    return spectral(kind, weights, heard, jnp.asarray(silent_past(kind, len(samples))))[0]
+
+
+def silent_past(kind: str, batch: int) -> Float[np.ndarray, "batch past 80"]:
+    """What `spectral` remembers of the time before a sound."""
+    frames = levelling.PAST_FRAMES if kind == "levelled" else 0
+    return np.zeros((batch, frames, spectrum.MEL_BANDS), np.float32)
 
 
 def spectral(
-    kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
-) -> Float[Array, "batch frames features"]:
-    """`samples` start `spectrum.LEAD_SAMPLES` before the first frame's time."""
-    rows = spectrum.unpadded_log_mel(samples, weights["mel_filters"], spectrum.DEEPEST_FLOOR)
+    kind: str,
+    weights: Mapping[str, Array],
+    samples: Float[Array, "batch samples"],
+    past: Float[Array, "batch past 80"],
+) -> tuple[Float[Array, "batch frames features"], Float[Array, "batch longer 80"]]:
+    """`samples` start `spectrum.LEAD_SAMPLES` before the first frame's time. Extends `past`."""
+    power = spectrum.mel_power(samples, weights["mel_filters"])
+    if kind == "levelled":
+        return levelling.levelled(power, past)
+    rows = spectrum.compressed(power, spectrum.DEEPEST_FLOOR)
     if kind == "mfcc":
         rows = rows @ weights["cepstral"]
-    return rows.reshape(len(rows), -1, WIDTHS[kind])
+    return rows.reshape(len(rows), -1, WIDTHS[kind]), past

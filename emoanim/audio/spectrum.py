@@ -33,13 +33,17 @@ def log_mel(
     """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
     xp = samples.__array_namespace__()
     margins = (_WINDOW // 2, OVERLAP - _WINDOW // 2)
-    return unpadded_log_mel(
-        xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters, _WHISPER_FLOOR
-    )
+    padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins])
+    return compressed(mel_power(padded, filters), _WHISPER_FLOOR)
 
 
-def unpadded_log_mel(
-    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"], floor: float
+def compressed(power: Float[Any, "*rows 80"], floor: float) -> Float[Any, "*rows 80"]:
+    xp = power.__array_namespace__()
+    return xp.log10(xp.maximum(power, floor)) / 4 + 1
+
+
+def mel_power(
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
 ) -> Float[Any, "*batch hops 80"]:
     """The first row's window starts at the first sample, so rows need `OVERLAP` samples more."""
     xp = samples.__array_namespace__()
@@ -50,5 +54,4 @@ def unpadded_log_mel(
     windows = xp.concatenate([blocks[..., i : hops + i, :] for i in range(3)], axis=-1)
     hann = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
     spectrum = xp.fft.rfft(windows[..., :_WINDOW] * hann)
-    power = spectrum.real**2 + spectrum.imag**2
-    return xp.log10(xp.maximum(power @ filters, floor)) / 4 + 1
+    return (spectrum.real**2 + spectrum.imag**2) @ filters

@@ -9,6 +9,7 @@ import tensorflow_datasets as tfds
 from jaxtyping import Bool, Float, Int16, UInt8
 from tensorflow_datasets.proto import tf_example_pb2
 
+from emoanim.audio import activity
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.dataset.manifest import IndexEntry
 from emoanim.face import framing, landmarks, shapes
@@ -43,6 +44,10 @@ class Record:
     @property
     def samples(self) -> Float[np.ndarray, "samples"]:
         return self.audio.astype(np.float32) / 32768
+
+    @functools.cached_property
+    def sounding(self) -> Bool[np.ndarray, "every_20_ms"]:
+        return activity.speaking(self.samples, 0)
 
     @property
     def seconds(self) -> float:

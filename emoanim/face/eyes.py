@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from jaxtyping import Float
 
+from emoanim.curves import smoothstep
 from emoanim.face import shapes
-from emoanim.timeline.spans import smoothstep
 
 _BLINK_EVERY_SECONDS = 3.4  # About 18 a minute, as in conversation.
 _CLOSING_SECONDS, _SHUT_SECONDS, _OPENING_SECONDS = 0.08, 0.04, 0.16
@@ -47,7 +47,9 @@ def with_living_eyes(
 
 def _draws(slots: np.ndarray, seed: int, purpose: int) -> Float[np.ndarray, "frames 3"]:
     """Three uniform numbers for each frame, fixed by the slot of time that it falls in."""
-    return np.array([_draw(seed, purpose, int(slot) + 1) for slot in slots.tolist()])
+    first, last = int(slots[0]), int(slots[-1])
+    draws = np.array([_draw(seed, purpose, slot + 1) for slot in range(first, last + 1)])
+    return draws[slots.astype(int) - first]
 
 
 @functools.lru_cache(maxsize=4096)

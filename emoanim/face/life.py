@@ -12,9 +12,9 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim.audio.clock import FRAME_RATE
+from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
 from emoanim.schema import Struct
-from emoanim.timeline.spans import smoothstep
 
 _Curve = Float[np.ndarray, "frames"]
 _Degrees = Annotated[float, msgspec.Meta(ge=-30, le=30)]

@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
+from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
-from emoanim.timeline.spans import smoothstep
 
 VOWELS = ("aa", "ih", "ou", "ee", "oh")
 MOODS = ("happy", "angry", "sad", "surprised")

@@ -1,5 +1,6 @@
 """The 52 ARKit blendshapes. Left is the character's own left."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -22,9 +23,12 @@ NAMES = (
 INDEX = {name: index for index, name in enumerate(NAMES)}
 
 
+@functools.cache
 def group(*prefixes: str) -> Bool[np.ndarray, "52"]:
     """Marks the shapes whose names start with one of `prefixes`."""
-    return np.array([name.startswith(prefixes) for name in NAMES])
+    marks = np.array([name.startswith(prefixes) for name in NAMES])
+    marks.flags.writeable = False
+    return marks
 
 
 def vector(values: Mapping[str, float]) -> Float[np.ndarray, "52"]:

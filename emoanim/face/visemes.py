@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from emoanim.curves import smoothstep
 from emoanim.face import mouth, poses, shapes
-from emoanim.timeline.spans import smoothstep
 
 Phone = tuple[str, float, float]  # In the IPA, with its start and end in seconds.
 SHAPES = shapes.group(

@@ -5,12 +5,14 @@ from typing import Any
 
 import jax
 from flax import nnx
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.errors import InputError
 from emoanim.model.config import ModelConfig
-from emoanim.model.transformer import FaceTransformer, Memory
+from emoanim.model.memory import Memory, empty_memory
+from emoanim.model.transformer import FaceTransformer, Prediction
 
 Arrays = Mapping[str, Array]
 
@@ -42,7 +44,7 @@ class Network:
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
         rematerialise: bool = False,
-    ) -> Float[Array, "batch frames outputs"]:
+    ) -> Prediction:
         """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics.
 
         It computes in the type of `parameters`, and returns float32.
@@ -51,7 +53,7 @@ class Network:
         audio = _standardised(features.extract(self.config.features, frontend, samples), frontend)
         model = self._model(parameters)
         result = model(audio.astype(dtype), strengths.astype(dtype), dropout_key, rematerialise)
-        return result.astype("float32")
+        return Prediction(*(part.astype("float32") for part in result))
 
     def step(
         self,
@@ -62,9 +64,34 @@ class Network:
         memory: Memory,
         count: Int[Array, ""],
     ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
-        """For spectral features. See `features.spectral` and `FaceTransformer.step`."""
-        audio = _standardised(features.spectral(self.config.features, frontend, samples), frontend)
-        return self._model(parameters).step(audio, strengths, memory, count)
+        """For spectral features: goes on by the first `count` frames, and the rest are padding.
+
+        `features.spectral` and `FaceTransformer.step` say how the inputs line up.
+        """
+        audio, power = features.spectral(self.config.features, frontend, samples, memory.power)
+        model = self._model(parameters)
+        outputs, extended = model.step(_standardised(audio, frontend), strengths, memory)
+
+        def latest(old: Array, rows: Array) -> Array:
+            return jax.lax.dynamic_slice_in_dim(rows, count, old.shape[1], axis=1)
+
+        return outputs, jax.tree.map(latest, memory, extended._replace(power=power))
+
+    def step_one(
+        self,
+        parameters: Arrays,
+        frontend: Arrays,
+        samples: Float[Array, " samples"],
+        strengths: Float[Array, "frames emotions"],
+        memory: Float[Array, " memory"],
+        count: Int[Array, ""],
+    ) -> tuple[Float[Array, "frames outputs"], Float[Array, " memory"]]:
+        """`step` for one sound, with its memory as one vector, which is cheap to move."""
+        unravel = ravel_pytree(empty_memory(self.config))[1]
+        outputs, remembered = self.step(
+            parameters, frontend, samples[None], strengths[None], unravel(memory), count
+        )
+        return outputs[0], ravel_pytree(remembered)[0]
 
     def _model(self, parameters: Arrays) -> FaceTransformer:
         state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])

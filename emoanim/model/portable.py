@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from emoanim.audio import spectrum
@@ -15,8 +14,8 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError, needs_extra
 from emoanim.face import shapes
 from emoanim.model.forward import Network
+from emoanim.model.memory import memory_size
 from emoanim.model.store import StoredModel
-from emoanim.model.transformer import empty_memory
 
 FORMAT_VERSION = 1
 
@@ -24,8 +23,7 @@ FORMAT_VERSION = 1
 def to_jax_export(model: StoredModel, frames: int) -> bytes:
     step, inputs = _step(model, frames)
     exported = jax.export.export(jax.jit(step), platforms=("cpu", "cuda", "tpu"))(*inputs)
-    with needs_extra("export"):
-        return bytes(exported.serialize())
+    return bytes(exported.serialize())
 
 
 def to_onnx(model: StoredModel, frames: int) -> bytes:
@@ -59,10 +57,9 @@ def describe(model: StoredModel) -> dict[str, Any]:
 def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax.ShapeDtypeStruct]]:
     config, emotion_count = model.info.config, len(model.info.emotions)
     if not config.is_causal or config.output == "landmarks":
-        raise InputError("only a model from mel or MFCC features to weights or offsets is portable")
+        raise InputError("only a model from spectral features to weights or offsets is portable")
     network = Network(config, emotion_count)
     network.check(model.parameters)
-    start, unravel = ravel_pytree((np.zeros(spectrum.LEAD_SAMPLES, "f"), empty_memory(config, 1)))
     length = frames * SAMPLES_PER_FRAME
 
     def step(
@@ -70,18 +67,18 @@ def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax
         emotions: Float[Array, "frames emotions"],
         state: Float[Array, " state"],
     ) -> tuple[Float[Array, "frames 52"], Float[Array, " state"]]:
-        held, memory = unravel(state)
+        held, memory = jnp.split(state, [spectrum.LEAD_SAMPLES])
         heard = jnp.concatenate([held, samples])
-        outputs, memory = network.step(
+        outputs, memory = network.step_one(
             jax.tree.map(jnp.asarray, dict(model.parameters)),
             jax.tree.map(jnp.asarray, dict(model.constants)),
-            heard[None, : length + spectrum.OVERLAP],
-            emotions[None],
+            heard[: length + spectrum.OVERLAP],
+            emotions,
             memory,
             jnp.asarray(frames),
         )
-        weights = jnp.clip(outputs[0], 0, 1) if config.output == "weights" else outputs[0]
-        return weights, ravel_pytree((heard[length:], memory))[0]
+        weights = jnp.clip(outputs, 0, 1) if config.output == "weights" else outputs
+        return weights, jnp.concatenate([heard[length:], memory])
 
-    sizes = (length,), (frames, emotion_count), start.shape
+    sizes = (length,), (frames, emotion_count), (spectrum.LEAD_SAMPLES + memory_size(config),)
     return step, [jax.ShapeDtypeStruct(size, np.float32) for size in sizes]

@@ -18,7 +18,7 @@ INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
 _CHECKPOINTS = "checkpoints"
-_SHIPPED = {"default": assets.MODEL, "whisper": assets.MODEL, "causal": assets.CAUSAL_MODEL}
+_SHIPPED = {"default": assets.MODEL, "causal": assets.MODEL, "whisper": assets.WHISPER_MODEL}
 
 
 class ModelInfo(schema.Struct, frozen=True):

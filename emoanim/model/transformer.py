@@ -1,22 +1,23 @@
 """Audio features and emotion strengths to the face's parameters, frame by frame."""
 
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jax.typing import DTypeLike
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.face import landmarks, shapes
 from emoanim.model.config import ModelConfig
+from emoanim.model.memory import Memory, Past, empty_memory
 
-# What a block needs of earlier frames: their keys and values, and the input of its convolution.
-Past = tuple[Any, Any]
-# The last projected features, and each block's past.
-Memory = tuple[Any, list[Past]]
+
+class Prediction(NamedTuple):
+    # Weights are not yet clipped, and landmarks are displacements.
+    outputs: Float[Array, "batch frames outputs"]
+    speech: Float[Array, "batch frames width"]  # What the emotion is fused with.
 
 
 class FaceTransformer(nnx.Module):
@@ -41,8 +42,8 @@ class FaceTransformer(nnx.Module):
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
         rematerialise: bool = False,
-    ) -> Float[Array, "batch frames outputs"]:
-        """`audio` is standardised. Weights are not yet clipped, and landmarks are displacements."""
+    ) -> Prediction:
+        """`audio` is standardised."""
         if dropout_key is not None and self.config.dropout:
             # Whole channels drop, since neighbouring frames would stand in for single values.
             keep = 1 - self.config.dropout
@@ -50,39 +51,35 @@ class FaceTransformer(nnx.Module):
         reach = self.config.lookahead_frames
         projected = jnp.pad(self.project(audio), [(0, 0), (reach, reach), (0, 0)])
         memory = empty_memory(self.config, len(audio), audio.dtype)
-        return self._decode(projected, strengths, memory[1], rematerialise)[0]
+        return self._decode(projected, strengths, memory.pasts, rematerialise)[0]
 
     def step(
         self,
         audio: Float[Array, "batch frames features"],
         strengths: Float[Array, "batch frames emotions"],
         memory: Memory,
-        count: Int[Array, ""],
     ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
-        """Goes on from `memory` by the first `count` frames. The rest are padding.
+        """Goes on from `memory`, and returns it with these frames' rows after its own.
 
         `strengths` and the outputs run `lookahead_frames` behind `audio`.
         """
-        projected = jnp.concatenate([memory[0], self.project(audio)], axis=1)
-        outputs, rows = self._decode(projected, strengths, memory[1], False)
-        return outputs, jax.tree.map(
-            lambda old, joined: jax.lax.dynamic_slice_in_dim(joined, count, old.shape[1], axis=1),
-            memory,
-            (projected, rows),
-        )
+        projected = jnp.concatenate([memory.projected, self.project(audio)], axis=1)
+        prediction, rows = self._decode(projected, strengths, memory.pasts, False)
+        return prediction.outputs, Memory(memory.power, projected, rows)
 
     def _decode(
         self, projected: Array, strengths: Array, pasts: list[Past], rematerialise: bool
-    ) -> tuple[Array, list[Past]]:
-        speech = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
+    ) -> tuple[Prediction, list[Past]]:
+        x = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
         emotion = self.emotion_out(nnx.gelu(self.emotion_in(strengths)))
-        x = self.fuse(speech, emotion)
         apply = nnx.remat(Block.__call__) if rematerialise else Block.__call__
         rows = []
-        for block, past in zip(self.blocks, pasts, strict=True):
+        for layer, (block, past) in enumerate(zip(self.blocks, pasts, strict=True)):
+            if layer == self.config.speech_layers:
+                speech, x = x, self.fuse(x, emotion)
             x, joined = apply(block, x, past)
             rows.append(joined)
-        return self.head(self.norm(x)), rows
+        return Prediction(self.head(self.norm(x)), speech), rows
 
     def fuse(
         self,
@@ -117,22 +114,14 @@ class Block(nnx.Module):
         """Also returns `past` with these frames' rows after it."""
         projected = self.attention_in(self.attention_norm(x))
         query, remembered = jnp.split(projected, [self.config.width], axis=-1)
-        remembered = jnp.concatenate([past[0], remembered], axis=1)
+        remembered = jnp.concatenate([past.keys_and_values, remembered], axis=1)
         x += self.attention_out(attend(query, remembered, self.config.heads))
         normal = self.feed_norm(x)
-        recent = jnp.concatenate([past[1], normal], axis=1)
+        recent = jnp.concatenate([past.mixed, normal], axis=1)
         if self.config.mixing_frames:
             shifted = _shifts(recent, x.shape[1])
             normal += sum(rows * self.mix[i] for i, rows in enumerate(shifted))
-        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), (remembered, recent)
-
-
-def empty_memory(config: ModelConfig, batch: int, dtype: DTypeLike = np.float32) -> Memory:
-    def zeros(frames: int, width: int = config.width) -> np.ndarray:
-        return np.zeros((batch, frames, width), dtype)
-
-    past = zeros(config.context_frames, 2 * config.width), zeros(config.mixing_frames)
-    return zeros(2 * config.lookahead_frames), [past] * config.layers
+        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), Past(remembered, recent)
 
 
 def attend(

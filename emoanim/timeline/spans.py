@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from emoanim.curves import smoothstep
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -35,11 +36,6 @@ def as_text(spans: Sequence[Span]) -> str:
     """A span a line, which reads back as a timeline."""
     lasting = [span for span in spans if round(span.end, 2) > round(span.start, 2)]
     return "".join(f"{span}\n" for span in lasting) or f"{NEUTRAL}\n"
-
-
-def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    x = np.minimum(np.maximum(x, 0), 1)  # np.clip costs a live stream several times as much.
-    return x * x * (3 - 2 * x)
 
 
 def strengths_at(

@@ -1,18 +1,20 @@
 """Making one recording sound like many voices, rooms and microphones."""
 
+import functools
 from typing import Any
 
 import av
 import librosa
 import numpy as np
 import scipy.fft
-from jaxtyping import Float
+from jaxtyping import Complex, Float
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import audio_frame
 
 _Samples = Float[np.ndarray, "samples"]
 _ROOM_SAMPLES = SAMPLE_RATE // 2
+_BANDS = 9
 
 
 def draw_speed(rng: np.random.Generator) -> float:
@@ -38,7 +40,7 @@ def degraded(samples: _Samples, rng: np.random.Generator) -> _Samples:
         if rng.random() < chance:
             noise, decibels = make(hertz, rng), rng.uniform(-45 if samples.any() else -15, -4)
             spectrum += noise * (level / _strength(noise) * _from_db(decibels))
-    if rng.random() < 0.15:  # A telephone line, or a cheap microphone.
+    if rng.random() < 0.2:  # A telephone line, or a cheap microphone.
         spectrum *= (hertz > rng.uniform(0, 300)) & (hertz < rng.uniform(3400, 7000))
     gain = _from_db(rng.triangular(-75, -22, -12)) * size**0.5 / level
     heard = np.clip(scipy.fft.irfft(spectrum * gain, size)[: len(samples)], -1, 1)
@@ -66,8 +68,21 @@ def _strength(spectrum: np.ndarray) -> float:
 
 def _tone(hertz: np.ndarray, rng: np.random.Generator, decibels: float) -> np.ndarray:
     """A random, smooth equaliser."""
-    knots = np.linspace(0, hertz[-1] ** 0.5, 9) ** 2
-    return np.interp(hertz, knots, 10 ** (rng.normal(0, decibels, 9) / 20)).astype(np.float32)
+    gains = 10 ** (rng.normal(0, decibels, _BANDS) / 20)
+    return gains.astype(np.float32) @ _bands(len(hertz))
+
+
+@functools.cache
+def _bands(bins: int) -> Float[np.ndarray, "bands bins"]:
+    """Overlapping triangles, which widen with their pitch."""
+    places = np.sqrt(np.linspace(0, 1, bins, dtype=np.float32)) * (_BANDS - 1)
+    return np.maximum(1 - np.abs(places - np.arange(_BANDS, dtype=np.float32)[:, None]), 0)
+
+
+@functools.cache
+def _white(bins: int) -> Complex[np.ndarray, "more_bins"]:
+    """Any stretch of one long spectrum is a new noise, and far cheaper than drawing one."""
+    return np.random.default_rng(0).standard_normal(16 * bins, np.float32).view(np.complex64)
 
 
 def _room(rng: np.random.Generator) -> Float[np.ndarray, "taps"]:
@@ -80,8 +95,8 @@ def _room(rng: np.random.Generator) -> Float[np.ndarray, "taps"]:
 
 def _hiss(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The spectrum of hiss or rumble."""
-    white = rng.standard_normal(2 * len(hertz), np.float32).view(np.complex64)
-    return white * _tone(hertz, rng, 4.0) * (1 + hertz / 100) ** -max(rng.uniform(-0.3, 1), 0)
+    white = _white(len(hertz))[rng.integers(7 * len(hertz)) :][: len(hertz)]
+    return white * (_tone(hertz, rng, 4.0) * (1 + hertz / 100) ** -max(rng.uniform(-0.3, 1), 0))
 
 
 def _hum(hertz: np.ndarray, rng: np.random.Generator) -> np.ndarray:

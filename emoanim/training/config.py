@@ -15,6 +15,7 @@ from emoanim.model.store import read_model
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
+HINT_WIDTH = 64
 Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
 Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -33,7 +34,7 @@ class DataConfig(Struct, frozen=True):
     leave_out: tuple[str, ...] = ()
     # 0 draws speakers by their length, and 1 draws them equally.
     speaker_balance: Share = 0.4
-    # One for each --data, then one for --speech. Left out, they go by their length.
+    # One for each --data, then one for each --speech. Left out, they go by their length.
     weights: tuple[Amount, ...] = ()
     # The model that labels --speech.
     teacher: str = "default"
@@ -42,6 +43,8 @@ class DataConfig(Struct, frozen=True):
 class LossConfig(Struct, frozen=True):
     parameters: Amount = 1.0
     video: Amount = 0.0
+    # Asks the speech layers for what Whisper hears in --speech.
+    hints: Amount = 0.0
 
 
 class OptimiserConfig(Struct, frozen=True):
@@ -96,6 +99,8 @@ class TrainConfig(Struct, frozen=True):
             raise ValueError("loss.parameters and loss.video are both 0")
         if self.loss.video and self.model.output == "landmarks":
             raise ValueError("the video loss renders weights, so model.output can't be landmarks")
+        if self.loss.hints and not (self.model.speech_layers and self.model.width > HINT_WIDTH):
+            raise ValueError(f"loss.hints needs speech_layers, and a width over {HINT_WIDTH}")
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -3,17 +3,19 @@
 import dataclasses
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int16
 
 from emoanim import curves
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.decode import Samples
 from emoanim.dataset.record import Record
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.render import head_points
-from emoanim.timeline.spans import smoothstep, strengths_at
+from emoanim.timeline.spans import strengths_at
 from emoanim.training import augment, prior, video_loss
-from emoanim.training.config import TrainConfig
+from emoanim.training.config import HINT_WIDTH, TrainConfig
+from emoanim.training.speech import TaughtRecord
 
 Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
@@ -39,7 +41,7 @@ class ExampleMaker:
         seconds = frames * speed / FRAME_RATE
         start = _draw_start(record, seconds, rng, may_be_silent=augments)
         times = start + np.arange(frames) * speed / FRAME_RATE
-        samples = _window(record.samples, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE))
+        samples = _window(record.audio, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE))
         if augments:
             samples = augment.degraded(
                 augment.at_speed(samples, speed, frames * SAMPLES_PER_FRAME), rng
@@ -58,6 +60,8 @@ class ExampleMaker:
         example = {"samples": samples, **self._targets(record, times, uses_prior, rng)}
         if config.loss.video:
             example |= video_loss.video_targets(record, times, is_used=not uses_prior)
+        if config.loss.hints:
+            example |= _hint_targets(record, times)
         return example
 
     def _targets(
@@ -118,13 +122,21 @@ def _draw_start(
     return round(rng.uniform(first - 0.3, last + 0.3) * SAMPLE_RATE) / SAMPLE_RATE
 
 
-def _window(
-    samples: Float[np.ndarray, "all"], start: int, length: int
-) -> Float[np.ndarray, "samples"]:
+def _hint_targets(record: Record, times: Float[np.ndarray, "frames"]) -> Example:
+    if not isinstance(record, TaughtRecord) or record.hints is None:
+        nothing = np.zeros((len(times), HINT_WIDTH), np.float32)
+        return {"hints": nothing, "has_hints": nothing[:, 0]}
+    return {
+        "hints": curves.resample(record.hints, record.times, times),
+        "has_hints": ((times >= 0) & (times < record.seconds)).astype(np.float32),
+    }
+
+
+def _window(audio: Int16[np.ndarray, "all"], start: int, length: int) -> Samples:
     result = np.zeros(length, np.float32)
-    part = samples[max(start, 0) : max(start + length, 0)]
+    part = audio[max(start, 0) : max(start + length, 0)]
     result[max(-start, 0) :][: len(part)] = part
-    return result
+    return result / 32768
 
 
 def _is_near(
@@ -136,8 +148,8 @@ def _is_near(
 
 def _speaking(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames"]:
     """1 in and around speech, easing to 0 in silence."""
-    marks = np.pad(activity.speaking(record.samples, _SPEECH_MARGIN_SECONDS), 10)
-    eased = smoothstep(np.convolve(marks, np.ones(9) / 9, "same"))
+    marks = np.pad(activity.widened(record.sounding, _SPEECH_MARGIN_SECONDS), 10)
+    eased = curves.smoothstep(np.convolve(marks, np.ones(9) / 9, "same"))
     return np.interp(times * FRAME_RATE + 10, np.arange(len(eased)), eased).astype(np.float32)
 
 

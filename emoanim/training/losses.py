@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from emoanim.face import landmarks, mouth, shapes, visemes
+from emoanim.model.transformer import Prediction
 from emoanim.training.config import TrainConfig
 from emoanim.training.video_loss import video_loss
 
@@ -16,15 +17,17 @@ _GAP_SOFTENING_MM = 2.0
 
 
 def total_loss(
-    config: TrainConfig, outputs: _Outputs, batch: Batch
+    config: TrainConfig, prediction: Prediction, batch: Batch
 ) -> tuple[Array, dict[str, Array]]:
     """Returns the loss, and its parts by name."""
     parts: dict[str, Array] = {}
     if config.loss.parameters:
-        terms = parameter_losses(config.model.output, outputs, batch)
+        terms = parameter_losses(config.model.output, prediction.outputs, batch)
         parts |= {name: config.loss.parameters * term for name, term in terms.items()}
     if config.loss.video:
-        parts["video"] = config.loss.video * video_loss(outputs, batch)
+        parts["video"] = config.loss.video * video_loss(prediction.outputs, batch)
+    if config.loss.hints:
+        parts["hints"] = config.loss.hints * hint_loss(prediction.speech, batch)
     return jnp.stack(list(parts.values())).sum(), parts
 
 
@@ -53,6 +56,13 @@ def parameter_losses(kind: str, outputs: _Outputs, batch: Batch) -> dict[str, Ar
         "lip_gap": _GAP_WEIGHT * (_soft_abs(gap_error, 0.3) * is_known).mean(),
         "lip_velocity": _VELOCITY_WEIGHT * velocity_error.mean(),
     }
+
+
+def hint_loss(speech: Float[Array, "batch frames width"], batch: Batch) -> Array:
+    """The first channels are to hold the hints themselves, so the model needs no head for them."""
+    hints = batch["hints"]
+    error = jax.nn.standardize(speech)[..., : hints.shape[-1]] - hints
+    return ((error**2).mean(axis=-1) * batch["has_hints"]).mean()
 
 
 def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:

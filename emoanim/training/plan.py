@@ -23,7 +23,7 @@ from emoanim.timeline.vocabulary import NEUTRAL, check_name
 from emoanim.training.config import TrainConfig
 from emoanim.training.examples import ExampleMaker
 from emoanim.training.sampling import Mixture, Source, Stream
-from emoanim.training.speech import TaughtSpeech
+from emoanim.training.speech import taught_speech
 
 FORMAT_VERSION = 1
 _MAY_CHANGE = ("steps", "scale.", "log.")
@@ -55,11 +55,11 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
     datasets = [Dataset(location, config.data.leave_out) for location in data]
     sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
-    _check_sources(config, datasets, len(sources) + bool(speech))
+    _check_sources(config, datasets, len(speech))
     library = load_poses(config.data.poses)
     init = store.read_model(config.init) if config.init else None
     if speech:
-        sources.append(TaughtSpeech(speech, load(config.data.teacher)))
+        sources += taught_speech(speech, load(config.data.teacher), bool(config.loss.hints))
     mixture = Mixture(sources, config.data.weights, config.data.speaker_balance)
 
     footage: dict[str, float] = collections.defaultdict(float)
@@ -138,8 +138,10 @@ def check_workdir(workdir: str, info: RunInfo) -> None:
         )
 
 
-def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], source_count: int) -> None:
-    weights = config.data.weights
+def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_count: int) -> None:
+    weights, source_count = config.data.weights, len(datasets) + speech_count
+    if config.loss.hints and not speech_count:
+        raise InputError("loss.hints needs sounds to hear: name them with --speech")
     if weights and (len(weights) != source_count or not any(weights)):
         raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
     if config.data.leave_out and not any(dataset.left_out for dataset in datasets):

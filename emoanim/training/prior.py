@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim.audio.clock import FRAME_RATE
+from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
-from emoanim.timeline.spans import Span, smoothstep
+from emoanim.timeline.spans import Span
 
 _NEUTRAL_SHARE, _FULL_SHARE, _MIXED_SHARE = 0.2, 0.55, 0.2
 # Speech narrower than this starts to close a pose's own opening, and shuts it below the second.

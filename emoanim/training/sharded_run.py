@@ -87,7 +87,7 @@ class ShardedRun:
         examples = itertools.islice(self._plan.validation.examples(), 8)
         batch = jax.tree.map(lambda *rows: jax.numpy.stack(rows), *examples)
         frontend = {name: array.addressable_data(0) for name, array in self._frontend.items()}
-        outputs = jax.jit(self._learner.predict)(dict(model.parameters), frontend, batch)
+        outputs = jax.jit(self._learner.predict)(dict(model.parameters), frontend, batch).outputs
         storage.write(
             storage.join(self._workdir, _SHEET_FILE), video_loss.comparison_sheet(outputs, batch)
         )

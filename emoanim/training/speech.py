@@ -1,11 +1,14 @@
 """Speech with no video, labelled by a trained model and by its phones, where they are known."""
 
+import dataclasses
+import functools
 import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 from tqdm import tqdm
 
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
@@ -18,6 +21,7 @@ from emoanim.inference.style import BARE
 from emoanim.tables import read_timed_rows
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
+from emoanim.training.hints import Hinter
 
 _SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a")
 _PIECE_SECONDS = 20
@@ -25,31 +29,52 @@ _PIECE_SECONDS = 20
 _PAUSES = ("sil", "sp", "spn", "pau")
 _ARPABET = re.compile(r"[a-z]{2}[012]|[aeiu]h|[aeio]y")
 MAX_HOURS = 20  # It is held in memory, at about 150 MB an hour.
+_progress = functools.partial(tqdm, leave=False, unit="file", disable=None)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TaughtRecord(Record):
+    hints: Float[np.ndarray, "frames hints"] | None = None
 
 
 class TaughtSpeech:
     """Neutral records, like a data set's split. Each file is a speaker."""
 
-    def __init__(self, inputs: Sequence[Path], teacher: Animator) -> None:
-        if teacher.output == "landmarks":
-            raise InputError("the teacher must give weights, and this one gives landmarks")
-        sounds = {str(path): open_sound(path) for name in inputs for path in _sound_files(name)}
-        hours = sum(sound.seconds for sound in sounds.values()) / 3600
-        if hours > MAX_HOURS:
-            raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
-        phones = {name: _phones_beside(Path(name)) for name in sounds}
-        logging.getLogger(__name__).info("labelling %.0f minutes of speech", hours * 60)
-        self._records = [
-            _record(name, piece, number * _PIECE_SECONDS, teacher, phones[name])
-            for name, sound in tqdm(sounds.items(), leave=False, unit="file", disable=None)
+    def __init__(self, records: Sequence[TaughtRecord]) -> None:
+        self._records = records
+        self.entries = [index_entry(record) for record in records]
+
+    def __getitem__(self, index: int) -> Record:
+        return self._records[index]
+
+
+def taught_speech(
+    inputs: Sequence[Path], teacher: Animator, is_hinted: bool = False
+) -> list[TaughtSpeech]:
+    """A source for each file or folder."""
+    if teacher.output == "landmarks":
+        raise InputError("the teacher must give weights, and this one gives landmarks")
+    groups = [_sound_files(name) for name in inputs]
+    sounds = {path: open_sound(path) for group in groups for path in group}
+    hours = sum(sound.seconds for sound in sounds.values()) / 3600
+    if hours > MAX_HOURS:
+        raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
+    phones = {path: _phones_beside(path) for path in sounds}
+    logging.getLogger(__name__).info("labelling %.0f minutes of speech", hours * 60)
+    records = {
+        path: [
+            _record(str(path), piece, number * _PIECE_SECONDS, teacher, phones[path])
             for number, piece in enumerate(
                 in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SECONDS * SAMPLE_RATE)
             )
         ]
-        self.entries = [index_entry(record) for record in self._records]
-
-    def __getitem__(self, index: int) -> Record:
-        return self._records[index]
+        for path, sound in _progress(sounds.items())
+    }
+    if is_hinted:
+        hint = Hinter([record for pieces in records.values() for record in pieces])
+        for pieces in _progress(records.values()):
+            pieces[:] = [dataclasses.replace(record, hints=hint(record)) for record in pieces]
+    return [TaughtSpeech([r for path in group for r in records[path]]) for group in groups]
 
 
 def _sound_files(path: Path) -> list[Path]:
@@ -72,7 +97,7 @@ def _phones_beside(sound: Path) -> list[visemes.Phone]:
 
 def _record(
     name: str, samples: Samples, start: float, teacher: Animator, phones: Sequence[visemes.Phone]
-) -> Record:
+) -> TaughtRecord:
     animation = teacher.animate(samples, sample_rate=SAMPLE_RATE, fps=FRAME_RATE, style=BARE)
     weights = animation.values
     if phones:
@@ -80,7 +105,7 @@ def _record(
         weights = visemes.articulated(weights, start + animation.times, near)
     weights = weights.astype(np.float16)
     size = framing.CROP.pixels
-    return Record(
+    return TaughtRecord(
         path=name,
         speaker=name,
         known_emotion=NEUTRAL,

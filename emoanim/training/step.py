@@ -8,6 +8,7 @@ import optax
 from jaxtyping import Array, Key, PRNGKeyArray
 
 from emoanim.model.forward import Arrays, Network
+from emoanim.model.transformer import Prediction
 from emoanim.training import losses
 from emoanim.training.config import OptimiserConfig, TrainConfig
 from emoanim.training.losses import Batch
@@ -47,8 +48,8 @@ class Learner:
         key = jax.random.fold_in(jax.random.key(self.config.seed), state.step)
 
         def loss(trained: Arrays, part: Batch, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
-            outputs = self.predict({**state.parameters, **trained}, frontend, part, key)
-            total, terms = losses.total_loss(self.config, outputs, part)
+            prediction = self.predict({**state.parameters, **trained}, frontend, part, key)
+            total, terms = losses.total_loss(self.config, prediction, part)
             return total, {"loss": total, **{f"loss/{name}": term for name, term in terms.items()}}
 
         gradients, metrics = _mean_over_parts(
@@ -68,22 +69,22 @@ class Learner:
     def validation_step(
         self, parameters: Arrays, frontend: Arrays, batch: Batch
     ) -> dict[str, Array]:
-        outputs = self.predict(parameters, frontend, batch)
+        prediction = self.predict(parameters, frontend, batch)
         mask = batch["is_known"]
         predicted, tracked = (
             _centred(jnp.maximum(losses.lip_gap(self.config.model.output, values), 0), mask)
-            for values in (outputs, batch["targets"])
+            for values in (prediction.outputs, batch["targets"])
         )
         spread, true_spread = (jnp.sqrt((gap**2).sum() + 1e-6) for gap in (predicted, tracked))
         return {
-            "loss": losses.total_loss(self.config, outputs, batch)[0],
+            "loss": losses.total_loss(self.config, prediction, batch)[0],
             "lip_r": (predicted * tracked).sum() / (spread * true_spread),
             "amplitude": spread / true_spread,
         }
 
     def predict(
         self, parameters: Arrays, frontend: Arrays, batch: Batch, key: PRNGKeyArray | None = None
-    ) -> Array:
+    ) -> Prediction:
         scale = self.config.scale
         # The optimiser keeps float32, and only the arithmetic is lowered.
         lowered = {path: array.astype(scale.precision) for path, array in parameters.items()}

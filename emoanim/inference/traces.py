@@ -1,0 +1,59 @@
+"""Keeps traced functions beside JAX's compiled code, so that a later process needn't trace them.
+
+Importing Flax and tracing the network take far longer than animating a short clip.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import emoanim
+from emoanim import files
+
+_Function = Callable[..., Any]
+_TRACED_PACKAGES = ("audio", "face", "model", "inference")
+
+
+def kept(build: Callable[[], _Function], identity: object) -> _Function:
+    """Like `jax.jit(build())`. The function must depend on nothing but `identity` and our code."""
+    build, by_shapes = functools.cache(build), dict[tuple, _Function]()
+
+    def call(*arrays: Any) -> Any:
+        shapes = tuple(array.shape for array in arrays if hasattr(array, "shape"))
+        if shapes not in by_shapes:
+            by_shapes[shapes] = jax.jit(_traced(build, identity, arrays))
+        return by_shapes[shapes](*arrays)
+
+    return call
+
+
+def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> _Function:
+    folder = jax.config.jax_compilation_cache_dir
+    if not folder or "://" in folder:
+        return build()
+    versions = _source_digest(), jax.__version__, jax.default_backend()
+    settings = jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision
+    key = repr((identity, versions, settings, jax.tree.map(jax.typeof, arrays)))
+    path = Path(folder, "traces", hashlib.sha256(key.encode()).hexdigest())
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return jax.export.deserialize(bytearray(stored[32:])).call
+    exported = jax.export.export(jax.jit(build()))(*arrays)
+    with contextlib.suppress(OSError):  # A cache that can't be written only costs time.
+        data = bytes(exported.serialize())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        files.write_bytes(path, hashlib.sha256(data).digest() + data)
+    return exported.call
+
+
+@functools.cache
+def _source_digest() -> str:
+    root = Path(emoanim.__file__).parent
+    paths = sorted(path for name in _TRACED_PACKAGES for path in (root / name).glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
