@@ -80,12 +80,14 @@ def test_the_shipped_model_shows_each_emotion_and_keeps_talking(emotion):
     assert np.corrcoef(mouth.lip_gap(full)[6:60], mouth.lip_gap(neutral)[6:60])[0, 1] > 0.8
 
 
-def test_the_shipped_model_opens_for_speech_and_rests_in_silence():
-    gap = mouth.lip_gap(emoanim.animate(assets.EXAMPLE_SPEECH).weights)
+@pytest.mark.parametrize("name", ["default", "whisper"])
+def test_a_shipped_model_opens_for_speech_and_rests_in_silence(name):
+    model = emoanim.load(name)
+    gap = mouth.lip_gap(model.animate(assets.EXAMPLE_SPEECH).weights)
     assert gap.max() > 8
     for noise in 0, 0.003:
         hiss = np.random.default_rng(0).normal(0, noise, 32_000)
-        assert mouth.lip_gap(emoanim.animate(hiss, sample_rate=16_000).weights).max() < 1
+        assert mouth.lip_gap(model.animate(hiss, sample_rate=16_000).weights).max() < 1
 
 
 def test_the_same_input_and_seed_give_the_same_result():

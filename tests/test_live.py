@@ -17,7 +17,7 @@ from emoanim.live import datagrams, sending, sources
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
-MODEL = emoanim.load("causal")
+MODEL = emoanim.load()
 PCM = (SPEECH[:12_000] * 32767).astype("<i2")
 
 

@@ -25,7 +25,7 @@ from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
-MODEL = emoanim.load("causal")
+MODEL = emoanim.load()
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
 LONG = assets.EXAMPLE_SPEECH.read_bytes()
 TOKEN = "a-token-of-some-length"

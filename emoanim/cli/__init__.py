@@ -1,41 +1,30 @@
-"""The `emoanim` command. Each subcommand imports its heavy dependencies only when it runs."""
+"""The `emoanim` command. It imports only the chosen subcommand, and its heavy parts late."""
 
 import argparse
+import importlib
 import io
 import logging
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 import emoanim
-from emoanim.cli import (
-    animate,
-    batch,
-    evaluate,
-    export,
-    inspect,
-    live,
-    preprocess,
-    serve,
-    train,
-    train_recogniser,
-    train_sync,
-)
 from emoanim.errors import InputError, RunError
 
 _COMMANDS = {
-    "animate": animate,
-    "batch": batch,
-    "serve": serve,
-    "live": live,
-    "inspect": inspect,
-    "preprocess": preprocess,
-    "train": train,
-    "evaluate": evaluate,
-    "export": export,
-    "train-recogniser": train_recogniser,
-    "train-sync": train_sync,
+    "animate": "Turn speech or text, and a timeline of emotions, into facial animation.",
+    "batch": "Animate a folder of sounds, or a CSV of jobs, in one process.",
+    "serve": "Run the HTTP API, live streams and the studio.",
+    "live": "Drive a character in another program, over Live Link Face or VMC.",
+    "inspect": "Tell what an avatar, a model or a data set holds.",
+    "preprocess": "Turn videos into a data set of TFRecords, with Apache Beam.",
+    "train": "Train a model, or resume training it.",
+    "evaluate": "Score models on a data set, and tell whether one really beats another.",
+    "export": "Write a trained model as a folder of its own, as ONNX, or as a jax.export artefact.",
+    "train-recogniser": "Train the emotion recogniser of preprocess on your own clips and classes.",
+    "train-sync": "Train the small model that preprocess finds audio delays with.",
 }
 
 
@@ -43,11 +32,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 for any other failure."""
     _set_up_messages()
     try:
-        args, rest = _parser().parse_known_args(arguments)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        args, rest = _parser(
+            [word for word in arguments if word in _COMMANDS][:1]
+        ).parse_known_args(arguments)
         if rest and "further" not in args:
             raise InputError(f"unknown arguments: {' '.join(rest)}")
         args.further = [*getattr(args, "further", []), *rest]
-        _COMMANDS[args.command].run(args)
+        _module(args.command).run(args)
     except (InputError, RunError, OSError) as error:
         print(f"emoanim: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -62,16 +54,19 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see '{self.prog} --help')")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"emoanim.cli.{command.replace('-', '_')}")
+
+
+def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser("emoanim", description=emoanim.__doc__)
     parser.add_argument("--version", action="version", version=f"emoanim {emoanim.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        about = module.__doc__
+    for name, about in _COMMANDS.items():
         # With abbreviations allowed, a later flag could break a script that works today.
-        module.configure(
-            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
-        )
+        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        if name in chosen:
+            _module(name).configure(command)
     return parser
 
 

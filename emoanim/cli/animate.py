@@ -1,4 +1,4 @@
-"""Turn speech or text, and a timeline of emotions, into facial animation."""
+"""`emoanim animate`: its flags, and what it runs."""
 
 import argparse
 import importlib.util

@@ -1,4 +1,4 @@
-"""Animate a folder of sounds, or a CSV of jobs, in one process."""
+"""`emoanim batch`: its flags, and what it runs."""
 
 import argparse
 import logging

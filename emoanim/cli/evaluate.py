@@ -1,4 +1,4 @@
-"""Score models on a data set, and tell whether one really beats another."""
+"""`emoanim evaluate`: its flags, and what it runs."""
 
 import argparse
 import logging

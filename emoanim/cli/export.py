@@ -1,4 +1,4 @@
-"""Write a trained model as a folder of its own, as ONNX, or as a jax.export artefact."""
+"""`emoanim export`: its flags, and what it runs."""
 
 import argparse
 import logging

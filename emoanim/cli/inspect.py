@@ -1,4 +1,4 @@
-"""Tell what an avatar, a model or a data set holds."""
+"""`emoanim inspect`: its flags, and what it runs."""
 
 import argparse
 import collections

@@ -1,4 +1,4 @@
-"""Drive a character in another program, over Live Link Face or VMC."""
+"""`emoanim live`: its flags, and what it runs."""
 
 import argparse
 import functools
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=SAMPLE_RATE,
         help=f"of standard input or the microphone (default: {SAMPLE_RATE})",
     )
-    performing.add_model(parser, "causal")
+    performing.add_model(parser)
     performing.add_direction(parser, fps=60)
 
 

@@ -1,4 +1,4 @@
-"""The flags and the steps that `animate` and `batch` share."""
+"""The flags and the steps that the commands which animate share."""
 
 import argparse
 import dataclasses
@@ -31,11 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
 
 
-def add_model(parser: argparse.ArgumentParser, default: str | None = None) -> None:
-    about = "whisper, causal, or a workdir, checkpoint or exported model (default: {})"
-    parser.add_argument(
-        "--model", metavar="DIR", default=default, help=about.format(default or "whisper")
-    )
+def add_model(parser: argparse.ArgumentParser) -> None:
+    about = "causal (the default), whisper, or a workdir, checkpoint or exported model"
+    parser.add_argument("--model", metavar="DIR", help=about)
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:

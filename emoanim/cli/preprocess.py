@@ -1,4 +1,4 @@
-"""Turn videos into a data set of TFRecords, with Apache Beam."""
+"""`emoanim preprocess`: its flags, and what it runs."""
 
 import argparse
 import importlib.util

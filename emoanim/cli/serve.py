@@ -1,4 +1,4 @@
-"""Run the HTTP API, live streams and the studio."""
+"""`emoanim serve`: its flags, and what it runs."""
 
 import argparse
 import dataclasses
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="beyond loopback, it needs a token")
     add("--port", type=number(int, 0, 65_535), default=8000, help="0 takes a free one")
-    performing.add_model(parser, "causal")
+    performing.add_model(parser)
     performing.add_voice(parser)
     add("--token", help="what clients must send (default: EMOANIM_TOKEN, which ps doesn't show)")
     add(

@@ -1,4 +1,4 @@
-"""Train a model, or resume training it."""
+"""`emoanim train`: its flags, and what it runs."""
 
 import argparse
 import logging

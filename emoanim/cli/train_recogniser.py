@@ -1,4 +1,4 @@
-"""Train the emotion recogniser that preprocess uses, on your own labelled clips and classes."""
+"""`emoanim train-recogniser`: its flags, and what it runs."""
 
 import argparse
 import logging

@@ -13,6 +13,7 @@ from emoanim.timeline.spans import as_text
 FORMAT_VERSION = 1
 _DECIMALS = 4
 _POINT_DECIMALS = 2
+_ROWS_AT_ONCE = 256
 _HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
 
 
@@ -25,7 +26,7 @@ def write_json(frames: Frames, path: Path, _: Staging) -> None:
         "frames": rows,
     }
     if frames.points is not None:
-        document |= {"frames": [[]] * len(rows), "points": rows}
+        document |= {"frames": [[]] * len(frames), "points": rows}
     if frames.head is not None:
         document["head"] = _encoded(frames.head, _DECIMALS)
     path.write_bytes(msgspec.json.encode(document) + b"\n")
@@ -85,7 +86,7 @@ def _fps(frames: Frames) -> float:
 
 
 def _encoded(rows: np.ndarray, decimals: int) -> list[msgspec.Raw]:
-    """Row by row: an hour's weights would be 200 MB as Python floats."""
-    return [
-        msgspec.Raw(msgspec.json.encode(row.astype(float).round(decimals).tolist())) for row in rows
-    ]
+    """A run of rows at a time: an hour's weights would be 200 MB as Python floats."""
+    runs = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    lists = (msgspec.json.encode(run.astype(float).round(decimals).tolist()) for run in runs)
+    return [msgspec.Raw(text[1:-1]) for text in lists]

@@ -169,7 +169,7 @@ class Animator:
 
 
 def load(model: files.PathLike | None = None) -> Animator:
-    """Loads the default model, or "whisper", "causal", a workdir, a checkpoint or an export."""
+    """Loads the default model, or "whisper", a workdir, a checkpoint or an export."""
     return _shipped() if model is None else Animator(store.read_model(model))
 
 

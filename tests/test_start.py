@@ -1,0 +1,62 @@
+"""What keeps a short command quick: late imports, and traces kept between processes."""
+
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import emoanim
+from emoanim import assets
+from emoanim.inference import traces
+
+
+def imported_by(*arguments):
+    script = (
+        "import sys, contextlib; from emoanim.cli import main\n"
+        "with contextlib.suppress(SystemExit): main(sys.argv[1:])\n"
+        "print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return set(subprocess.check_output(command, text=True).split())
+
+
+def test_help_waits_for_no_library():
+    assert not imported_by("--help") & {"numpy", "av", "jax"}
+
+
+def test_a_second_run_needs_no_flax_and_writes_the_same_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
+    first, second = (
+        imported_by("animate", assets.EXAMPLE_SPEECH, "-o", tmp_path / name)
+        for name in ("a.json", "b.json")
+    )
+    assert "flax" in first - second
+    assert "huggingface_hub" not in first
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
+
+
+@pytest.fixture
+def cache(tmp_path):
+    before = jax.config.jax_compilation_cache_dir
+    jax.jit(lambda x: x + 1)(0)  # JAX takes up the session's own folder first.
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path))
+    yield tmp_path / "traces"
+    jax.config.update("jax_compilation_cache_dir", before)
+
+
+def test_a_trace_serves_only_its_own_identity_and_shapes_and_never_when_damaged(cache):
+    def scaled(factor, identity, length=2):
+        return traces.kept(lambda: lambda x: factor * x, identity)(np.ones(length, "f"))[0]
+
+    assert [scaled(2, "a"), scaled(3, "a"), scaled(4, "b"), scaled(5, "a", 3)] == [2, 2, 4, 5]
+    for path in cache.iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert [scaled(6, "a"), scaled(7, "a")] == [6, 6]
+
+
+def test_the_public_names_are_all_there():
+    assert all(getattr(emoanim, name).__name__ == name for name in emoanim.__all__)
+    assert set(emoanim.__all__) <= set(dir(emoanim))
+    assert not hasattr(emoanim, "Performance")
