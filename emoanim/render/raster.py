@@ -17,11 +17,10 @@ from jaxtyping import Float32, Int32, Int64, UInt8
 # texture's coordinates, and the offset from the catch-light's centre, in radii of the catch-light.
 DIFFUSE, SPECULAR, UV, GLINT = slice(0, 3), 3, slice(4, 6), slice(6, 8)
 VARYINGS = 8
-_PLAIN_VARYINGS = 4  # all that a mesh without a texture uses
 
 # A rotated grid gives four levels on near-horizontal edges, such as lids and lips.
-_SAMPLE_X = (0.375, 0.875, 0.125, 0.625)
-_SAMPLE_Y = (0.125, 0.375, 0.625, 0.875)
+_SAMPLE_X = (-0.125, 0.375, -0.375, 0.125)  # from the pixel's centre
+_SAMPLE_Y = (-0.375, -0.125, 0.125, 0.375)
 _SAMPLES = 4
 _MARGIN = 0.125  # from a pixel's edge to its nearest sample
 # The middle of each subset of the samples. Shading there never reaches beyond the triangle.
@@ -113,8 +112,9 @@ def _rasterise(
 ) -> None:
     last_row, last_column = colour.shape[0] - 1, colour.shape[1] - 1
     solid = not blended and cutoff == 0
-    flat, textured = _texel(texture, 0.0, 0.0), texture.size > 4
-    here = np.empty(VARYINGS, np.float32)
+    # Most pixels have no texture, and there it is enough to mix the corners' finished colours.
+    plain = solid and texture.size == 4
+    finished = _finished(varyings, texture) if plain else np.zeros(len(points), np.int64)
     for triangle in range(len(triangles)):
         a = _index(triangles[triangle, 0])
         b = _index(triangles[triangle, 1])
@@ -136,64 +136,117 @@ def _rasterise(
         right = min(math.floor(ax + max(0.0, bx, cx) - _MARGIN), last_column)
         top = max(math.floor(ay + min(0.0, by, cy) + _MARGIN), 0)
         bottom = min(math.floor(ay + max(0.0, by, cy) - _MARGIN), last_row)
+        b_offsets, c_offsets = _offsets(b_per_x, b_per_y), _offsets(c_per_x, c_per_y)
+        z_offsets = _offsets(b_per_x * bz + c_per_x * cz, b_per_y * bz + c_per_y * cz)
+        at_a, at_b, at_c = finished[a], finished[b], finished[c]
 
         for row in range(top, bottom + 1):
             # Skip the columns that lie wholly outside an edge.
             x, y = 0.5 - ax, row + 0.5 - ay
-            b_share, c_share = x * b_per_x + y * b_per_y, x * c_per_x + y * c_per_y
-            first, final = _narrowed(float(left), float(right), b_share + b_reach, b_per_x)
-            first, final = _narrowed(first, final, c_share + c_reach, c_per_x)
-            first, final = _narrowed(first, final, 1 - b_share - c_share + a_reach, a_per_x)
+            b_row, c_row = x * b_per_x + y * b_per_y, x * c_per_x + y * c_per_y
+            first, final = _narrowed(float(left), float(right), b_row + b_reach, b_per_x)
+            first, final = _narrowed(first, final, c_row + c_reach, c_per_x)
+            first, final = _narrowed(first, final, 1 - b_row - c_row + a_reach, a_per_x)
             if first > final:
                 continue
             for column in range(math.ceil(first), math.floor(final) + 1):
                 i, j = _index(row), _index(column)
-                covered = 0
+                b_here, c_here = b_row + column * b_per_x, c_row + column * c_per_x
+                z_here, covered = az + b_here * bz + c_here * cz, 0
                 for sample in range(_SAMPLES):
-                    x, y = column - ax + _SAMPLE_X[sample], row - ay + _SAMPLE_Y[sample]
-                    b_share, c_share = x * b_per_x + y * b_per_y, x * c_per_x + y * c_per_y
-                    z, behind = az + b_share * bz + c_share * cz, nearness[i, j, sample]
+                    b_share, c_share = b_here + b_offsets[sample], c_here + c_offsets[sample]
+                    z, behind = np.float32(z_here + z_offsets[sample]), nearness[i, j, sample]
                     # No branches: on triangles this small they can't be predicted.
-                    seen = (b_share >= 0) & (c_share >= 0) & (b_share + c_share <= 1) & (z > behind)
+                    seen = (min(b_share, c_share, 1 - b_share - c_share) >= 0) & (z > behind)
                     covered |= seen << sample
-                    nearness[i, j, sample] = behind + (seen & solid) * (z - behind)
+                    nearness[i, j, sample] = max(behind, z * np.float32(seen & solid))
                 if not covered:
                     continue
 
                 # The lens is long, so interpolation can ignore perspective.
-                x, y = column - ax + _CENTROIDS[covered, 0], row - ay + _CENTROIDS[covered, 1]
-                b_share, c_share = x * b_per_x + y * b_per_y, x * c_per_x + y * c_per_y
-                shares = np.float32(1 - b_share - c_share), np.float32(b_share), np.float32(c_share)
-                for k in range(VARYINGS if textured else _PLAIN_VARYINGS):
-                    here[k] = (
-                        shares[0] * varyings[a, k]
-                        + shares[1] * varyings[b, k]
-                        + shares[2] * varyings[c, k]
-                    )
-                red, green, blue, alpha = flat
-                shine = float(here[SPECULAR])
-                if textured:
-                    red, green, blue, alpha = _texel(texture, here[4], here[5])
-                    shine += _GLINT_BRIGHTNESS * max(1 - here[6] ** 2 - here[7] ** 2, 0.0)
-                if cutoff > 0:
-                    if alpha < cutoff:
-                        continue
-                    red, green, blue = red / alpha, green / alpha, blue / alpha
-                    for sample in range(_SAMPLES):
-                        if covered >> sample & 1:
-                            nearness[i, j, sample] = az + b_share * bz + c_share * cz
-                if not blended:
-                    alpha = 1.0
-                fragment = _pack(
-                    red * here[0] + shine * alpha,
-                    green * here[1] + shine * alpha,
-                    blue * here[2] + shine * alpha,
-                    alpha,
-                )
+                x, y = _CENTROIDS[_index(covered), 0], _CENTROIDS[_index(covered), 1]
+                b_share = b_here + x * b_per_x + y * b_per_y
+                c_share = c_here + x * c_per_x + y * c_per_y
+                if plain:
+                    fragment = _mixed(at_a, at_b, at_c, b_share, c_share)
+                else:
+                    shares = 1 - b_share - c_share, b_share, c_share
+                    fragment = _shaded(varyings, (a, b, c), shares, texture, blended, cutoff)
+                    if cutoff > 0:
+                        if fragment == 0:
+                            continue
+                        for sample in range(_SAMPLES):
+                            if covered >> sample & 1:
+                                nearness[i, j, sample] = az + b_share * bz + c_share * cz
                 for sample in range(_SAMPLES):
                     old = colour[i, j, sample]
                     new = fragment + _faded(old, _FULL - (fragment >> 48)) if blended else fragment
                     colour[i, j, sample] = new if covered >> sample & 1 else old
+
+
+@_kernel
+def _offsets(per_x: float, per_y: float) -> tuple[float, float, float, float]:
+    """How a linear function changes from a pixel's centre to each of its samples."""
+    first = _SAMPLE_X[0] * per_x + _SAMPLE_Y[0] * per_y
+    second = _SAMPLE_X[1] * per_x + _SAMPLE_Y[1] * per_y
+    return first, second, -second, -first
+
+
+@_kernel
+def _finished(
+    varyings: Float32[np.ndarray, "vertices 8"], texture: Float32[np.ndarray, "1 1 4"]
+) -> Int64[np.ndarray, " vertices"]:
+    red, green, blue, _ = texture[0, 0]
+    colours = np.empty(len(varyings), np.int64)
+    for vertex in range(len(varyings)):
+        shine = varyings[vertex, SPECULAR]
+        colours[vertex] = _pack(
+            red * varyings[vertex, 0] + shine,
+            green * varyings[vertex, 1] + shine,
+            blue * varyings[vertex, 2] + shine,
+            1.0,
+        )
+    return colours
+
+
+@_kernel
+def _mixed(a: int, b: int, c: int, b_share: float, c_share: float) -> int:
+    """Three packed colours by their shares, which add up to exactly one, so alpha stays full."""
+    b_kept, c_kept = int(b_share * _FULL), int(c_share * _FULL)
+    a_kept = _FULL - b_kept - c_kept
+    mixed = 0
+    for shift in 0, 16:
+        mask = _EVEN_CHANNELS
+        pair = (a >> shift & mask) * a_kept + (b >> shift & mask) * b_kept
+        mixed |= (pair + (c >> shift & mask) * c_kept >> _BITS & mask) << shift
+    return mixed
+
+
+@_kernel
+def _shaded(
+    varyings: Float32[np.ndarray, "vertices 8"],
+    corners: tuple[Any, Any, Any],
+    shares: tuple[float, float, float],
+    texture: Float32[np.ndarray, "height width 4"],
+    blended: bool,
+    cutoff: float,
+) -> int:
+    """A textured pixel's packed colour. It is 0 where the cutoff leaves a hole."""
+
+    def here(k: int) -> float:
+        a, b, c = corners
+        return shares[0] * varyings[a, k] + shares[1] * varyings[b, k] + shares[2] * varyings[c, k]
+
+    red, green, blue, alpha = _texel(texture, here(4), here(5))
+    if cutoff > 0:
+        if alpha < cutoff:
+            return 0
+        red, green, blue = red / alpha, green / alpha, blue / alpha
+    if not blended:
+        alpha = 1.0
+    glint = _GLINT_BRIGHTNESS * max(1 - here(6) ** 2 - here(7) ** 2, 0.0)
+    shine = alpha * (here(SPECULAR) + glint)
+    return _pack(red * here(0) + shine, green * here(1) + shine, blue * here(2) + shine, alpha)
 
 
 @_kernel

@@ -66,10 +66,10 @@ def shade(
     finish = next((finish for word, finish in _FINISHES.items() if word in name), _Finish())
     wrap = _rgb(*finish.wrap)
 
-    def facing(direction: Float32[np.ndarray, "3"]) -> np.ndarray:
+    def facing(direction: np.ndarray) -> np.ndarray:
         return np.einsum("i,iv->v", direction, normals)
 
-    def wrapped(direction: Float32[np.ndarray, "3"]) -> np.ndarray:
+    def wrapped(direction: np.ndarray) -> np.ndarray:
         return np.maximum(facing(direction) + wrap, 0) / (1 + wrap)
 
     if finish.in_mouth:
