@@ -1,12 +1,8 @@
-"""Loads a real server over loopback, from this process, on the same machine.
-
-python -m benchmarks.serving [--model DIR] [--streams 16 32] [--churn-minutes 10]
-"""
+"""Loads a real server over loopback, from this process, on the same machine."""
 
 import argparse
 import asyncio
 import contextlib
-import io
 import itertools
 import random
 import re
@@ -14,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import time
-import wave
 from collections.abc import Callable, Iterator
 
 import httpx
@@ -23,19 +18,18 @@ import psutil
 from websockets.asyncio.client import ClientConnection, connect
 
 import emoanim
-from emoanim import assets
+from benchmarks.speed import Row, timed
+from benchmarks.speed.sound import speech, wav
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.audio.decode import open_sound
 
-_SPEECH = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(SAMPLE_RATE)))
-PCM = (np.resize(_SPEECH, 60 * SAMPLE_RATE) * 32767).astype("<i2")
+PCM = speech(60)
 _HEARD = re.compile(r'"heard":([\d.]+)')
 _SETTLING_SECONDS = 2
 
 
 @contextlib.contextmanager
-def server(model: str) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "emoanim", "serve", "--port=0", f"--model={model}"]
+def server() -> Iterator[tuple[str, psutil.Process]]:
+    command = [sys.executable, "-m", "emoanim", "serve", "--port=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(line.split()[-1] for line in process.stderr if line.startswith("ready"))
@@ -44,15 +38,8 @@ def server(model: str) -> Iterator[tuple[str, psutil.Process]]:
             process.kill()
 
 
-def wav(seconds: int) -> bytes:
-    with wave.open(file := io.BytesIO(), "w") as sound:
-        sound.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        sound.writeframes(PCM[: seconds * SAMPLE_RATE].tobytes())
-    return file.getvalue()
-
-
 async def post(http: httpx.AsyncClient, seconds: int, ending: str) -> float:
-    files, start = {"audio": wav(seconds)}, time.perf_counter()
+    files, start = {"audio": wav(PCM[: seconds * SAMPLE_RATE])}, time.perf_counter()
     answer = await http.post("/v1/animate", files=files, data={"format": ending})
     answer.raise_for_status()
     return time.perf_counter() - start
@@ -90,35 +77,38 @@ async def stream(url: str, seconds: float, chunk_ms: int, vanishes: bool = False
     return waits[1000 * _SETTLING_SECONDS // chunk_ms : len(due)]
 
 
-def alone_ms(model: str, chunk_ms: int) -> tuple[float, float]:
-    """The yardsticks, with no server: one push, and ten seconds of curves."""
-    animator = emoanim.load(model)
+def alone() -> tuple[float, float]:
+    """The yardsticks, with no server: one push of 100 ms, and ten seconds of curves."""
+    animator = emoanim.load()
     animator.compile()
-    lone, size = animator.stream(), SAMPLE_RATE * chunk_ms // 1000
+    lone, size = animator.stream(), SAMPLE_RATE // 10
     chunks = iter(PCM.reshape(-1, size))
 
-    def median_ms(work: Callable[[], object], count: int) -> float:
+    def median_seconds(work: Callable[[], object], count: int) -> float:
         marks = [time.perf_counter() for _ in range(count) if work() is not None]
-        return 1000 * statistics.median(b - a for a, b in itertools.pairwise(marks))
+        return statistics.median(b - a for a, b in itertools.pairwise(marks))
 
     clip = PCM[: 10 * SAMPLE_RATE]
     return (
-        median_ms(lambda: lone.push(next(chunks)), 200),
-        median_ms(lambda: animator.animate(clip, sample_rate=SAMPLE_RATE), 10),
+        median_seconds(lambda: lone.push(next(chunks)), 200),
+        median_seconds(lambda: animator.animate(clip, sample_rate=SAMPLE_RATE), 10),
     )
 
 
-async def latency(url: str, process: psutil.Process, count: int, chunk_ms: int, note: str) -> None:
+async def latency(
+    url: str, process: psutil.Process, count: int, chunk_ms: int, note: str = ""
+) -> Row:
     process.cpu_percent()
     streams = await asyncio.gather(*(stream(url, 20, chunk_ms) for _ in range(count)))
     middle, high = 1000 * np.percentile(np.concatenate(streams), [50, 99])
-    print(
-        f"{count} streams of {chunk_ms} ms chunks{note}: median {middle:.0f} ms, 99th percentile "
-        f"{high:.0f} ms, {process.cpu_percent() / 100:.2f} cores"
+    return Row(
+        f"{count} live streams in chunks of {chunk_ms} ms{note}: the 99th percentile",
+        f"{high:.0f} ms",
+        f"The median: {middle:.0f} ms, on {process.cpu_percent() / 100:.1f} cores",
     )
 
 
-async def churn(http: httpx.AsyncClient, process: psutil.Process, minutes: float) -> None:
+async def churn(http: httpx.AsyncClient, process: psutil.Process, minutes: float) -> Row:
     end, sizes, visits = time.monotonic() + 60 * minutes, [], itertools.count()
 
     async def visit() -> None:
@@ -129,36 +119,29 @@ async def churn(http: httpx.AsyncClient, process: psutil.Process, minutes: float
             sizes.append(process.memory_info().rss / 1e6)
 
     await asyncio.gather(*(visit() for _ in range(8)))
-    parts = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(sizes, 5))
-    print(f"{len(sizes)} clients in {minutes:g} minutes. Memory in each fifth, MB: {parts}")
-
-
-async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -> None:
-    push_ms, clip_ms = alone_ms(args.model, 100)
-    print(
-        f"with no server: a push of 100 ms takes {push_ms:.1f} ms, and 10 s take {clip_ms:.0f} ms"
+    first, *_, last = map(np.median, np.array_split(sizes, 5))
+    measure = f"The server after {len(sizes)} clients in {minutes:g} minutes"
+    return Row(
+        measure, f"{last:.0f} MB", f"In their first fifth: {first:.0f} MB", f"{last / first:.2f}"
     )
+
+
+async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -> list[Row]:
+    push, clip = alone()
+    found = [Row("A stream's push of 100 ms, with no server", f"{1000 * push:.1f} ms")]
     async with httpx.AsyncClient(base_url=url, timeout=600, trust_env=False) as http:
-        served_ms = 1000 * statistics.median([await post(http, 10, "json") for _ in range(15)])
-        print(f"10 s to JSON: {served_ms:.0f} ms, {served_ms / clip_ms:.2f} times that")
-        for count, chunk_ms in itertools.product(args.streams, (100, 40)):
-            await latency(url, process, count, chunk_ms, "")
+        served = statistics.median([await post(http, 10, "json") for _ in range(15)])
+        found.append(timed("Serving ten seconds as JSON", served, "With no server", clip))
+        found += [await latency(url, process, count, 100) for count in args.streams]
+        found.append(await latency(url, process, args.streams[0], 40))
         rendering = asyncio.create_task(post(http, 60, "mp4"))
-        await latency(url, process, args.streams[0], 100, ", during a render")
+        found.append(await latency(url, process, args.streams[0], 100, ", during a render"))
         rendering.cancel()
         if args.churn_minutes:
-            await churn(http, process, args.churn_minutes)
+            found.append(await churn(http, process, args.churn_minutes))
+    return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="causal")
-    parser.add_argument("--streams", type=int, nargs="+", default=[16, 32])
-    parser.add_argument("--churn-minutes", type=float, default=10)
-    args = parser.parse_args()
-    with server(args.model) as (url, process):
-        asyncio.run(measure(args, url, process))
-
-
-if __name__ == "__main__":
-    main()
+def rows(args: argparse.Namespace) -> list[Row]:
+    with server() as (url, process):
+        return asyncio.run(measure(args, url, process))

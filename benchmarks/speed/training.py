@@ -1,13 +1,10 @@
-"""The real training loop on generated data, beside a matrix multiplication in the same run.
-
-python -m benchmarks.training whisper
-python -m benchmarks.training large scale.fsdp=1 batch_size=32 --peak-teraflops 989
-"""
+"""The real training loop on generated data, beside a matrix multiplication in the same run."""
 
 import argparse
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -15,9 +12,13 @@ import numpy as np
 import safetensors.numpy
 
 from benchmarks.generated import generate
+from benchmarks.speed import Row
 from emoanim.audio import whisper
 from emoanim.training.config import load_config
 from emoanim.training.train import train
+
+_BRIEF = ["steps=60", "log.every=20", "log.checkpoint_every=60", "log.validation_batches=0"]
+_NO_SPEECH = ["data.weights=[]", "loss.hints=0"]
 
 
 def random_whisper(path: Path) -> None:
@@ -42,41 +43,30 @@ def random_whisper(path: Path) -> None:
     safetensors.numpy.save_file(arrays, path)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config")
-    parser.add_argument("settings", nargs="*")
-    parser.add_argument("--peak-teraflops", type=float, help="one device's, from its data sheet")
-    args = parser.parse_args()
-    brief = ["steps=60", "log.every=20", "log.checkpoint_every=60", "log.validation_batches=0"]
-    config = load_config(args.config, [*brief, *args.settings])
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+def rows(args: argparse.Namespace) -> Iterator[Row]:
+    name, *settings = args.train
+    if args.peak_teraflops is None:  # The advice of docs/training.md for a CPU.
+        jax.config.update("jax_num_cpu_devices", len(os.sched_getaffinity(0)))
+        settings.insert(0, "scale.accumulate=4")
+    config = load_config(name, [*_BRIEF, *_NO_SPEECH, *settings])
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         random_whisper(folder / "whisper.safetensors")
         os.environ["EMOANIM_WHISPER"] = str(folder / "whisper.safetensors")
         data = generate(folder / "data", seconds=10.0, crops=bool(config.loss.video))
         train(config, [str(data)], str(folder / "run"))
-        rows = [
-            json.loads(line) for line in (folder / "run/metrics.jsonl").read_text().splitlines()
-        ]
-    speed = {
-        key: np.mean([row[key] for row in rows[1:]]) for key in rows[-1] if key.startswith("speed/")
-    }
-    print(
-        f"{jax.device_count()} x {jax.devices()[0].device_kind}: "
-        f"{speed['speed/step_seconds']:.3f} s a step"
+        _, *reports = map(json.loads, (folder / "run/metrics.jsonl").read_text().splitlines())
+    seconds, wait, rate, share = (
+        np.mean([report[f"speed/{key}"] for report in reports])
+        for key in ("step_seconds", "input_wait", "teraflops", "utilisation")
     )
-    print(f"waits for input {speed['speed/input_wait']:.1%} of the time")
-    print(
-        f"{speed['speed/teraflops']:.3f} TFLOP/s, {speed['speed/utilisation']:.0%} of the "
-        "measured multiplication rate"
+    yield Row(
+        f"Training `{name}`, at {seconds:.2f} s a step",
+        f"{1000 * rate:.0f} GFLOP/s",
+        f"A large matrix product: {1000 * rate / share:.0f}",
+        f"{share:.0%}",
     )
     if args.peak_teraflops:
-        print(
-            f"{speed['speed/teraflops'] / args.peak_teraflops / jax.device_count():.0%} of the "
-            "data sheet's peak"
-        )
-
-
-if __name__ == "__main__":
-    main()
+        peak = args.peak_teraflops * jax.device_count()
+        yield Row("The same", "", f"The data sheet: {1000 * peak:.0f}", f"{rate / peak:.0%}")
+    yield Row("Its wait for input", f"{1000 * wait * seconds:.0f} ms", "The step", f"{wait:.1%}")

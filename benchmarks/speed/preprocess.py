@@ -1,7 +1,4 @@
-"""Preprocessing against a bare MediaPipe loop, at ten times the clips, and on one long video.
-
-python -m benchmarks.preprocess FOLDER_OF_25_FPS_CLIPS [--clips 200] [--minutes 60]
-"""
+"""Preprocessing against a bare MediaPipe loop, at ten times the clips, and on one long video."""
 
 import argparse
 import multiprocessing
@@ -10,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,6 +17,7 @@ import psutil
 from PIL import Image
 
 from benchmarks.footage import read_clip, write_clip
+from benchmarks.speed import Row, timed
 from emoanim.tracking.landmarker_file import find_landmarker
 
 WORKERS = len(os.sched_getaffinity(0))
@@ -63,7 +62,7 @@ def run_pipeline(paths: list[Path]) -> tuple[float, float]:
         seconds = time.perf_counter() - started
         said = process.stderr.read().decode()
         assert (Path(folder) / "emoanim.json").exists(), said
-        print("   ", next(line for line in said.splitlines() if line.startswith("kept")))
+        assert "kept 0 " not in said, said
     return seconds, peak / 1e9
 
 
@@ -93,37 +92,26 @@ def long_video(clips: list[Path], minutes: int, face_minutes: int, folder: Path)
     return folder / "long.mp4"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--clips", type=int, default=200, help="0 leaves the speed out")
-    parser.add_argument("--minutes", type=int, default=60, help="0 leaves the long video out")
-    parser.add_argument("--face-minutes", type=int, help="how many show a face (default: all)")
-    args = parser.parse_args()
-    everything = sorted(args.folder.iterdir())
-    if clips := everything[: args.clips]:
-        started = time.perf_counter()
-        with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
-            frames = sum(pool.map(bare_loop, clips, chunksize=1))
-        bare = time.perf_counter() - started
-        whole, tenth = run_pipeline(clips)[0], run_pipeline(clips[: len(clips) // 10])[0]
-        print(f"{len(clips)} clips, {frames} frames, {WORKERS} processes")
-        print(
-            f"bare loop {frames / bare:.1f} frames/s, pipeline {frames / whole:.1f}: "
-            f"{bare / whole:.2f} of it"
-        )
-        print(
-            f"ten times the clips take {whole / tenth:.1f} times as long ({tenth:.0f} s, "
-            f"{whole:.0f} s)"
-        )
-    if args.minutes:
+def rows(args: argparse.Namespace) -> Iterator[Row]:
+    if args.footage is None:
+        yield Row("Preprocessing", "needs --footage")
+        return
+    everything = sorted(args.footage.iterdir())
+    clips, started = everything[: args.clips], time.perf_counter()
+    with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
+        frames = sum(pool.map(bare_loop, clips, chunksize=1))
+    bare = time.perf_counter() - started
+    whole, tenth = run_pipeline(clips)[0], run_pipeline(clips[: len(clips) // 10])[0]
+    yield Row(
+        f"Preprocessing {len(clips)} clips",
+        f"{frames / whole:.0f} frames/s",
+        f"A bare MediaPipe loop in {WORKERS} processes: {frames / bare:.0f}",
+        f"{bare / whole:.2f} times as fast",
+    )
+    yield timed("The same", whole, "A tenth of them", tenth)
+    if minutes := args.video_minutes:
         with tempfile.TemporaryDirectory() as folder:
-            path = long_video(
-                everything, args.minutes, args.face_minutes or args.minutes, Path(folder)
-            )
-            seconds, peak = run_pipeline([path])
-        print(f"{args.minutes} minutes of 1080p: {seconds:.0f} s, at most {peak:.2f} GB a worker")
-
-
-if __name__ == "__main__":
-    main()
+            peak = run_pipeline([long_video(everything, minutes, args.face_minutes, Path(folder))])[
+                1
+            ]
+        yield Row(f"A worker with its tracker, on {minutes} minutes of 1080p", f"{peak:.2f} GB")

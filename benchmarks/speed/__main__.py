@@ -1,0 +1,37 @@
+"""Prints the table of docs/benchmarks.md. Only `preprocess` needs footage, and none a download."""
+
+import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from benchmarks.speed import print_rows
+
+PARTS = ("commands", "inference", "serving", "training", "preprocess")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=PARTS, default=PARTS)
+    add("--repeats", type=int, default=3, help="of each command, whose median counts")
+    add("--long-minutes", type=int, default=100, help="of the longest sound")
+    add("--batch", type=int, default=16, help="sounds at once, for inference")
+    add("--streams", type=int, nargs="+", default=[16, 32])
+    add("--churn-minutes", type=float, default=10, help="of clients coming and going")
+    add("--train", nargs="+", default=["whisper"], help="a config, then settings like seed=1")
+    add("--peak-teraflops", type=float, help="one accelerator's, from its data sheet")
+    add("--footage", type=Path, help="a folder of clips at 25 fps, such as GRID's")
+    add("--clips", type=int, default=200, help="how many of them to preprocess")
+    add("--video-minutes", type=int, default=60, help="of the long video; 0 leaves it out")
+    add("--face-minutes", type=int, default=5, help="how many of them show a face")
+    args = parser.parse_args()
+    print("| Measure | Result | Yardstick | Ratio |\n|---|--:|---|--:|", flush=True)
+    for part in args.only:
+        # A process for each, so that none inherits another's threads, memory or devices.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(print_rows, part, args).result()
+
+
+if __name__ == "__main__":
+    main()

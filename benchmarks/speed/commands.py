@@ -1,0 +1,90 @@
+"""Whole processes, as a user waits for them, once their caches are warm."""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from benchmarks.speed import Row, timed
+from benchmarks.speed.sound import speech, wav
+
+_EMOTIONS = "-e happy,surprised,laughing,sad"
+_VIDEO_SECONDS = 60
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run(arguments: str, status: int = 0) -> Cost:
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, *arguments.split()]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+    assert process.returncode == status, process.stderr.read()
+    return Cost(time.perf_counter() - started, peak / 1e6)
+
+
+def compared(repeats: int, *commands: str | tuple[str, int]) -> list[Cost]:
+    """They take turns, so that a slow minute falls on all alike."""
+    rounds = [
+        [run(*command) if isinstance(command, tuple) else run(command) for command in commands]
+        for _ in range(repeats)
+    ]
+    return [Cost(*median) for median in np.median(rounds, axis=0)]
+
+
+def animate(seconds: int, ending: str = "json") -> str:
+    Path(f"{seconds}.wav").write_bytes(wav(speech(seconds)))
+    return f"-m emoanim animate {seconds}.wav {_EMOTIONS} -o out.{ending}"
+
+
+def rows(args: argparse.Namespace) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run(animate(1, "mp4"))
+        yield from _starting(args.repeats)
+        yield from _long_sounds(args.repeats, args.long_minutes)
+        (video,) = compared(args.repeats, animate(_VIDEO_SECONDS, "mp4"))
+        yield timed(
+            "A minute's MP4, at 512 px and 30 fps", video.seconds, "Playing it", _VIDEO_SECONDS
+        )
+
+
+def _starting(repeats: int) -> Iterator[Row]:
+    refusal = animate(5).replace("happy", "hapy"), 2
+    bare, helped, refused, jax, clip = compared(
+        2 * repeats + 1, "-c pass", "-m emoanim --help", refusal, "-c __import__('jax')", animate(5)
+    )
+    for measure, cost in ("`emoanim --help`", helped), ("Refusing a misspelt emotion", refused):
+        more = f"{cost.seconds - bare.seconds:.2f} s more"
+        yield timed(measure, cost.seconds, "Bare Python", bare.seconds)._replace(ratio=more)
+    yield timed("Five seconds of speech to JSON", clip.seconds, "`import jax`", jax.seconds)
+
+
+def _long_sounds(repeats: int, minutes: int) -> Iterator[Row]:
+    rules = "-m openfacefx energy --wav 600.wav --retarget arkit -o out.a2f.json"
+    ours, theirs = compared(repeats, animate(600), rules)
+    yield timed("Ten minutes to JSON", ours.seconds, "OpenFaceFX, energy mode", theirs.seconds)
+    yield _memory(ours, "OpenFaceFX", theirs)
+    long = run(animate(60 * minutes))
+    yield timed(f"{minutes} minutes to JSON", long.seconds, "Ten minutes", ours.seconds)
+    yield _memory(long, "Ten minutes", ours)
+
+
+def _memory(cost: Cost, yardstick: str, its: Cost) -> Row:
+    ratio = f"{cost.megabytes / its.megabytes:.2f}"
+    return Row(
+        "Its memory", f"{cost.megabytes:.0f} MB", f"{yardstick}: {its.megabytes:.0f} MB", ratio
+    )
