@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -47,6 +48,7 @@ def reading(location: str) -> Iterator[BinaryFile]:
     if is_remote(location):
         with _as_os_error(location):
             file = _beam().open(location, compression_type="uncompressed")
+            file.seek(0)  # Until then, GCS hasn't looked whether the object is there.
     else:
         file = Path(location).open("rb")  # noqa: SIM115
     with file:
@@ -57,10 +59,13 @@ def reading(location: str) -> Iterator[BinaryFile]:
 def writing(location: str) -> Iterator[BinaryFile]:
     """The file appears whole, or not at all."""
     if is_remote(location):
-        # Closing completes the upload, so it must not happen after a failure.
         with _as_os_error(location):
             file = _beam().create(location, compression_type="uncompressed")
-        yield file
+        try:
+            yield file
+        except BaseException:
+            _abandon(file)
+            raise
         with _as_os_error(location):
             file.close()
     else:
@@ -70,7 +75,9 @@ def writing(location: str) -> Iterator[BinaryFile]:
 
 
 def read(location: str) -> bytes:
-    with reading(location) as file:
+    if not is_remote(location):
+        return Path(location).read_bytes()
+    with _as_os_error(location), _beam().open(location, compression_type="uncompressed") as file:
         return file.read()
 
 
@@ -93,8 +100,9 @@ def write(location: str, data: bytes) -> None:
 def exists(location: str) -> bool:
     if not is_remote(location):
         return Path(location).exists()
+    is_bucket = location.count("/") == 2  # Beam takes its URL for a malformed one.
     with _as_os_error(location):
-        return _beam().exists(location)
+        return not is_bucket and _beam().exists(location)
 
 
 def sizes_under(folder: str) -> dict[str, int]:
@@ -116,7 +124,9 @@ def matching(pattern: str) -> dict[str, int]:
     """The size of every file that a glob matches, by its location."""
     if is_remote(pattern):
         with _as_os_error(pattern):
-            return {m.path: m.size_in_bytes for m in _beam().match([pattern])[0].metadata_list}
+            found = _beam().match([pattern])[0].metadata_list
+        # A store's console makes a folder as an empty object.
+        return {m.path: m.size_in_bytes for m in found if not m.path.endswith("/")}
     paths = glob.glob(pattern, recursive=True)  # noqa: PTH207 (may be absolute)
     return {path: size_of(path) for path in paths if not Path(path).is_dir()}
 
@@ -133,7 +143,10 @@ def fingerprint(location: str, on_progress: Callable[[], None]) -> str:
     """Changes when the content does. A store's own checksum saves a download."""
     if is_remote(location):
         with _as_os_error(location):
-            return hashlib.sha256(str(_beam().checksum(location)).encode()).hexdigest()
+            # GCS's checksum has 32 bits, which two of 100,000 clips are likely to share.
+            store = _beam().get_filesystem(location)
+            facts = f"{store.checksum(location)} {store.size(location)}"
+        return hashlib.sha256(facts.encode()).hexdigest()
     digest = hashlib.sha256()
     with reading(location) as file:
         while chunk := file.read(_READ_SIZE):
@@ -166,7 +179,7 @@ def delete(locations: Sequence[str]) -> None:
 
 def delete_folder(folder: str) -> None:
     if is_remote(folder):
-        delete([join(folder, name) for name in sizes_under(folder)])
+        delete([join(folder, "")])  # By name, GCS would take three requests for each object.
     else:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -186,7 +199,18 @@ def _walk(folder: str) -> Iterator[Path]:
 @functools.lru_cache(_OPEN_OBJECTS)
 def _open_object(location: str, thread: int) -> Any:
     """Opening makes a client and a request, and Beam's buffer would read 16 MB for each record."""
-    return _beam().open(location, compression_type="uncompressed").detach()
+    if not location.startswith("gs://"):
+        return _beam().open(location, compression_type="uncompressed").detach()
+    # GCS's reader has no raw stream under it.
+    return _beam().get_filesystem(location)._gcsIO().open(location, read_buffer_size=1)
+
+
+def _abandon(upload: Any) -> None:
+    """Closing would complete it, and the garbage collector closes what is left open."""
+    if isinstance(upload, io.BufferedWriter):
+        io.RawIOBase.close(upload.raw)
+    else:
+        upload.terminate()
 
 
 def _beam() -> Any:

@@ -1,6 +1,7 @@
 """Writing labelled segments into staged shards, each with a summary of what became of them."""
 
 import collections
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 
@@ -55,12 +56,14 @@ def shard_of(measured: labelling.Measured, job: Job) -> str:
 def write_shard(shard: str, members: Iterable[labelling.Measured], job: Job) -> None:
     """Holds one record in memory at a time."""
     outcomes, offset = [], 0
-    with storage.writing(staged_shard(shard, job)) as file:
+    with contextlib.ExitStack() as stack:
         for measured in sorted(members, key=lambda measured: measured.segment.order):
             kept = None
             if measured.choice is not None:
                 labelled, seen = labelling.label(measured, job)
                 framed = tfrecord.frame(record.encode(labelled))
+                if not offset:  # Only now, since Beam can't upload an empty shard to S3.
+                    file = stack.enter_context(storage.writing(staged_shard(shard, job)))
                 file.write(framed)
                 kept = Kept(
                     shard,
