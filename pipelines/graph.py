@@ -9,19 +9,20 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import apache_beam as beam
+import msgspec
 
 from emoanim import storage
 from emoanim.corpus import labelling, segments, shards
 from emoanim.corpus.job import Job
 from emoanim.corpus.sources import Clip
 
+_MAX_INPUTS = 10_000
+
 
 def build(pipeline: beam.Pipeline, clips: Sequence[Clip], job: Job, min_elements: int) -> None:
-    # Dask never makes more partitions than there are inputs, so one long video needs company.
-    inputs = [*clips, *[None] * (min_elements - len(clips))]
     (
         pipeline
-        | "List" >> beam.Create(inputs)
+        | "List" >> beam.Create(_stage_clips(clips, job, min_elements))
         | "Plan" >> _step(_plan, job)
         | "Spread" >> beam.GroupByKey()
         | "Track" >> _step(_track, job)
@@ -32,6 +33,23 @@ def build(pipeline: beam.Pipeline, clips: Sequence[Clip], job: Job, min_elements
     )
 
 
+def _stage_clips(clips: Sequence[Clip], job: Job, min_elements: int) -> list[tuple[int, int]]:
+    """Deals the clips into lists in one file, and returns the offset and size of each.
+
+    What `Create` is given becomes part of the job's graph, whose size Dataflow limits.
+    """
+    # Dask never makes more partitions than there are inputs, so one long video needs company.
+    count = max(min(len(clips), _MAX_INPUTS), min_elements)
+    places, offset = [], 0
+    with storage.writing(job.clips) as file:
+        for first in range(count):
+            encoded = msgspec.json.encode(clips[first::count])
+            file.write(encoded)
+            places.append((offset, len(encoded)))
+            offset += len(encoded)
+    return places
+
+
 def _step(function: Callable[[Any, Job], list[tuple[str, Any]]], job: Job) -> beam.PTransform:
     def on_worker(element: Any) -> list:
         storage.configure(job.storage_flags)
@@ -40,9 +58,9 @@ def _step(function: Callable[[Any, Job], list[tuple[str, Any]]], job: Job) -> be
     return beam.FlatMap(on_worker).with_output_types(tuple[str, Any])
 
 
-def _plan(clip: Clip | None, job: Job) -> list[tuple[str, Any]]:
-    planned = segments.plan(clip, job) if clip else []
-    return [(str(segment.order), segment) for segment in planned]
+def _plan(place: tuple[int, int], job: Job) -> list[tuple[str, Any]]:
+    clips = msgspec.json.decode(storage.read_range(job.clips, *place), type=list[Clip])
+    return [(str(segment.order), segment) for clip in clips for segment in segments.plan(clip, job)]
 
 
 def _track(group: tuple[str, Iterable[segments.Segment]], job: Job) -> list[tuple[str, Any]]:

@@ -19,5 +19,9 @@ class Job(Struct, frozen=True):
     storage_flags: tuple[str, ...] = ()
 
     @property
+    def clips(self) -> str:
+        return storage.join(self.staging, "clips")
+
+    @property
     def progress(self) -> str:
         return storage.join(self.staging, "progress")
