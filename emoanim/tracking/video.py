@@ -79,7 +79,15 @@ def read_pictures(
         size = np.array([frame.width * pixel_aspect, frame.height])
         width, height = (size * min(1, _LONGEST_SIDE / size.max())).round().astype(int).tolist()
         picture = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
-        yield time - start, np.rot90(picture, round(frame.rotation / 90))
+        yield time - start, _upright(picture, frame)
+
+
+def _upright(picture: Picture, frame: av.VideoFrame) -> UInt8[np.ndarray, "rows columns 3"]:
+    """`rotation` tells only where the rows point, so it takes a mirror for half a turn."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        picture = picture[::-1] if a * d < b * c else picture
+    return np.rot90(picture, round(frame.rotation / 90))
 
 
 def _first_stream(container: av.container.InputContainer, kind: str) -> Any:
@@ -119,6 +127,7 @@ def _decoded(file: BinaryFile, kind: str, seek_to: float | None) -> Iterator[tup
             except av.FFmpegError:
                 if (bad_packets := bad_packets + 1) > _MAX_BAD_PACKETS:
                     return
+                del pending[-1:]  # No frame will come for its time.
                 continue
             for frame in frames:
                 stamp = pending.pop(0) if pending else frame.pts
