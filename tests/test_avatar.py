@@ -121,6 +121,14 @@ def test_a_faulty_mapping_is_refused(tmp_path, mapping, cause):
         load(tmp_path, avatars.document(), mapping)
 
 
+def test_a_texture_transform_may_name_other_coordinates(tmp_path):
+    transform = {"KHR_texture_transform": {"texCoord": 0, "offset": [0.5, 0]}}
+    use = {"index": 0, "texCoord": 1, "extensions": transform}
+    plain = avatars.document()
+    plain["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"] = use
+    np.testing.assert_allclose(load(tmp_path, plain).meshes[0].uvs[0], [0.6, 1.4, 1.4, 0.6], 1e-6)
+
+
 def test_the_camera_finds_a_face_wherever_it_stands_and_masks_cut_holes(tmp_path):
     def picture(plain):
         return Renderer(CLEAR, load(tmp_path, plain)).draw(REST).astype(int)

@@ -75,6 +75,7 @@ class TextureTransform(_Part, frozen=True):
     offset: tuple[Number, Number] = (0, 0)
     rotation: Number = 0
     scale: tuple[Number, Number] = (1, 1)
+    tex_coord: Index | None = None  # In place of the texture's own.
 
 
 class _UseExtensions(_Part, frozen=True):

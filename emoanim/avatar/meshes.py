@@ -192,8 +192,10 @@ def _placement(
 
 
 def _uvs(reader: _Reader, use: document.TextureUse | None) -> Float32[np.ndarray, "2 vertices"]:
-    uvs = reader.read(reader.primitive.attributes, f"TEXCOORD_{use.tex_coord if use else 0}", 2)
-    change = use.extensions.transform if use else document.TextureTransform()
+    use = use or document.TextureUse(0)
+    change = use.extensions.transform
+    which = use.tex_coord if change.tex_coord is None else change.tex_coord
+    uvs = reader.read(reader.primitive.attributes, f"TEXCOORD_{which}", 2)
     cos, sin = np.cos(change.rotation), np.sin(change.rotation)
     turned = (np.array([[cos, sin], [-sin, cos]]) * change.scale) @ uvs
     return np.clip(turned + np.array(change.offset)[:, None], -1e4, 1e4).astype(np.float32)
