@@ -43,10 +43,10 @@ class Journal:
     def __enter__(self) -> "Journal":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self._bar.close()
         if self._wandb:
-            self._wandb.finish()
+            self._wandb.finish(exit_code=int(failure is not None))
 
     def advance(self, loss: float) -> None:
         self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
