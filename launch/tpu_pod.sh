@@ -4,6 +4,7 @@
 #   TPU=my-pod ZONE=us-central2-b launch/tpu_pod.sh large --data gs://b/corpus --workdir gs://b/run
 #
 # Run it from the checkout. It installs this commit on every host, and JAX finds the hosts itself.
+# The hosts' python3 must be 3.11 or later.
 set -euo pipefail
 on_every_host=(--zone="$ZONE" --worker=all)
 archive=$(mktemp -d)/emoanim.tar.gz

@@ -1,13 +1,19 @@
 import csv
+import gc
 import io
+from unittest import mock
 
+import av
+import boto3
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emoanim import tables
+from emoanim import storage, tables
+from emoanim.corpus import labelling, segments, shards
 from emoanim.corpus.corpus_csv import Entry
+from emoanim.corpus.job import Job
 from emoanim.corpus.layouts import speaker_and_emotion
 from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import assign_splits
@@ -16,6 +22,7 @@ from emoanim.face import shapes
 from emoanim.face.poses import load_poses
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking.livelink import read_take
+from emoanim.tracking.video import read_pictures
 
 VOCABULARY = Vocabulary(load_poses().synonyms)
 
@@ -159,3 +166,113 @@ def test_a_take_is_read_by_its_timecodes_a_stretch_at_a_time(separator, point):
     np.testing.assert_allclose(face.scores[:, 0], np.arange(60, 90) / 200, atol=1e-3)
     with pytest.raises(InputError, match="line 123 of the take has no timecode"):
         read_take(f"{text}\nend".encode(), 0.0, 1.0)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_pictures_are_turned_and_mirrored_as_their_tag_says(degrees, is_mirrored):
+    picture, file = np.arange(72, dtype=np.uint8).reshape(4, 6, 3), io.BytesIO()
+    with av.open(file, "w", "mov") as container:
+        stream = container.add_stream("png", 25, width=6, height=4, pix_fmt="rgb24")
+        stream.set_display_rotation(degrees, hflip=is_mirrored)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(picture)), *stream.encode()])
+    ((_, shown),) = read_pictures(file, 0.0, 0.0, 1.0)
+    turned = np.rot90(picture, degrees // 90)
+    np.testing.assert_array_equal(shown, turned[:, ::-1] if is_mirrored else turned)
+
+
+def test_a_damaged_frame_of_an_avi_does_not_shift_the_later_ones():
+    file = io.BytesIO()
+    with av.open(file, "w", "avi") as container:
+        stream = container.add_stream("png", 25, width=4, height=4, pix_fmt="rgb24")
+        for number in range(4):
+            picture = np.full((4, 4, 3), number, np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+        container.mux(stream.encode())
+    damaged = file.getvalue().replace(b"\x89PNG", b"junk", 2).replace(b"junk", b"\x89PNG", 1)
+    pictures = read_pictures(io.BytesIO(damaged), 0.0, 0.0, 1.0)
+    times = {picture[0, 0, 0]: time for time, picture in pictures}
+    assert 1 not in times and times[3] == pytest.approx(3 / 25)
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3)
+    return boto3.resource("s3", endpoint_url=s3).Bucket("bucket")
+
+
+def test_s3_keeps_nothing_of_a_failed_upload(bucket):
+    with pytest.raises(KeyboardInterrupt), storage.writing("s3://bucket/half") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    del file
+    gc.collect()
+    assert not storage.exists("s3://bucket/half")
+
+
+def test_s3_folders_may_be_whole_buckets_or_made_in_the_console(bucket):
+    for key in "console/", "console/inner/", "console/inner/a.mp4", "console.txt":
+        bucket.put_object(Key=key)
+    assert storage.sizes_under("s3://bucket/console") == {"inner/a.mp4": 0}
+    assert "console/inner/a.mp4" in [clip.path for clip in list_clips(["s3://bucket"], VOCABULARY)]
+    for _ in range(2):
+        storage.delete_folder("s3://bucket/console")
+    assert [left.key for left in bucket.objects.filter(Prefix="console")] == ["console.txt"]
+
+
+def test_s3_takes_a_shard_whose_clips_were_all_skipped(bucket, tmp_path):
+    (clip,) = clips_of(tmp_path, "path\na.mp4\n")
+    job = Job("", "s3://bucket/skipped", "", "", None, {})
+    shards.write_shard("test-00000", [labelling.Measured(segments.Segment(clip, "no face"))], job)
+    assert [outcome.segment.reason for outcome in shards.read_outcomes(job)] == ["no face"]
+
+
+@pytest.fixture
+def blob(monkeypatch):
+    """Every gs:// URL is this mock, under Beam's and Google's own readers and writers."""
+    blob, client = mock.Mock(size=100, crc32c="AAAAAA=="), mock.Mock()
+    client.bucket().blob.return_value = client.bucket().get_blob.return_value = blob
+    monkeypatch.setattr("apache_beam.io.gcp.gcsio.create_storage_client", lambda _: client)
+    return blob
+
+
+def test_gcs_fetches_only_the_range_that_is_read(blob):
+    blob.download_as_bytes.side_effect = lambda start, end, **_: bytes(range(start, end + 1))
+    for offset in 50, 60, 10, 90:
+        assert storage.read_range("gs://b/shard", offset, 10) == bytes(range(offset, offset + 10))
+
+
+def test_gcs_reports_a_missing_object_as_a_file_system_does(blob):
+    from google.api_core.exceptions import NotFound
+
+    blob.size = None
+    blob.download_as_bytes.side_effect = blob.reload.side_effect = NotFound("no such object")
+    with pytest.raises(OSError, match="no such object"):
+        storage.read("gs://b/gone")
+    with pytest.raises(OSError, match="no such object"), storage.reading("gs://b/gone"):
+        pass
+
+
+def test_gcs_keeps_nothing_of_a_failed_upload(blob):
+    with pytest.raises(KeyboardInterrupt), storage.writing("gs://b/half") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert file.closed and not blob.method_calls
+
+
+def test_gcs_clips_that_share_a_checksum_keep_their_own_tracks(blob):
+    first = storage.fingerprint("gs://b/a.mp4", lambda: None)
+    blob.size += 1
+    assert storage.fingerprint("gs://b/b.mp4", lambda: None) != first
+
+
+def test_a_large_corpus_reaches_workers_whole_and_outside_the_job_graph(tmp_path, monkeypatch):
+    from emoanim.pipelines import graph
+
+    monkeypatch.setattr(graph, "_MAX_INPUTS", 3)
+    monkeypatch.setattr(segments, "plan", lambda clip, _: [segments.Segment(clip)])
+    clips = clips_of(tmp_path, "path\n" + "".join(f"{number}.mp4\n" for number in range(10)))
+    job = Job("", str(tmp_path), "", "", None, {})
+    places = graph._stage_clips(clips, job, 0)
+    planned = [segment.clip for place in places for _, segment in graph._plan(place, job)]
+    assert len(places) == 3 and sorted(planned, key=lambda clip: clip.number) == clips
