@@ -124,3 +124,12 @@ def test_joined_mp3_files_play_through(tmp_path):
     path = encode(tmp_path / "a.mp3", "mp3", "libmp3lame")
     path.write_bytes((path.read_bytes() + b"TAG" + b"\xff\xfb" * 62 + b"\0") * 2)
     assert float(open_sound(path).seconds) == pytest.approx(16, abs=0.2)
+
+
+@pytest.mark.parametrize("gain", [0.05, 8])
+def test_levelled_features_do_not_depend_on_the_gain(gain):
+    samples = np.random.default_rng(0).normal(0, 0.1, (1, 32_000)) * np.hanning(32_000)
+    bases, extract = features.spectral_bases(), jax.jit(features.extract, static_argnums=0)
+    usual, scaled = (extract("levelled", bases, k * samples)[0, 20:80] for k in (1, gain))
+    assert usual.std() > 0.5
+    np.testing.assert_allclose(scaled, usual, atol=0.01)

@@ -12,6 +12,11 @@ from av.container import InputContainer
 from emoanim.errors import InputError
 from emoanim.files import BinaryFile
 
+# What is taken from a folder. A file that is named is read by its content.
+SOUND_SUFFIXES = (
+    ".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".mp4",
+    ".mov", ".mkv", ".webm",
+)  # fmt: skip
 # For these, FFmpeg's figure for the length may be a guess.
 _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
 # A WAV is otherwise read in tiny packets, after a long search for other codecs among its samples.

@@ -12,7 +12,7 @@ from emoanim.avatar.gltf import Gltf, item
 from emoanim.avatar.mapping import Adaptation
 from emoanim.avatar.scene import Scene
 from emoanim.errors import InputError, suggestion
-from emoanim.face import presets, shapes
+from emoanim.face import mouth, presets, shapes
 
 _LID_SHAPES = ("Squint", "LookDown", "LookUp", "Wide")
 # Presets stand in only where the avatar lacks the finer shapes that start with these.
@@ -74,10 +74,9 @@ def to_controls(
     weights: Float[np.ndarray, "frames 52"], adaptation: Adaptation
 ) -> Float32[np.ndarray, "frames 68"]:
     """In the order of `names.CONTROLS`, and without the mixtures that break a face."""
-    safe = np.clip(np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights), 0, 1)
-    # mouthClose only undoes jawOpen: beyond that, the lower lip rides over the nose.
-    close, jaw = shapes.INDEX["mouthClose"], shapes.INDEX["jawOpen"]
-    safe[:, close] = np.minimum(safe[:, close], safe[:, jaw])
+    safe = mouth.without_folding(
+        np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights)
+    )
     # A blink alone shuts the eye, so the other lid shapes get only the room that it leaves.
     for side in ("Left", "Right"):
         lids = [shapes.INDEX[f"eye{name}{side}"] for name in _LID_SHAPES]

@@ -8,7 +8,7 @@ from emoanim import files
 from emoanim.cli import performing
 from emoanim.errors import InputError
 from emoanim.export import formats
-from emoanim.inference.jobs import Job, read_jobs
+from emoanim.inference.batch import Job, read_jobs
 
 _log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ LIP_GAP_MM = shapes.vector({
 })  # fmt: skip
 
 OPENERS = LIP_GAP_MM > 1.5
-_JAW = shapes.INDEX["jawOpen"]
+_JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
 _PARTED_MM = 1.0
 
 
@@ -43,3 +43,10 @@ def with_lip_gap(
     parted = np.clip(gap_mm / _PARTED_MM, 0, 1)
     result[:, _JAW] += parted * np.maximum(-excess, 0) / LIP_GAP_MM[_JAW]
     return np.clip(result, 0, 1)
+
+
+def without_folding(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 52"]:
+    """Clips to 0 to 1. mouthClose only undoes jawOpen: beyond that, the lower lip folds upward."""
+    result = np.clip(weights, 0, 1)
+    result[:, _CLOSE] = np.minimum(result[:, _CLOSE], result[:, _JAW])
+    return result

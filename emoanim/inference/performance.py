@@ -12,7 +12,7 @@ from jaxtyping import Float
 from emoanim import curves
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
-from emoanim.face import eyes, landmarks, shapes
+from emoanim.face import eyes, landmarks, mouth, shapes
 from emoanim.face.life import Life, Manner
 from emoanim.inference.runs import Run
 from emoanim.inference.style import Style
@@ -148,10 +148,7 @@ class Performance:
             moves = rows.reshape(len(rows), landmarks.COUNT, 3) * landmarks.DISPLACEMENT_UNIT_MM
             return Chunk(times, None, None, self._model.constants["rest_landmarks"] + moves)
         style = self._direction.style
-        weights, head = np.clip(rows[:, :-3], 0, 1), rows[:, -3:].copy()
-        jaw, close = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
-        # mouthClose only undoes jawOpen. Beyond that it folds the lower lip over the upper.
-        weights[:, close] = np.minimum(weights[:, close], weights[:, jaw])
+        weights, head = mouth.without_folding(rows[:, :-3]), rows[:, -3:].copy()
         if len(times):
             weights = eyes.with_living_eyes(
                 weights, head, times, self._direction.seed, style.blinks, style.gaze

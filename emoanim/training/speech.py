@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.audio.decode import Samples, in_pieces, open_sound
+from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.dataset.record import Record, index_entry
 from emoanim.errors import InputError
 from emoanim.face import framing, landmarks, mouth, shapes, visemes
@@ -23,7 +24,6 @@ from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 from emoanim.training.hints import Hinter
 
-_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a")
 _PIECE_SECONDS = 20
 # What aligners write. Read letter by letter as the IPA, "sp" would shut the lips and IY round them.
 _PAUSES = ("sil", "sp", "spn", "pau")
@@ -80,9 +80,9 @@ def taught_speech(
 def _sound_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if found := sorted(file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES):
+    if found := sorted(file for file in path.rglob("*") if file.suffix.lower() in SOUND_SUFFIXES):
         return found
-    raise InputError(f"{path} holds no file ending in {', '.join(_SUFFIXES)}")
+    raise InputError(f"{path} holds no file ending in {', '.join(SOUND_SUFFIXES)}")
 
 
 def _phones_beside(sound: Path) -> list[visemes.Phone]:

@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from emoanim import files, tables
+from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.errors import InputError
 from emoanim.export.formats import FORMATS
 from emoanim.timeline.reading import READERS
 
-_SOUNDS = (
-    ".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".wma", ".mp4",
-    ".mov", ".mkv", ".webm",
-)  # fmt: skip
 _COLUMNS = {
     **dict.fromkeys(("audio", "sound", "path", "file", "audiofile", "input"), "audio"),
     **dict.fromkeys(("text", "script"), "text"),
@@ -52,7 +49,7 @@ class Job:
 def read_jobs(path: Path) -> list[Job]:
     jobs = _in_folder(path) if path.is_dir() else _in_table(path)
     if not jobs:
-        raise InputError(f"found no jobs in {path}. A sound's name ends in {', '.join(_SOUNDS)}.")
+        raise InputError(f"found no jobs in {path}. Sounds end in {', '.join(SOUND_SUFFIXES)}.")
     return jobs
 
 
@@ -62,7 +59,7 @@ def _in_folder(folder: Path) -> list[Job]:
     for path in (path for path in paths if path.suffix.lower() in READERS):
         timelines.setdefault(path.stem.removesuffix(".timeline"), []).append(path)
     jobs = []
-    for sound in (path for path in paths if path.suffix.lower() in _SOUNDS):
+    for sound in (path for path in paths if path.suffix.lower() in SOUND_SUFFIXES):
         beside = timelines.get(sound.stem, [])
         fault = "it has more than one timeline beside it" if beside[1:] else ""
         jobs.append(
