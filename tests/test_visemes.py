@@ -68,3 +68,18 @@ def test_hidden_lip_shapes_learn_nothing_from_the_video():
     assert gradient(0.0)[:, visemes.SHAPES].all()
     assert not gradient(1.0)[:, visemes.SHAPES].any()
     assert gradient(1.0)[:, shapes.INDEX["jawOpen"]].all()
+
+
+def test_articulation_weighs_missed_closures_and_shapes_but_not_pauses_or_excess():
+    def dearer(part, targets, outputs):
+        batch = {"targets": targets[None], "is_known": np.ones((1, 50))}
+        batch["hides_lip_shapes"] = np.zeros((1, 50))
+        loss = jax.jit(parameter_losses, static_argnums=(0, 3))
+        plain, crisp = (loss("weights", outputs[None], batch, k)[part] for k in (0.0, 2.0))
+        return round(float(crisp / plain), 3)
+
+    closure, pause, rounded = OPEN.copy(), OPEN.copy(), OPEN.copy()
+    closure[20:23] = pause[10:40] = 0
+    rounded[:, PUCKER] = 0.5
+    assert [dearer("lip_gap", shut, OPEN) for shut in (closure, pause)] == [3, 1]
+    assert [dearer("parameters", rounded, OPEN), dearer("parameters", OPEN, rounded)] == [3, 1]

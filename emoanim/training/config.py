@@ -43,6 +43,8 @@ class DataConfig(Struct, frozen=True):
 class LossConfig(Struct, frozen=True):
     parameters: Amount = 1.0
     video: Amount = 0.0
+    # A missed closure or lip shape costs this much more. At 0, a model that is unsure mumbles.
+    articulation: Amount = 0.0
     # Asks the speech layers for what Whisper hears in --speech.
     hints: Amount = 0.0
 

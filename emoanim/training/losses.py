@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from emoanim.face import landmarks, mouth, shapes, visemes
 from emoanim.model.transformer import Prediction
@@ -14,6 +14,7 @@ _Outputs = Float[Array, "batch frames outputs"]
 _GAP_WEIGHT, _VELOCITY_WEIGHT = 1.0, 1.5
 _SMALL_ERROR = 0.05
 _GAP_SOFTENING_MM = 2.0
+_SHUT_MM, _OPEN_MM, _CLOSURE_FRAMES = 2.0, 5.0, 8
 
 
 def total_loss(
@@ -22,7 +23,8 @@ def total_loss(
     """Returns the loss, and its parts by name."""
     parts: dict[str, Array] = {}
     if config.loss.parameters:
-        terms = parameter_losses(config.model.output, prediction.outputs, batch)
+        kind, articulation = config.model.output, config.loss.articulation
+        terms = parameter_losses(kind, prediction.outputs, batch, articulation)
         parts |= {name: config.loss.parameters * term for name, term in terms.items()}
     if config.loss.video:
         parts["video"] = config.loss.video * video_loss(prediction.outputs, batch)
@@ -31,7 +33,9 @@ def total_loss(
     return jnp.stack(list(parts.values())).sum(), parts
 
 
-def parameter_losses(kind: str, outputs: _Outputs, batch: Batch) -> dict[str, Array]:
+def parameter_losses(
+    kind: str, outputs: _Outputs, batch: Batch, articulation: float = 0.0
+) -> dict[str, Array]:
     targets, is_known = batch["targets"], batch["is_known"]
     error = outputs - targets
     if kind != "landmarks":
@@ -44,16 +48,20 @@ def parameter_losses(kind: str, outputs: _Outputs, batch: Batch) -> dict[str, Ar
         is_clipped = ((targets <= 0) & (error < 0)) | ((targets >= 1) & (error > 0))
         error = jnp.where(is_clipped, 0.1 * error, error)
     sizes = _soft_abs(error, _SMALL_ERROR)
+    if kind != "landmarks":
+        sizes *= 1 + articulation * (error < 0) * visemes.SHAPES
     per_frame = 20 * sizes.mean(axis=-1) if kind == "landmarks" else 0.4 * sizes @ ~shapes.GENERATED
 
     # Under the root, a millimetre at closure counts for more than one in a wide vowel.
-    gap_error = _root(lip_gap(kind, outputs)) - _root(lip_gap(kind, targets))
+    true_gap = lip_gap(kind, targets)
+    gap_error = _root(lip_gap(kind, outputs)) - _root(true_gap)
+    gap_sizes = _soft_abs(gap_error, 0.3) * (1 + articulation * _is_closure(true_gap))
     velocity_error = (
         _soft_abs(jnp.diff(gap_error, axis=1), 0.2) * is_known[:, 1:] * is_known[:, :-1]
     )
     return {
         "parameters": (per_frame * is_known).mean(),
-        "lip_gap": _GAP_WEIGHT * (_soft_abs(gap_error, 0.3) * is_known).mean(),
+        "lip_gap": _GAP_WEIGHT * (gap_sizes * is_known).mean(),
         "lip_velocity": _VELOCITY_WEIGHT * velocity_error.mean(),
     }
 
@@ -71,6 +79,17 @@ def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:
         upper, lower = (outputs[..., 3 * index + 1] for index in landmarks.LIP_MIDDLES)
         return (upper - lower) * landmarks.DISPLACEMENT_UNIT_MM
     return jnp.clip(outputs, 0, 1) @ mouth.LIP_GAP_MM
+
+
+def _is_closure(gap_mm: Float[Array, "batch frames"]) -> Bool[Array, "batch frames"]:
+    """Shut between two openings, as on a b, and not in a pause."""
+    before, after = (
+        jax.lax.reduce_window(
+            gap_mm, -jnp.inf, jax.lax.max, (1, _CLOSURE_FRAMES + 1), (1, 1), [(0, 0), padding]
+        )
+        for padding in ((_CLOSURE_FRAMES, 0), (0, _CLOSURE_FRAMES))
+    )
+    return (gap_mm < _SHUT_MM) & (jnp.minimum(before, after) > _OPEN_MM)
 
 
 def _soft_abs(x: Array, softness: float) -> Array:
