@@ -17,7 +17,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from emoanim.audio import activity, decode
+from emoanim.audio import activity, decode, media
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 
 # Each package's recordings, with the part of the path that tells its voices apart.
@@ -41,7 +41,7 @@ SHORTEST_SAMPLES = 15 * SAMPLE_RATE
 
 
 def read_trimmed(path: Path) -> np.ndarray:
-    with av.open(str(path), metadata_errors="ignore") as file:
+    with path.open("rb") as raw, media.open_media(raw, str(path)) as file:
         samples = np.concatenate([[0], *decode.mono_samples(file.decode(audio=0), SAMPLE_RATE)])
     samples = np.nan_to_num(samples).astype(np.float32)
     spoken = np.flatnonzero(activity.speaking(samples, 0.1)) * SAMPLES_PER_FRAME

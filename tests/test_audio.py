@@ -133,3 +133,11 @@ def test_levelled_features_do_not_depend_on_the_gain(gain):
     usual, scaled = (extract("levelled", bases, k * samples)[0, 20:80] for k in (1, gain))
     assert usual.std() > 0.5
     np.testing.assert_allclose(scaled, usual, atol=0.01)
+
+
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    data = write_wav(tmp_path / "a.wav", tone(16_000), 16_000).read_bytes()
+    tags = b"LIST\x12\0\0\0INFOINAM\x06\0\0\0caf\xe9s\0"
+    size = (len(data) - 8 + len(tags)).to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(data[:4] + size + data[8:36] + tags + data[36:])
+    assert open_sound(tmp_path / "a.wav").seconds == 2

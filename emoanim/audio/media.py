@@ -21,6 +21,8 @@ SOUND_SUFFIXES = (
 _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
 # A WAV is otherwise read in tiny packets, after a long search for other codecs among its samples.
 _WAV_OPTIONS = {"max_size": "65536", "max_probe_packets": "1"}
+# Before 19, PyAV refuses a file with a tag that isn't UTF-8, unless it is told not to.
+_ANY_TAGS: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _LONGEST_OGG_PAGE = 65_307
 _MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 # Programs that write WAV to a pipe put a size about this large in the header.
@@ -36,7 +38,7 @@ def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
     file.seek(0)
     options = {"protocol_whitelist": "none"} | (_WAV_OPTIONS if head.endswith(b"WAVE") else {})
     try:
-        container = av.open(_Unnamed(file), "r", options=options, metadata_errors="replace")
+        container = av.open(_Unnamed(file), "r", options=options, **_ANY_TAGS)
     except (av.FFmpegError, OSError):
         raise InputError(f"{name} is not audio or video, or is truncated or damaged") from None
     with container:
