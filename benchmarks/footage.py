@@ -10,6 +10,7 @@ import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import audio_frame, open_sound
+from emoanim.export.video import AAC_OPTIONS
 
 
 def read_clip(path: Path) -> tuple[list[np.ndarray], np.ndarray]:
@@ -42,8 +43,8 @@ def write_clip(
     first = next(pictures)
     with av.open(str(path), "w", options=options or {}) as container:
         video = container.add_stream("libx264", 25, {"preset": "ultrafast", "crf": "20", "g": "50"})
-        video.height, video.width = first.shape[:2]
-        video.pix_fmt = pixel_format
+        video.codec_context.height, video.codec_context.width = first.shape[:2]
+        video.codec_context.pix_fmt = pixel_format
         video.codec_context.time_base = Fraction(1, 25 if times is None else 1000)
         if pixel_aspect:
             video.codec_context.sample_aspect_ratio = pixel_aspect
@@ -51,8 +52,8 @@ def write_clip(
             video.set_display_rotation(rotation)
         sound_packets = []
         if sound is not None:
-            codec = "pcm_s16le" if path.suffix == ".avi" else "aac"
-            audio = container.add_stream(codec, SAMPLE_RATE, layout="mono")
+            codec, settings = ("pcm_s16le", {}) if path.suffix == ".avi" else ("aac", AAC_OPTIONS)
+            audio = container.add_stream(codec, SAMPLE_RATE, settings, layout="mono")
             frame = audio_frame(sound.astype(np.float32), SAMPLE_RATE)
             frame.pts, frame.time_base = round(sound_start * SAMPLE_RATE), Fraction(1, SAMPLE_RATE)
             sound_packets = [*audio.encode(frame), *audio.encode()]

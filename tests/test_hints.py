@@ -36,10 +36,10 @@ def test_hints_train_the_speech_layers_alone(plan):
     batch = {name: rows[:4] for name, rows in next(plan.training.batches(range(1))).items()}
     model = store.read_model("default")
 
-    def loss(parameters):
-        return losses.hint_loss(learner.predict(parameters, model.constants, batch).speech, batch)
+    def loss(parameters, constants, batch):
+        return losses.hint_loss(learner.predict(parameters, constants, batch).speech, batch)
 
-    gradients = jax.jit(jax.grad(loss))(dict(model.parameters))
+    gradients = jax.jit(jax.grad(loss))(dict(model.parameters), dict(model.constants), batch)
     moved = {path.rsplit("/", 2)[0] for path, array in gradients.items() if array.any()}
     assert moved >= {"project", "blocks/3"}
     assert not moved & {"blocks/4", "emotion_in", "head"}

@@ -55,5 +55,5 @@ def test_a_jax_export_matches_the_model(cli, workdir, small_model, tmp_path):
 def test_a_model_that_is_not_causal_is_refused(cli, tmp_path):
     status, printed = cli("export", "whisper", "-o", tmp_path / "a.onnx")
     assert status == 2
-    assert "mel or MFCC" in printed
+    assert "spectral features" in printed
     assert not list(tmp_path.iterdir())

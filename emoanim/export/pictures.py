@@ -36,7 +36,8 @@ def write_gif(frames: Frames, path: Path, staging: Staging) -> None:
     chosen = range(0, len(frames), math.ceil(2 * _GIF_TICK * frames.fps))
     with av.open(str(path.absolute()), "w", "gif") as container:
         stream: Any = container.add_stream("gif", frames.fps / chosen.step, time_base=_GIF_TICK)
-        stream.width, stream.height, stream.pix_fmt = view.width, view.height, "pal8"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = view.width, view.height, "pal8"
         pictures = with_progress(render(frames, view, staging, chosen), len(chosen))
         for index, picture in zip(chosen, pictures, strict=True):
             indexed = Image.fromarray(picture).quantize(palette=palette, dither=Image.Dither.NONE)

@@ -18,6 +18,8 @@ from emoanim.render.view import TRANSPARENT, View
 
 SOUND_RATE = 48_000
 _BT709 = 1
+# The coder that PyAV 19 would choose can loop for ever where speech follows digital silence.
+AAC_OPTIONS = {"aac_coder": "fast"}
 
 
 class _Codecs(NamedTuple):
@@ -26,6 +28,7 @@ class _Codecs(NamedTuple):
     video: str
     video_options: dict[str, str]
     audio: str
+    audio_options: dict[str, str]
 
 
 # A fixed number of threads keeps the bytes the same on every machine.
@@ -35,6 +38,7 @@ _MP4 = _Codecs(
     "libx264",
     {"crf": "18", "preset": "veryfast", "threads": "2"},
     "aac",
+    AAC_OPTIONS,
 )
 _WEBM = _Codecs(
     "webm",
@@ -42,6 +46,7 @@ _WEBM = _Codecs(
     "libvpx-vp9",
     {"crf": "22", "b": "0", "deadline": "realtime", "cpu-used": "6", "threads": "2"},
     "libopus",
+    {},
 )
 
 
@@ -74,11 +79,13 @@ def encode(
         str(path.absolute()), "w", codecs.container, codecs.container_options
     ) as container:
         video: Any = container.add_stream(codecs.video, fps, codecs.video_options)
-        video.width, video.height = view.width, view.height
-        video.pix_fmt = "yuva420p" if view.background == TRANSPARENT else "yuv420p"
         codec = video.codec_context
+        codec.width, codec.height = view.width, view.height
+        codec.pix_fmt = "yuva420p" if view.background == TRANSPARENT else "yuv420p"
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-        audio = container.add_stream(codecs.audio, SOUND_RATE, layout="mono", bit_rate=128_000)
+        audio = container.add_stream(
+            codecs.audio, SOUND_RATE, codecs.audio_options, layout="mono", bit_rate=128_000
+        )
         streams = _video_packets(video, pictures, fps), _audio_packets(audio, sound)
         for packet in heapq.merge(*streams, key=_decode_time):
             container.mux(packet)
@@ -95,7 +102,9 @@ def _video_packets(
     for index, picture in enumerate(pictures):
         layout = "rgba" if picture.shape[-1] == 4 else "rgb24"
         frame = av.VideoFrame.from_ndarray(picture, layout).reformat(
-            format=stream.pix_fmt, dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            format=stream.codec_context.pix_fmt,
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
         )
         frame.pts, frame.time_base = index, 1 / fps
         yield from stream.encode(frame)

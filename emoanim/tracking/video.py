@@ -112,7 +112,7 @@ def _decoded(file: BinaryFile, kind: str, seek_to: float | None) -> Iterator[tup
     """Steps over damaged packets, and stops quietly where a truncated file does."""
     with media.open_media(file, _NAME) as container, contextlib.suppress(av.FFmpegError):
         stream = _first_stream(container, kind)
-        stream.thread_count = 1  # Every core already has a worker.
+        stream.codec_context.thread_count = 1  # Every core already has a worker.
         if seek_to is not None:
             container.seek(int(seek_to / stream.time_base), stream=stream)
         # AVI stores no display times: frames leave the decoder in the order of the packets' clock.
