@@ -9,6 +9,7 @@ import pytest
 from emoanim.audio import features, spectrum, whisper
 from emoanim.audio.decode import audio_frame, open_sound
 from emoanim.errors import InputError
+from emoanim.tracking.video import probe
 
 
 def tone(rate, seconds=2.0):
@@ -141,3 +142,12 @@ def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
     size = (len(data) - 8 + len(tags)).to_bytes(4, "little")
     (tmp_path / "a.wav").write_bytes(data[:4] + size + data[8:36] + tags + data[36:])
     assert open_sound(tmp_path / "a.wav").seconds == 2
+
+
+def test_a_codec_with_no_decoder_is_named_as_the_cause(tmp_path):
+    data = write_wav(tmp_path / "a.wav", tone(16_000), 16_000).read_bytes()
+    (tmp_path / "a.wav").write_bytes(data[:20] + b"\x77\x77" + data[22:])
+    with pytest.raises(InputError, match="unknown codec"):
+        open_sound(tmp_path / "a.wav")
+    with pytest.raises(InputError, match="unknown codec"), (tmp_path / "a.wav").open("rb") as file:
+        probe(file, lambda: None, needs_video=False)

@@ -155,6 +155,8 @@ def _blocks(source: Path | _Block) -> Iterator[_Block]:
     with _open_file(source) as file, media.open_media(file, str(source)) as container:
         if not container.streams.audio:
             raise InputError(f"{source} has no sound: it holds no audio stream")
+        if container.streams.audio[0].codec_context is None:
+            raise InputError(f"{source} has an unknown codec: FFmpeg has no decoder for it")
         try:
             yield from _downmixed(_frames(container))
         except av.FFmpegError as error:

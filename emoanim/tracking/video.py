@@ -34,10 +34,13 @@ class Probe(schema.Struct, frozen=True):
 
 def probe(file: BinaryFile, on_progress: Callable[[], None], needs_video: bool) -> Probe:
     with media.open_media(file, _NAME) as container:
-        if needs_video and _first_stream(container, "video") is None:
+        video, audio = (_first_stream(container, kind) for kind in ("video", "audio"))
+        if needs_video and video is None:
             raise InputError("no video: the file holds no video stream")
-        if not container.streams.audio:
+        if audio is None:
             raise InputError("no sound: the file holds no audio stream")
+        if audio.codec_context is None or (needs_video and video.codec_context is None):
+            raise InputError("unknown codec: FFmpeg has no decoder for it")
         end = media.scan_end(container, on_progress)
         note = media.truncation(container, end)
     first = next(_decoded(file, "audio", None), None)
