@@ -51,7 +51,7 @@ def open_sound(
     else:
         source, name = Path(audio), str(audio)
         with _open_file(Path(audio)) as file:
-            media.check_whole(file, name)
+            media.check_playable(file, name)
     seconds = Fraction(0)
     for samples, rate in _blocks(source):
         check_range(samples, name)
@@ -155,8 +155,6 @@ def _blocks(source: Path | _Block) -> Iterator[_Block]:
     with _open_file(source) as file, media.open_media(file, str(source)) as container:
         if not container.streams.audio:
             raise InputError(f"{source} has no sound: it holds no audio stream")
-        if container.streams.audio[0].codec_context is None:
-            raise InputError(f"{source} has an unknown codec: FFmpeg has no decoder for it")
         try:
             yield from _downmixed(_frames(container))
         except av.FFmpegError as error:

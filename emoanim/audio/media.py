@@ -45,11 +45,13 @@ def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
         yield container
 
 
-def check_whole(file: BinaryFile, name: str) -> None:
-    """Refuses a file that ends before its own header says it does."""
+def check_playable(file: BinaryFile, name: str) -> None:
+    """Refuses a file that ends before its own header says it does, or has no decoder."""
     if _ends_mid_structure(file):
         raise InputError(f"{name} is truncated: it ends in the middle of its data")
     with open_media(file, name) as container:
+        if any(stream.codec_context is None for stream in container.streams.audio[:1]):
+            raise InputError(f"{name} has an unknown codec: FFmpeg has no decoder for it")
         if note := truncation(container, scan_end(container)):
             raise InputError(f"{name} is {note}")
 
