@@ -12,6 +12,7 @@ from emoanim.render import head_points
 from emoanim.timeline.spans import Span
 
 FPS = 25
+_SHARD_RECORDS = 2  # The tests' S3 server reads a whole shard for each record.
 
 
 def face_points() -> np.ndarray:
@@ -64,19 +65,25 @@ def make_record(
 
 def write_dataset(folder: Path, splits: dict[str, list[record.Record]]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    shards = {}
-    for split, records in splits.items():
-        name, data, entries = f"emoanim-{split}.tfrecord-00000-of-00001", bytearray(), []
-        for one in records:
-            framed = tfrecord.frame(record.encode(one))
-            entries.append(record.index_entry(one, len(data), len(framed)))
-            data += framed
-        (folder / name).write_bytes(data)
-        shards[split] = [manifest.Shard(name, entries)]
+    shards = {split: _write_shards(folder, split, records) for split, records in splits.items()}
     has_crops = len(next(iter(splits.values()))[0].crops) > 0
     index = manifest.Manifest(manifest.FORMAT_VERSION, ("neutral",), has_crops, shards)
     (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(index))
     return folder
+
+
+def _write_shards(folder: Path, split: str, records: list[record.Record]) -> list[manifest.Shard]:
+    starts, shards = range(0, len(records), _SHARD_RECORDS), []
+    for number, start in enumerate(starts):
+        name = f"emoanim-{split}.tfrecord-{number:05d}-of-{len(starts):05d}"
+        data, entries = bytearray(), []
+        for one in records[start : start + _SHARD_RECORDS]:
+            framed = tfrecord.frame(record.encode(one))
+            entries.append(record.index_entry(one, len(data), len(framed)))
+            data += framed
+        (folder / name).write_bytes(data)
+        shards.append(manifest.Shard(name, entries))
+    return shards
 
 
 def generate(

@@ -77,14 +77,13 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def workdir(dataset, tmp_path_factory):
     """A small mel model, trained until its lips follow the tones."""
-    from emoanim.cli import main
-
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained"
     settings = [*SMALL, "steps=300", "log.every=50", "log.checkpoint_every=150"]
     arguments = ["train", "tiny", "--data", str(dataset), "--workdir", str(folder), *settings]
     with filelock.FileLock(folder.with_suffix(".lock")):  # The second worker finds it done.
-        assert main(arguments) == 0
+        if not (folder / "checkpoints/0000300/model.json").exists():
+            finish(start(*arguments))  # In this process, checking types would slow each example.
     return folder
 
 
