@@ -8,5 +8,5 @@ data: {even_amplitude: false, tracked_lip_shapes: false}
 # A few sentences would overwrite what the first layers know of other speech.
 optimiser: {learning_rate: 0.0005, warmup_steps: 20, weight_decay: 0,
             freeze: [project, convolve, blocks/0, blocks/1]}
-loss: {articulation: 2}
+loss: {closures: 2, lip_shapes: 2}
 log: {checkpoint_every: 50, validation_batches: 4}

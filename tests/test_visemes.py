@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.generated import make_record
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes, visemes
+from emoanim.training.config import LossConfig
 from emoanim.training.losses import parameter_losses
 from emoanim.training.speech import taught_speech
 from tests.test_audio import write_wav
@@ -62,7 +63,9 @@ def test_hidden_lip_shapes_learn_nothing_from_the_video():
             "is_known": np.ones((1, 50)),
             "hides_lip_shapes": np.full((1, 50), hides),
         }
-        loss = jax.grad(lambda x, batch: sum(parameter_losses("weights", x, batch).values()))
+        loss = jax.grad(
+            lambda x, batch: sum(parameter_losses("weights", x, batch, LossConfig()).values())
+        )
         return jax.jit(loss)(OPEN[None] + 0.2, batch)[0]
 
     assert gradient(0.0)[:, visemes.SHAPES].all()
@@ -70,16 +73,19 @@ def test_hidden_lip_shapes_learn_nothing_from_the_video():
     assert gradient(1.0)[:, shapes.INDEX["jawOpen"]].all()
 
 
-def test_articulation_weighs_missed_closures_and_shapes_but_not_pauses_or_excess():
+def test_missed_closures_and_shapes_cost_more_but_not_pauses_or_excess():
     def dearer(part, targets, outputs):
         batch = {"targets": targets[None], "is_known": np.ones((1, 50))}
         batch["hides_lip_shapes"] = np.zeros((1, 50))
         loss = jax.jit(parameter_losses, static_argnums=(0, 3))
-        plain, crisp = (loss("weights", outputs[None], batch, k)[part] for k in (0.0, 2.0))
+        plain, crisp = (
+            loss("weights", outputs[None], batch, settings)[part]
+            for settings in (LossConfig(), LossConfig(closures=4, lip_shapes=2))
+        )
         return round(float(crisp / plain), 3)
 
     closure, pause, rounded = OPEN.copy(), OPEN.copy(), OPEN.copy()
     closure[20:23] = pause[10:40] = 0
     rounded[:, PUCKER] = 0.5
-    assert [dearer("lip_gap", shut, OPEN) for shut in (closure, pause)] == [3, 1]
+    assert [dearer("lip_gap", shut, OPEN) for shut in (closure, pause)] == [5, 1]
     assert [dearer("parameters", rounded, OPEN), dearer("parameters", OPEN, rounded)] == [3, 1]

@@ -33,11 +33,12 @@ def kept(build: Callable[[], _Function], identity: object) -> _Function:
 
 
 def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> _Function:
-    folder = jax.config.jax_compilation_cache_dir
+    config = jax.config.values
+    folder = config["jax_compilation_cache_dir"]
     if not folder or "://" in folder:
         return build()
     versions = _source_digest(), jax.__version__, jax.default_backend()
-    settings = jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision
+    settings = config["jax_enable_x64"], config["jax_default_matmul_precision"]
     key = repr((identity, versions, settings, jax.tree.map(jax.typeof, arrays)))
     path = Path(folder, "traces", hashlib.sha256(key.encode()).hexdigest())
     with contextlib.suppress(OSError):

@@ -43,8 +43,9 @@ class DataConfig(Struct, frozen=True):
 class LossConfig(Struct, frozen=True):
     parameters: Amount = 1.0
     video: Amount = 0.0
-    # A missed closure or lip shape costs this much more. At 0, a model that is unsure mumbles.
-    articulation: Amount = 0.0
+    # How much more it costs to miss these. At 0, a model that is unsure mumbles.
+    closures: Amount = 0.0
+    lip_shapes: Amount = 0.0
     # Asks the speech layers for what Whisper hears in --speech.
     hints: Amount = 0.0
 

@@ -6,7 +6,7 @@ from jaxtyping import Array, Bool, Float
 
 from emoanim.face import landmarks, mouth, shapes, visemes
 from emoanim.model.transformer import Prediction
-from emoanim.training.config import TrainConfig
+from emoanim.training.config import LossConfig, TrainConfig
 from emoanim.training.video_loss import video_loss
 
 Batch = dict[str, Array]
@@ -23,8 +23,7 @@ def total_loss(
     """Returns the loss, and its parts by name."""
     parts: dict[str, Array] = {}
     if config.loss.parameters:
-        kind, articulation = config.model.output, config.loss.articulation
-        terms = parameter_losses(kind, prediction.outputs, batch, articulation)
+        terms = parameter_losses(config.model.output, prediction.outputs, batch, config.loss)
         parts |= {name: config.loss.parameters * term for name, term in terms.items()}
     if config.loss.video:
         parts["video"] = config.loss.video * video_loss(prediction.outputs, batch)
@@ -34,7 +33,7 @@ def total_loss(
 
 
 def parameter_losses(
-    kind: str, outputs: _Outputs, batch: Batch, articulation: float = 0.0
+    kind: str, outputs: _Outputs, batch: Batch, loss: LossConfig
 ) -> dict[str, Array]:
     targets, is_known = batch["targets"], batch["is_known"]
     error = outputs - targets
@@ -49,13 +48,13 @@ def parameter_losses(
         error = jnp.where(is_clipped, 0.1 * error, error)
     sizes = _soft_abs(error, _SMALL_ERROR)
     if kind != "landmarks":
-        sizes *= 1 + articulation * (error < 0) * visemes.SHAPES
+        sizes *= 1 + loss.lip_shapes * (error < 0) * visemes.SHAPES
     per_frame = 20 * sizes.mean(axis=-1) if kind == "landmarks" else 0.4 * sizes @ ~shapes.GENERATED
 
     # Under the root, a millimetre at closure counts for more than one in a wide vowel.
     true_gap = lip_gap(kind, targets)
     gap_error = _root(lip_gap(kind, outputs)) - _root(true_gap)
-    gap_sizes = _soft_abs(gap_error, 0.3) * (1 + articulation * _is_closure(true_gap))
+    gap_sizes = _soft_abs(gap_error, 0.3) * (1 + loss.closures * _is_closure(true_gap))
     velocity_error = (
         _soft_abs(jnp.diff(gap_error, axis=1), 0.2) * is_known[:, 1:] * is_known[:, :-1]
     )
