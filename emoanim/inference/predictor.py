@@ -65,5 +65,5 @@ def _batched(model: StoredModel) -> Callable[..., Any]:
     network = Network(model.info.config, len(model.info.emotions))
     network.check(model.parameters)
     if network.config.is_causal:
-        return jax.vmap(network.step_one, in_axes=(None, None, 0, 0, 0, 0))
+        return jax.vmap(network.step, in_axes=(None, None, 0, 0, 0, 0))
     return lambda *arrays: network(*arrays).outputs

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from emoanim.audio import features
 from emoanim.errors import InputError
 from emoanim.model.config import ModelConfig
-from emoanim.model.memory import Memory, empty_memory
+from emoanim.model.memory import empty_memory
 from emoanim.model.transformer import FaceTransformer, Prediction
 
 Arrays = Mapping[str, Array]
@@ -59,38 +59,25 @@ class Network:
         self,
         parameters: Arrays,
         frontend: Arrays,
-        samples: Float[Array, "batch samples"],
-        strengths: Float[Array, "batch frames emotions"],
-        memory: Memory,
+        samples: Float[Array, " samples"],
+        strengths: Float[Array, "frames emotions"],
+        state: Float[Array, " state"],
         count: Int[Array, ""],
-    ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
-        """For spectral features: goes on by the first `count` frames, and the rest are padding.
+    ) -> tuple[Float[Array, "frames outputs"], Float[Array, " state"]]:
+        """For spectral features: one sound goes on by `count` frames, and the rest are padding.
 
-        `features.spectral` and `FaceTransformer.step` say how the inputs line up.
+        `state` is its `Memory` as one vector, which is cheap to move. `features.spectral` and
+        `FaceTransformer.step` say how the inputs line up.
         """
-        audio, power = features.spectral(self.config.features, frontend, samples, memory.power)
-        model = self._model(parameters)
-        outputs, extended = model.step(_standardised(audio, frontend), strengths, memory)
+        memory = ravel_pytree(empty_memory(self.config))[1](state)
+        kind, model = self.config.features, self._model(parameters)
+        audio, power = features.spectral(kind, frontend, samples[None], memory.power)
+        outputs, extended = model.step(_standardised(audio, frontend), strengths[None], memory)
 
         def latest(old: Array, rows: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(rows, count, old.shape[1], axis=1)
 
-        return outputs, jax.tree.map(latest, memory, extended._replace(power=power))
-
-    def step_one(
-        self,
-        parameters: Arrays,
-        frontend: Arrays,
-        samples: Float[Array, " samples"],
-        strengths: Float[Array, "frames emotions"],
-        memory: Float[Array, " memory"],
-        count: Int[Array, ""],
-    ) -> tuple[Float[Array, "frames outputs"], Float[Array, " memory"]]:
-        """`step` for one sound, with its memory as one vector, which is cheap to move."""
-        unravel = ravel_pytree(empty_memory(self.config))[1]
-        outputs, remembered = self.step(
-            parameters, frontend, samples[None], strengths[None], unravel(memory), count
-        )
+        remembered = jax.tree.map(latest, memory, extended._replace(power=power))
         return outputs[0], ravel_pytree(remembered)[0]
 
     def _model(self, parameters: Arrays) -> FaceTransformer:

@@ -69,7 +69,7 @@ def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax
     ) -> tuple[Float[Array, "frames 52"], Float[Array, " state"]]:
         held, memory = jnp.split(state, [spectrum.LEAD_SAMPLES])
         heard = jnp.concatenate([held, samples])
-        outputs, memory = network.step_one(
+        outputs, memory = network.step(
             jax.tree.map(jnp.asarray, dict(model.parameters)),
             jax.tree.map(jnp.asarray, dict(model.constants)),
             heard[: length + spectrum.OVERLAP],
