@@ -1,6 +1,6 @@
 # Adapts the shipped model to a speaker, or teaches it a new emotion.
 #   emoanim train finetune --data DATASET --workdir DIR
-# About a minute on two CPU cores. docs/training.md has a result, under "Fine-tuning".
+# It has not been timed or scored from the default model. See "Fine-tuning" in docs/training.md.
 init: default
 steps: 150
 batch_size: 8
