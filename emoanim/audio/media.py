@@ -3,13 +3,13 @@
 import contextlib
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import av
 from av.container import InputContainer
 
-from emoanim.errors import InputError
+from emoanim.errors import InputError, located
 from emoanim.files import BinaryFile
 
 # What is taken from a folder. A file that is named is read by its content.
@@ -50,10 +50,15 @@ def check_playable(file: BinaryFile, name: str) -> None:
     if _ends_mid_structure(file):
         raise InputError(f"{name} is truncated: it ends in the middle of its data")
     with open_media(file, name) as container:
-        if any(stream.codec_context is None for stream in container.streams.audio[:1]):
-            raise InputError(f"{name} has an unknown codec: FFmpeg has no decoder for it")
+        with located(name):
+            check_decoders(container.streams.audio[:1])
         if note := truncation(container, scan_end(container)):
             raise InputError(f"{name} is {note}")
+
+
+def check_decoders(streams: Iterable[av.stream.Stream]) -> None:
+    if any(stream.codec_context is None for stream in streams):
+        raise InputError("unknown codec: FFmpeg has no decoder for it")
 
 
 def scan_end(container: InputContainer, on_progress: Callable[[], None] = lambda: None) -> float:

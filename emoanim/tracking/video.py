@@ -39,8 +39,7 @@ def probe(file: BinaryFile, on_progress: Callable[[], None], needs_video: bool) 
             raise InputError("no video: the file holds no video stream")
         if audio is None:
             raise InputError("no sound: the file holds no audio stream")
-        if audio.codec_context is None or (needs_video and video.codec_context is None):
-            raise InputError("unknown codec: FFmpeg has no decoder for it")
+        media.check_decoders([audio, video] if needs_video else [audio])
         end = media.scan_end(container, on_progress)
         note = media.truncation(container, end)
     first = next(_decoded(file, "audio", None), None)
@@ -81,7 +80,7 @@ def read_pictures(
         previous = time
         size = np.array([frame.width * pixel_aspect, frame.height])
         width, height = (size * min(1, _LONGEST_SIDE / size.max())).round().astype(int).tolist()
-        picture = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
+        picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
         yield time - start, _upright(picture, frame)
 
 
