@@ -3,13 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import yaml
+from scipy.spatial import Delaunay
 
 from emoanim import assets
-from emoanim.avatar import default_head
+from emoanim.avatar import default_head, neck
 from emoanim.avatar.gltf import Gltf
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
 from emoanim.render import raster
+from emoanim.render.posing import Poser
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
 
@@ -93,6 +95,31 @@ def test_edges_are_anti_aliased_and_seams_are_invisible():
     assert (picture[:4] == 0).all()
     assert len(np.unique(picture[4])) >= 4
     assert (picture[5:] == 255).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_sample_slips_between_the_triangles_of_any_tiling(seed):
+    rng = np.random.default_rng(seed)
+    # Some corners lie on samples, and some make slivers.
+    inner = np.vstack(
+        [rng.integers(0, 128, (40, 2)) / 8, rng.random((40, 2)) * [16, 1e-3] + [0, 7.125]]
+    )
+    corners = np.vstack([inner, [(-900, -900), (900, -900), (900, 900), (-900, 900)]])
+    triangles = Delaunay(corners).simplices[:, ::-1]
+    points = np.c_[corners, np.ones(len(corners))]
+    assert (paint(raster.Canvas(16, 16), points, triangles, (1, 1, 1, 1)) == 255).all()
+
+
+def test_the_quick_poser_agrees_with_the_plain_one(avatar):
+    controls = avatar.rig.controls(np.random.default_rng(0).random((1, 52)))[0]
+    rotation = neck.rotation(np.array([20.0, -10.0, 5.0]))
+    for mesh in avatar.meshes:
+        poser, (positions, normals) = Poser(mesh), mesh.posed(controls)
+        turned = poser.turned(poser.shaped(controls), rotation, avatar.pivot)[..., :3]
+        turn = rotation - np.eye(3)
+        positions += mesh.share_of_turn * (turn @ (positions - avatar.pivot))
+        normals += mesh.share_of_turn * (turn @ normals)
+        np.testing.assert_allclose(turned, np.stack([positions.T, normals.T], 1), atol=1e-4)
 
 
 def test_blending_is_linear_and_respects_depth():

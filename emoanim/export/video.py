@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from emoanim.audio.decode import Samples, audio_frame
 from emoanim.export.frames import Frames
@@ -99,12 +99,14 @@ def _write(frames: Frames, path: Path, staging: Staging, view: View, codecs: _Co
 def _video_packets(
     stream: Any, pictures: Iterator[np.ndarray], fps: Fraction
 ) -> Iterator[av.Packet]:
+    reformatter = VideoReformatter()
     for index, picture in enumerate(pictures):
-        layout = "rgba" if picture.shape[-1] == 4 else "rgb24"
-        frame = av.VideoFrame.from_ndarray(picture, layout).reformat(
+        frame = reformatter.reformat(
+            av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[-1] == 4 else "rgb24"),
             format=stream.codec_context.pix_fmt,
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
+            threads=1,
         )
         frame.pts, frame.time_base = index, 1 / fps
         yield from stream.encode(frame)

@@ -4,14 +4,13 @@ Coverage and depth are tested at four points in each pixel, but a triangle is sh
 Vertices arrive as (column, row, nearness), where nearness is positive and grows toward the viewer.
 """
 
-import inspect
 import math
-from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
+
+from emoanim.render import lanes
+from emoanim.render.lanes import Lanes, kernel
 
 # What each vertex hands to its pixels: light that the texture tints, light that it doesn't, the
 # texture's coordinates, and the offset from the catch-light's centre, in radii of the catch-light.
@@ -19,30 +18,25 @@ DIFFUSE, SPECULAR, UV, GLINT = slice(0, 3), 3, slice(4, 6), slice(6, 8)
 VARYINGS = 8
 
 # A rotated grid gives four levels on near-horizontal edges, such as lids and lips.
-_SAMPLE_X = (-0.125, 0.375, -0.375, 0.125)  # from the pixel's centre
-_SAMPLE_Y = (-0.375, -0.125, 0.125, 0.375)
-_SAMPLES = 4
+_SAMPLE_X = np.array([-0.125, 0.375, -0.375, 0.125], np.float32)  # from the pixel's centre
+_SAMPLE_Y = np.array([-0.375, -0.125, 0.125, 0.375], np.float32)
+_SAMPLES = lanes.COUNT
 _MARGIN = 0.125  # from a pixel's edge to its nearest sample
+_OVERLAP = 1e-4  # Of a triangle's size, lest rounding let a sample slip between two.
 # The middle of each subset of the samples. Shading there never reaches beyond the triangle.
-_SUBSETS = np.arange(2**_SAMPLES)[:, None] >> np.arange(_SAMPLES) & 1
-_CENTROIDS = _SUBSETS @ np.c_[_SAMPLE_X, _SAMPLE_Y] / np.maximum(_SUBSETS.sum(axis=1), 1)[:, None]
+_SUBSETS = (np.arange(2**_SAMPLES)[:, None] >> np.arange(_SAMPLES) & 1).astype(np.float32)
+_CENTROIDS = _SUBSETS @ np.pad(np.c_[_SAMPLE_X, _SAMPLE_Y], [(0, 0), (0, 2)])
+_CENTROIDS /= np.maximum(_SUBSETS.sum(axis=1, keepdims=True), 1)
+_Point = tuple[float, float, float]
 _index = np.uint64  # an unsigned index spares numba's check for a negative one
 _GLINT_BRIGHTNESS = 1.3
 
 # A sample's RGBA is one integer, 16 bits a channel, with room to add a pixel's four samples.
-_BITS = 13
-_FULL = 1 << _BITS
-_EVEN_CHANNELS = 0xFFFF_0000_FFFF
+_FULL = 1 << 13
 _LEVELS = np.linspace(0, 1, _SAMPLES * _FULL + 1)
 _TO_SRGB = np.rint(
     255 * np.where(_LEVELS < 0.0031308, 12.92 * _LEVELS, 1.055 * _LEVELS ** (1 / 2.4) - 0.055)
 ).astype(np.uint8)
-
-
-def _kernel(function: Callable[..., Any]) -> Any:
-    # Numba can't compile the wrapper that run-time type checking puts around a function.
-    jit = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
-    return jit(inspect.unwrap(function))
 
 
 class Canvas:
@@ -51,6 +45,10 @@ class Canvas:
     def __init__(self, width: int, height: int) -> None:
         self.colour = np.zeros((height, width, _SAMPLES), np.int64)
         self.nearness = np.zeros((height, width, _SAMPLES), np.float32)
+        self._scratch = (
+            np.empty(height * width, np.int64),
+            np.empty((height * width, 4), np.float32),
+        )
 
     def clear(self) -> None:
         self.colour.fill(0)
@@ -80,6 +78,7 @@ class Canvas:
             cutoff,
             self.colour,
             self.nearness,
+            *self._scratch,
         )
 
     def over(
@@ -98,7 +97,7 @@ class Canvas:
         return np.dstack([_TO_SRGB[levels.astype(np.intp)], np.rint(255 * alpha).astype(np.uint8)])
 
 
-@_kernel
+@kernel
 def _rasterise(
     points: Float32[np.ndarray, "vertices 3"],
     varyings: Float32[np.ndarray, "vertices 8"],
@@ -109,195 +108,144 @@ def _rasterise(
     cutoff: float,
     colour: Int64[np.ndarray, "rows columns 4"],
     nearness: Float32[np.ndarray, "rows columns 4"],
+    hits: Int64[np.ndarray, " pixels"],
+    centres: Float32[np.ndarray, "pixels 4"],
 ) -> None:
-    last_row, last_column = colour.shape[0] - 1, colour.shape[1] - 1
-    solid = not blended and cutoff == 0
     # Most pixels have no texture, and there it is enough to mix the corners' finished colours.
-    plain = solid and texture.size == 4
-    finished = _finished(varyings, texture) if plain else np.zeros(len(points), np.int64)
+    plain = not blended and cutoff == 0 and texture.size == 4
     for triangle in range(len(triangles)):
-        a = _index(triangles[triangle, 0])
-        b = _index(triangles[triangle, 1])
-        c = _index(triangles[triangle, 2])
-        # Double precision, so that no sample slips between two neighbouring triangles.
-        ax, ay, az = np.float64(points[a, 0]), np.float64(points[a, 1]), np.float64(points[a, 2])
-        bx, by, bz = points[b, 0] - ax, points[b, 1] - ay, points[b, 2] - az
-        cx, cy, cz = points[c, 0] - ax, points[c, 1] - ay, points[c, 2] - az
-        area = bx * cy - by * cx  # negative when facing the viewer, since rows run downward
-        if area == 0 or (area > 0 and not double_sided):
-            continue
-        b_per_x, b_per_y, c_per_x, c_per_y = cy / area, -cx / area, -by / area, bx / area
-        a_per_x, a_per_y = -b_per_x - c_per_x, -b_per_y - c_per_y
-        # The most that each corner's share can grow from a pixel's centre to one of its samples.
-        a_reach = (0.5 - _MARGIN) * (abs(a_per_x) + abs(a_per_y))
-        b_reach = (0.5 - _MARGIN) * (abs(b_per_x) + abs(b_per_y))
-        c_reach = (0.5 - _MARGIN) * (abs(c_per_x) + abs(c_per_y))
-        left = max(math.floor(ax + min(0.0, bx, cx) + _MARGIN), 0)
-        right = min(math.floor(ax + max(0.0, bx, cx) - _MARGIN), last_column)
-        top = max(math.floor(ay + min(0.0, by, cy) + _MARGIN), 0)
-        bottom = min(math.floor(ay + max(0.0, by, cy) - _MARGIN), last_row)
-        b_offsets, c_offsets = _offsets(b_per_x, b_per_y), _offsets(c_per_x, c_per_y)
-        z_offsets = _offsets(b_per_x * bz + c_per_x * cz, b_per_y * bz + c_per_y * cz)
-        at_a, at_b, at_c = finished[a], finished[b], finished[c]
-
-        for row in range(top, bottom + 1):
-            # Skip the columns that lie wholly outside an edge.
-            x, y = 0.5 - ax, row + 0.5 - ay
-            b_row, c_row = x * b_per_x + y * b_per_y, x * c_per_x + y * c_per_y
-            first, final = _narrowed(float(left), float(right), b_row + b_reach, b_per_x)
-            first, final = _narrowed(first, final, c_row + c_reach, c_per_x)
-            first, final = _narrowed(first, final, 1 - b_row - c_row + a_reach, a_per_x)
-            if first > final:
-                continue
-            for column in range(math.ceil(first), math.floor(final) + 1):
-                i, j = _index(row), _index(column)
-                b_here, c_here = b_row + column * b_per_x, c_row + column * c_per_x
-                z_here, covered = az + b_here * bz + c_here * cz, 0
-                for sample in range(_SAMPLES):
-                    b_share, c_share = b_here + b_offsets[sample], c_here + c_offsets[sample]
-                    z, behind = np.float32(z_here + z_offsets[sample]), nearness[i, j, sample]
-                    # No branches: on triangles this small they can't be predicted.
-                    seen = (min(b_share, c_share, 1 - b_share - c_share) >= 0) & (z > behind)
-                    covered |= seen << sample
-                    nearness[i, j, sample] = max(behind, z * np.float32(seen & solid))
-                if not covered:
+        a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
+        corners = _point(points, a), _point(points, b), _point(points, c)
+        count, per_x, per_y = _cover(corners, double_sided, nearness, hits, centres)
+        for hit in range(count):
+            pixel, subset = hits[_index(hit)] >> _SAMPLES, hits[_index(hit)] & 2**_SAMPLES - 1
+            centre, seen = lanes.load(centres, hit), lanes.load(_SUBSETS, subset) > 0
+            # The lens is long, so interpolation can ignore perspective.
+            middle = lanes.load(_CENTROIDS, subset)
+            shares = centre + per_x * middle[0] + per_y * middle[1]
+            fragment = _mixed(varyings, 2 * a, 2 * b, 2 * c, shares)
+            if plain:
+                fragment = _lit(lanes.load(texture, 0), fragment, lanes.of(0, 0, 1, 1), 1.0)
+            else:
+                place = _mixed(varyings, 2 * a + 1, 2 * b + 1, 2 * c + 1, shares)
+                texel = _texel(texture, place[0], place[1])
+                if texel[3] < cutoff or (blended and texel[3] == 0):
                     continue
-
-                # The lens is long, so interpolation can ignore perspective.
-                x, y = _CENTROIDS[_index(covered), 0], _CENTROIDS[_index(covered), 1]
-                b_share = b_here + x * b_per_x + y * b_per_y
-                c_share = c_here + x * c_per_x + y * c_per_y
-                if plain:
-                    fragment = _mixed(at_a, at_b, at_c, b_share, c_share)
-                else:
-                    shares = 1 - b_share - c_share, b_share, c_share
-                    fragment = _shaded(varyings, (a, b, c), shares, texture, blended, cutoff)
-                    if cutoff > 0:
-                        if fragment == 0:
-                            continue
-                        for sample in range(_SAMPLES):
-                            if covered >> sample & 1:
-                                nearness[i, j, sample] = az + b_share * bz + c_share * cz
-                for sample in range(_SAMPLES):
-                    old = colour[i, j, sample]
-                    new = fragment + _faded(old, _FULL - (fragment >> 48)) if blended else fragment
-                    colour[i, j, sample] = new if covered >> sample & 1 else old
+                if cutoff > 0:
+                    texel = texel / texel[3]
+                fragment = _lit(texel, fragment, place, texel[3] if blended else 1.0)
+            old = lanes.load(colour, pixel)
+            if blended:
+                lanes.store(colour, pixel, lanes.where(seen, _over(fragment, old), old))
+            else:
+                lanes.store(colour, pixel, lanes.where(seen, _packed(fragment), old))
+                z = centre[3] + _to_samples(per_x[3], per_y[3])
+                lanes.store(nearness, pixel, lanes.where(seen, z, lanes.load(nearness, pixel)))
 
 
-@_kernel
-def _offsets(per_x: float, per_y: float) -> tuple[float, float, float, float]:
+@kernel
+def _cover(
+    corners: tuple[_Point, _Point, _Point],
+    double_sided: bool,
+    nearness: Float32[np.ndarray, "rows columns 4"],
+    hits: Int64[np.ndarray, " pixels"],
+    centres: Float32[np.ndarray, "pixels 4"],
+) -> tuple[int, Lanes, Lanes]:
+    """Lists the pixels where a triangle shows, each with the bits of its samples that do.
+
+    The three corners' shares and the nearness are linear across the picture. They are listed for
+    each pixel's centre, and their slopes are returned after the count.
+    """
+    (ax, ay, az), (bx, by, bz), (cx, cy, cz) = corners
+    rows, columns, _ = nearness.shape
+    per_x = lanes.of(by - cy, cy - ay, ay - by, (cy - ay) * (bz - az) + (ay - by) * (cz - az))
+    per_y = lanes.of(cx - bx, ax - cx, bx - ax, (ax - cx) * (bz - az) + (bx - ax) * (cz - az))
+    area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)  # Negative when it faces the viewer.
+    if abs(area) < 1e-9 or (area > 0 and not double_sided):
+        return 0, per_x, per_y
+    per_x, per_y = per_x / area, per_y / area
+    left = max(math.floor(min(ax, bx, cx) + _MARGIN), 0)
+    right = min(math.floor(max(ax, bx, cx) - _MARGIN), columns - 1)
+    top = max(math.floor(min(ay, by, cy) + _MARGIN), 0)
+    bottom = min(math.floor(max(ay, by, cy) - _MARGIN), rows - 1)
+    to_a, to_b = _to_samples(per_x[0], per_y[0]), _to_samples(per_x[1], per_y[1])
+    to_c, to_z = _to_samples(per_x[2], per_y[2]), _to_samples(per_x[3], per_y[3])
+    corner = lanes.of(1, 0, 0, az) + per_x * (left + 0.5 - ax) + per_y * (top + 0.5 - ay)
+    count = 0
+    for row in range(top, bottom + 1):
+        start = corner + per_y * (row - top)
+        for step in range(right - left + 1):
+            pixel, centre = row * columns + left + step, start + per_x * step
+            least = min(min(centre[0] + to_a, centre[1] + to_b), centre[2] + to_c)
+            is_nearer = centre[3] + to_z > lanes.load(nearness, pixel)
+            subset = lanes.bits((least > -_OVERLAP) & is_nearer)
+            # No branch: in triangles this small, it couldn't be predicted.
+            hits[_index(count)] = pixel << _SAMPLES | subset
+            lanes.store(centres, count, centre)
+            count += subset != 0
+    return count, per_x, per_y
+
+
+@kernel
+def _to_samples(per_x: float, per_y: float) -> Lanes:
     """How a linear function changes from a pixel's centre to each of its samples."""
-    first = _SAMPLE_X[0] * per_x + _SAMPLE_Y[0] * per_y
-    second = _SAMPLE_X[1] * per_x + _SAMPLE_Y[1] * per_y
-    return first, second, -second, -first
+    return lanes.load(_SAMPLE_X, 0) * per_x + lanes.load(_SAMPLE_Y, 0) * per_y
 
 
-@_kernel
-def _finished(
-    varyings: Float32[np.ndarray, "vertices 8"], texture: Float32[np.ndarray, "1 1 4"]
-) -> Int64[np.ndarray, " vertices"]:
-    red, green, blue, _ = texture[0, 0]
-    colours = np.empty(len(varyings), np.int64)
-    for vertex in range(len(varyings)):
-        shine = varyings[vertex, SPECULAR]
-        colours[vertex] = _pack(
-            red * varyings[vertex, 0] + shine,
-            green * varyings[vertex, 1] + shine,
-            blue * varyings[vertex, 2] + shine,
-            1.0,
-        )
-    return colours
+@kernel
+def _point(points: Float32[np.ndarray, "vertices 3"], vertex: int) -> _Point:
+    return points[_index(vertex), 0], points[_index(vertex), 1], points[_index(vertex), 2]
 
 
-@_kernel
-def _mixed(a: int, b: int, c: int, b_share: float, c_share: float) -> int:
-    """Three packed colours by their shares, which add up to exactly one, so alpha stays full."""
-    b_kept, c_kept = int(b_share * _FULL), int(c_share * _FULL)
-    a_kept = _FULL - b_kept - c_kept
-    mixed = 0
-    for shift in 0, 16:
-        mask = _EVEN_CHANNELS
-        pair = (a >> shift & mask) * a_kept + (b >> shift & mask) * b_kept
-        mixed |= (pair + (c >> shift & mask) * c_kept >> _BITS & mask) << shift
-    return mixed
+@kernel
+def _mixed(array: np.ndarray, a: int, b: int, c: int, shares: Lanes) -> Lanes:
+    at_a = lanes.load(array, a)
+    toward_b, toward_c = lanes.load(array, b) - at_a, lanes.load(array, c) - at_a
+    return at_a + toward_b * shares[1] + toward_c * shares[2]
 
 
-@_kernel
-def _shaded(
-    varyings: Float32[np.ndarray, "vertices 8"],
-    corners: tuple[Any, Any, Any],
-    shares: tuple[float, float, float],
-    texture: Float32[np.ndarray, "height width 4"],
-    blended: bool,
-    cutoff: float,
-) -> int:
-    """A textured pixel's packed colour. It is 0 where the cutoff leaves a hole."""
-
-    def here(k: int) -> float:
-        a, b, c = corners
-        return shares[0] * varyings[a, k] + shares[1] * varyings[b, k] + shares[2] * varyings[c, k]
-
-    red, green, blue, alpha = _texel(texture, here(4), here(5))
-    if cutoff > 0:
-        if alpha < cutoff:
-            return 0
-        red, green, blue = red / alpha, green / alpha, blue / alpha
-    if not blended:
-        alpha = 1.0
-    glint = _GLINT_BRIGHTNESS * max(1 - here(6) ** 2 - here(7) ** 2, 0.0)
-    shine = alpha * (here(SPECULAR) + glint)
-    return _pack(red * here(0) + shine, green * here(1) + shine, blue * here(2) + shine, alpha)
+@kernel
+def _lit(texel: Lanes, light: Lanes, place: Lanes, alpha: float) -> Lanes:
+    """`light` and `place` are the two halves of the varyings. No channel exceeds `alpha`."""
+    glint = _GLINT_BRIGHTNESS * max(1 - place[2] ** 2 - place[3] ** 2, 0)
+    colour = texel * light + alpha * (light[SPECULAR] + glint)
+    return min(max(colour, lanes.of(0, 0, 0, 1)), alpha)
 
 
-@_kernel
-def _narrowed(first: float, final: float, at_zero: float, per_column: float) -> tuple[float, float]:
-    """The part of a run of columns where a linear function isn't negative."""
-    if per_column > 0:
-        return max(first, -at_zero / per_column), final
-    if per_column < 0:
-        return first, min(final, -at_zero / per_column)
-    return first, final
-
-
-@_kernel
-def _texel(
-    texture: Float32[np.ndarray, "height width 4"], u: float, v: float
-) -> tuple[float, float, float, float]:
+@kernel
+def _texel(texture: Float32[np.ndarray, "height width 4"], u: float, v: float) -> Lanes:
     height, width, _ = texture.shape
-    x = min(max((u - math.floor(u)) * width - 0.5, 0.0), width - 1.0)
-    y = min(max((v - math.floor(v)) * height - 0.5, 0.0), height - 1.0)
-    red, green, blue, alpha = 0.0, 0.0, 0.0, 0.0
-    for corner in range(4):
-        row, column = int(y) + corner // 2, int(x) + corner % 2
-        share = (1 - abs(y - row)) * (1 - abs(x - column))
-        i, j = _index(min(row, height - 1)), _index(min(column, width - 1))
-        red += share * texture[i, j, 0]
-        green += share * texture[i, j, 1]
-        blue += share * texture[i, j, 2]
-        alpha += share * texture[i, j, 3]
-    return red, green, blue, alpha
+    x, y = (u - np.floor(u)) * width - 0.5, (v - np.floor(v)) * height - 0.5
+    # Clamped as integers too, since nothing else stands between a bad number and the memory.
+    left, top = min(max(int(x), 0), width - 1), min(max(int(y), 0), height - 1)
+    right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)
+    upper = _between(texture, top * width + left, top * width + right, max(x - left, 0))
+    lower = _between(texture, bottom * width + left, bottom * width + right, max(x - left, 0))
+    return upper + (lower - upper) * max(y - top, 0)
 
 
-@_kernel
-def _pack(red: float, green: float, blue: float, alpha: float) -> int:
-    """No channel may exceed alpha, or blending could carry into its neighbour."""
-    return (
-        int(min(max(red, 0.0), alpha) * _FULL)
-        | int(min(max(green, 0.0), alpha) * _FULL) << 16
-        | int(min(max(blue, 0.0), alpha) * _FULL) << 32
-        | int(alpha * _FULL) << 48
+@kernel
+def _between(array: np.ndarray, a: int, b: int, share: float) -> Lanes:
+    return lanes.load(array, a) + (lanes.load(array, b) - lanes.load(array, a)) * share
+
+
+@kernel
+def _over(fragment: Lanes, samples: Lanes) -> Lanes:
+    kept = (1 - fragment[3]) / _FULL
+    return lanes.of_integers(
+        _packed(fragment + kept * lanes.unpacked(samples[0])),
+        _packed(fragment + kept * lanes.unpacked(samples[1])),
+        _packed(fragment + kept * lanes.unpacked(samples[2])),
+        _packed(fragment + kept * lanes.unpacked(samples[3])),
     )
 
 
-@_kernel
-def _faded(packed: int, kept: int) -> int:
-    """Scales a packed colour by `kept` / `_FULL`, two channels at a time."""
-    even = (packed & _EVEN_CHANNELS) * kept >> _BITS & _EVEN_CHANNELS
-    odd = (packed >> 16 & _EVEN_CHANNELS) * kept >> _BITS & _EVEN_CHANNELS
-    return even | odd << 16
+@kernel
+def _packed(colour: Lanes) -> int:
+    return lanes.packed(min(max(colour, 0), 1) * _FULL + 0.5)
 
 
-@_kernel
+@kernel
 def _resolve(
     colour: Int64[np.ndarray, "rows columns 4"],
     backdrop: Float32[np.ndarray, "rows columns 3"],

@@ -4,7 +4,7 @@ import dataclasses
 import threading
 
 import numpy as np
-from jaxtyping import Float, Float32, UInt8
+from jaxtyping import Bool, Float, Float32, Int32, UInt8
 
 from emoanim.avatar import default_head, neck
 from emoanim.avatar.avatar import Avatar
@@ -12,11 +12,13 @@ from emoanim.avatar.meshes import LINEAR, Mesh
 from emoanim.face import shapes
 from emoanim.render import raster, shading, shadows
 from emoanim.render.camera import Camera
+from emoanim.render.posing import Poser
 from emoanim.render.view import STUDIO, TRANSPARENT, View
 
 # With the lips shut, their inner edges would be left in shadow for good.
 _SHADOW_POSE = shapes.vector({"jawOpen": 0.2})
 _LEVEL = np.zeros(3)
+_STRIP_ROWS = 16
 
 
 class Renderer:
@@ -29,15 +31,15 @@ class Renderer:
         self._per_thread = threading.local()
 
         meshes = [
-            dataclasses.replace(mesh, triangles=mesh.triangles[is_seen])
+            dataclasses.replace(mesh, triangles=_in_strips(mesh, is_seen, camera))
             for mesh in sorted(avatar.meshes, key=lambda mesh: mesh.material.blended)
             if (is_seen := camera.could_see(mesh)).any()
         ]
         pose = avatar.rig.controls(_SHADOW_POSE[None])[0]
-        key_lights = shadows.light_reaching(meshes, pose, shading.KEY_DIRECTION)
+        key_lights = shadows.light_reaching(meshes, pose, np.array(shading.KEY_DIRECTION))
         self._layers = [
-            _Layer(mesh, _fitted_texture(mesh, camera), key_light)
-            for mesh, key_light in zip(meshes, key_lights, strict=True)
+            _Layer(mesh, _fitted_texture(mesh, camera), Poser(mesh), shading.Shader(mesh, key))
+            for mesh, key in zip(meshes, key_lights, strict=True)
         ]
 
     def draw(
@@ -46,14 +48,14 @@ class Renderer:
         """One sRGB frame, from weights in the order of `shapes.NAMES`, and angles in degrees."""
         rig = self._avatar.rig
         controls = rig.controls(weights[None])[0]
-        turn = neck.rotation(rig.head(head)) - np.eye(3, dtype=np.float32)
+        rotation = neck.rotation(rig.head(head))
         # Reusing a canvas is much quicker than faulting in a new one's pages.
         if not hasattr(self._per_thread, "canvas"):
             self._per_thread.canvas = raster.Canvas(self._camera.width, self._camera.height)
         canvas = self._per_thread.canvas
         canvas.clear()
         for layer in self._layers:
-            self._draw_layer(layer, canvas, controls, turn)
+            self._draw_layer(layer, canvas, controls, rotation)
         return canvas.alone() if self._backdrop is None else canvas.over(self._backdrop)
 
     def _draw_layer(
@@ -61,24 +63,18 @@ class Renderer:
         layer: "_Layer",
         canvas: raster.Canvas,
         controls: Float[np.ndarray, "68"],
-        turn: Float32[np.ndarray, "3 3"],
+        rotation: Float32[np.ndarray, "3 3"],
     ) -> None:
-        """`turn` takes a direction to its change."""
-        mesh = layer.mesh
-        positions, normals = mesh.posed(controls)
-        moves, tilts = (
-            mesh.share_of_turn * np.einsum("ij,jv->iv", turn, vectors)
-            for vectors in (positions - self._avatar.pivot, normals)
-        )
+        shaped, material = layer.poser.shaped(controls), layer.mesh.material
+        turned = layer.poser.turned(shaped, rotation, self._avatar.pivot)
         canvas.draw(
-            self._camera.project(positions + moves),
-            # The dark of the mouth belongs to the head, so it goes by the unturned positions.
-            shading.shade(mesh, positions, normals + tilts, layer.key_light),
-            mesh.triangles,
+            self._camera.project(turned[:, 0, :3].T),
+            layer.shader(shaped, turned),
+            layer.mesh.triangles,
             layer.texture,
-            double_sided=mesh.material.double_sided,
-            blended=mesh.material.blended,
-            cutoff=mesh.material.cutoff,
+            double_sided=material.double_sided,
+            blended=material.blended,
+            cutoff=material.cutoff,
         )
 
 
@@ -88,7 +84,17 @@ class _Layer:
 
     mesh: Mesh
     texture: Float32[np.ndarray, "height width 4"]
-    key_light: Float32[np.ndarray, " vertices"]
+    poser: Poser
+    shader: shading.Shader
+
+
+def _in_strips(
+    mesh: Mesh, is_seen: Bool[np.ndarray, " triangles"], camera: Camera
+) -> Int32[np.ndarray, "seen 3"]:
+    """In the order of the picture's memory, which draws in half the time."""
+    triangles = mesh.triangles[is_seen]
+    columns, rows, _ = camera.project(mesh.rest[:3])[triangles].mean(axis=1).T
+    return triangles[np.lexsort([columns, rows // _STRIP_ROWS])]
 
 
 def _backdrop(view: View) -> Float32[np.ndarray, "rows columns 3"] | None:

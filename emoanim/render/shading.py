@@ -1,101 +1,125 @@
 """Studio lighting, in linear light: a warm key, a cool fill, a rim and a dark backdrop."""
 
-import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32
 
 from emoanim.avatar.meshes import Mesh
-from emoanim.render import raster
+from emoanim.render import lanes, raster
+from emoanim.render.lanes import Lanes, kernel
+from emoanim.render.posing import Vertices, dot
+
+_Triple = tuple[float, float, float]
 
 
-def _unit(*vector: float) -> Float32[np.ndarray, "3"]:
-    return (np.array(vector) / np.linalg.norm(vector)).astype(np.float32)
+def _unit(*vector: float) -> _Triple:
+    x, y, z = (np.array(vector) / np.linalg.norm(vector)).tolist()
+    return x, y, z
 
 
-def _rgb(*channels: float) -> Float32[np.ndarray, "3 1"]:
-    return np.array(channels, np.float32)[:, None]
-
-
-KEY_DIRECTION = _unit(-0.45, 0.5, 0.8)
-_KEY = _rgb(1.08, 1.04, 0.98)
-_FILL_DIRECTION, _FILL = _unit(0.7, -0.05, 0.7), _rgb(0.17, 0.18, 0.2)
-_RIM_DIRECTION, _RIM = _unit(0.8, 0.35, -0.5), _rgb(0.6, 0.85, 1.15)
-_AMBIENT = _rgb(0.115, 0.1, 0.1)
-_KEY_HALFWAY = _unit(*map(float, KEY_DIRECTION + _unit(0.0, 0.0, 1.0)))
+KEY_DIRECTION, _KEY = _unit(-0.45, 0.5, 0.8), (1.08, 1.04, 0.98)
+_FILL_DIRECTION, _FILL = _unit(0.7, -0.05, 0.7), (0.17, 0.18, 0.2)
+_RIM_DIRECTION, _RIM = _unit(0.8, 0.35, -0.5), (0.6, 0.85, 1.15)
+_AMBIENT = (0.115, 0.1, 0.1)
+_KEY_HALFWAY = _unit(*np.add(KEY_DIRECTION, (0, 0, 1)).tolist())
 # Nearer the camera than the key, so that it stays on the iris below a lowered lid.
 _GLINT_NORMAL, _GLINT_RADIUS = (-0.17, 0.1), 0.075
 _BACKDROP_CENTRE, _BACKDROP_CORNER = (0.04, 0.055, 0.08), (0.011, 0.015, 0.024)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Finish:
-    wrap: tuple[float, float, float] = (0.3, 0.3, 0.3)  # how far each colour bends into shadow
+class _Finish(NamedTuple):
+    wrap: _Triple = (0.3, 0.3, 0.3)  # how far each colour bends into shadow
     gloss: float = 0.0
-    sharpness: float = 20.0
+    sharpness: int = 20
     catch_light: bool = False
     in_mouth: bool = False
 
 
 # By a word in the material's name. Red travels farthest under skin, and warms its shadows.
 _FINISHES = {
-    "skin": _Finish(wrap=(0.28, 0.14, 0.1), gloss=0.06, sharpness=26.0),
+    "skin": _Finish(wrap=(0.28, 0.14, 0.1), gloss=0.06, sharpness=26),
     "eyes": _Finish(wrap=(0.5, 0.45, 0.45), catch_light=True),
     "teeth": _Finish(wrap=(0.9, 0.85, 0.75), gloss=0.04, in_mouth=True),
     "tongue": _Finish(wrap=(0.6, 0.6, 0.6), gloss=0.03, in_mouth=True),
-    "hair": _Finish(gloss=0.012, sharpness=14.0),
+    "hair": _Finish(gloss=0.012, sharpness=14),
 }
-_MOUTH_FRONT = 0.018
-_MOUTH_FALLOFF = _rgb(0.0125, 0.0108, 0.0102)  # metres; light that bounces in there turns red
+_MOUTH_FRONT, _KEY_IN_MOUTH = 0.018, 0.6
+_MOUTH_FALLOFF = (0.0125, 0.0108, 0.0102)  # metres; light that bounces in there turns red
 _CHIN, _NECK_FALLOFF = -0.1, 0.1  # the light fades below the chin, to keep the eye on the face
 
 
-def shade(
-    mesh: Mesh,
-    positions: Float32[np.ndarray, "3 vertices"],
-    normals: Float32[np.ndarray, "3 vertices"],
-    key_reaching: Float32[np.ndarray, " vertices"],
-) -> Float32[np.ndarray, "vertices 8"]:
+class Shader:
     """Lights a mesh's vertices, and lays the result out for the rasteriser."""
-    varyings = np.empty((positions.shape[1], raster.VARYINGS), np.float32)
-    varyings[:, raster.UV], varyings[:, raster.GLINT] = mesh.uvs.T, 1
-    if mesh.material.unlit:
-        varyings[:, raster.DIFFUSE], varyings[:, raster.SPECULAR] = mesh.colours.T, 0
+
+    def __init__(self, mesh: Mesh, key_reaching: Float32[np.ndarray, " vertices"]) -> None:
+        self._unlit = unlit = np.ones((len(key_reaching), raster.VARYINGS), np.float32)
+        unlit[:, raster.DIFFUSE], unlit[:, raster.SPECULAR] = mesh.colours.T, 0
+        unlit[:, raster.UV] = mesh.uvs.T
+        name, self._is_lit = mesh.material.name.casefold(), not mesh.material.unlit
+        self._finish = next((f for word, f in _FINISHES.items() if word in name), _Finish())
+        self._key_reaching = key_reaching
+
+    def __call__(self, shaped: Vertices, turned: Vertices) -> Float32[np.ndarray, "vertices 8"]:
+        varyings = self._unlit.copy()
+        if self._is_lit:
+            _light(shaped, turned, self._key_reaching, self._finish, varyings)
         return varyings
-    name = mesh.material.name.casefold()
-    finish = next((finish for word, finish in _FINISHES.items() if word in name), _Finish())
-    wrap = _rgb(*finish.wrap)
 
-    def facing(direction: np.ndarray) -> np.ndarray:
-        return np.einsum("i,iv->v", direction, normals)
 
-    def wrapped(direction: np.ndarray) -> np.ndarray:
-        return np.maximum(facing(direction) + wrap, 0) / (1 + wrap)
+@kernel
+def _light(
+    shaped: Vertices,
+    turned: Vertices,
+    key_reaching: Float32[np.ndarray, " vertices"],
+    finish: _Finish,
+    varyings: Float32[np.ndarray, "vertices 8"],
+) -> None:
+    wrap = _lanes(finish.wrap)
+    for vertex, reaching in enumerate(key_reaching):
+        # The dark of the mouth belongs to the head, so it goes by the unturned positions.
+        place, normal = lanes.load(shaped, 2 * vertex), lanes.load(turned, 2 * vertex + 1)
+        reaching = _KEY_IN_MOUTH if finish.in_mouth else reaching
+        key = min(wrap, _lanes((0.5, 0.5, 0.5))) * (1 - reaching) + reaching
+        light = (
+            _lanes(_AMBIENT)
+            + _lanes(_KEY) * key * _wrapped(normal, KEY_DIRECTION, wrap)
+            + _lanes(_FILL) * _wrapped(normal, _FILL_DIRECTION, wrap)
+        )
+        highlight = max(dot(normal, _lanes(_KEY_HALFWAY)), 0.1) ** finish.sharpness
+        specular = finish.gloss * key[1] * highlight
+        if finish.in_mouth:
+            depth, (red, green, blue) = min(place[2] - _MOUTH_FRONT, 0), _MOUTH_FALLOFF
+            dimming = lanes.of(np.exp(depth / red), np.exp(depth / green), np.exp(depth / blue), 0)
+            light, specular = light * dimming, specular * dimming[1]
+        else:
+            # The rim casts no shadow, so keep it behind the face: off the nose, out of the mouth.
+            outline = _clipped(place[2] / -0.03, 0) * _clipped(place[0] / 0.04, 0)
+            rim = max(dot(normal, _lanes(_RIM_DIRECTION)), 0)
+            light = light + _lanes(_RIM) * (outline * rim * rim)
+        light = light * _clipped(1 + (place[1] - _CHIN) / _NECK_FALLOFF, 0.3)
 
-    if finish.in_mouth:
-        key_reaching = np.full_like(key_reaching, 0.6)
-    key_reaching = key_reaching + (1 - key_reaching) * np.minimum(wrap, 0.5)
-    light = (
-        _AMBIENT + _KEY * key_reaching * wrapped(KEY_DIRECTION) + _FILL * wrapped(_FILL_DIRECTION)
-    )
-    highlight = np.maximum(facing(_KEY_HALFWAY), 0.1) ** finish.sharpness
-    specular = finish.gloss * key_reaching[1] * highlight
-    if finish.in_mouth:
-        dimming = np.exp(np.minimum(positions[2] - _MOUTH_FRONT, 0) / _MOUTH_FALLOFF)
-        light *= dimming
-        specular *= dimming[1]
-    else:
-        # The rim casts no shadow, so keep it behind the face, off the nose and out of the mouth.
-        outline = np.clip(positions[2] / -0.03, 0, 1) * np.clip(positions[0] / 0.04, 0, 1)
-        light += _RIM * (outline * np.maximum(facing(_RIM_DIRECTION), 0) ** 2)
+        lit = light * lanes.load(varyings, 2 * vertex) + lanes.of(0, 0, 0, specular)
+        lanes.store(varyings, 2 * vertex, lit)
+        if finish.catch_light:
+            for axis in range(2):
+                offset = (normal[axis] - _GLINT_NORMAL[axis]) / _GLINT_RADIUS
+                varyings[vertex, raster.GLINT][axis] = offset
 
-    light *= np.clip(1 + (positions[1] - _CHIN) / _NECK_FALLOFF, 0.3, 1)
 
-    varyings[:, raster.DIFFUSE] = (light * mesh.colours).T
-    varyings[:, raster.SPECULAR] = specular
-    if finish.catch_light:
-        varyings[:, raster.GLINT] = (normals[:2].T - _GLINT_NORMAL) / _GLINT_RADIUS
-    return varyings
+@kernel
+def _lanes(triple: _Triple) -> Lanes:
+    return lanes.of(triple[0], triple[1], triple[2], 0)
+
+
+@kernel
+def _wrapped(normal: Lanes, direction: _Triple, wrap: Lanes) -> Lanes:
+    return max(dot(normal, _lanes(direction)) + wrap, 0) / (1 + wrap)
+
+
+@kernel
+def _clipped(value: float, least: float) -> float:
+    return min(max(value, least), 1)
 
 
 def backdrop(width: int, height: int) -> Float32[np.ndarray, "rows columns 3"]:

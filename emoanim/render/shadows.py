@@ -18,7 +18,7 @@ _IGNORED_METRES, _FULL_METRES = 0.004, 0.012
 
 
 def light_reaching(
-    meshes: Sequence[Mesh], controls: Float[np.ndarray, "68"], direction: Float32[np.ndarray, "3"]
+    meshes: Sequence[Mesh], controls: Float[np.ndarray, "68"], direction: Float[np.ndarray, "3"]
 ) -> list[Float32[np.ndarray, " _vertices"]]:
     """The share of a broad light from `direction` that reaches each vertex of each mesh."""
     posed = [mesh.posed(controls) for mesh in meshes]
@@ -54,7 +54,7 @@ def _axes(forward: Float[np.ndarray, "3"]) -> Float[np.ndarray, "3 3"]:
     return axes / np.linalg.norm(axes, axis=1, keepdims=True)
 
 
-def _lamps(direction: Float32[np.ndarray, "3"]) -> Float[np.ndarray, "lamps 3"]:
+def _lamps(direction: Float[np.ndarray, "3"]) -> Float[np.ndarray, "lamps 3"]:
     """Directions spread evenly over the light's disc, like the seeds of a sunflower."""
     index = np.arange(_LAMPS) + 0.5
     radius, angle = _LAMP_SPREAD * np.sqrt(index / _LAMPS), index * np.pi * (3 - np.sqrt(5))
