@@ -1,5 +1,6 @@
 """Streams a 16-bit mono WAV file to `emoanim serve`, and prints the jaw as the frames come.
 
+emoanim animate emoanim/assets/example.ogg -o speech.wav    # makes one from any sound
 python examples/live_client.py speech.wav [ws://127.0.0.1:8000]
 """
 
@@ -21,6 +22,8 @@ async def speak(socket: ClientConnection, sound: wave.Wave_read) -> None:
 
 async def main(path: str, server: str = "ws://127.0.0.1:8000") -> None:
     with wave.open(path) as sound:
+        if (sound.getnchannels(), sound.getsampwidth()) != (1, 2):
+            sys.exit(f"{path} is not 16-bit mono")
         async with connect(f"{server}/v1/live?sample_rate={sound.getframerate()}") as socket:
             async for text in socket:
                 match json.loads(text):

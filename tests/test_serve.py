@@ -229,6 +229,7 @@ def test_other_sites_cannot_drive_it(server, http, wav):
         assert animate(http, wav.read_bytes(), headers).status_code == 403
     with pytest.raises(InvalidStatus, match="403"), live(server, origin="https://other.example"):
         pass
+    assert any("a page from 'https://other.example'" in line for line in server.stdout)
     for headers in {"Origin": server.url}, {"Host": "[::1]:8000"}, {"Host": "LocalHost"}:
         assert http.get("/v1/emotions", headers=headers).json() == list(MODEL.emotions)
     friend = http.get("/v1/info", headers={"Origin": "https://friend.example"})
@@ -284,7 +285,20 @@ def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server
         messages = until(stream, "finished")
     assert {message["utterance"] for message in messages} == {2}
     expected = MODEL.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
-    np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
+    np.testing.assert_allclose(joined(messages)[9:], expected.weights[9:], atol=2e-4)
+
+
+def test_the_face_does_not_jump_between_utterances(server):
+    with live(server, "emotions=happy") as stream:
+        for emotion in "happy", "sad":
+            say(stream, "emotion", emotion=emotion)
+            stream.send(bytes(32_000))
+            say(stream, "finish")
+        messages = until(stream, "finished") + until(stream, "finished")
+    smile = joined(messages)[:, shapes.INDEX["mouthSmileLeft"]]
+    assert smile[29] > 0.7 > 0.1 > smile[40]
+    assert np.abs(np.diff(smile)).max() < 0.2
+    assert np.abs(np.diff(joined(messages, "head"), axis=0)).max() < 2.5
 
 
 def test_a_bad_client_costs_only_its_own_stream(server, http):
@@ -295,7 +309,7 @@ def test_a_bad_client_costs_only_its_own_stream(server, http):
         bad.send(np.full(999, np.nan, np.float32).tobytes())
         assert "NaN" in until(bad, "error")[-1]["message"]
         with pytest.raises(ConnectionClosed, match="1009|no close frame"):
-            large.send(bytes(2**20 + 2))
+            large.send(bytes(2**23 + 2))
             until(large, "never")
         with live(server) as vanishing:
             vanishing.send(PCM.tobytes())

@@ -15,19 +15,22 @@ from playwright.sync_api import expect, sync_playwright
 
 from emoanim.face import shapes
 from tests import avatars
-from tests.conftest import ROOT, free_port
+from tests.conftest import ROOT, free_port, wait_until
 from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 
 TOKEN = "a-token-of-some-length"
 EXAMPLE = "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.9 sad"
+MODULES = ROOT / "tests/readers/node_modules"
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def examples():
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=ROOT / "examples")
+def examples(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("site") / "examples")
+    (folder / "node_modules").symlink_to(MODULES)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.HTTPServer(("127.0.0.1", free_port()), handler) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{site.server_port}"
@@ -214,4 +217,25 @@ def test_the_example_page_works_from_an_allowed_site(browser, server, examples):
     page.select_option("select", "happy")
     page.click("button")
     expect(page.locator("path")).to_have_attribute("d", re.compile(r"^M-20 (8|9|10|11)\."))
+    page.close()
+
+
+def test_the_example_avatar_shows_the_chosen_emotion(browser, server, examples, tmp_path):
+    if not MODULES.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `make readers`")
+    page = browser.new_page()
+    with page.expect_response("**/head.glb"):
+        page.goto(f"{examples}/avatar.html?server={server.url}&token={TOKEN}")
+    expect(page.locator("input")).to_be_enabled()
+
+    def picture():
+        return np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())), int)[..., :3]
+
+    wait_until(lambda: 100 < picture()[256, 256, 0] < 255, server)
+    resting = picture()
+    page.select_option("select", "surprised")
+    page.click("canvas")  # A page may play sound only once it has been touched.
+    page.set_input_files("input", write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000))
+    above_a_brow = np.s_[200:212, 185:230]
+    wait_until(lambda: (resting - picture())[above_a_brow].mean() > 20, server)
     page.close()

@@ -130,8 +130,9 @@ def mono(audio: Any) -> Samples:
     if audio.dtype == np.int64:
         raise InputError("audio of int64 has no known full scale. Give int16, int32 or floats.")
     full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
-    mixed = audio.mean(axis=1, dtype=np.float32) if audio.ndim == 2 else audio.astype(np.float32)
-    return mixed / np.float32(full_scale)
+    with np.errstate(all="ignore"):  # `check_range` has clearer words for such samples.
+        mixed = audio.mean(axis=1, dtype=np.float32) if audio.ndim == 2 else audio
+        return mixed.astype(np.float32) / np.float32(full_scale)
 
 
 @contextlib.contextmanager

@@ -22,6 +22,10 @@ class Format:
     is_opaque: bool = False
     extra: tuple[str, str] | None = None  # With a module that it installs.
 
+    @property
+    def is_installed(self) -> bool:
+        return self.extra is None or importlib.util.find_spec(self.extra[1]) is not None
+
 
 _USD = Format(usd.write_usd, shows_avatar=True, extra=("usd", "pxr"))
 _PLOT = ("plot", "matplotlib")
@@ -77,7 +81,7 @@ def check(
         raise InputError(f"{path} can't be transparent. Use .webm or .png.")
     if name == ".mp4" and (view.width % 2 or view.height % 2):
         raise InputError(f"an MP4's width and height must be even, not {view.width}x{view.height}")
-    if chosen.extra and importlib.util.find_spec(chosen.extra[1]) is None:
+    if chosen.extra and not chosen.is_installed:
         with needs_extra(chosen.extra[0]):
             raise ModuleNotFoundError(name=chosen.extra[1])
     files.check_writable(path)

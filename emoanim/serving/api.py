@@ -13,6 +13,7 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, WebSocket
 from fastapi.responses import FileResponse, Response
 from starlette.requests import HTTPConnection
 
+from emoanim import assets
 from emoanim.export import formats
 from emoanim.face import shapes
 from emoanim.serving import session
@@ -82,9 +83,15 @@ async def info(service: Shared) -> dict[str, Any]:
     """The shapes in the order of a frame's weights, the formats, and this server's limits."""
     return {
         "names": shapes.NAMES,
-        "formats": formats.NAMES,
+        "formats": [name for name in formats.NAMES if formats.FORMATS[f".{name}"].is_installed],
         "limits": dataclasses.asdict(service.settings.limits),
     }
+
+
+@router.get("/v1/head.glb", response_class=FileResponse)
+async def head() -> FileResponse:
+    """The default head, whose morph targets have the shapes' names."""
+    return FileResponse(assets.HEAD, media_type="model/gltf-binary")
 
 
 @router.get("/healthz", dependencies=[Depends(_open)])

@@ -1,7 +1,9 @@
 """Turns away what a request's headers or size rule out, before any route sees it."""
 
 import asyncio
+import functools
 import hmac
+import logging
 import re
 
 from starlette.exceptions import HTTPException
@@ -12,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from emoanim.serving.settings import Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
-_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/")
+_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb")
 # One for each queue, and one for uploads that are still coming.
 _QUEUES_IN_HAND = 4
 
@@ -45,6 +47,7 @@ class Guard:
         if not token and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
             return 403, "with no token, this server answers only to localhost and its addresses"
         if origin and origin.partition("://")[2] != host and origin not in self._settings.origins:
+            _tell_of(origin[:100])
             return 403, "pages of other sites may not use this server. See --allow-origin."
         if token and path != "/" and not path.startswith(_PUBLIC):
             scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -92,3 +95,9 @@ class Guard:
                 has_stalled = True
 
         return impatient
+
+
+@functools.lru_cache(maxsize=256)
+def _tell_of(origin: str) -> None:
+    """Once for each. A browser hides the reason from the page itself."""
+    logging.getLogger(__name__).warning("refused a page from %r. See --allow-origin.", origin)

@@ -35,7 +35,7 @@ class Job:
         self._arguments, self.ending = form.arguments(), form.ending
         self.notes: list[str] = []
         if (form.audio is None) == (form.text is None):
-            raise InputError("send either the file 'audio' or the field 'text'")
+            raise InputError("send a form with either the file 'audio' or the field 'text'")
         if len(form.text or "") > settings.limits.characters:
             raise LimitError(
                 f"the text is longer than the limit of {settings.limits.characters} characters"

@@ -10,13 +10,14 @@ import numpy as np
 from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from emoanim.errors import InputError
+from emoanim.errors import InputError, located
 from emoanim.face import presets, shapes
 from emoanim.inference import stream as streams
 from emoanim.inference.performance import Chunk
 from emoanim.serving import messages
 from emoanim.serving.forms import LiveQuery, explained
 from emoanim.serving.inbox import Audio, Inbox
+from emoanim.serving.seam import Seam
 from emoanim.serving.service import Service
 from emoanim.timeline.reading import Typed
 
@@ -61,6 +62,7 @@ class _Session:
         self._inbox = Inbox(round(_TURN_SECONDS * query.sample_rate) * self._dtype.itemsize)
         self._emotion: str | None = None
         self._at_rest = asyncio.Event()  # Between utterances.
+        self._seam = Seam()
         self._begin(0)
 
     async def run(self) -> None:
@@ -120,7 +122,8 @@ class _Session:
         data, width = self._split_sample + audio.data, self._dtype.itemsize
         samples = np.frombuffer(data, self._dtype, len(data) // width)
         self._split_sample = data[samples.nbytes :]
-        streams.hear(self._stream, samples)
+        with located(f"with encoding={self._query.encoding}"):
+            streams.hear(self._stream, samples)
         self._heard += len(samples)
         is_hurried = self._service.stream_count == 1 or bool(self._inbox)
         await self._service.batcher.catch_up(self._stream, is_hurried)
@@ -148,6 +151,7 @@ class _Session:
 
     async def _send_frames(self, chunk: Chunk) -> None:
         if len(chunk):
+            chunk = self._seam.eased(chunk)
             place = {"utterance": self._utterance, "heard": self._heard / self._query.sample_rate}
             await self._send("frames", place | messages.curves(chunk, self._query.presets))
 

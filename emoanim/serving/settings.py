@@ -7,7 +7,7 @@ from typing import Any
 from emoanim.inference.voice import VOICE
 
 MAX_FPS = 120
-MAX_MESSAGE_BYTES = 2**20
+MAX_MESSAGE_BYTES = 2**23
 
 
 def _limit(default: int, about: str) -> Any:
