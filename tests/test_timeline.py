@@ -8,13 +8,18 @@ from hypothesis import strategies as st
 
 from emoanim.errors import InputError, InputWarning
 from emoanim.face.poses import load_poses
+from emoanim.timeline.entries import arranged
 from emoanim.timeline.reading import read_timeline
 from emoanim.timeline.spans import Span, strengths_at
-from emoanim.timeline.text import parse
+from emoanim.timeline.text import read_entries
 from emoanim.timeline.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(load_poses().synonyms)
 TWO_SPANS = [Span(0, 1.5, {"happy": 1}), Span(1.5, 3, {"surprised": 1})]
+
+
+def parse(text, vocabulary, seconds):
+    return arranged(read_entries(text, vocabulary), seconds)
 
 
 @pytest.mark.parametrize(

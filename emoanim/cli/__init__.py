@@ -1,6 +1,8 @@
 """The `emoanim` command. It imports only the chosen subcommand, and its heavy parts late."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -31,6 +33,8 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 for any other failure."""
     _set_up_messages()
+    # Python's last collections, over all that has been imported, are a fifth of a short run.
+    atexit.register(gc.freeze)
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
         args, rest = _parser(

@@ -21,7 +21,7 @@ from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.model import store
-from emoanim.timeline.reading import read_timeline
+from emoanim.timeline.reading import open_timeline, read_timeline
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
@@ -72,9 +72,9 @@ class Animator:
             InputError: If an argument can't be used. This comes before any long work.
         """
         direction = self._direction(fps, seed, style, rest)
+        spans_over = open_timeline(emotions, self._vocabulary)
         sound = audio if isinstance(audio, decode.Sound) else decode.open_sound(audio, sample_rate)
-        spans = read_timeline(emotions, self._vocabulary, float(sound.seconds))
-        return self._animate(sound, spans, direction)
+        return self._animate(sound, spans_over(float(sound.seconds)), direction)
 
     def say(
         self,
@@ -94,16 +94,14 @@ class Animator:
             emotions: A timeline, for text with no tags.
             voice: The name of a Piper voice, which is downloaded once, or its file or folder.
         """
-        direction, script = (
-            self._direction(fps, seed, style, rest),
-            read_script(text, self._vocabulary),
-        )
+        direction = self._direction(fps, seed, style, rest)
+        script = read_script(text, self._vocabulary)
         if script.tags and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
+        spans_over = open_timeline(emotions, self._vocabulary)
         samples, rate, spans = speak(script, voice)
         sound = decode.open_sound(samples, rate)
-        spans += read_timeline(emotions, self._vocabulary, float(sound.seconds))
-        return self._animate(sound, spans, direction)
+        return self._animate(sound, spans + spans_over(float(sound.seconds)), direction)
 
     def stream(
         self,

@@ -1,5 +1,6 @@
 """A timeline from text or from a file, whose suffix says how to read it."""
 
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from emoanim.errors import InputError, located
 from emoanim.timeline import cues, documents, rows
 from emoanim.timeline.entries import Entry, arranged
 from emoanim.timeline.spans import Span
-from emoanim.timeline.text import parse
+from emoanim.timeline.text import read_entries
 from emoanim.timeline.vocabulary import Vocabulary
 
 READERS: dict[str, Callable[[str, Vocabulary], list[Entry]]] = {
@@ -33,17 +34,24 @@ def read_timeline(
     timeline: files.PathLike | None, vocabulary: Vocabulary, seconds: float
 ) -> list[Span]:
     """Ordered spans over a sound that lasts `seconds`."""
+    return open_timeline(timeline, vocabulary)(seconds)
+
+
+def open_timeline(
+    timeline: files.PathLike | None, vocabulary: Vocabulary
+) -> Callable[[float], list[Span]]:
+    """Reads it now and lays it over a sound later, so that a typo needn't wait for the sound."""
     if timeline is None:
-        return []
+        return lambda _: []
     if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
-        return parse(timeline, vocabulary, seconds)
+        return functools.partial(arranged, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
     read = READERS.get(Path(timeline).suffix.lower(), rows.read_text_or_table)
     with located(timeline):
         entries = read(text, vocabulary) if text.strip() else []
         if not entries:
             raise InputError("the timeline is empty")
-        return arranged(entries, seconds)
+    return located(timeline)(functools.partial(arranged, entries))
 
 
 def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:

@@ -4,8 +4,7 @@ import re
 import unicodedata
 
 from emoanim.errors import InputError
-from emoanim.timeline.entries import Entry, arranged, check_count
-from emoanim.timeline.spans import Span
+from emoanim.timeline.entries import Entry, check_count
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 _MAX_ENTRY_LENGTH = 300
@@ -34,10 +33,6 @@ _FORMS = [
 _PART = re.compile(rf"(?P<name>[^\W\d][^:]*?)(?: ?: ?(?P<strength>-?{_NUMBER}) ?(?P<percent>%)?)?")
 # Dashes, the minus sign, and Chinese commas and full stops.
 _PUNCTUATION = str.maketrans("\u2010\u2012\u2013\u2014\u2015\u2212\u3001\u3002", "------;;")
-
-
-def parse(text: str, vocabulary: Vocabulary, seconds: float) -> list[Span]:
-    return arranged(read_entries(text, vocabulary), seconds)
 
 
 def read_entries(text: str, vocabulary: Vocabulary) -> list[Entry]:
