@@ -1,7 +1,7 @@
 """Typed records for what is stored or typed: configs, manifests and messages."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -21,7 +21,12 @@ def convert(data: Any, kind: type[_T], source: object) -> _T:
     except msgspec.ValidationError as error:
         message = str(error).replace("`$.", "`")
         unknown = re.search("unknown field `(.*?)`", message)
-        hint = suggestion(unknown[1], _field_names(kind)) if unknown else ""
+        hint = suggestion(unknown[1], _fields(kind)) if unknown else ""
+        if place := re.search(r"(\w+)`$", message):
+            wanted = _fields(kind).get(place[1])
+            hint += (
+                f" It takes {', '.join(get_args(wanted))}." if get_origin(wanted) is Literal else ""
+            )
         raise InputError(f"{source}: {message}.{hint}") from None
 
 
@@ -47,8 +52,10 @@ def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def _field_names(kind: Any) -> list[str]:
+def _fields(kind: Any) -> dict[str, Any]:
+    """The type of each name, at any depth."""
     if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
-        return []
+        return {}
     fields = msgspec.structs.fields(kind)
-    return [name for field in fields for name in (field.name, *_field_names(field.type))]
+    inner = {name: its for field in fields for name, its in _fields(field.type).items()}
+    return inner | {field.name: field.type for field in fields}

@@ -17,6 +17,7 @@ from emoanim import assets
 from emoanim.face import mouth, shapes
 from emoanim.inference.style import BARE
 from emoanim.model import store
+from emoanim.training.config import load_config
 from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
 
 STEPS = [*SMALL, "steps=12", "log.checkpoint_every=4", "model.dropout=0.1"]
@@ -66,7 +67,8 @@ def test_an_exported_model_stands_alone_and_equals_its_checkpoint(workdir, tmp_p
     np.testing.assert_array_equal(
         animate(tmp_path / "model").weights, animate(workdir / "checkpoints/0000300").weights
     )
-    assert store.read_model(workdir / "checkpoints/0000150").info.step == 150
+    assert store.read_model(f"{workdir}@150").info.step == 150
+    assert "It has [150, 300]" in cli("export", f"{workdir}@7", "-o", tmp_path / "other")[1]
     assert "holds other files" in cli("export", workdir, "-o", workdir)[1]
 
 
@@ -124,6 +126,37 @@ def test_two_processes_match_one(dataset, reference, tmp_path):
     np.testing.assert_allclose(
         metrics(tmp_path, "validation/loss"), metrics(reference, "validation/loss"), rtol=2e-3
     )
+
+
+def test_a_process_that_loses_the_other_says_so_and_ends(dataset, tmp_path):
+    hosts = ["--coordinator", f"127.0.0.1:{free_port()}", "--processes", 2, "--process-id"]
+    arguments = command(dataset, tmp_path, "scale.fsdp=2")
+    first, second = (start(*arguments, *hosts, number) for number in range(2))
+    try:
+        wait_until(lambda: metrics(tmp_path), first)
+    finally:
+        second.kill()
+        second.communicate()
+    assert "Start them all again" in finish(first, status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("tiny init=default", "init=default: model.features is mel and not levelled, model.width"),
+        ("finetune model.speech_layers=2", "model.speech_layers is 2 and not 4"),
+        ("tiny log.wandb=off", "It takes disabled, offline, online."),
+        ("tiny model.fusion=sum", "It takes add, multiply, concatenate."),
+    ],
+)
+def test_a_setting_that_does_not_fit_is_named_with_what_would(cli, tmp_path, arguments, cause):
+    status, printed = cli("train", *arguments.split(), "--workdir", tmp_path / "run")
+    assert (status, cause in printed, (tmp_path / "run").exists()) == (2, True, False)
+
+
+def test_settings_are_checked_against_those_that_init_brings():
+    config = load_config("finetune", ["loss.hints=1", "model.dropout=0.1"])
+    assert (config.model.speech_layers, config.model.dropout) == (4, 0.1)
 
 
 def test_a_run_killed_while_saving_resumes_to_the_same_result(dataset, reference, tmp_path):

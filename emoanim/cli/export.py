@@ -11,7 +11,7 @@ from emoanim.model import store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a workdir, WORKDIR/best, or a checkpoint")
+    parser.add_argument("model", metavar="MODEL", help="WORKDIR, WORKDIR/best or WORKDIR@STEP")
     parser.add_argument(
         "-o",
         "--output",

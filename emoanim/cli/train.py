@@ -1,8 +1,11 @@
 """`emoanim train`: its flags, and what it runs."""
 
 import argparse
+import contextlib
 import logging
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from emoanim import storage
@@ -41,7 +44,26 @@ def run(args: argparse.Namespace) -> None:
     logging.getLogger("absl").setLevel(logging.ERROR)
     sys.unraisablehook = _report_unraisable
     _join_hosts(args)
-    train(config, args.data, storage.absolute(args.workdir), args.speech)
+    with _leaving_when_a_host_fails():
+        train(config, args.data, storage.absolute(args.workdir), args.speech)
+
+
+@contextlib.contextmanager
+def _leaving_when_a_host_fails() -> Iterator[None]:
+    import jax
+
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if jax.process_count() == 1:
+            raise
+        logging.getLogger(__name__).error(
+            "emoanim: error: process %d can't go on, perhaps because another has ended. Start "
+            "them all again, and they resume from the last checkpoint. JAX says: %s",
+            jax.process_index(),
+            error,
+        )
+        os._exit(1)  # JAX's own exit would wait 100 s for the lost process, and then abort.
 
 
 def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:

@@ -101,6 +101,8 @@ def summarise(
     emotions_shown: dict[str, dict[str, Shown]],
 ) -> Results:
     bootstrap = Bootstrap([clip.speaker for clip in clips])
+    # A clip with no named speaker stands for itself, and they may all show one person.
+    unit = "clips" if all(clip.speaker == clip.path for clip in clips) else bootstrap.unit
     names = list(clips[0].scores)
 
     def estimates(name: str, less: str | None = None) -> dict[str, Estimate]:
@@ -122,7 +124,7 @@ def summarise(
         version=FORMAT_VERSION,
         split=split,
         models=models,
-        resampled=bootstrap.unit,
+        resampled=unit,
         overall={name: estimates(name) for name in names},
         comparisons=[
             Comparison(first, second, estimates(second, less=first)) for first, second in pairs

@@ -46,7 +46,7 @@ def write_model(folder: str, model: StoredModel) -> None:
 
 
 def read_model(model: files.PathLike) -> StoredModel:
-    """Reads a model folder, a workdir's latest checkpoint, or a shipped model by name."""
+    """Reads a model folder, a workdir's latest, `/best` or `@STEP`, or a shipped model by name."""
     try:
         folder = _locate(os.fspath(model))
         weights_file = storage.join(folder, WEIGHTS_FILE)
@@ -98,6 +98,11 @@ def _locate(model: str) -> str:
         if (step := best_step(workdir)) is None:
             raise InputError(f"{workdir} has no best checkpoint: it had no validation split")
         return checkpoint_folder(workdir, step)
+    workdir, _, name = model.rpartition("@")
+    if workdir and (steps := checkpoint_steps(workdir)):
+        if not name.isdecimal() or int(name[:20]) not in steps:
+            raise InputError(f"{workdir} has no checkpoint at step {name}. It has {steps}.")
+        return checkpoint_folder(workdir, int(name[:20]))
     if model in _SHIPPED:
         return str(_SHIPPED[model])
     if not storage.is_remote(model) and not storage.exists(model):

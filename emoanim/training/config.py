@@ -16,6 +16,7 @@ from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
 HINT_WIDTH = 64
+_FREE_OF_WEIGHTS = ("dropout", "context_frames", "window_frames")
 Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
 Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
@@ -126,11 +127,24 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
     schema.check_version(data, FORMAT_VERSION, name)
     for override in overrides:
         _apply(override, data)
-    config = schema.convert(data, TrainConfig, f"the config {name}")
-    if config.init is None:
-        return config
-    model = msgspec.to_builtins(read_model(config.init).info.config) | data.get("model", {})
-    return schema.convert(data | {"model": model}, TrainConfig, f"the config {name}")
+    if isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
+        data["model"] = _inherited(data["init"], data.get("model", {}), name)
+    return schema.convert(data, TrainConfig, f"the config {name}")
+
+
+def _inherited(init: str, own: dict[str, Any], name: str) -> dict[str, Any]:
+    """The model settings of `init`, with the config's own where they leave its weights usable."""
+    settings = msgspec.to_builtins(read_model(init).info.config)
+    if clashes := [
+        f"model.{key} is {own[key]} and not {value}"
+        for key, value in settings.items()
+        if key not in _FREE_OF_WEIGHTS and str(own.get(key, value)) != str(value)
+    ]:
+        raise InputError(
+            f"the config {name} doesn't fit init={init}: {', '.join(clashes)}. "
+            "Leave those settings out, as the config finetune does."
+        )
+    return settings | own
 
 
 def _apply(override: str, data: Any) -> None:

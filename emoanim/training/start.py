@@ -43,16 +43,12 @@ def starting_point(
 
 def _inherited(init: store.StoredModel, learner: Learner) -> dict[str, np.ndarray]:
     """A new emotion gets a random row, and changes nothing until it is asked for."""
-    wanted = {path: leaf.shape for path, leaf in learner.network.shapes.items()}
     parameters = dict(init.parameters)
     kernel = parameters["emotion_in/kernel"]
-    added = (wanted["emotion_in/kernel"][0] - len(kernel), kernel.shape[1])
+    added = (learner.network.shapes["emotion_in/kernel"].shape[0] - len(kernel), kernel.shape[1])
     rows = np.random.default_rng(learner.config.seed).normal(0, kernel.std(), added)
     parameters["emotion_in/kernel"] = np.concatenate([kernel, rows], dtype=np.float32)
-    old, new = init.info.config, learner.config.model
-    is_same_kind = (old.features, old.fusion, old.heads) == (new.features, new.fusion, new.heads)
-    if not is_same_kind or {path: array.shape for path, array in parameters.items()} != wanted:
-        raise InputError("the config's model settings don't fit the model that init names")
+    learner.network.check(parameters)
     return parameters
 
 

@@ -35,21 +35,21 @@ def train(
             f"batch_size is {config.batch_size}, which doesn't divide over {mesh.size} devices "
             f"and {config.scale.accumulate} accumulation steps"
         )
+    _announce("reading the data")
     plan = make_plan(config, data, speech)
     check_workdir(workdir, plan.info)
     run = ShardedRun(plan, workdir, mesh)
     done = int(run.state.step)
     sharding.check_hosts_agree(done, "the last checkpoint. Every host must see the same workdir")
     if done >= config.steps:
-        _log.info("%s has already reached step %d", workdir, done)
+        _announce("%s has already reached step %d", workdir, done)
         return
     if jax.process_index() == 0:
         storage.write(storage.join(workdir, store.RUN_FILE), schema.to_json(plan.info))
         checkpoints.prune(workdir, config.log.keep)
         count = sum(array.size for array in run.state.parameters.values())
-        _log.info(
-            "%.2fM parameters on a mesh of %s, from step %d", count / 1e6, dict(mesh.shape), done
-        )
+        about = "compiling for %.2fM parameters on a mesh of %s, from step %d"
+        _announce(about, count / 1e6, dict(mesh.shape), done)
 
     batches = plan.training.batches(range(done, config.steps), config.scale.reader_threads)
     meter = throughput.Meter(config)
@@ -83,7 +83,12 @@ def train(
                 break
     if step < config.steps:
         raise RunError(f"stopped by a signal, and saved step {step}. The same command resumes.")
-    _log.info("trained %s to step %d", workdir, step)
+    _announce("trained %s to step %d", workdir, step)
+
+
+def _announce(message: str, *values: object) -> None:
+    if jax.process_index() == 0:
+        _log.info(message, *values)
 
 
 @contextlib.contextmanager
