@@ -13,7 +13,6 @@ from benchmarks.footage import delayed
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import Record
-from emoanim.evaluation.metrics import SHUT_MM
 from emoanim.evaluation.words import Words, read_words
 from emoanim.face import mouth, shapes
 from emoanim.labels import sync
@@ -61,7 +60,7 @@ def report_mouth(records: list[Record], words: dict[str, Words]) -> None:
                 near = np.abs(times - start) <= 0.1
                 closures.append(
                     [
-                        gap[near].min() <= SHUT_MM
+                        gap[near].min() <= mouth.SHUT_MM
                         for gap in (mouth.lip_gap(record.weights), record.lip_gap)
                     ]
                 )

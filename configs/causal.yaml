@@ -9,4 +9,4 @@ data: {teacher: whisper, weights: [2, 6, 2], speaker_balance: 0.3, tracked_lip_s
 loss: {hints: 3, closures: 2, lip_shapes: 2}
 optimiser: {kind: muon, learning_rate: 0.003, warmup_steps: 100, weight_decay: 0.05}
 scale: {accumulate: 2}
-log: {every: 50, checkpoint_every: 500, validation_batches: 24}
+log: {every: 50, checkpoint_every: 500, validation_batches: 12}

@@ -7,4 +7,4 @@ model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}
 data: {leave_out: ["*javased*"]}
 optimiser: {weight_decay: 0.2}
 scale: {accumulate: 4}
-log: {checkpoint_every: 300, validation_batches: 32}
+log: {checkpoint_every: 300}

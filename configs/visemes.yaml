@@ -7,4 +7,4 @@ batch_size: 16
 data: {teacher: whisper, weights: [1, 1], tracked_lip_shapes: false}
 optimiser: {weight_decay: 0.2}
 scale: {accumulate: 4}
-log: {checkpoint_every: 300, validation_batches: 32}
+log: {checkpoint_every: 300}

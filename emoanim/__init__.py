@@ -11,6 +11,7 @@ __all__ = [
     "Chunk",
     "InputError",
     "InputWarning",
+    "Span",
     "Stream",
     "Style",
     "animate",
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from emoanim.inference.performance import Chunk
     from emoanim.inference.stream import Stream
     from emoanim.inference.style import Style
+    from emoanim.timeline.spans import Span
 
 
 def __getattr__(name: str) -> Any:

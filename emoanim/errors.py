@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import importlib.util
 from collections.abc import Iterable, Iterator
 
 
@@ -34,6 +35,13 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+def require(extra: str, module: str) -> None:
+    """Like `needs_extra`, for a module that only a later step, or another process, imports."""
+    if importlib.util.find_spec(module) is None:
+        with needs_extra(extra):
+            raise ModuleNotFoundError(name=module)
 
 
 @contextlib.contextmanager

@@ -23,7 +23,9 @@ def decode_text(data: bytes, name: str) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(
+            f"{name} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8)."
+        ) from None
 
 
 def read_bytes(path: Path, at_most: int = -1) -> bytes:

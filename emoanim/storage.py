@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from emoanim import files
-from emoanim.errors import InputError, needs_extra
+from emoanim.errors import InputError, require
 from emoanim.files import BinaryFile
 
 _READ_SIZE = 1 << 24
@@ -47,7 +47,7 @@ def configure(flags: Sequence[str]) -> None:
 def reading(location: str) -> Iterator[BinaryFile]:
     if is_remote(location):
         with _as_os_error(location):
-            file = _beam().open(location, compression_type="uncompressed")
+            file = _beam(location).open(location, compression_type="uncompressed")
             file.seek(0)  # Until then, GCS hasn't looked whether the object is there.
     else:
         file = Path(location).open("rb")  # noqa: SIM115
@@ -60,7 +60,7 @@ def writing(location: str) -> Iterator[BinaryFile]:
     """The file appears whole, or not at all."""
     if is_remote(location):
         with _as_os_error(location):
-            file = _beam().create(location, compression_type="uncompressed")
+            file = _beam(location).create(location, compression_type="uncompressed")
         try:
             yield file
         except BaseException:
@@ -77,7 +77,10 @@ def writing(location: str) -> Iterator[BinaryFile]:
 def read(location: str) -> bytes:
     if not is_remote(location):
         return Path(location).read_bytes()
-    with _as_os_error(location), _beam().open(location, compression_type="uncompressed") as file:
+    with (
+        _as_os_error(location),
+        _beam(location).open(location, compression_type="uncompressed") as file,
+    ):
         return file.read()
 
 
@@ -102,7 +105,7 @@ def exists(location: str) -> bool:
         return Path(location).exists()
     is_bucket = location.count("/") == 2  # Beam takes its URL for a malformed one.
     with _as_os_error(location):
-        return not is_bucket and _beam().exists(location)
+        return not is_bucket and _beam(location).exists(location)
 
 
 def sizes_under(folder: str) -> dict[str, int]:
@@ -124,11 +127,14 @@ def matching(pattern: str) -> dict[str, int]:
     """The size of every file that a glob matches, by its location."""
     if is_remote(pattern):
         with _as_os_error(pattern):
-            found = _beam().match([pattern])[0].metadata_list
+            found = _beam(pattern).match([pattern])[0].metadata_list
         # A store's console makes a folder as an empty object.
         return {m.path: m.size_in_bytes for m in found if not m.path.endswith("/")}
     paths = glob.glob(pattern, recursive=True)  # noqa: PTH207 (may be absolute)
-    return {path: size_of(path) for path in paths if not Path(path).is_dir()}
+    # Through a link that loops, a folder matches again and again. The shortest way stands.
+    ways = sorted(paths, key=lambda path: (len(path), path), reverse=True)
+    once = {(Path(path).parent.resolve(), Path(path).name): path for path in ways}
+    return {path: size_of(path) for path in once.values() if not Path(path).is_dir()}
 
 
 def size_of(location: str) -> int:
@@ -144,7 +150,7 @@ def fingerprint(location: str, on_progress: Callable[[], None]) -> str:
     if is_remote(location):
         with _as_os_error(location):
             # GCS's checksum has 32 bits, which two of 100,000 clips are likely to share.
-            store = _beam().get_filesystem(location)
+            store = _beam(location).get_filesystem(location)
             facts = f"{store.checksum(location)} {store.size(location)}"
         return hashlib.sha256(facts.encode()).hexdigest()
     digest = hashlib.sha256()
@@ -164,14 +170,14 @@ def copy_folder(source: str, target: str) -> None:
 
 def move(source: str, target: str) -> None:
     if is_remote(source):
-        _beam().rename([source], [target])
+        _beam(source).rename([source], [target])
     else:
         Path(source).replace(target)
 
 
 def delete(locations: Sequence[str]) -> None:
     if locations and is_remote(locations[0]):
-        _beam().delete(list(locations))
+        _beam(locations[0]).delete(list(locations))
     else:
         for location in locations:
             Path(location).unlink(missing_ok=True)
@@ -200,9 +206,9 @@ def _walk(folder: str) -> Iterator[Path]:
 def _open_object(location: str, thread: int) -> Any:
     """Opening makes a client and a request, and Beam's buffer would read 16 MB for each record."""
     if not location.startswith("gs://"):
-        return _beam().open(location, compression_type="uncompressed").detach()
+        return _beam(location).open(location, compression_type="uncompressed").detach()
     # GCS's reader has no raw stream under it.
-    return _beam().get_filesystem(location)._gcsIO().open(location, read_buffer_size=1)
+    return _beam(location).get_filesystem(location)._gcsIO().open(location, read_buffer_size=1)
 
 
 def _abandon(upload: Any) -> None:
@@ -213,16 +219,16 @@ def _abandon(upload: Any) -> None:
         upload.terminate()
 
 
-def _beam() -> Any:
+def _beam(location: str) -> Any:
+    require("gcs" if location.startswith("gs:") else "s3", "apache_beam")
     return _file_systems(tuple(_flags))
 
 
 @functools.lru_cache(1)
 def _file_systems(flags: tuple[str, ...]) -> Any:
     # Imported late: it takes a second, and local files don't need it.
-    with needs_extra("s3"):
-        from apache_beam.io.filesystems import FileSystems
-        from apache_beam.options.pipeline_options import PipelineOptions
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
 
     FileSystems.set_options(PipelineOptions(list(flags)))
     return FileSystems

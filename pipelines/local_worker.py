@@ -14,9 +14,14 @@ def main() -> None:
     os.environ.pop("LOGGING_API_SERVICE_DESCRIPTOR", None)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
 
+    import grpc
     from apache_beam.runners.worker import sdk_worker_main
 
-    sdk_worker_main.main([])
+    threading.excepthook = lambda _: None  # Each of its threads fails when the launcher goes.
+    try:
+        sdk_worker_main.main([])
+    except grpc.RpcError:
+        os._exit(1)
 
 
 def _end_with(launcher: int) -> None:

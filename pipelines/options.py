@@ -4,7 +4,6 @@ import contextlib
 import importlib
 import io
 import logging
-import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from emoanim.errors import InputError, needs_extra, suggestion
+from emoanim.machine import core_count
 
 _LOCAL = "FnApiRunner"
 _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
@@ -80,7 +80,7 @@ class BeamFlags:
         # Other modes replace the environment, and "multi_processing" is what it already does.
         if self._given.get("direct_running_mode") == "multi_processing":
             flags.append("--direct_running_mode=in_memory")
-        options = PipelineOptions([f"--direct_num_workers={_cores()}", *flags])
+        options = PipelineOptions([f"--direct_num_workers={core_count()}", *flags])
         return beam.Pipeline(FnApiRunner(default_environment=workers), options)
 
     def _refuse_unknown(self) -> None:
@@ -102,7 +102,3 @@ def _import_dask() -> None:
     with needs_extra("dask"):
         importlib.import_module("distributed")
         importlib.import_module(_DASK.rpartition(".")[0])
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

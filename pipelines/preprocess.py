@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from tqdm import tqdm
+
 from emoanim import assets, files, storage
 from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources, splits
 from emoanim.corpus.job import Job
@@ -16,8 +18,10 @@ from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.face.poses import load_poses
 from emoanim.labels.sync_model import SyncModel
 from emoanim.pipelines import graph
+from emoanim.pipelines.interruption import quiet_when_interrupted
 from emoanim.pipelines.options import BeamFlags
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
+from emoanim.tracking import PATIENCE_SECONDS
 from emoanim.tracking.landmarker_file import find_landmarker
 
 _log = logging.getLogger("emoanim.preprocess")
@@ -37,7 +41,7 @@ class Settings:
     held_out: float = splits.DEFAULT_HELD_OUT
     use_known_labels: bool = True
     keep_crops: bool = False
-    patience_seconds: float = 60.0
+    patience_seconds: float = PATIENCE_SECONDS
     dry_run: bool = False
     beam_flags: Sequence[str] = ()
 
@@ -62,7 +66,7 @@ def preprocess(settings: Settings) -> None:
         os.environ.setdefault(variable, "1")
     pipeline = flags.pipeline(len(clips))
     graph.build(pipeline, clips, job, flags.dask_partitions(len(clips)))
-    with progress.showing_progress(clips, job):
+    with progress.showing_progress(clips, job), quiet_when_interrupted():
         pipeline.run().wait_until_finish()
 
     outcomes = shards.read_outcomes(job)
@@ -119,11 +123,11 @@ def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bo
     known = (NEUTRAL, *vocabulary.emotions)
     for emotion in sorted({clip.emotion for clip in clips} - {"", *known}):
         _warn(f"{emotion!r} is kept as an emotion of your own.{suggestion(emotion, known)}")
-    by_split = collections.Counter(clip.split for clip in clips)
+    by_split = collections.Counter("left out" if clip.reason else clip.split for clip in clips)
     _log.info(
-        "%d clips, %.2f GB, %d named speakers: %s",
+        "%d clips, %s, %d named speakers: %s",
         len(clips),
-        sum(clip.size_bytes for clip in clips) / 1e9,
+        tqdm.format_sizeof(sum(clip.size_bytes for clip in clips), "B"),
         len({clip.speaker for clip in clips} - {""}),
         ", ".join(f"{count} {split}" for split, count in by_split.most_common()),
     )

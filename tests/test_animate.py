@@ -16,7 +16,6 @@ import emoanim
 from benchmarks.footage import write_clip
 from emoanim import assets
 from emoanim.audio.decode import open_sound
-from emoanim.export import formats
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
 from emoanim.inference.frame_rate import parse_frame_rate
@@ -176,7 +175,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, small_model):
         path.write_text("half")
         raise OSError("disk full")
 
-    monkeypatch.setitem(formats.FORMATS, ".json", formats.Format(fail))
+    monkeypatch.setattr("emoanim.export.tables.write_json", fail)
     (tmp_path / "a.json").write_text("precious")
     with pytest.raises(OSError, match="disk full"):
         small_model.animate(SPEECH[:4000], sample_rate=16_000).save(tmp_path / "a.json")
@@ -208,13 +207,36 @@ def test_a_model_from_a_later_release_says_so(tmp_path):
         emoanim.load(folder)
 
 
+def test_an_animations_spans_replay_it_as_objects_and_as_saved_text(tmp_path):
+    def animate(timeline):
+        return emoanim.animate(SPEECH[:16_070], timeline, sample_rate=16_000, fps=100)
+
+    first = animate("0-0.3 sad:0.5+angry:0.25, 0.5 happy")
+    first.save(tmp_path / "a.timeline.txt")
+    for timeline in first.spans, tmp_path / "a.timeline.txt":
+        np.testing.assert_array_equal(animate(timeline).weights, first.weights)
+
+
+@pytest.mark.parametrize(
+    ("span", "cause"),
+    [
+        (emoanim.Span(1, float("nan"), {}), "not a Span"),
+        (emoanim.Span(0, 1, {"hapy": 1}), "Did you mean 'happy'"),
+        (emoanim.Span(0, 1, {"happy": 7}), "0 to 1"),
+    ],
+)
+def test_a_bad_span_is_refused_before_the_sound_is_read(span, cause):
+    with pytest.raises(emoanim.InputError, match=cause):
+        emoanim.animate("missing.wav", [span])
+
+
 def test_inference_imports_nothing_of_training_and_refuses_before_jax(tmp_path):
     script = f"""
 import sys
 from emoanim import assets
 from emoanim.cli import main
 arguments = ["animate", str(assets.EXAMPLE_SPEECH), "--fps", "1", "-o", {str(tmp_path / "a.mp4")!r}]
-assert main([*arguments, "-e", "hapy"]) == 2 and "jax" not in sys.modules
+assert main([*arguments, "-e", "hapy"]) == 2 and not {{"jax", "PIL"}} & set(sys.modules)
 assert main(arguments) == 0
 print(*sys.modules)
 """

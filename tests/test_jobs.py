@@ -9,6 +9,7 @@ import pytest
 import emoanim
 from emoanim.audio import activity
 from emoanim.face import shapes
+from emoanim.inference.batch import read_jobs
 from emoanim.timeline.reading import read_timeline
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
@@ -64,11 +65,11 @@ def test_a_videos_emotions_are_copied_and_saved_for_editing(shared, cli, tmp_pat
     assert cli("animate", video, "-e", saved, "-o", tmp_path / "b.json")[0] == 0
     assert smile(tmp_path / "a.json") == smile(tmp_path / "b.json") > 0.3
     speech = write_wav(tmp_path / "a.wav", SPEECH[:16_000], 16_000)
-    assert "can't take emotions" in cli("animate", "--emotions-from", speech, "-o", saved)[1]
+    assert "a.wav: no video" in cli("animate", "--emotions-from", speech, "-o", saved)[1]
 
 
 def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
-    for name in "b.wav", "c.WAV":
+    for name in "b.wav", "c.mp4.WAV":
         write_wav(tmp_path / name, SPEECH[:8000], 16_000)
     (tmp_path / "a.wav").touch()
     (tmp_path / "b.txt").write_text("happy")
@@ -76,8 +77,20 @@ def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
     status, printed = cli("batch", tmp_path, "-o", out, "--format", "json", "--format", ".NPY")
     assert status == 2
     assert "1 of 3 jobs failed:\n  a.wav: " in printed
-    assert sorted(path.name for path in out.iterdir()) == ["b.json", "b.npy", "c.json", "c.npy"]
-    assert smile(out / "b.json") > 0.6 > 0.2 > smile(out / "c.json")
+    assert sorted(path.name for path in out.iterdir()) == [
+        "b.json",
+        "b.npy",
+        "c.mp4.json",
+        "c.mp4.npy",
+    ]
+    assert smile(out / "b.json") > 0.6 > 0.2 > smile(out / "c.mp4.json")
+
+
+def test_tagged_text_takes_no_timeline_from_the_flags(cli, tmp_path):
+    (tmp_path / "jobs.csv").write_text("text\n[sad] Oh.\nOh.\n")
+    assert [job.has_emotions for job in read_jobs(tmp_path / "jobs.csv")] == [True, False]
+    flags = "--text", "[sad] Oh.", "--emotions-from", "a.mp4", "-o", tmp_path / "a.json"
+    assert "takes no --emotions-from" in cli("animate", *flags)[1]
 
 
 def test_a_table_of_jobs_keeps_its_inputs_and_its_outputs_apart(cli, tmp_path):

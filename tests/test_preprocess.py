@@ -268,7 +268,7 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     wait_until(lambda: list(output.glob("cache/tracks/*/*.safetensors")), process)
     helpers = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    process.communicate()
+    finish(process, status=-signal.SIGKILL)
     assert all(helper.status() == "zombie" for helper in psutil.wait_procs(helpers, 10)[1])
     with pytest.raises(InputError, match="not a whole data set"):
         Dataset(output)
@@ -282,8 +282,20 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     shipped = ScoreRecogniser.from_bytes(assets.RECOGNISER.read_bytes(), "shipped")
     other = tmp_path / "other.safetensors"
     other.write_bytes(ScoreRecogniser(shipped.arrays, ("bored", *shipped.classes[1:])).to_bytes())
-    assert "tracked 1 of 3" in finish(start(*command, "--recogniser", other))
+    printed = finish(start(*command, "--recogniser", other))
+    assert "tracked 1 of 3" in printed
+    assert f"lacks 1 clips of the old one, such as {renamed.name}" in printed
     assert rows_of(output)[changed.name]["recognised"] == "bored"
+
+
+@pytest.mark.parametrize(("status", "said"), [(1, "a worker was lost"), (130, "interrupted")])
+def test_a_lost_worker_or_ctrl_c_ends_the_run_with_one_line(few, tmp_path, status, said):
+    process = start("preprocess", few, "-o", tmp_path / "data", *LOCAL, "--direct_num_workers=2")
+    launcher = psutil.Process(process.pid)
+    wait_until(lambda: list(tmp_path.glob("data/cache/probes/*/*")), process)
+    for victim in [launcher, *launcher.children()] if status == 130 else launcher.children()[:1]:
+        victim.send_signal(signal.SIGINT if status == 130 else signal.SIGKILL)
+    assert said in finish(process, status)
 
 
 def test_a_crash_or_a_hang_costs_one_clip(few, tmp_path):

@@ -200,7 +200,7 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
     headers = {"Content-Type": "multipart/form-data; boundary=x"}
     body = httpx.Request("POST", server.url, files=fields, headers=headers).read()
     with raw_request(server, body, len(body)), raw_request(server, body, len(body)):
-        wait_until(lambda: metric(http, 'emoanim_jobs{lane="slow"}') == 2, server)
+        wait_until(lambda: metric(http, 'emoanim_jobs{queue="slow"}') == 2, server)
         full = animate(http, wav.read_bytes(), format="gif")
         assert (full.status_code, full.headers["retry-after"]) == (503, "2")
         assert animate(http, wav.read_bytes()).status_code == 200
@@ -208,8 +208,8 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
             stream.send(PCM.tobytes())
             say(stream, "finish")
             assert len(joined(until(stream, "finished"))) == 75
-        assert metric(http, 'emoanim_jobs{lane="slow"}') == 2
-    wait_until(lambda: metric(http, 'emoanim_jobs{lane="slow"}') == 0, server)
+        assert metric(http, 'emoanim_jobs{queue="slow"}') == 2
+    wait_until(lambda: metric(http, 'emoanim_jobs{queue="slow"}') == 0, server)
     # A request is counted once its folder is gone, which is after it has left the queue.
     abandoned = 'emoanim_request_seconds_count{route="/v1/animate",status="499"}'
     wait_until(

@@ -1,6 +1,7 @@
 import csv
 import gc
 import io
+import shutil
 from unittest import mock
 
 import av
@@ -11,12 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emoanim import storage, tables
-from emoanim.corpus import labelling, segments, shards
+from emoanim.corpus import labelling, publish, segments, shards
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.job import Job
 from emoanim.corpus.layouts import speaker_and_emotion
 from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import assign_splits
+from emoanim.dataset.manifest import SPLITS
+from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
@@ -119,6 +122,63 @@ def test_stated_splits_stand_and_the_share_held_out_is_as_asked():
         0.1,
         0.1,
     ]
+
+
+def test_copies_and_links_count_once_and_a_loop_adds_nothing(tmp_path):
+    (tmp_path / "day").mkdir()
+    for name, ending in ("a.mp4", b"1"), ("day/copy.mp4", b"1"), ("day/other.mp4", b"2"):
+        (tmp_path / name).write_bytes(bytes(100_000) + ending)
+    (tmp_path / "link.mp4").symlink_to("a.mp4")
+    (tmp_path / "day/loop").symlink_to("..")
+    for source in tmp_path, tmp_path / "**/*.mp4":
+        reasons = [clip.reason.partition(":")[0] for clip in list_clips([str(source)], VOCABULARY)]
+        assert reasons == ["", "duplicate", "", "duplicate"]
+
+
+def test_files_of_one_name_are_split_apart_and_alike_however_they_are_listed(tmp_path):
+    for number in range(20):
+        (tmp_path / f"p{number}").mkdir()
+        (tmp_path / f"p{number}/video.mp4").touch()
+    by_folder, by_glob = (
+        [clip.split for clip in list_clips([str(given)], VOCABULARY, held_out=0.5)]
+        for given in (tmp_path, tmp_path / "p*/*.mp4")
+    )
+    assert by_folder == by_glob
+    assert len(set(by_folder)) == 3
+    first = list_clips([str(tmp_path)], VOCABULARY, "folders")[0]
+    assert (first.speaker, first.emotion) == ("folders-p0", "")
+
+
+def test_a_row_that_is_left_out_states_no_split_and_a_torn_speaker_is_warned_of(tmp_path):
+    header = "path,speaker,emotion,split\na.mp4,ann,happy,test\n"
+    assert clips_of(tmp_path, header + "a.mp4,ann,,train\nb.mp4,ann,,")[2].split == "test"
+    with pytest.warns(InputWarning, match="more than one split is stated for 'ann'"):
+        clips_of(tmp_path, header + "b.mp4,ann,,train")
+
+
+def test_an_accent_matches_however_it_is_composed(tmp_path):
+    (tmp_path / "Zoe\u0308.mp4").touch()
+    assert storage.exists(clips_of(tmp_path, "path\nZo\u00eb.mp4")[0].source.location)
+
+
+def test_a_data_set_is_kept_when_most_of_its_clips_cannot_be_read(dataset, tmp_path):
+    output = shutil.copytree(dataset, tmp_path / "data")
+    records = [entry for name in SPLITS for entry in Dataset(output).split(name).entries]
+    clips = clips_of(tmp_path, "\n".join(["path", *(record.path for record in records)]))
+    (output / "emoanim-train.tfrecord-00000-of-00001").touch()
+
+    def outcomes(lost):
+        return [
+            shards.Outcome(
+                segments.Segment(clip, "can't be read: gone"), None if n < lost else mock.Mock()
+            )
+            for n, clip in enumerate(clips)
+        ]
+
+    with pytest.warns(InputWarning, match="lacks 2 clips"):
+        publish.check_not_emptied(outcomes(2), str(output))
+    with pytest.raises(InputError, match="left as it was"):
+        publish.check_not_emptied(outcomes(len(clips) - 1), str(output))
 
 
 def test_names_stay_text_in_a_spreadsheet():

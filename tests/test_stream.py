@@ -45,6 +45,17 @@ def test_a_stream_gives_the_files_frames_however_it_is_cut(small_model, cuts, ra
     )
 
 
+@pytest.mark.parametrize(("fps", "stated_ms"), [(50, 113), (119, 133)])
+def test_frames_are_no_later_than_the_docs_state(fps, stated_ms):
+    stream, size = emoanim.load().stream(fps=fps), 8
+    lags = [
+        count * size / 16 - 1000 * time
+        for count, piece in enumerate(SPEECH[:6400].reshape(-1, size), 1)
+        for time in stream.push(piece).times
+    ]
+    assert stated_ms - 5 < max(lags) <= stated_ms + 0.5
+
+
 @pytest.mark.parametrize("name", ["default", "whisper"])
 def test_emotions_sent_live_equal_the_timeline(name):
     model = emoanim.load(name)

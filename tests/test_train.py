@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import msgspec
@@ -18,7 +19,9 @@ from emoanim.face import mouth, shapes
 from emoanim.inference.style import BARE
 from emoanim.model import store
 from emoanim.training.config import load_config
+from emoanim.training.speech import taught_speech
 from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
+from tests.test_audio import write_wav
 
 STEPS = [*SMALL, "steps=12", "log.checkpoint_every=4", "model.dropout=0.1"]
 UNHEARD = make_record("new.mp4", "new", "neutral", 4.0, seed=77)
@@ -154,6 +157,43 @@ def test_a_setting_that_does_not_fit_is_named_with_what_would(cli, tmp_path, arg
     assert (status, cause in printed, (tmp_path / "run").exists()) == (2, True, False)
 
 
+def test_freezing_goes_by_whole_names():
+    freezes = load_config("finetune").optimiser.freezes
+    assert [freezes(f"blocks/{n}/feed_in/bias") for n in (1, 2, 10)] == [True, False, False]
+
+
+def test_speech_is_known_by_the_same_names_wherever_it_lies(tmp_path, monkeypatch):
+    (tmp_path / "voices").mkdir()
+    (tmp_path / "voices/._a.wav").write_text("what macOS leaves")
+    write_wav(tmp_path / "voices/a.wav", UNHEARD.samples[:8000], 16_000)
+    monkeypatch.chdir(tmp_path / "voices")
+    for given in Path(), tmp_path / "voices":
+        (source,) = taught_speech([given], emoanim.load())
+        assert [entry.path for entry in source.entries] == ["voices/a.wav"]
+
+
+def test_validation_is_the_same_with_accumulation(dataset, tmp_path, cli):
+    assert cli(*command(dataset, tmp_path, "optimiser.learning_rate=0", "steps=1"))[0] == 0
+    assert (
+        cli(
+            *command(
+                dataset, tmp_path, "optimiser.learning_rate=0", "steps=2", "scale.accumulate=2"
+            )
+        )[0]
+        == 0
+    )
+    whole, in_parts = metrics(tmp_path, "validation/loss")
+    assert in_parts == pytest.approx(whole, rel=0.02)
+
+
+def test_a_shipped_models_name_means_the_same_in_any_folder(reference, tmp_path, monkeypatch):
+    shutil.copytree(reference, tmp_path / "causal")
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(emoanim.InputWarning, match="write ./causal"):
+        assert store.read_model("causal").info.step != 12
+    assert store.read_model("./causal").info.step == 12
+
+
 def test_settings_are_checked_against_those_that_init_brings():
     config = load_config("finetune", ["loss.hints=1", "model.dropout=0.1"])
     assert (config.model.speech_layers, config.model.dropout) == (4, 0.1)
@@ -224,11 +264,13 @@ def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
         (["model.heads=3"], "multiple of"),
         (["scale.accumulate=3"], "doesn't divide"),
         (["scale.fsdp=2"], "doesn't divide"),
-        (["data.weights=[1,2]"], "needs 1 numbers"),
+        (["data.weights=[1,2]", "--workdir", "unmade"], "needs 1 numbers"),
         (["loss.video=1", "model.output=landmarks"], "can't be landmarks"),
         (["model.speech_layers=1"], "fewer than layers"),
         (["loss.hints=1"], "needs speech_layers"),
         (["seed=5"], "seed was 0 and is now 5"),
+        (["log.validation_batches=2"], "validation_batches was 1"),
+        (["seed=5", "--speech", "gone"], "seed was 0"),
         (["--data", "gone"], "does not exist"),
         (["--coordinator", "127.0.0.1:1"], "--processes"),
     ],

@@ -18,9 +18,10 @@ from PIL import Image
 
 from benchmarks.footage import read_clip, write_clip
 from benchmarks.speed import Row, timed
+from emoanim.machine import core_count
 from emoanim.tracking.landmarker_file import find_landmarker
 
-WORKERS = len(os.sched_getaffinity(0))
+WORKERS = core_count()
 
 
 def bare_loop(path: Path) -> int:

@@ -1,14 +1,14 @@
 """`emoanim animate`: its flags, and what it runs."""
 
 import argparse
-import importlib.util
 from pathlib import Path
 
 from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
-from emoanim.errors import InputError, needs_extra
+from emoanim.errors import InputError, needs_extra, require
 from emoanim.export.formats import FORMATS
-from emoanim.timeline.spans import as_text
+from emoanim.timeline.cues import split_script
+from emoanim.timeline.spans import Span
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,14 +56,14 @@ def run(args: argparse.Namespace) -> None:
     if args.emotions_from:
         if isinstance(source, Path):
             open_sound(source)  # Refused now, and not after the tracking.
+        elif split_script(source)[1]:
+            raise InputError("the text has emotions in brackets, so it takes no --emotions-from")
         timeline = _watched(args.emotions_from, args.landmarker)
     performer.perform(source, timeline, args.output)
 
 
-def _watched(video: Path, landmarker: Path | None) -> str:
+def _watched(video: Path, landmarker: Path | None) -> list[Span]:
+    require("preprocess", "mediapipe")
     with needs_extra("preprocess"):
         from emoanim.corpus.watching import recognised_timeline
-
-        if importlib.util.find_spec("mediapipe") is None:
-            raise ModuleNotFoundError(name="mediapipe")
-    return as_text(recognised_timeline(video, landmarker))
+    return recognised_timeline(video, landmarker)

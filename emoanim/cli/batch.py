@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> None:
             _claim(job, outputs, taken, kept)
             files.make_folder(outputs[0].parent)
             performer.check(outputs, [args.emotions])
-            performer.perform(job.source(), job.timeline or args.emotions, outputs)
+            timeline = job.timeline if job.has_emotions else args.emotions
+            performer.perform(job.source(), timeline, outputs)
         except InputError as error:
             failures.append(f"  {job.place}: {error}")
             _log.info("skipped %s", job.place)

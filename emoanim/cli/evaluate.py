@@ -4,8 +4,9 @@ import argparse
 import logging
 from pathlib import Path
 
-from emoanim.dataset.manifest import SPLITS
+from emoanim.dataset.manifest import SPLITS, check_present
 from emoanim.errors import needs_extra
+from emoanim.model import store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "models",
         metavar="MODEL",
         nargs="+",
-        help="a workdir, checkpoint, exported model, or 'default'",
+        help="causal (the default model), whisper, or a workdir, checkpoint or exported model",
     )
     add("--data", metavar="DATASET", required=True)
     add("-o", "--output", metavar="DIR", type=Path, help="for the table, JSON and HTML report")
@@ -31,6 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_present(args.data)
+    for model in args.models:
+        store.locate(model)
     with needs_extra("train"):
         from emoanim.evaluation import evaluate
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from emoanim import storage
 from emoanim.avatar.avatar import Avatar
 from emoanim.dataset import manifest
-from emoanim.errors import needs_extra
+from emoanim.errors import InputError, needs_extra
 from emoanim.export.staging import Staging
 from emoanim.face import presets, shapes
 from emoanim.model import store
@@ -27,9 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     path = args.path
-    if Path(path).is_file() or Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
+    if Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
         lines = _avatar(Staging(path, args.mapping).avatar)
-    elif storage.exists(storage.join(path, manifest.FILE_NAME)):
+    elif Path(path).is_file():
+        raise InputError(f"{path} is no .glb, .gltf or .vrm. A model or a data set is a folder.")
+    elif any(storage.exists(storage.join(path, n)) for n in (manifest.FILE_NAME, manifest.STAGING)):
         lines = _dataset(path)
     else:
         lines = _model(path)
@@ -82,7 +84,7 @@ def _dataset(location: str) -> _Lines:
     for name in dataset.manifest.splits:
         entries = dataset.split(name).entries
         minutes = sum(entry.seconds for entry in entries) / 60
-        speakers = len({entry.speaker for entry in entries})
+        speakers = len({entry.speaker for entry in entries if entry.speaker != entry.path})
         seconds: dict[str, float] = collections.defaultdict(float)
         for emotion, length in (
             pair for entry in entries for pair in entry.emotion_seconds.items()
@@ -93,7 +95,7 @@ def _dataset(location: str) -> _Lines:
         )
         yield (
             name,
-            f"{len(entries)} records, {minutes:.1f} minutes, {speakers} speakers: {emotions}",
+            f"{len(entries)} records, {minutes:.1f} minutes, {speakers} named speakers: {emotions}",
         )
 
 

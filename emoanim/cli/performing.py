@@ -18,6 +18,7 @@ from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.inference.voice import VOICE
 from emoanim.model import store
+from emoanim.timeline.reading import Timeline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -79,9 +80,7 @@ class Performer:
             )
         formats.warn_of_unused(outputs, self._staging)
 
-    def perform(
-        self, source: Path | str, timeline: files.PathLike | None, outputs: Sequence[Path]
-    ) -> None:
+    def perform(self, source: Path | str, timeline: Timeline, outputs: Sequence[Path]) -> None:
         """`source` is a sound's file, or text to speak."""
         if isinstance(source, Path):
             animation = self._animator.animate(source, timeline, **self._options)

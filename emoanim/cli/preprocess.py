@@ -1,13 +1,14 @@
 """`emoanim preprocess`: its flags, and what it runs."""
 
 import argparse
-import importlib.util
 from pathlib import Path
 
-from emoanim import assets
+from emoanim import assets, storage
 from emoanim.cli.arguments import number
 from emoanim.corpus.layouts import LAYOUTS
-from emoanim.errors import needs_extra
+from emoanim.corpus.splits import DEFAULT_HELD_OUT
+from emoanim.errors import InputError, needs_extra, require
+from emoanim.tracking import PATIENCE_SECONDS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,15 +25,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="DATASET", required=True, help="a folder or an object store's URL"
     )
     add(
-        "--layout", type=str.lower, choices=LAYOUTS, help="read speaker and emotion from file names"
+        "--layout",
+        type=str.lower,
+        choices=LAYOUTS,
+        help="read speaker and emotion from a corpus's file names, or the speaker from the folder",
     )
     add(
         "--held-out",
         metavar="SHARE",
         type=number(float, 0, 1),
-        default=0.1,
+        default=DEFAULT_HELD_OUT,
         help="the share of speakers for validation and test, where no split is stated "
-        "(default: 0.1)",
+        "(default: %(default)s)",
     )
     # Beam has a --dry_run of its own, which does nothing outside Dataflow.
     add("--dry-run", "--dry_run", action="store_true", help="list the clips, and write nothing")
@@ -60,18 +64,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--patience",
         metavar="SECONDS",
         type=number(float, 1, 86_400),
-        default=60.0,
-        help="skip a clip after this long with no progress (default: 60)",
+        default=PATIENCE_SECONDS,
+        help="skip a clip after this long with no progress (default: %(default)g)",
     )
 
 
 def run(args: argparse.Namespace) -> None:
+    for name in args.inputs:  # Beam takes seconds to import.
+        if not (storage.is_remote(name) or storage.is_pattern(name) or storage.exists(name)):
+            raise InputError(f"{name} does not exist")
     with needs_extra("preprocess"):
         from emoanim.pipelines.preprocess import Settings, preprocess
-
-        # Only the tracking processes import it.
-        if importlib.util.find_spec("mediapipe") is None:
-            raise ModuleNotFoundError(name="mediapipe")
+    require("preprocess", "mediapipe")
 
     preprocess(
         Settings(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from emoanim import storage
 from emoanim.cli.arguments import number
+from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.training.config import load_config, shipped_configs
 
@@ -39,6 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, args.further)
+    for location in args.data:
+        manifest.check_present(location)
     with needs_extra("train"):
         from emoanim.training.train import train
     logging.getLogger("absl").setLevel(logging.ERROR)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from emoanim import files
 from emoanim.cli.arguments import number
+from emoanim.dataset.manifest import check_present
 from emoanim.errors import needs_extra
 
 
@@ -19,6 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     files.check_writable(args.output)
+    if args.data:
+        check_present(args.data)
     with needs_extra("train"):
         from emoanim.dataset.reader import Dataset
         from emoanim.face.poses import load_poses

@@ -7,6 +7,7 @@ from pathlib import Path
 import emoanim
 from emoanim import files
 from emoanim.cli.arguments import number
+from emoanim.dataset.manifest import check_present
 from emoanim.errors import InputError, needs_extra
 
 _ZEROING_RECORDS = 200
@@ -24,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     files.check_writable(args.output)
+    check_present(args.data)
     with needs_extra("train"):
         from emoanim.dataset.reader import Dataset
         from emoanim.training import sync_model

@@ -1,6 +1,8 @@
 """The corpus CSV: a path a row and, where known, its speaker, emotion, split and sound."""
 
+import os
 import posixpath
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -42,6 +44,7 @@ class Entry(NamedTuple):
     emotion: str = ""
     split: str = ""
     sound: str | None = None
+    inner: str = ""  # Its path within its folder, glob or CSV, which stays when that is moved.
 
 
 def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
@@ -49,7 +52,7 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
     folder = posixpath.dirname(location.replace("\\", "/"))
     rows = tables.read_table(text, name, "path", _ALIASES)
     columns = {column for row in rows for column in row.cells if column}
-    for column in sorted(columns - _ALIASES.keys()):
+    for column in sorted(columns - {*_ALIASES, "reason"}):
         hint = suggestion(column, sorted(set(_ALIASES.values()) - columns))
         warnings.warn(f"{name}: the column {column!r} isn't used.{hint}", InputWarning, 2)
     for line, cells in rows:
@@ -79,6 +82,13 @@ def _located(path: str, folder: str) -> str:
         return path
     path = path.replace("\\", "/")
     if posixpath.isabs(path) or path[1:3] == ":/":
-        return posixpath.normpath(path)
+        return _as_spelt_on_disk(posixpath.normpath(path))
     scheme, mark, rest = storage.join(folder, path).rpartition("://")
-    return scheme + mark + posixpath.normpath(rest)
+    rest = posixpath.normpath(rest)
+    return scheme + mark + rest if mark else _as_spelt_on_disk(rest)
+
+
+def _as_spelt_on_disk(path: str) -> str:
+    """A Mac stores an accent apart from its letter, and a spreadsheet doesn't."""
+    spellings = (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))
+    return path if path.isascii() else next(filter(os.path.exists, spellings), path)

@@ -2,6 +2,7 @@
 
 from emoanim import storage
 from emoanim.schema import Struct
+from emoanim.tracking import PATIENCE_SECONDS
 
 
 class Job(Struct, frozen=True):
@@ -15,7 +16,7 @@ class Job(Struct, frozen=True):
     shard_counts: dict[str, int]
     use_known_labels: bool = True
     keep_crops: bool = False
-    patience_seconds: float = 60.0
+    patience_seconds: float = PATIENCE_SECONDS
     storage_flags: tuple[str, ...] = ()
 
     @property

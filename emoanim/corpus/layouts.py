@@ -1,4 +1,4 @@
-"""Speaker and emotion from the file names of public corpora."""
+"""Speaker and emotion from the file names of public corpora, or a speaker from the folder."""
 
 import re
 from collections.abc import Mapping
@@ -43,6 +43,7 @@ LAYOUTS = {
         r"/(?P<speaker>s\d\d?)(?:[._][^/]*)?/(?:[^/]+/){0,2}[a-z]{4}[\dz][a-z]\.\w+$",
         {},
     ),
+    "folders": Layout("ann/take-1.mp4", r"(?P<speaker>[^/]+)/[^/]+$(?P<emotion>)", {}),
 }
 
 

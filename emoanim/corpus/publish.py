@@ -3,6 +3,7 @@
 import collections
 import re
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,9 +14,9 @@ from emoanim import files, storage
 from emoanim.corpus import models, shards
 from emoanim.corpus.job import Job
 from emoanim.dataset import manifest, record
-from emoanim.errors import InputError, RunError
+from emoanim.dataset.manifest import STAGING
+from emoanim.errors import InputError, InputWarning, RunError
 
-STAGING = ".staging"
 _NAME = "emoanim"
 _SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
 # Readers go by these two, so they are removed first and written last.
@@ -34,6 +35,7 @@ def check_output(output: str) -> None:
         if Path(output).is_file():
             raise InputError(f"the output {output} is a file, and a data set is a folder")
         is_empty = not Path(output).is_dir() or not any(Path(output).iterdir())
+        is_ours = is_ours or Path(output, "cache", "tracks").is_dir()
     if not (is_ours or is_empty):
         raise InputError(f"the output {output} holds other files. Name a new or empty folder.")
 
@@ -62,15 +64,28 @@ def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
 
 def check_not_emptied(outcomes: Sequence[shards.Outcome], output: str) -> None:
     """A drive that isn't mounted must not cost the data set that was made from it."""
-    if any(outcome.kept for outcome in outcomes):
+    if not any(_SHARD_NAME.fullmatch(name) for name in storage.names_in(output)):
         return
-    if any(_SHARD_NAME.fullmatch(name) for name in storage.names_in(output)):
+    before, skipped = _paths_in(output), [o.segment for o in outcomes if not o.kept]
+    lost = [s for s in skipped if s.clip.path in before and s.reason.startswith("can't be read")]
+    if len(skipped) == len(outcomes) or 2 * len(lost) > len(before):
         storage.delete_folder(storage.join(output, STAGING))
-        first = outcomes[0].segment
+        first = (lost or skipped)[0]
         raise InputError(
-            f"no clip could be used, so the data set in {output} was left as it was. "
+            f"most clips can no longer be used, so the data set in {output} was left as it was. "
             f"The first is {first.clip.path}: {first.reason}"
         )
+    if gone := sorted(before - {o.segment.clip.path for o in outcomes if o.kept}):
+        note = f"the new data set lacks {len(gone)} clips of the old one, such as {gone[0]}"
+        warnings.warn(note, InputWarning, stacklevel=2)
+
+
+def _paths_in(output: str) -> set[str]:
+    try:
+        splits = manifest.read(output).splits.values()
+    except InputError:
+        return set()
+    return {entry.path for split in splits for shard in split for entry in shard.records}
 
 
 def publish(

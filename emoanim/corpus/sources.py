@@ -1,12 +1,15 @@
 """From folders, globs, files and corpus CSVs to a list of clips."""
 
+import logging
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from emoanim import storage
 from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
+from emoanim.corpus.repeats import repeats
 from emoanim.errors import InputError
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import Vocabulary, check_name
@@ -52,13 +55,10 @@ def list_clips(
         raise InputError(f"found no video or Live Link take in {', '.join(inputs)}")
     if layout:
         entries = _read_names(entries, layout)
-    # Of two rows for one file, the one that says more stands.
-    chosen: dict[str, Entry] = {}
-    for entry in sorted(entries, key=lambda e: (e.speaker, e.emotion, e.split).count("")):
-        chosen.setdefault(entry.location, entry)
-    clips: list[Clip] = []
-    for entry, split in zip(entries, splits.assign_splits(entries, held_out), strict=True):
-        reason = _fault(entry) if chosen[entry.location] is entry else "listed twice"
+    reasons = repeats(entries)
+    entries = [e._replace(split="") if r else e for e, r in zip(entries, reasons, strict=True)]
+    assigned, clips = splits.assign_splits(entries, held_out), list[Clip]()
+    for entry, split, repeat in zip(entries, assigned, reasons, strict=True):
         emotion = vocabulary.get(entry.emotion) or entry.emotion
         if emotion:
             check_name(emotion, entry.path)
@@ -72,7 +72,7 @@ def list_clips(
                 split=split,
                 is_split_stated=bool(entry.split),
                 size_bytes=storage.size_of(entry.location),
-                reason=reason,
+                reason=_printable(repeat) or _fault(entry),
             )
         )
     return clips
@@ -88,30 +88,45 @@ def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
             prefix = posixpath.dirname(name) if is_one_of_several else ""
             for entry in read_corpus_csv(location, name):
                 path = posixpath.join("" if storage.is_remote(entry.path) else prefix, entry.path)
-                yield _with_sound(entry._replace(path=path))
+                yield _with_sound(entry._replace(path=path, inner=entry.path))
         else:
             yield _with_sound(Entry(name, location))
     elif not is_folder and storage.is_pattern(name):
-        yield from _media({path: storage.absolute(path) for path in storage.matching(name)})
+        fixed = re.sub(r"[^/]*[*?\[].*", "", name)
+        paths = storage.matching(name)
+        yield from _media(
+            [Entry(p, storage.absolute(p), inner=p.removeprefix(fixed)) for p in paths]
+        )
     elif is_folder or storage.is_remote(name):
         prefix = name if is_one_of_several else ""
-        yield from _media(
-            {
-                posixpath.join(prefix, path): storage.join(location, path)
-                for path in storage.sizes_under(location)
-                if not any(part.startswith(".") for part in path.split("/"))
-            }
-        )
+        found = [
+            Entry(posixpath.join(prefix, path), storage.join(location, path), inner=path)
+            for path in storage.sizes_under(location)
+            if not any(part.startswith(".") for part in path.split("/"))
+        ]
+        media = _media(found)
+        _tell_of_the_rest(found, media, name)
+        yield from media
     else:
         raise InputError(f"{name} does not exist")
 
 
-def _media(locations: Mapping[str, str]) -> list[Entry]:
+def _tell_of_the_rest(found: list[Entry], media: list[Entry], folder: str) -> None:
+    used = {location for entry in media for location in (entry.location, entry.sound)}
+    rest = [entry.inner for entry in found if entry.location not in used]
+    if rest := sorted(rest, key=lambda path: (not _is_table(path), path)):
+        hint = " A corpus CSV counts only when it is named as an input." * _is_table(rest[0])
+        logging.getLogger(__name__).info(
+            "passed over %d other files in %s, such as %r.%s", len(rest), folder, rest[0], hint
+        )
+
+
+def _media(found: list[Entry]) -> list[Entry]:
     """The videos and takes among some files. A take's own video serves only as its sound."""
     entries = [
-        _with_sound(Entry(path, location))
-        for path, location in sorted(locations.items())
-        if path.lower().endswith(_VIDEO_SUFFIXES) or _is_take(location)
+        _with_sound(entry)
+        for entry in sorted(found)
+        if entry.path.lower().endswith(_VIDEO_SUFFIXES) or _is_take(entry.location)
     ]
     takes = {_take_stem(entry.location) for entry in entries if entry.sound}
     return [e for e in entries if _is_table(e.location) or _take_stem(e.location) not in takes]

@@ -22,7 +22,7 @@ def recognised_timeline(video: Path, landmarker: Path | None = None) -> list[Spa
     """Stretches with no usable face are neutral."""
     files.read_bytes(video, at_most=1)
     # In a stated test split, a clip is kept even if its voice doesn't match its face.
-    clip = Clip(0, video.name, Source(str(video.absolute()), ""), "", "", "test", True, 0)
+    clip = Clip(0, video.name, Source(str(video.absolute())), "", "", "test", True, 0)
     with tempfile.TemporaryDirectory() as cache:
         job = Job(
             cache=cache,

@@ -1,10 +1,13 @@
 """`emoanim.json`, which indexes every record. It is written last, and marks a data set whole."""
 
+from emoanim import schema, storage
+from emoanim.errors import InputError
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
 FILE_NAME = "emoanim.json"
 SPLITS = ("train", "validation", "test")
+STAGING = ".staging"  # A folder that is there while the data set is being made.
 
 
 class IndexEntry(Struct, frozen=True):
@@ -26,3 +29,23 @@ class Manifest(Struct, frozen=True):
     classes: tuple[str, ...]  # The recogniser's, in the order of each record's probabilities.
     has_crops: bool
     splits: dict[str, list[Shard]]
+
+
+def read(location: str) -> Manifest:
+    marker = storage.join(location, FILE_NAME)
+    try:
+        data = storage.read(marker)
+    except OSError:
+        if not storage.is_remote(location) and not storage.exists(location):
+            raise InputError(f"the data set {location} does not exist") from None
+        raise InputError(
+            f"{location} is not a whole data set: its {FILE_NAME} can't be read. "
+            "If preprocessing was interrupted, run it again."
+        ) from None
+    return schema.parse_json(data, Manifest, FORMAT_VERSION, marker)
+
+
+def check_present(location: str) -> None:
+    """Refuses a mistyped folder before the slow imports. Only `read` asks an object store."""
+    if not storage.is_remote(location) and not storage.exists(storage.join(location, FILE_NAME)):
+        read(location)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 
-from emoanim import files, schema, storage
+from emoanim import files, storage
 from emoanim.dataset import manifest, record, tfrecord
 from emoanim.errors import InputError
 
@@ -41,17 +41,7 @@ class Dataset:
     def __init__(self, location: files.PathLike, leave_out: Sequence[str] = ()) -> None:
         """Records whose paths match a shell pattern in `leave_out` are in no split."""
         self.location = storage.absolute(os.fspath(location))
-        marker = storage.join(self.location, manifest.FILE_NAME)
-        try:
-            data = storage.read(marker)
-        except OSError:
-            if not storage.is_remote(self.location) and not storage.exists(self.location):
-                raise InputError(f"the data set {location} does not exist") from None
-            raise InputError(
-                f"{location} is not a whole data set: its {manifest.FILE_NAME} can't be read. "
-                "If preprocessing was interrupted, run it again."
-            ) from None
-        self.manifest = schema.parse_json(data, manifest.Manifest, manifest.FORMAT_VERSION, marker)
+        self.manifest = manifest.read(self.location)
         self.left_out = 0
         for shard in itertools.chain(*self.manifest.splits.values()):
             kept = [e for e in shard.records if not any(fnmatch(e.path, p) for p in leave_out)]

@@ -30,17 +30,13 @@ class Contender:
 def of_model(name: str, animator: Animator) -> Contender:
     def perform(record: Record, spans: Sequence[Span]) -> np.ndarray:
         known = [
-            span
+            Span(span.start, end, span.strengths)
             for span in spans
-            if span.strengths and span.strengths.keys() <= set(animator.emotions)
+            if span.strengths.keys() <= set(animator.emotions)
+            and (end := min(span.end, record.seconds)) > span.start
         ]
-        text = ", ".join(
-            f"{span.start:.3f}-{min(span.end, record.seconds):.3f} {span.mix}"
-            for span in known
-            if span.end - span.start > 0.01
-        )
         return animator.animate(
-            record.audio, text, fps=FRAME_RATE, sample_rate=SAMPLE_RATE, style=BARE
+            record.audio, known, fps=FRAME_RATE, sample_rate=SAMPLE_RATE, style=BARE
         ).values
 
     return Contender(name, perform, animator)

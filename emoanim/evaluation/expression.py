@@ -22,7 +22,7 @@ from emoanim.labels.subject import subject_of
 from emoanim.render.view import View
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL
-from emoanim.tracking import messages, supervisor, track
+from emoanim.tracking import PATIENCE_SECONDS, messages, supervisor, track
 
 LIMITS = (
     "Projection is the size of the mean change along the shipped pose, where 1 is the whole pose. "
@@ -86,7 +86,8 @@ def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreR
             False,
             str(tracked),
         )
-        if isinstance(supervisor.ask(messages.Request(task, ()), 60.0), messages.Failed):
+        reply = supervisor.ask(messages.Request(task, ()), PATIENCE_SECONDS)
+        if isinstance(reply, messages.Failed):
             return []
         result = track.decode(tracked.read_bytes(), str(tracked))
     if not result.faces:

@@ -12,10 +12,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.face import shapes
+from emoanim.face import mouth, shapes
 from emoanim.render import head_points
 
-SHUT_MM = 2.0
 _SHIFTS = np.arange(-24, 25) / 100
 _CLOSURE_REACH_SECONDS = 0.1
 _Curve = Float[np.ndarray, "inner"]
@@ -125,7 +124,7 @@ def in_silence(predicted: _Curve, is_silent: Bool[np.ndarray, "inner"]) -> tuple
 def closure(predicted: _Curve, words: Sequence[tuple[str, float, float]]) -> tuple[float, float]:
     """Returns the share of closures made, and the share of speech that is shut."""
     clock = np.arange(len(predicted)) / FRAME_RATE
-    is_shut = predicted <= SHUT_MM
+    is_shut = predicted <= mouth.SHUT_MM
     made = [
         is_shut[np.abs(clock - start) <= _CLOSURE_REACH_SECONDS + 1e-9].any()
         for word, start, _ in words[1:]

@@ -1,14 +1,15 @@
 """Which writer serves which ending of a name, and what each needs."""
 
 import dataclasses
+import functools
 import importlib.util
+import pkgutil
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from emoanim import files
-from emoanim.errors import InputError, InputWarning, needs_extra
-from emoanim.export import glb, livelink, pictures, plot, rhubarb, tables, usd, video, vrma
+from emoanim.errors import InputError, InputWarning, require
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.render.view import TRANSPARENT
@@ -16,9 +17,10 @@ from emoanim.render.view import TRANSPARENT
 
 @dataclasses.dataclass(frozen=True)
 class Format:
-    write: Callable[[Frames, Path, Staging], None]
+    writer: str  # Imported on use, or every command would wait for all of them.
     takes_landmarks: bool = False
     shows_avatar: bool = False
+    is_picture: bool = False
     is_opaque: bool = False
     extra: tuple[str, str] | None = None  # With a module that it installs.
 
@@ -26,31 +28,35 @@ class Format:
     def is_installed(self) -> bool:
         return self.extra is None or importlib.util.find_spec(self.extra[1]) is not None
 
+    def write(self, frames: Frames, path: Path, staging: Staging) -> None:
+        pkgutil.resolve_name(f"{__package__}.{self.writer}")(frames, path, staging)
 
-_USD = Format(usd.write_usd, shows_avatar=True, extra=("usd", "pxr"))
+
+_USD = Format("usd:write_usd", shows_avatar=True, extra=("usd", "pxr"))
+_picture = functools.partial(Format, takes_landmarks=True, shows_avatar=True, is_picture=True)
 _PLOT = ("plot", "matplotlib")
 FORMATS = {
-    ".json": Format(tables.write_json, takes_landmarks=True),
-    ".csv": Format(tables.write_csv),
-    ".npz": Format(tables.write_npz, takes_landmarks=True),
-    ".npy": Format(tables.write_npy, takes_landmarks=True),
-    ".livelink.csv": Format(livelink.write_csv),
-    ".a2f.json": Format(tables.write_audio2face),
-    ".rhubarb.json": Format(rhubarb.write_json),
-    ".rhubarb.tsv": Format(rhubarb.write_tsv),
-    ".glb": Format(glb.write_glb, shows_avatar=True),
-    ".vrma": Format(vrma.write_vrma, shows_avatar=True),
+    ".json": Format("tables:write_json", takes_landmarks=True),
+    ".csv": Format("tables:write_csv"),
+    ".npz": Format("tables:write_npz", takes_landmarks=True),
+    ".npy": Format("tables:write_npy", takes_landmarks=True),
+    ".livelink.csv": Format("livelink:write_csv"),
+    ".a2f.json": Format("tables:write_audio2face"),
+    ".rhubarb.json": Format("rhubarb:write_json"),
+    ".rhubarb.tsv": Format("rhubarb:write_tsv"),
+    ".glb": Format("glb:write_glb", shows_avatar=True),
+    ".vrma": Format("vrma:write_vrma", shows_avatar=True),
     ".usd": _USD,
     ".usdc": _USD,
-    ".usda": dataclasses.replace(_USD, write=usd.write_usda),
-    ".mp4": Format(video.write_mp4, takes_landmarks=True, shows_avatar=True, is_opaque=True),
-    ".webm": Format(video.write_webm, takes_landmarks=True, shows_avatar=True),
-    ".gif": Format(pictures.write_gif, takes_landmarks=True, shows_avatar=True, is_opaque=True),
-    ".png": Format(pictures.write_pngs, takes_landmarks=True, shows_avatar=True),
-    ".plot.png": Format(plot.write_png, extra=_PLOT),
-    ".plot.svg": Format(plot.write_svg, extra=_PLOT),
-    ".timeline.txt": Format(tables.write_timeline, takes_landmarks=True),
-    ".wav": Format(video.write_wav, takes_landmarks=True),
+    ".usda": dataclasses.replace(_USD, writer="usd:write_usda"),
+    ".mp4": _picture("video:write_mp4", is_opaque=True),
+    ".webm": _picture("video:write_webm"),
+    ".gif": _picture("pictures:write_gif", is_opaque=True),
+    ".png": _picture("pictures:write_pngs"),
+    ".plot.png": Format("plot:write_png", extra=_PLOT),
+    ".plot.svg": Format("plot:write_svg", extra=_PLOT),
+    ".timeline.txt": Format("tables:write_timeline", takes_landmarks=True),
+    ".wav": Format("video:write_wav", takes_landmarks=True),
 }
 NAMES = tuple(ending[1:] for ending in FORMATS)  # As a flag or a form's field spells them.
 
@@ -81,15 +87,16 @@ def check(
         raise InputError(f"{path} can't be transparent. Use .webm or .png.")
     if name == ".mp4" and (view.width % 2 or view.height % 2):
         raise InputError(f"an MP4's width and height must be even, not {view.width}x{view.height}")
-    if chosen.extra and not chosen.is_installed:
-        with needs_extra(chosen.extra[0]):
-            raise ModuleNotFoundError(name=chosen.extra[1])
+    if chosen.extra:
+        require(*chosen.extra)
     files.check_writable(path)
     inputs = [*inputs, *(staging.avatar.gltf.paths if staging.is_custom else [])]
     if isinstance(staging.mapping, str | Path):
         inputs.append(staging.mapping)
     if name == ".png":
-        pictures.check_frames_spare(path, inputs)
+        from emoanim.export.pictures import check_frames_spare
+
+        check_frames_spare(path, inputs)
     else:
         files.check_spares(path, inputs)
 

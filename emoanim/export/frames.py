@@ -1,7 +1,6 @@
 """What every format is written from."""
 
 import dataclasses
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -21,7 +20,7 @@ class Frames:
     sound: Sound = dataclasses.field(repr=False)
     points: Float[np.ndarray, "frames 478 3"] | None = None
     head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
-    spans: Sequence[Span] = ()  # The timeline that it followed.
+    spans: list[Span] = dataclasses.field(default_factory=list)  # The timeline that it followed.
 
     def __len__(self) -> int:
         return len(self.values)

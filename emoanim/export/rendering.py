@@ -1,7 +1,6 @@
 """Drawing an animation's frames in order, on all cores."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ from tqdm import tqdm
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
+from emoanim.machine import core_count
 from emoanim.render.view import View
 
 
@@ -26,7 +26,7 @@ def render(
         else Sketcher(view)
     )
     columns = [frames.values] if frames.head is None else [frames.values, frames.head]
-    threads = min(os.cpu_count() or 1, 8)
+    threads = min(core_count(), 8)
     with ThreadPoolExecutor(threads) as pool:
         jobs = (
             pool.submit(renderer.draw, *(column[index] for column in columns))

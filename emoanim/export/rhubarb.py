@@ -23,7 +23,7 @@ def letters(weights: Float[np.ndarray, "frames 52"]) -> np.ndarray:
     )
     rules = {
         "G": (lower - upper > 0.35) & (gap < 6),
-        "A": gap < 2,
+        "A": gap < mouth.SHUT_MM,
         "F": (pucker > 0.45) & (gap < 7),
         "E": pucker > 0.3,
         "B": gap < 8,

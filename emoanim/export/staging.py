@@ -4,12 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from emoanim import files
-from emoanim.avatar import default_head
-from emoanim.avatar.avatar import Avatar, read_avatar
 from emoanim.avatar.mapping import Source, read_mapping
 from emoanim.render.view import STUDIO, Size, View
+
+if TYPE_CHECKING:
+    from emoanim.avatar.avatar import Avatar
 
 SIZE = 512
 
@@ -29,7 +31,11 @@ class Staging:
         return self.avatar_file is not None or self.mapping is not None
 
     @functools.cached_property
-    def avatar(self) -> Avatar:
+    def avatar(self) -> "Avatar":
+        # Imported late, since curves need no avatar.
+        from emoanim.avatar import default_head
+        from emoanim.avatar.avatar import read_avatar
+
         if self.avatar_file is None:
             return default_head.load(self.mapping)
         return read_avatar(Path(self.avatar_file), read_mapping(self.mapping))

@@ -18,6 +18,7 @@ LIP_GAP_MM = shapes.vector({
     "noseSneerLeft": 0.09, "noseSneerRight": 0.09,
 })  # fmt: skip
 
+SHUT_MM = 2.0  # Lips this near look shut.
 OPENERS = LIP_GAP_MM > 1.5
 _JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
 _PARTED_MM = 1.0

@@ -21,7 +21,7 @@ from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.model import store
-from emoanim.timeline.reading import open_timeline, read_timeline
+from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
@@ -48,7 +48,7 @@ class Animator:
     def animate(
         self,
         audio: files.PathLike | np.ndarray | decode.Sound,
-        emotions: files.PathLike | None = None,
+        emotions: Timeline = None,
         *,
         fps: FrameRate = 30,
         seed: int = 0,
@@ -60,7 +60,8 @@ class Animator:
 
         Args:
             audio: An audio or video file, or samples shaped [samples] or [samples, channels].
-            emotions: A timeline such as "0-1 happy, 1-3 sad:0.5", or a file that holds one.
+            emotions: A timeline such as "0-1 happy, 1-3 sad:0.5", a file that holds one, or
+                a list of `Span`.
             fps: Frames a second, such as 24, 29.97 or "30000/1001".
             seed: Chooses the blinks, the glances and the head's drift.
             sample_rate: The rate of `audio`, when it is an array.
@@ -79,7 +80,7 @@ class Animator:
     def say(
         self,
         text: str,
-        emotions: files.PathLike | None = None,
+        emotions: Timeline = None,
         *,
         voice: files.PathLike = VOICE,
         fps: FrameRate = 30,
@@ -105,7 +106,7 @@ class Animator:
 
     def stream(
         self,
-        emotions: files.PathLike | None = None,
+        emotions: Timeline = None,
         *,
         fps: FrameRate = 30,
         seed: int = 0,
@@ -173,7 +174,7 @@ def load(model: files.PathLike | None = None) -> Animator:
 
 def animate(
     audio: files.PathLike | np.ndarray,
-    emotions: files.PathLike | None = None,
+    emotions: Timeline = None,
     *,
     fps: FrameRate = 30,
     seed: int = 0,

@@ -9,6 +9,7 @@ from emoanim import files, tables
 from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.errors import InputError
 from emoanim.export.formats import FORMATS
+from emoanim.timeline.cues import split_script
 from emoanim.timeline.reading import READERS
 
 _COLUMNS = {
@@ -27,10 +28,15 @@ class Job:
     text: str = ""
     timeline: Path | str | None = None
     fault: str = ""
+    is_named: bool = False  # By the user, and not after its sound.
 
     @property
     def files(self) -> list[Path]:
         return [part for part in (self.audio, self.timeline) if isinstance(part, Path)]
+
+    @property
+    def has_emotions(self) -> bool:
+        return bool(self.timeline or split_script(self.text)[1])
 
     def source(self) -> Path | str:
         if self.fault or bool(self.audio) == bool(self.text):
@@ -42,7 +48,7 @@ class Job:
         name = PurePosixPath(self.name.replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts or not name.name:
             raise InputError(f"the output {self.name!r} must lie inside {folder}")
-        has_ending = self.name.lower().endswith(tuple(FORMATS))
+        has_ending = self.is_named and self.name.lower().endswith(tuple(FORMATS))
         return [folder / f"{name}{ending}" for ending in ([""] if has_ending else endings)]
 
 
@@ -71,7 +77,7 @@ def _in_folder(folder: Path) -> list[Job]:
 def _in_table(path: Path) -> list[Job]:
     text = files.read_text(path)
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).")
     rows = tables.find_table(text, str(path), "text", _COLUMNS)
     jobs = []
     for line, cells in rows or tables.read_table(text, str(path), "audio", _COLUMNS):
@@ -80,7 +86,8 @@ def _in_table(path: Path) -> list[Job]:
         is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
         name = cells.get("output") or (sound.stem if audio else f"line{line}")
         timeline = beside if is_file else emotions or None
+        source = sound if audio else None, cells.get("text", "")
         jobs.append(
-            Job(f"line {line}", name, sound if audio else None, cells.get("text", ""), timeline)
+            Job(f"line {line}", name, *source, timeline, is_named=bool(cells.get("output")))
         )
     return jobs

@@ -81,6 +81,10 @@ def hear(stream: Stream, audio: np.ndarray, emotion: str | None = None) -> None:
     stream._performance.hear(stream._resample(samples))
 
 
+def takes_steps(stream: Stream) -> bool:
+    return isinstance(stream._performance.runs[0], Steps)
+
+
 def steps_due(stream: Stream) -> int:
     return sum(run.steps_due for run in _due([stream])[:1])
 

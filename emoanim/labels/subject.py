@@ -85,5 +85,5 @@ def subject_of(track: Track, face_numbers: Sequence[int]) -> Subject:
         for time, portrait in zip(face.portrait_times, face.portraits, strict=True)
         if valid[np.searchsorted(track.times, time)]
     ]
-    audio = track.audio.astype(np.float32) / 32768
+    audio = track.samples
     return Subject(audio, track.times, valid, lip_gap=lip_gap, portraits=portraits, **columns)

@@ -28,7 +28,7 @@ def to_jax_export(model: StoredModel, frames: int) -> bytes:
 
 def to_onnx(model: StoredModel, frames: int) -> bytes:
     step, inputs = _step(model, frames)
-    with needs_extra("export"):
+    with needs_extra("onnx"):
         import onnx
 
         from emoanim.model import onnx_graph

@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import os
 import re
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
 
 from emoanim import assets, files, schema, storage, tensors
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.face.life import Manner
 from emoanim.model.config import ModelConfig
 
@@ -48,7 +49,7 @@ def write_model(folder: str, model: StoredModel) -> None:
 def read_model(model: files.PathLike) -> StoredModel:
     """Reads a model folder, a workdir's latest, `/best` or `@STEP`, or a shipped model by name."""
     try:
-        folder = _locate(os.fspath(model))
+        folder = locate(os.fspath(model))
         weights_file = storage.join(folder, WEIGHTS_FILE)
         info, arrays = read_info(folder), tensors.unpack(storage.read(weights_file), weights_file)
     except OSError as error:
@@ -88,7 +89,12 @@ def best_step(workdir: str) -> int | None:
     return min(losses, key=losses.__getitem__, default=None)
 
 
-def _locate(model: str) -> str:
+def locate(model: str) -> str:
+    if model in _SHIPPED:  # The shipped configs name them, and must mean the same in any folder.
+        if any(storage.exists(storage.join(model, name)) for name in (INFO_FILE, RUN_FILE)):
+            note = f"{model} is the shipped model. For your own folder, write ./{model}"
+            warnings.warn(note, InputWarning, stacklevel=2)
+        return str(_SHIPPED[model])
     if storage.exists(storage.join(model, INFO_FILE)):
         return model
     if steps := checkpoint_steps(model):
@@ -103,8 +109,6 @@ def _locate(model: str) -> str:
         if not name.isdecimal() or int(name[:20]) not in steps:
             raise InputError(f"{workdir} has no checkpoint at step {name}. It has {steps}.")
         return checkpoint_folder(workdir, int(name[:20]))
-    if model in _SHIPPED:
-        return str(_SHIPPED[model])
     if not storage.is_remote(model) and not storage.exists(model):
         raise InputError(f"the model {model} does not exist")
     raise InputError(f"{model} is not a model: it has no {INFO_FILE} and no whole checkpoint")

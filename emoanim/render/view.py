@@ -3,8 +3,6 @@
 import dataclasses
 import re
 
-from PIL import ImageColor
-
 from emoanim.errors import InputError
 
 STUDIO, TRANSPARENT = "studio", "transparent"
@@ -34,6 +32,8 @@ class View:
 
     @property
     def colour(self) -> tuple[int, ...]:
+        from PIL import ImageColor  # Late, since curves need no Pillow.
+
         # A shell takes an unquoted # for a comment, so people leave it out.
         name = re.sub(r"^(?=[0-9a-f]{6}$)", "#", self.background)
         try:

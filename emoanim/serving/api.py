@@ -60,7 +60,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 @router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS)
 async def animate(job: Asked, service: Shared, request: Request) -> FileResponse:
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
-    path = await service.lanes[job.lane].run(job.output, request)
+    path = await service.queues[job.queue].run(job.output, request)
     kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
     notes = [note[:300] for note in dict.fromkeys(job.notes)][:5]
     headers = {"Emoanim-Warnings": json.dumps(notes)} if notes else None

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from prometheus_client import Histogram
 
 from emoanim.inference import stream as streams
+from emoanim.inference.performance import Chunk
 from emoanim.inference.stream import Stream
 
 # Waiting this long for company costs less than the lone steps that it saves.
@@ -35,6 +36,15 @@ class Batcher:
             if self._rounds is None or self._rounds.done():
                 self._rounds = asyncio.create_task(self._run_rounds())
             await stepped
+
+    async def settled(self, stream: Stream) -> Chunk:
+        """A Whisper model takes no steps, and runs only now."""
+        if streams.takes_steps(stream):
+            return streams.settled(stream)
+        return await asyncio.wrap_future(self._thread.submit(streams.settled, stream))
+
+    async def finish(self, stream: Stream) -> Chunk:
+        return await asyncio.wrap_future(self._thread.submit(stream.finish))
 
     async def _run_rounds(self) -> None:
         with contextlib.suppress(TimeoutError):

@@ -17,11 +17,10 @@ from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
 from emoanim.serving import notes
 from emoanim.serving.forms import AnimateForm
-from emoanim.serving.lanes import Check
+from emoanim.serving.queues import Check
 from emoanim.serving.settings import Settings
 from emoanim.timeline.reading import READERS, Typed
 
-PICTURES = (".mp4", ".webm", ".gif", ".png")
 _RENDER_LIMIT_FPS = 30
 
 
@@ -42,9 +41,9 @@ class Job:
             )
 
     @property
-    def lane(self) -> str:
+    def queue(self) -> str:
         chosen = formats.FORMATS[self.ending]
-        if chosen.shows_avatar or chosen.extra:
+        if chosen.shows_avatar or chosen.extra or self._form.avatar or self._form.mapping:
             return "slow"
         return "quick" if self._form.text is None else "speech"
 
@@ -68,6 +67,8 @@ class Job:
             character = saved_character(form.avatar, form.mapping, self._folder)
             staging = Staging(*character, form.size, form.background, check)
             formats.check(path, staging, has_weights=True, inputs=[])
+            with notes.collected(self.notes):
+                formats.warn_of_unused([path], staging)
             animation = self.animation()
             check()
             formats.FORMATS[self.ending].write(animation, path, staging)
@@ -91,7 +92,7 @@ class Job:
         view, limit = Staging(size=self._form.size).view(), self._settings.limits.render_seconds
         cost = max(view.width * view.height / SIZE**2, 1) * self._arguments["fps"]
         longest = float(limit * _RENDER_LIMIT_FPS / cost)
-        if self.ending in PICTURES and seconds > longest:
+        if formats.FORMATS[self.ending].is_picture and seconds > longest:
             raise LimitError(
                 f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"
             )

@@ -20,7 +20,7 @@ class Metrics:
             buckets=_SECONDS,
         )
         self.queued = prometheus.Gauge(
-            "emoanim_jobs", "Requests waiting or being worked on", ["lane"], registry=registry
+            "emoanim_jobs", "Requests waiting or being worked on", ["queue"], registry=registry
         )
         self.streams = prometheus.Gauge("emoanim_streams", "Open live streams", registry=registry)
         self.latency = prometheus.Histogram(

@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 
+import jax
 import uvicorn
 
 from emoanim.errors import InputError
@@ -25,6 +26,8 @@ def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
     service = Service(animator, settings)
     with _listening(host, port, settings.limits.stall_seconds) as listener:
         _log.info("compiling")
+        # Each result is awaited at once, so handing the work to one more thread only delays it.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
         service.warm_up()
         config = uvicorn.Config(
             make_app(service),
@@ -55,8 +58,8 @@ class _DrainingServer(uvicorn.Server):
         deadline = time.monotonic() + self._service.settings.limits.drain_seconds
         while self.server_state.tasks and time.monotonic() < deadline and not self.force_exit:
             await asyncio.sleep(0.05)
-        for lane in self._service.lanes.values():
-            lane.closed.set()
+        for queue in self._service.queues.values():
+            queue.closed.set()
         await super().shutdown(sockets)
 
 

@@ -10,8 +10,8 @@ from emoanim.export.rendering import render
 from emoanim.export.staging import Staging
 from emoanim.inference.animator import Animator
 from emoanim.serving.batcher import Batcher
-from emoanim.serving.lanes import Lane
 from emoanim.serving.metrics import Metrics
+from emoanim.serving.queues import WorkQueue
 from emoanim.serving.settings import Settings
 
 
@@ -23,8 +23,8 @@ class Service:
         self.metrics = metrics = Metrics()
         self.batcher = Batcher(metrics.batches)
         # Curves never wait behind a video, or behind speech that is being made.
-        self.lanes = {
-            name: Lane(threads, settings.limits.queue, metrics.queued.labels(name))
+        self.queues = {
+            name: WorkQueue(threads, settings.limits.queue, metrics.queued.labels(name))
             for name, threads in {"quick": 2, "speech": 1, "slow": 1}.items()
         }
         self.draining = asyncio.Event()

@@ -127,7 +127,7 @@ class _Session:
         self._heard += len(samples)
         is_hurried = self._service.stream_count == 1 or bool(self._inbox)
         await self._service.batcher.catch_up(self._stream, is_hurried)
-        await self._send_frames(streams.settled(self._stream))
+        await self._send_frames(await self._service.batcher.settled(self._stream))
         self._service.metrics.latency.observe(time.monotonic() - audio.arrival)
 
     async def _feel(self, emotion: str) -> None:
@@ -139,7 +139,7 @@ class _Session:
 
     async def _end(self, is_interrupted: bool) -> None:
         if self._heard and not is_interrupted:
-            await self._send_frames(self._stream.finish())
+            await self._send_frames(await self._service.batcher.finish(self._stream))
         kind = "interrupted" if is_interrupted else "finished"
         await self._send(kind, {"utterance": self._utterance})
         self._begin(self._utterance + 1)

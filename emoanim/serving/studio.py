@@ -58,7 +58,7 @@ async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -
         video.write_wav(animation, path, Staging())
         return _json({"wav": path.read_bytes(), "spans": animation.spans})
 
-    return await service.lanes[job.lane].run(work, request)
+    return await service.queues[job.queue].run(work, request)
 
 
 @router.post("/studio/curves")
@@ -67,7 +67,7 @@ async def curves(job: Asked, service: Shared, request: Request) -> Response:
         animation = job.animation()
         return _json(messages.curves(animation, with_presets=True) | {"spans": animation.spans})
 
-    return await service.lanes[job.lane].run(work, request)
+    return await service.queues[job.queue].run(work, request)
 
 
 @router.post("/studio/rig")
@@ -78,7 +78,7 @@ async def rig(
         with jobs.hidden(folder):
             return _json(_described(Staging(*jobs.saved_character(avatar, None, folder)).avatar))
 
-    return await service.lanes["quick"].run(work, request)
+    return await service.queues["slow" if avatar else "quick"].run(work, request)
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:

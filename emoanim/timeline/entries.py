@@ -10,6 +10,7 @@ from emoanim.errors import InputError, InputWarning
 from emoanim.timeline.spans import Span
 
 MAX_ENTRIES = 20_000
+_ROUNDING_SECONDS = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,14 +47,18 @@ def arranged(entries: Sequence[Entry], seconds: float) -> list[Span]:
         elif later.start < earlier.end - 1e-6:
             raise InputError(f"the spans {first.text!r} and {second.text!r} overlap")
     last = max((time for s in spans for time in (s.start, s.end) if time < math.inf), default=0)
-    if last > seconds + 0.01:
+    if last > seconds + _ROUNDING_SECONDS:
         warnings.warn(
             f"the timeline runs to {last:g} s but the audio ends at {seconds:.2f} s; "
             "the rest is cut",
             InputWarning,
             stacklevel=2,
         )
-    return [Span(s.start, min(s.end, seconds), s.strengths) for s in spans if s.start < seconds]
+    spans = [Span(s.start, min(s.end, seconds), s.strengths) for s in spans if s.start < seconds]
+    # A rounded end is still the sound's end, where an emotion holds and doesn't fade.
+    if spans and spans[-1].end > seconds - _ROUNDING_SECONDS:
+        spans[-1] = Span(spans[-1].start, seconds, spans[-1].strengths)
+    return spans
 
 
 def _placed(entries: Sequence[Entry], seconds: float) -> list[Span]:

@@ -11,9 +11,10 @@ from emoanim.errors import InputError, located
 from emoanim.timeline import cues, documents, rows
 from emoanim.timeline.entries import Entry, arranged
 from emoanim.timeline.spans import Span
-from emoanim.timeline.text import read_entries
+from emoanim.timeline.text import parse_mix, read_entries
 from emoanim.timeline.vocabulary import Vocabulary
 
+Timeline = files.PathLike | list[Span] | tuple[Span, ...] | None
 READERS: dict[str, Callable[[str, Vocabulary], list[Entry]]] = {
     ".txt": rows.read_text_or_table,
     ".csv": rows.read_text_or_table,
@@ -30,19 +31,15 @@ class Typed(str):
     """A timeline from someone else's machine, which is never taken for the name of a file."""
 
 
-def read_timeline(
-    timeline: files.PathLike | None, vocabulary: Vocabulary, seconds: float
-) -> list[Span]:
+def read_timeline(timeline: Timeline, vocabulary: Vocabulary, seconds: float) -> list[Span]:
     """Ordered spans over a sound that lasts `seconds`."""
     return open_timeline(timeline, vocabulary)(seconds)
 
 
-def open_timeline(
-    timeline: files.PathLike | None, vocabulary: Vocabulary
-) -> Callable[[float], list[Span]]:
+def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float], list[Span]]:
     """Reads it now and lays it over a sound later, so that a typo needn't wait for the sound."""
-    if timeline is None:
-        return lambda _: []
+    if timeline is None or isinstance(timeline, list | tuple):
+        return functools.partial(arranged, [_entry(span, vocabulary) for span in timeline or ()])
     if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
         return functools.partial(arranged, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
@@ -52,6 +49,14 @@ def open_timeline(
         if not entries:
             raise InputError("the timeline is empty")
     return located(timeline)(functools.partial(arranged, entries))
+
+
+def _entry(span: Span, vocabulary: Vocabulary) -> Entry:
+    if not isinstance(span, Span) or not 0 <= span.start < span.end:
+        raise InputError(f"{span!r} is not a Span with 0 <= start < end")
+    mix = "+".join(f"{name}:{strength:f}" for name, strength in span.strengths.items())
+    strengths = parse_mix(mix, vocabulary) if mix else {}
+    return Entry(str(span), strengths, span.start, span.end - span.start)
 
 
 def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:

@@ -34,6 +34,10 @@ class Track:
     times: Float[np.ndarray, "frames"]
     faces: Sequence[Face]
 
+    @property
+    def samples(self) -> Float[np.ndarray, "samples"]:
+        return self.audio.astype(np.float32) / 32768
+
 
 class _Header(schema.Struct, frozen=True):
     version: int

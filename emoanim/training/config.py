@@ -58,8 +58,15 @@ class OptimiserConfig(Struct, frozen=True):
     warmup_steps: Whole = 50
     weight_decay: Amount = 0.05
     clip_norm: Amount = 1.0  # 0 turns it off.
-    # Parameters whose paths start with one of these aren't trained.
+    # Parts of the network, like "blocks/0", that aren't trained.
     freeze: tuple[str, ...] = ()
+
+    def freezes(self, path: str) -> bool:
+        return any(is_within(path, part) for part in self.freeze)
+
+
+def is_within(path: str, part: str) -> bool:
+    return f"{path}/".startswith(f"{part.rstrip('/')}/")
 
 
 class ScaleConfig(Struct, frozen=True):
@@ -74,7 +81,7 @@ class ScaleConfig(Struct, frozen=True):
 
 
 class LogConfig(Struct, frozen=True):
-    """A run may resume with other values."""
+    """A run may resume with other values, except for `validation_batches`."""
 
     every: Count = 20
     checkpoint_every: Count = 500

@@ -16,7 +16,7 @@ from emoanim import assets, storage
 from emoanim.errors import InputError, needs_extra
 from emoanim.inference.animator import Animator
 from emoanim.model.store import StoredModel
-from emoanim.training.plan import RunInfo
+from emoanim.training.workdir import RunInfo
 
 METRICS_FILE = "metrics.jsonl"
 _PREVIEW_FPS = 15

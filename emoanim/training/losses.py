@@ -14,7 +14,7 @@ _Outputs = Float[Array, "batch frames outputs"]
 _GAP_WEIGHT, _VELOCITY_WEIGHT = 1.0, 1.5
 _SMALL_ERROR = 0.05
 _GAP_SOFTENING_MM = 2.0
-_SHUT_MM, _OPEN_MM, _CLOSURE_FRAMES = 2.0, 5.0, 8
+_OPEN_MM, _CLOSURE_FRAMES = 5.0, 8
 
 
 def total_loss(
@@ -88,7 +88,7 @@ def _is_closure(gap_mm: Float[Array, "batch frames"]) -> Bool[Array, "batch fram
         )
         for padding in ((_CLOSURE_FRAMES, 0), (0, _CLOSURE_FRAMES))
     )
-    return (gap_mm < _SHUT_MM) & (jnp.minimum(before, after) > _OPEN_MM)
+    return (gap_mm < mouth.SHUT_MM) & (jnp.minimum(before, after) > _OPEN_MM)
 
 
 def _soft_abs(x: Array, softness: float) -> Array:

@@ -1,18 +1,17 @@
-"""Everything that a run needs before it compiles, checked against its config and workdir."""
+"""Everything that a run needs before it compiles, checked against its config."""
 
 import collections
 import dataclasses
 import functools
 import hashlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from emoanim import assets, files, schema, storage
+from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face.life import Manner
@@ -22,19 +21,11 @@ from emoanim.model import store
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
 from emoanim.training.config import TrainConfig
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import Mixture, Source, Stream
+from emoanim.training.sampling import Batches, Mixture, Source
 from emoanim.training.speech import taught_speech
+from emoanim.training.workdir import FORMAT_VERSION, RunInfo
 
-FORMAT_VERSION = 1
-_MAY_CHANGE = ("steps", "scale.", "log.")
 _SCARCE_SECONDS = 5.0
-
-
-class RunInfo(schema.Struct, frozen=True):
-    version: int
-    config: TrainConfig
-    emotions: dict[str, tuple[str, ...]]
-    data_digest: str
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,8 +34,8 @@ class Plan:
     init: store.StoredModel | None
     manners: dict[str, Manner]
     mixture: Mixture
-    training: Stream
-    validation: Stream
+    training: Batches
+    validation: Batches
     has_validation_split: bool
 
 
@@ -95,47 +86,16 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
         init,
         (init.info.manners if init else {}) | library.manners,
         mixture,
-        Stream(mixture, functools.partial(make, is_training=True), config.batch_size, config.seed),
+        Batches(mixture, functools.partial(make, is_training=True), config.batch_size, config.seed),
         # Every speaker counts the same here, since what matters is how it does on new voices.
-        Stream(
+        Batches(
             Mixture(held_out, (), 1.0) if held_out else mixture,
             functools.partial(make, is_training=False),
-            config.batch_size // config.scale.accumulate,
+            config.batch_size,
             seed=0,
         ),
         bool(held_out),
     )
-
-
-def check_workdir(workdir: str, info: RunInfo) -> None:
-    """Refuses a folder that holds something else, or another run."""
-    location = storage.join(workdir, store.RUN_FILE)
-    if not storage.exists(location):
-        is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
-        if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
-            raise InputError(
-                f"the workdir {workdir} holds other files. Name a new or empty folder."
-            )
-        if not storage.is_remote(workdir):
-            files.make_folder(Path(workdir))
-        return
-    # Other tools write a run.json too, so it must be read before anything is replaced.
-    before = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
-    if not store.checkpoint_steps(workdir):
-        return  # Nothing was saved, so nothing can be lost.
-    old, new = (dict(_flattened(msgspec.to_builtins(run.config))) for run in (before, info))
-    changes = [
-        f"{key} was {old[key]} and is now {new[key]}"
-        for key in new
-        if old[key] != new[key] and not key.startswith(_MAY_CHANGE)
-    ]
-    if not changes and (before.data_digest, before.emotions) != (info.data_digest, info.emotions):
-        changes.append("the data or the poses differ")
-    if changes:
-        raise InputError(
-            f"the workdir {workdir} holds another run: {'; '.join(changes)}. "
-            f"Use a new workdir, with init={workdir} to build on this one."
-        )
 
 
 def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_count: int) -> None:
@@ -176,11 +136,3 @@ def _warn_of_emotions(
             InputWarning,
             stacklevel=3,
         )
-
-
-def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value

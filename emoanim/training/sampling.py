@@ -55,7 +55,7 @@ class Mixture:
         return source[index]
 
 
-class Stream:
+class Batches:
     def __init__(
         self,
         mixture: Mixture,

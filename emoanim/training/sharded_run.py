@@ -60,9 +60,16 @@ class ShardedRun:
         return costs.get("flops", 0.0) * self._config.scale.accumulate
 
     def validate(self) -> dict[str, float]:
+        """On the same examples at any scale, so that a resumed run's losses can be compared."""
+        count = self._config.scale.accumulate
+        parts = (
+            {name: array[part::count] for name, array in rows.items()}
+            for rows in self._plan.validation.batches(range(self._config.log.validation_batches))
+            for part in range(count)
+        )
         scores = [
             self._validation_step(self.state.parameters, self._frontend, self.place(rows, False))
-            for rows in self._plan.validation.batches(range(self._config.log.validation_batches))
+            for rows in parts
         ]
         return {
             name: float(np.mean([s[name] for s in scores]))

@@ -55,7 +55,13 @@ def taught_speech(
     if teacher.output == "landmarks":
         raise InputError("the teacher must give weights, and this one gives landmarks")
     groups = [_sound_files(name) for name in inputs]
-    sounds = {path: open_sound(path) for group in groups for path in group}
+    # They go into the run's digest, so they mustn't depend on where the folder lies.
+    names = {
+        path: Path(given.resolve().name, path.relative_to(given)).as_posix()
+        for given, group in zip(inputs, groups, strict=True)
+        for path in group
+    }
+    sounds = {path: open_sound(path) for path in names}
     hours = sum(sound.seconds for sound in sounds.values()) / 3600
     if hours > MAX_HOURS:
         raise InputError(f"--speech is longer than the limit of {MAX_HOURS} hours")
@@ -63,7 +69,7 @@ def taught_speech(
     logging.getLogger(__name__).info("labelling %.0f minutes of speech", hours * 60)
     records = {
         path: [
-            _record(str(path), piece, number * _PIECE_SECONDS, teacher, phones[path])
+            _record(names[path], piece, number * _PIECE_SECONDS, teacher, phones[path])
             for number, piece in enumerate(
                 in_pieces(sound.chunks(SAMPLE_RATE), _PIECE_SECONDS * SAMPLE_RATE)
             )
@@ -80,7 +86,7 @@ def taught_speech(
 def _sound_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if found := sorted(file for file in path.rglob("*") if file.suffix.lower() in SOUND_SUFFIXES):
+    if found := sorted(f for f in path.rglob("[!.]*") if f.suffix.lower() in SOUND_SUFFIXES):
         return found
     raise InputError(f"{path} holds no file ending in {', '.join(SOUND_SUFFIXES)}")
 

@@ -93,8 +93,8 @@ class Learner:
         )
 
     def _trained(self, parameters: Arrays) -> dict[str, Array]:
-        frozen = self.config.optimiser.freeze
-        return {path: array for path, array in parameters.items() if not path.startswith(frozen)}
+        is_frozen = self.config.optimiser.freezes
+        return {path: array for path, array in parameters.items() if not is_frozen(path)}
 
 
 def _update_rule(

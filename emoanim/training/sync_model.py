@@ -16,7 +16,7 @@ from emoanim.labels import sync, sync_model
 from emoanim.labels.sync_model import SyncHeader, SyncModel
 from emoanim.training.config import DataConfig, TrainConfig
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import Mixture, Source, Stream
+from emoanim.training.sampling import Batches, Mixture, Source
 
 _WIDTH = 96
 _BATCH_SIZE = 16
@@ -28,7 +28,7 @@ def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:
     config = TrainConfig(data=DataConfig(prior=0.0))
     make = ExampleMaker(config, ("any",), shapes.vector({})[None])
     mixture = Mixture(sources, [1.0] * len(sources), config.data.speaker_balance)
-    stream = Stream(mixture, functools.partial(make, is_training=True), _BATCH_SIZE, seed=0)
+    examples = Batches(mixture, functools.partial(make, is_training=True), _BATCH_SIZE, seed=0)
     filters = spectrum.mel_filters()
     optimiser = optax.adamw(
         optax.warmup_cosine_decay_schedule(0, 3e-3, steps // 20, steps), weight_decay=0.05
@@ -55,7 +55,7 @@ def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:
     parameters = _initial_parameters()
     state = optimiser.init(parameters)
     for batch in tqdm(
-        stream.batches(range(steps), threads=2), total=steps, unit="step", disable=None
+        examples.batches(range(steps), threads=2), total=steps, unit="step", disable=None
     ):
         openness = sync_model.openness_of(mouth.lip_gap(batch["targets"]))
         parameters, state = step(parameters, state, batch["samples"], openness, batch["is_known"])

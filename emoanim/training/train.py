@@ -17,8 +17,9 @@ from emoanim.model import store
 from emoanim.training import checkpoints, sharding, throughput
 from emoanim.training.config import TrainConfig
 from emoanim.training.journal import Journal
-from emoanim.training.plan import check_workdir, make_plan
+from emoanim.training.plan import make_plan
 from emoanim.training.sharded_run import ShardedRun
+from emoanim.training.workdir import check_config, claim
 
 _STILL_AMPLITUDE = 0.2
 _PROFILED_STEP = 5  # Counted from where this process starts.
@@ -35,9 +36,10 @@ def train(
             f"batch_size is {config.batch_size}, which doesn't divide over {mesh.size} devices "
             f"and {config.scale.accumulate} accumulation steps"
         )
+    check_config(workdir, config)
     _announce("reading the data")
     plan = make_plan(config, data, speech)
-    check_workdir(workdir, plan.info)
+    claim(workdir, plan.info)
     run = ShardedRun(plan, workdir, mesh)
     done = int(run.state.step)
     sharding.check_hosts_agree(done, "the last checkpoint. Every host must see the same workdir")

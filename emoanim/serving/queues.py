@@ -16,7 +16,7 @@ _Result = TypeVar("_Result")
 Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 
-class Lane:
+class WorkQueue:
     def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
         self._pool = ThreadPoolExecutor(threads, initializer=_yield_to_streams)
         self._most, self.count = most, 0

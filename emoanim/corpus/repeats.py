@@ -1,0 +1,45 @@
+"""Inputs that repeat another, and could otherwise be in both training and a test."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+
+from emoanim import storage
+from emoanim.corpus.corpus_csv import Entry
+
+_GLANCE_BYTES = 1 << 16
+
+
+def repeats(entries: Sequence[Entry]) -> list[str]:
+    """Why each is left out, if it is. Of those that are the same, the one that says most stands."""
+    blanks = [(entry.speaker, entry.emotion, entry.split).count("") for entry in entries]
+    reasons, firsts = [""] * len(entries), dict[str, int]()
+    for number in sorted(range(len(entries)), key=blanks.__getitem__):
+        if firsts.setdefault(entries[number].location, number) != number:
+            reasons[number] = "listed twice"
+    # In an object store, this would take requests for every file.
+    groups = [[at for at in firsts if not storage.is_remote(at) and storage.size_of(at)]]
+    for key in storage.size_of, _glance, _whole:
+        groups = [alike for group in groups for alike in _sharing(key, group)]
+    for first, *others in groups:
+        for location in others:
+            reasons[firsts[location]] = f"duplicate: the same as {entries[firsts[first]].path}"
+    return reasons
+
+
+def _sharing(key: Callable[[str], Hashable], locations: list[str]) -> list[list[str]]:
+    groups = collections.defaultdict(list)
+    for location in locations:
+        with contextlib.suppress(OSError):  # A worker will say why it can't be read.
+            groups[key(location)].append(location)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _glance(location: str) -> int:
+    with Path(location).open("rb") as file:
+        return hash(file.read(_GLANCE_BYTES))
+
+
+def _whole(location: str) -> str:
+    return storage.fingerprint(location, lambda: None)

@@ -1,0 +1,73 @@
+"""The record of a run in its workdir, and whether a command may go on with that run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from emoanim import files, schema, storage
+from emoanim.errors import InputError
+from emoanim.model import store
+from emoanim.training.config import TrainConfig
+
+FORMAT_VERSION = 1
+_MAY_CHANGE = ("steps", "scale.", "log.")
+_DECIDES_THE_BEST = "log.validation_batches"
+
+
+class RunInfo(schema.Struct, frozen=True):
+    version: int
+    config: TrainConfig
+    emotions: dict[str, tuple[str, ...]]
+    data_digest: str
+
+
+def check_config(workdir: str, config: TrainConfig) -> None:
+    """Refuses a folder that holds something else, or a run with other settings."""
+    if before := _resumable(workdir):
+        old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
+        if changes := [
+            f"{key} was {old[key]} and is now {new[key]}"
+            for key in new
+            if old[key] != new[key]
+            and (key == _DECIDES_THE_BEST or not key.startswith(_MAY_CHANGE))
+        ]:
+            _refuse(workdir, "; ".join(changes))
+
+
+def claim(workdir: str, info: RunInfo) -> None:
+    """Refuses a run on other data, which is known only once that has been read."""
+    before = _resumable(workdir) or info
+    if (before.data_digest, before.emotions) != (info.data_digest, info.emotions):
+        _refuse(workdir, "the data or the poses differ")
+    if not storage.is_remote(workdir):
+        files.make_folder(Path(workdir))
+
+
+def _resumable(workdir: str) -> RunInfo | None:
+    """None where nothing was saved, and so nothing can be lost."""
+    location = storage.join(workdir, store.RUN_FILE)
+    if storage.exists(location):
+        # Other tools write a run.json too, so it must be read before anything is replaced.
+        info = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
+        return info if store.checkpoint_steps(workdir) else None
+    is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
+    if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
+        raise InputError(f"the workdir {workdir} holds other files. Name a new or empty folder.")
+    return None
+
+
+def _refuse(workdir: str, difference: str) -> NoReturn:
+    raise InputError(
+        f"the workdir {workdir} holds another run: {difference}. "
+        f"Use a new workdir, with init={workdir} to build on this one."
+    )
+
+
+def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
