@@ -158,7 +158,7 @@ def test_a_setting_that_does_not_fit_is_named_with_what_would(cli, tmp_path, arg
 
 
 def test_freezing_goes_by_whole_names():
-    freezes = load_config("finetune").optimiser.freezes
+    freezes = load_config("tiny", ["optimiser.freeze=[blocks/1]"]).optimiser.freezes
     assert [freezes(f"blocks/{n}/feed_in/bias") for n in (1, 2, 10)] == [True, False, False]
 
 
@@ -317,30 +317,22 @@ def test_emotions_without_data_and_a_still_face_are_warned_of(dataset, tmp_path,
     assert "nearly still" in said
 
 
-def test_a_new_emotion_is_learned_from_a_pose_alone(workdir, tmp_path, cli):
+def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path, cli):
     (tmp_path / "poses.yaml").write_text(
         "emotions: {smug: {synonyms: [cocky], pose: {mouthSmileLeft: 1}}}"
     )
-    settings = [
-        f"init={workdir}",
-        f"data.teacher={workdir}",
-        f"data.poses=[default, {tmp_path}/poses.yaml]",
-    ]
-    quick = [
-        "steps=150",
-        "optimiser.learning_rate=0.005",
-        "optimiser.freeze=[project]",
-        "data.augment=false",
-    ]
+    settings = [f"data.poses=[default, {tmp_path}/poses.yaml]"]
+    quick = ["data.augment=false", "model.window_frames=120", "log.validation_batches=0"]
     assert cli("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick)[0] == 0
     left, right = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthSmileRight"]
     smug, happy = (
         animate(tmp_path / "run", name).weights.mean(axis=0) for name in ("cocky", "happy")
     )
-    assert smug[left] > 0.6 > 0.3 > smug[right]
+    assert smug[left] > 0.75 > 0.15 > smug[right]
     assert happy[[left, right]].min() > 0.5
     before, after = (
-        store.read_model(path).parameters["project/kernel"] for path in (workdir, tmp_path / "run")
+        store.read_model(path).parameters["project/kernel"]
+        for path in ("default", tmp_path / "run")
     )
     np.testing.assert_array_equal(before, after)
 
