@@ -6,6 +6,6 @@ steps: 150
 batch_size: 8
 data: {even_amplitude: false, tracked_lip_shapes: false}
 # Only the emotions' way in and the output learn. A few sentences would overwrite the rest.
-optimiser: {learning_rate: 0.002, warmup_steps: 20, weight_decay: 0, freeze: [project, convolve, blocks]}
+optimiser: {learning_rate: 0.005, warmup_steps: 20, weight_decay: 0, freeze: [project, convolve, blocks]}
 loss: {closures: 2, lip_shapes: 2}
 log: {checkpoint_every: 50, validation_batches: 4}

@@ -2,13 +2,14 @@ import wave
 
 import av
 import jax
-import librosa
 import numpy as np
 import pytest
+import scipy.signal
 
 from emoanim.audio import features, spectrum, whisper
 from emoanim.audio.decode import audio_frame, open_sound
 from emoanim.errors import InputError
+from emoanim.model import store
 from emoanim.tracking.video import probe
 
 
@@ -92,19 +93,19 @@ def test_bad_arrays_are_refused(samples, rate, cause):
         open_sound(samples, rate)
 
 
-def test_mel_and_mfcc_match_librosa():
+def test_mel_and_mfcc_match_scipys_spectrogram_under_librosas_bases():
     samples = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
-    power = librosa.feature.melspectrogram(
-        y=samples, sr=16_000, n_fft=400, hop_length=160, n_mels=80
-    )
-    expected = np.log10(power[:, :100]) / 4 + 1
+    librosas = store.read_model("default").constants  # Made by librosa itself.
+    fft = scipy.signal.ShortTimeFFT.from_window("hann", 16_000, 400, 240, scale_to=None)
+    power = librosas["mel_filters"].T @ fft.spectrogram(samples, p0=0, p1=100)
+    expected = np.log10(power) / 4 + 1
     bases = jax.device_put(features.spectral_bases())
     np.testing.assert_allclose(
         spectrum.log_mel(samples, spectrum.mel_filters()), expected.T, atol=1e-4
     )
     mfcc = features.extract("mfcc", bases, jax.numpy.asarray(samples[None]))
     np.testing.assert_allclose(
-        mfcc.reshape(100, 20)[1:], librosa.feature.mfcc(S=expected).T[:-1], atol=1e-3
+        mfcc.reshape(100, 20)[1:], (expected.T @ librosas["cepstral"])[:-1], atol=1e-3
     )
 
 

@@ -19,6 +19,9 @@ from emoanim.face import mouth, shapes
 from emoanim.inference.style import BARE
 from emoanim.model import store
 from emoanim.training.config import load_config
+from emoanim.training.plan import make_plan
+from emoanim.training.sharded_run import ShardedRun
+from emoanim.training.sharding import make_mesh
 from emoanim.training.speech import taught_speech
 from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
 from tests.test_audio import write_wav
@@ -172,18 +175,10 @@ def test_speech_is_known_by_the_same_names_wherever_it_lies(tmp_path, monkeypatc
         assert [entry.path for entry in source.entries] == ["voices/a.wav"]
 
 
-def test_validation_is_the_same_with_accumulation(dataset, tmp_path, cli):
-    assert cli(*command(dataset, tmp_path, "optimiser.learning_rate=0", "steps=1"))[0] == 0
-    assert (
-        cli(
-            *command(
-                dataset, tmp_path, "optimiser.learning_rate=0", "steps=2", "scale.accumulate=2"
-            )
-        )[0]
-        == 0
-    )
-    whole, in_parts = metrics(tmp_path, "validation/loss")
-    assert in_parts == pytest.approx(whole, rel=0.02)
+def test_validation_is_the_same_with_accumulation(dataset, reference):
+    plan = make_plan(load_config("tiny", [*STEPS, "scale.accumulate=2"]), [str(dataset)], [])
+    in_parts = ShardedRun(plan, str(reference), make_mesh(1)).validate()["loss"]
+    assert in_parts == pytest.approx(metrics(reference, "validation/loss")[-1], rel=0.02)
 
 
 def test_a_shipped_models_name_means_the_same_in_any_folder(reference, tmp_path, monkeypatch):
@@ -218,12 +213,13 @@ def test_data_and_workdir_may_be_in_an_object_store(dataset, reference, s3, monk
 
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3)
     storage.copy_folder(str(dataset), "s3://bucket/data")
-    arguments = command("s3://bucket/data", "s3://bucket/run", "log.keep=3")
-    assert cli(*arguments)[0] == 0
+    assert "holds other files" in cli(*command(dataset, "s3://bucket/data"))[1]
+    storage.copy_folder(str(reference), "s3://bucket/run")
     storage.delete(["s3://bucket/run/checkpoints/0000012/model.json"])
-    assert "from step 8" in cli(*arguments)[1]
-    for path, array in store.read_model("s3://bucket/run").parameters.items():
-        np.testing.assert_allclose(array, store.read_model(reference).parameters[path], atol=1e-6)
+    assert "from step 8" in cli(*command("s3://bucket/data", "s3://bucket/run"))[1]
+    resumed, whole = (store.read_model(run) for run in ("s3://bucket/run", reference))
+    for path, array in resumed.parameters.items():
+        np.testing.assert_allclose(array, whole.parameters[path], atol=1e-6)
 
 
 def test_the_best_and_the_latest_checkpoints_are_kept(reference, tmp_path):
@@ -317,13 +313,13 @@ def test_emotions_without_data_and_a_still_face_are_warned_of(dataset, tmp_path,
     assert "nearly still" in said
 
 
-def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path, cli):
+def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path):
     (tmp_path / "poses.yaml").write_text(
         "emotions: {smug: {synonyms: [cocky], pose: {mouthSmileLeft: 1}}}"
     )
     settings = [f"data.poses=[default, {tmp_path}/poses.yaml]"]
     quick = ["data.augment=false", "model.window_frames=120", "log.validation_batches=0"]
-    assert cli("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick)[0] == 0
+    finish(start("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick))
     left, right = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthSmileRight"]
     smug, happy = (
         animate(tmp_path / "run", name).weights.mean(axis=0) for name in ("cocky", "happy")

@@ -19,10 +19,10 @@ WIDTHS = {
 
 def spectral_bases() -> dict[str, np.ndarray]:
     """librosa's filter bank and cepstral transform, as matrices that a model stores."""
-    import librosa
+    import scipy.fft  # librosa's own MFCC is this, and its first import compiles for half a minute.
 
-    cepstral = librosa.feature.mfcc(S=np.eye(spectrum.MEL_BANDS, dtype=np.float32), n_mfcc=_CEPSTRA)
-    return {"mel_filters": spectrum.mel_filters(), "cepstral": np.ascontiguousarray(cepstral.T)}
+    cepstral = scipy.fft.dct(np.eye(spectrum.MEL_BANDS, dtype=np.float32), norm="ortho")
+    return {"mel_filters": spectrum.mel_filters(), "cepstral": cepstral[:, :_CEPSTRA].copy()}
 
 
 def pretrained_weights(kind: str) -> dict[str, np.ndarray]:

@@ -4,9 +4,9 @@ import functools
 from typing import Any
 
 import av
-import librosa
 import numpy as np
 import scipy.fft
+import soxr
 from jaxtyping import Complex, Float
 
 from emoanim.audio.clock import SAMPLE_RATE
@@ -24,8 +24,7 @@ def draw_speed(rng: np.random.Generator) -> float:
 
 def at_speed(samples: Float[np.ndarray, "source"], speed: float, length: int) -> _Samples:
     rate = round(SAMPLE_RATE * speed)
-    played = librosa.resample(samples, orig_sr=rate, target_sr=SAMPLE_RATE, res_type="soxr_lq")
-    return librosa.util.fix_length(played, size=length)
+    return _fitted(soxr.resample(samples, rate, SAMPLE_RATE, quality="LQ"), length)
 
 
 def degraded(samples: _Samples, rng: np.random.Generator) -> _Samples:
@@ -55,7 +54,11 @@ def through_mp3(samples: _Samples, bit_rate: int) -> _Samples:
     decoder: Any = av.CodecContext.create("mp3float", "r")
     packets = [*encoder.encode(audio_frame(samples, SAMPLE_RATE)), *encoder.encode(None)]
     frames = [frame.to_ndarray()[0] for packet in packets for frame in decoder.decode(packet)]
-    return librosa.util.fix_length(np.concatenate(frames), size=len(samples))
+    return _fitted(np.concatenate(frames), len(samples))
+
+
+def _fitted(samples: Float[np.ndarray, "source"], length: int) -> _Samples:
+    return np.pad(samples[:length], (0, max(length - len(samples), 0)))
 
 
 def _from_db(decibels: float) -> float:
