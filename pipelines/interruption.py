@@ -1,11 +1,12 @@
-"""One message, not a traceback from each of Beam's threads, when local workers are ended."""
+"""Waiting for a pipeline, so that a lost local worker or Ctrl-C ends it at once, with one line."""
 
 import contextlib
 import logging
-import queue
 import threading
-from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from typing import Any
+
+import apache_beam as beam
 
 from emoanim.errors import RunError
 
@@ -13,25 +14,34 @@ _WORKER_THREAD = "run_worker"  # Beam's, which waits for one worker process.
 _REPEATERS = ("worker.data_plane", "portability.fn_api_runner.worker_handlers")
 
 
-@contextlib.contextmanager
-def quiet_when_interrupted() -> Iterator[None]:
-    """A step's own error is raised in this thread, and passes through."""
-    losses = queue.SimpleQueue[BaseException]()
+def run_to_its_end(pipeline: beam.Pipeline) -> None:
+    """Beam gets a thread of its own, because it waits for ever on a worker that dies when idle."""
+    ended, lost = Future[None](), Future[BaseException]()
+
+    def run() -> None:
+        try:
+            pipeline.run().wait_until_finish()
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
 
     def on_thread_error(failure: Any) -> None:
         if failure.thread.name == _WORKER_THREAD:
-            losses.put(failure.exc_value)
+            with contextlib.suppress(InvalidStateError):  # Another was lost first.
+                lost.set_result(failure.exc_value)
 
     for name in _REPEATERS:
         logging.getLogger(f"apache_beam.runners.{name}").disabled = True
     usual, threading.excepthook = threading.excepthook, on_thread_error
-    try:
-        yield
-    except Exception:
-        with contextlib.suppress(queue.Empty):
-            raise RunError(
-                f"a worker was lost, perhaps for lack of memory: {losses.get(timeout=1)}. Finished "
-                "tracks are kept, so run it again, perhaps with fewer --direct_num_workers."
-            ) from None
-        raise
+    threading.Thread(target=run, daemon=True).start()
+    wait([ended, lost], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+    if ended.done() and ended.exception():
+        wait([lost], timeout=1)  # Beam's error may be only the loss's first sign.
+    if lost.done():
+        raise RunError(
+            f"a worker was lost, perhaps for lack of memory: {lost.result()}. Finished tracks are "
+            "kept, so run it again, perhaps with fewer --direct_num_workers."
+        )
+    ended.result()
     threading.excepthook = usual  # After a failure, the threads are still ending.

@@ -18,7 +18,7 @@ from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.face.poses import load_poses
 from emoanim.labels.sync_model import SyncModel
 from emoanim.pipelines import graph
-from emoanim.pipelines.interruption import quiet_when_interrupted
+from emoanim.pipelines.interruption import run_to_its_end
 from emoanim.pipelines.options import BeamFlags
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 from emoanim.tracking import PATIENCE_SECONDS
@@ -66,8 +66,8 @@ def preprocess(settings: Settings) -> None:
         os.environ.setdefault(variable, "1")
     pipeline = flags.pipeline(len(clips))
     graph.build(pipeline, clips, job, flags.dask_partitions(len(clips)))
-    with progress.showing_progress(clips, job), quiet_when_interrupted():
-        pipeline.run().wait_until_finish()
+    with progress.showing_progress(clips, job):
+        run_to_its_end(pipeline)
 
     outcomes = shards.read_outcomes(job)
     publish.check_complete(outcomes, len(clips))

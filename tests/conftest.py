@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -29,6 +30,8 @@ os.environ.update(
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     EMOANIM_LANDMARKER=str(SHARED / "models" / "face_landmarker.task"),
 )
+# A shell's background job ignores Ctrl-C, and the commands that it starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None
 )

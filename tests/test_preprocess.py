@@ -1,5 +1,6 @@
 """Real clips with faults put in, through the real pipeline."""
 
+import contextlib
 import csv
 import filecmp
 import os
@@ -41,6 +42,12 @@ def records_of(folder):
     for record in (r for split in SPLITS for r in Dataset(folder).split(split)):
         by_path.setdefault(record.path, []).append(record)
     return by_path
+
+
+def workers_of(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        children = psutil.Process(process.pid).children()
+        return [child for child in children if "local_worker" in " ".join(child.cmdline())]
 
 
 def resized(picture, width, height):
@@ -288,14 +295,21 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     assert rows_of(output)[changed.name]["recognised"] == "bored"
 
 
-@pytest.mark.parametrize(("status", "said"), [(1, "a worker was lost"), (130, "interrupted")])
-def test_a_lost_worker_or_ctrl_c_ends_the_run_with_one_line(few, tmp_path, status, said):
+@pytest.mark.parametrize("is_working", [False, True])
+def test_a_lost_worker_ends_the_run_with_one_line(few, tmp_path, is_working):
     process = start("preprocess", few, "-o", tmp_path / "data", *LOCAL, "--direct_num_workers=2")
-    launcher = psutil.Process(process.pid)
+    if is_working:
+        wait_until(lambda: list(tmp_path.glob("data/cache/tracks/*/*")), process)
+    wait_until(lambda: workers_of(process), process)[0].kill()
+    assert "a worker was lost" in finish(process, 1)
+
+
+def test_ctrl_c_ends_the_run_with_one_line(few, tmp_path):
+    process = start("preprocess", few, "-o", tmp_path / "data", *LOCAL, "--direct_num_workers=2")
     wait_until(lambda: list(tmp_path.glob("data/cache/probes/*/*")), process)
-    for victim in [launcher, *launcher.children()] if status == 130 else launcher.children()[:1]:
-        victim.send_signal(signal.SIGINT if status == 130 else signal.SIGKILL)
-    assert said in finish(process, status)
+    for member in process, *workers_of(process):
+        member.send_signal(signal.SIGINT)
+    assert "interrupted" in finish(process, 130)
 
 
 def test_a_crash_or_a_hang_costs_one_clip(few, tmp_path):
