@@ -22,7 +22,7 @@ def main() -> None:
     add("--train", nargs="+", default=["whisper"], help="a config, then settings like seed=1")
     add("--peak-teraflops", type=float, help="one accelerator's, from its data sheet")
     add("--footage", type=Path, help="a folder of clips at 25 fps, such as GRID's")
-    add("--clips", type=int, default=200, help="how many of them to preprocess")
+    add("--clips", type=int, default=400, help="how many of them to preprocess")
     add("--video-minutes", type=int, default=60, help="of the long video; 0 leaves it out")
     add("--face-minutes", type=int, default=5, help="how many of them show a face")
     args = parser.parse_args()

@@ -63,11 +63,19 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def _starting(repeats: int) -> Iterator[Row]:
-    refusal = animate(5).replace("happy", "hapy"), 2
-    bare, helped, refused, jax, clip = compared(
-        2 * repeats + 1, "-c pass", "-m emoanim --help", refusal, "-c __import__('jax')", animate(5)
+    short = animate(5)
+    Path("broken.wav").write_text("This is no sound.")
+    quick = {
+        "`emoanim --help`": "-m emoanim --help",
+        "Refusing a misspelt emotion": (short.replace("happy", "hapy"), 2),
+        "Refusing a file that is no sound": (short.replace("5.wav", "broken.wav"), 2),
+        "Refusing a missing folder of videos": ("-m emoanim preprocess missing -o dataset", 2),
+        "Refusing a misspelt setting": ("-m emoanim train tiny --workdir run stpes=1", 2),
+    }
+    bare, jax, clip, *costs = compared(
+        2 * repeats + 1, "-c pass", "-c __import__('jax')", short, *quick.values()
     )
-    for measure, cost in ("`emoanim --help`", helped), ("Refusing a misspelt emotion", refused):
+    for measure, cost in zip(quick, costs, strict=True):
         more = f"{cost.seconds - bare.seconds:.2f} s more"
         yield timed(measure, cost.seconds, "Bare Python", bare.seconds)._replace(ratio=more)
     yield timed("Five seconds of speech to JSON", clip.seconds, "`import jax`", jax.seconds)
