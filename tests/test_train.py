@@ -261,6 +261,10 @@ def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
         (["scale.accumulate=3"], "doesn't divide"),
         (["scale.fsdp=2"], "doesn't divide"),
         (["data.weights=[1,2]", "--workdir", "unmade"], "needs 1 numbers"),
+        (
+            ["optimiser.freeze=[block]", "--speech", "gone", "--workdir", "unmade"],
+            "no part 'block'",
+        ),
         (["loss.video=1", "model.output=landmarks"], "can't be landmarks"),
         (["model.speech_layers=1"], "fewer than layers"),
         (["loss.hints=1"], "needs speech_layers"),

@@ -18,8 +18,9 @@ from emoanim.face.life import Manner
 from emoanim.face.poses import load_poses
 from emoanim.inference.animator import load
 from emoanim.model import store
+from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
-from emoanim.training.config import TrainConfig
+from emoanim.training.config import TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
 from emoanim.training.sampling import Batches, Mixture, Source
 from emoanim.training.speech import taught_speech
@@ -47,6 +48,8 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     datasets = [Dataset(location, config.data.leave_out) for location in data]
     sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
     _check_sources(config, datasets, len(speech))
+    if config.optimiser.freeze:
+        _check_frozen_parts(config)
     library = load_poses(config.data.poses)
     init = store.read_model(config.init) if config.init else None
     if speech:
@@ -118,6 +121,16 @@ def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_coun
         raise InputError("the video loss and landmarks need video: name a data set with --data")
     if config.loss.video and config.loss.parameters and config.data.prior == 1:
         raise InputError("data.prior is 1, which leaves the video loss no real examples")
+
+
+def _check_frozen_parts(config: TrainConfig) -> None:
+    paths = Network(config.model, emotion_count=1).shapes
+    for part in config.optimiser.freeze:
+        if not any(is_within(path, part) for path in paths):
+            tops = ", ".join(sorted({path.partition("/")[0] for path in paths}))
+            raise InputError(
+                f"optimiser.freeze: the network has no part {part!r}. There are: {tops}"
+            )
 
 
 def _warn_of_emotions(

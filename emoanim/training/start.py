@@ -13,7 +13,6 @@ from emoanim.errors import InputError
 from emoanim.face import landmarks
 from emoanim.model import store
 from emoanim.training import checkpoints, sharding
-from emoanim.training.config import is_within
 from emoanim.training.plan import Plan
 from emoanim.training.step import Learner, State
 
@@ -24,12 +23,6 @@ def starting_point(
     plan: Plan, learner: Learner, pretrained: Mapping[str, np.ndarray], workdir: str, mesh: Mesh
 ) -> tuple[State, Mapping[str, np.ndarray]]:
     """Returns the state, laid out on `mesh`, and the model's constants."""
-    for part in learner.config.optimiser.freeze:
-        if not any(is_within(path, part) for path in learner.network.shapes):
-            tops = ", ".join(sorted({path.partition("/")[0] for path in learner.network.shapes}))
-            raise InputError(
-                f"optimiser.freeze: the network has no part {part!r}. There are: {tops}"
-            )
     abstract = jax.eval_shape(learner.initial_state, {})
     shardings = sharding.split_large_arrays(abstract, mesh)
     if steps := store.checkpoint_steps(workdir):
