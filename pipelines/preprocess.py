@@ -1,4 +1,4 @@
-"""One run of preprocessing: check the inputs, run the graph, and publish what it staged."""
+"""One run of preprocessing: check its output and models, run the graph, publish the result."""
 
 import collections
 import dataclasses
@@ -12,10 +12,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from emoanim import assets, files, storage
-from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources, splits
+from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources
 from emoanim.corpus.job import Job
 from emoanim.errors import InputError, InputWarning, suggestion
-from emoanim.face.poses import load_poses
 from emoanim.labels.sync_model import SyncModel
 from emoanim.pipelines import graph
 from emoanim.pipelines.interruption import run_to_its_end
@@ -29,16 +28,13 @@ _log = logging.getLogger("emoanim.preprocess")
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The flags of `emoanim preprocess`."""
+    """What to do with the clips."""
 
-    inputs: Sequence[str]
     output: str
     cache: str | None = None
     landmarker: Path | None = None
     recogniser: Path = assets.RECOGNISER
     sync_model: Path | None = assets.SYNC_MODEL
-    layout: str | None = None
-    held_out: float = splits.DEFAULT_HELD_OUT
     use_known_labels: bool = True
     keep_crops: bool = False
     patience_seconds: float = PATIENCE_SECONDS
@@ -46,12 +42,9 @@ class Settings:
     beam_flags: Sequence[str] = ()
 
 
-def preprocess(settings: Settings) -> None:
+def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: Settings) -> None:
     flags = BeamFlags(settings.beam_flags)
-    storage.configure(flags.for_storage)
     output = storage.absolute(settings.output)
-    vocabulary = Vocabulary(load_poses().synonyms)
-    clips = sources.list_clips(settings.inputs, vocabulary, settings.layout, settings.held_out)
     _describe(clips, vocabulary, in_full=settings.dry_run)
     try:
         publish.check_output(output)

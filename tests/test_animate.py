@@ -255,9 +255,24 @@ print(*sys.modules)
     assert not modules & banned
 
 
+def test_a_bad_corpus_or_a_run_with_no_data_is_refused_before_beam_or_jax(tmp_path):
+    (tmp_path / "corpus.csv").write_text("path,split\na.mp4,trian\n")
+    script = """
+import sys
+from emoanim.cli import main
+main(["preprocess", "corpus.csv", "-o", "dataset"])
+main(["train", "tiny", "--workdir", "run"])
+sys.exit(str({"apache_beam", "jax"} & set(sys.modules)))
+"""
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    corpus, training, imported = ended.stderr.decode().splitlines()
+    assert "Did you mean 'train'" in corpus and "name a data set" in training
+    assert imported == "set()"
+
+
 def test_a_missing_extra_names_itself(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "emoanim.pipelines.preprocess", raising=False)
     monkeypatch.setitem(sys.modules, "emoanim.pipelines.options", None)
-    status, printed = cli("preprocess", ".", "-o", "nowhere")
+    status, printed = cli("preprocess", assets.EXAMPLE_SPEECH, "-o", "nowhere")
     assert status == 2
     assert 'pip install ".[preprocess]"' in printed

@@ -65,11 +65,12 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
 def _starting(repeats: int) -> Iterator[Row]:
     short = animate(5)
     Path("broken.wav").write_text("This is no sound.")
+    Path("corpus.csv").write_text("path,split\n5.wav,trian\n")
     quick = {
         "`emoanim --help`": "-m emoanim --help",
         "Refusing a misspelt emotion": (short.replace("happy", "hapy"), 2),
         "Refusing a file that is no sound": (short.replace("5.wav", "broken.wav"), 2),
-        "Refusing a missing folder of videos": ("-m emoanim preprocess missing -o dataset", 2),
+        "Refusing a corpus's bad row": ("-m emoanim preprocess corpus.csv -o dataset", 2),
         "Refusing a misspelt setting": ("-m emoanim train tiny --workdir run stpes=1", 2),
     }
     bare, jax, clip, *costs = compared(

@@ -6,8 +6,11 @@ from pathlib import Path
 from emoanim import assets, storage
 from emoanim.cli.arguments import number
 from emoanim.corpus.layouts import LAYOUTS
+from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
-from emoanim.errors import InputError, needs_extra, require
+from emoanim.errors import needs_extra, require
+from emoanim.face.poses import load_poses
+from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking import PATIENCE_SECONDS
 
 
@@ -70,27 +73,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    for name in args.inputs:  # Beam takes seconds to import.
-        if not (storage.is_remote(name) or storage.is_pattern(name) or storage.exists(name)):
-            raise InputError(f"{name} does not exist")
+    require("preprocess", "mediapipe")
+    # Beam takes seconds to import, so the inputs wait for it only if it has flags to read.
+    if args.further:
+        with needs_extra("preprocess"):
+            from emoanim.pipelines.options import BeamFlags
+        storage.configure(BeamFlags(args.further).for_storage)
+    vocabulary = Vocabulary(load_poses().synonyms)
+    clips = list_clips(args.inputs, vocabulary, args.layout, args.held_out)
     with needs_extra("preprocess"):
         from emoanim.pipelines.preprocess import Settings, preprocess
-    require("preprocess", "mediapipe")
 
     preprocess(
+        clips,
+        vocabulary,
         Settings(
-            inputs=args.inputs,
             output=args.output,
             cache=args.cache,
             landmarker=args.landmarker,
             recogniser=args.recogniser,
             sync_model=None if args.no_sync else args.sync_model,
-            layout=args.layout,
-            held_out=args.held_out,
             use_known_labels=not args.ignore_labels,
             keep_crops=args.crops,
             patience_seconds=args.patience,
             dry_run=args.dry_run,
             beam_flags=args.further,
-        )
+        ),
     )

@@ -40,6 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, args.further)
+    if not (args.data or args.speech or config.init):
+        raise InputError("name a data set with --data")
     for location in args.data:
         manifest.check_present(location)
     with needs_extra("train"):

@@ -42,8 +42,6 @@ class Plan:
 
 def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) -> Plan:
     if not data and not speech:
-        if config.init is None:
-            raise InputError("name a data set with --data")
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
     datasets = [Dataset(location, config.data.leave_out) for location in data]
     sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
