@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import os
 import secrets
+import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -127,7 +128,7 @@ def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bo
     if "train" not in by_split and not any(clip.is_split_stated for clip in clips):
         _warn("every speaker fell in a held-out split. To train on them, add --held-out 0.")
     if in_full:
-        print(clip_table.plan_csv(clips).decode(), end="")
+        sys.stdout.buffer.write(clip_table.plan_csv(clips))  # A corpus is UTF-8 in any locale.
 
 
 def _summarise(rows: Sequence[clip_table.ClipRow], output: str) -> None:

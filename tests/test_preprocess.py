@@ -412,6 +412,12 @@ def test_bad_arguments_are_refused_before_anything_is_written(
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.mp4", "videos"]
 
 
+def test_a_dry_run_prints_a_corpus_in_utf8_whatever_the_terminal(tmp_path):
+    (tmp_path / "開.mp4").touch()
+    command = "preprocess", tmp_path, "-o", tmp_path / "data", "--dry-run", *LOCAL
+    assert "\n開.mp4," in finish(start(*command, PYTHONIOENCODING="cp1252"))
+
+
 def test_a_dry_run_lists_the_clips_and_writes_nothing(cli, tmp_path):
     (tmp_path / "1001_DFA_ANG_XX.flv").touch()
     status, printed = cli(

@@ -22,6 +22,8 @@ FILES = {
     "keys.csv": "time,emotion\n1.5,surprised:0.5\n0,happy\n",
     "ranges.csv": "时间,情绪\n0\u20131.5,开心\n１．５～６３,惊讶：0.5\n",
     "bare.csv": "0,1.5,happy\n1.5,63,surprised,0.5\n",
+    "numpy.csv": "0e+00,1.5e+00,happy\n1.5e+00,6.3e+01,surprised,5.0e-01\n",
+    "scientific.csv": "start;end;emotion;strength\n0E+00;1,5E+00;happy;\n1,5;63;surprised;5E-01\n",
     "commas.txt": "0-1,5 happy\n1,5-63 surprised:0,5\n",
     "audacity.txt": "0,000000\t1,500000\thappy\n\\\t100.0\t900.0\n1,5\t63,0\tsurprised:0.5\n",
     "points.txt": "0.000000\t0.000000\thappy\n1.500000\t1.500000\tsurprised:0.5\n",

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
 from emoanim import tables
 from emoanim.errors import InputError, InputWarning, located
@@ -51,6 +52,7 @@ def by_position(cells: Sequence[str]) -> dict[str, str]:
 
     Cells that aren't such a row give an empty one.
     """
+    cells = [_without_exponent(cell) for cell in cells]
     has_end = len(cells) > 2 and text_form.is_time(cells[1])
     names = ["start", *["end"] * has_end, "emotion", "strength"]
     row = dict(zip(names, cells, strict=False))
@@ -69,7 +71,8 @@ def read_rows(rows: Sequence[tuple[str, Mapping[str, str]]], vocabulary: Vocabul
     entries = []
     for place, cells in rows:
         with located(place):
-            entries.append(_entry(cells, vocabulary))
+            plain = {name: _without_exponent(cell) for name, cell in cells.items()}
+            entries.append(_entry(plain, vocabulary))
     return entries
 
 
@@ -84,6 +87,13 @@ def mix_of(strengths: Mapping[str, str], vocabulary: Vocabulary) -> str:
         else:
             parts.append(f"{name}:{number:f}" if 0 < number <= 1 else f"{name}:{strength}")
     return "+".join(parts) or NEUTRAL
+
+
+def _without_exponent(cell: str) -> str:
+    """NumPy and spreadsheets write 1.5e+00, which the text form has no place for."""
+    if re.fullmatch(r"\d+([.,]\d*)?[eE][+-]?\d\d?", cell):
+        return f"{Decimal(cell.replace(',', '.')):f}"
+    return cell
 
 
 def _entry(cells: Mapping[str, str], vocabulary: Vocabulary) -> Entry:
