@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from emoanim import assets, files, storage
+from emoanim import files, storage
 from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources
 from emoanim.corpus.job import Job
 from emoanim.errors import InputError, InputWarning, suggestion
@@ -21,7 +21,6 @@ from emoanim.pipelines import graph
 from emoanim.pipelines.interruption import run_to_its_end
 from emoanim.pipelines.options import BeamFlags
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
-from emoanim.tracking import PATIENCE_SECONDS
 from emoanim.tracking.landmarker_file import find_landmarker
 
 _log = logging.getLogger("emoanim.preprocess")
@@ -29,18 +28,18 @@ _log = logging.getLogger("emoanim.preprocess")
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """What to do with the clips."""
+    """What to do with the clips. The command's flags hold the defaults."""
 
     output: str
-    cache: str | None = None
-    landmarker: Path | None = None
-    recogniser: Path = assets.RECOGNISER
-    sync_model: Path | None = assets.SYNC_MODEL
-    use_known_labels: bool = True
-    keep_crops: bool = False
-    patience_seconds: float = PATIENCE_SECONDS
-    dry_run: bool = False
-    beam_flags: Sequence[str] = ()
+    cache: str | None
+    landmarker: Path | None
+    recogniser: Path
+    sync_model: Path | None
+    use_known_labels: bool
+    keep_crops: bool
+    patience_seconds: float
+    dry_run: bool
+    beam_flags: Sequence[str]
 
 
 def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: Settings) -> None:

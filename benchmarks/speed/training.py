@@ -14,6 +14,7 @@ import safetensors.numpy
 from benchmarks.generated import generate
 from benchmarks.speed import Row
 from emoanim.audio import whisper
+from emoanim.machine import core_count
 from emoanim.training.config import load_config
 from emoanim.training.train import train
 
@@ -46,7 +47,7 @@ def random_whisper(path: Path) -> None:
 def rows(args: argparse.Namespace) -> Iterator[Row]:
     name, *settings = args.train
     if args.peak_teraflops is None:  # The advice of docs/training.md for a CPU.
-        jax.config.update("jax_num_cpu_devices", len(os.sched_getaffinity(0)))
+        jax.config.update("jax_num_cpu_devices", core_count())
         settings.insert(0, "scale.accumulate=4")
     config = load_config(name, [*_BRIEF, *_NO_SPEECH, *settings])
     with tempfile.TemporaryDirectory() as scratch:
