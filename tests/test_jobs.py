@@ -40,7 +40,7 @@ def test_text_is_spoken_and_each_emotion_starts_with_its_words():
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--text", "[hapy] Hello"], "Did you mean 'happy'"),
+        (["--text", "[happy:2] Hello"], "from 0 to 1"),
         (["--text", "[happy] ..."], "no words"),
         (["--text", "a " * 10_001], "limit of 20000"),
         (["--text", "[happy] Hello", "-e", "sad"], "no timeline besides"),
@@ -86,8 +86,39 @@ def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
     assert smile(out / "b.json") > 0.6 > 0.2 > smile(out / "c.mp4.json")
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_transcript"),
+    [
+        ("a.txt", "Don't ask me to carry an oily rag like that.", True),
+        ("a.txt", "I was so happy in 1999, and then sad.", True),
+        ("a.txt", "Yes.", True),
+        ("a.txt", "今天天气很好。", True),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\n[music] JOY: We won!\n", True),
+        ("a.vtt", "WEBVTT\n\n00:00.000 --> 00:01.000\nWe won!\n", True),
+        ("a.tsv", "start\tend\ttext\n0\t1000\tWe won!\n", True),
+        ("a.json", '{"text": "Hi", "segments": [{"start": 0, "end": 1, "text": "Hi"}]}', True),
+        ("a.txt", "hapy", False),
+        ("a.txt", "# as she walks in\n0-1 excited, 1-2 bored", False),
+        ("a.txt", "emotion,start,notes\nhappy,0,as she walks in at the door", False),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\n[hapy] We won it all!\n", False),
+        ("a.csv", "start,emotion,text\n0,hapy,We won!\n", False),
+        ("a.timeline.txt", "We won!", False),
+    ],
+)
+def test_a_transcript_beside_a_sound_is_no_timeline_and_a_faulty_timeline_is(
+    tmp_path, name, text, is_transcript
+):
+    (tmp_path / "a.wav").touch()
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert read_jobs(tmp_path)[0].timeline == (None if is_transcript else tmp_path / name)
+    if is_transcript:
+        (tmp_path / "a.yaml").write_text("0-1: happy")
+        (job,) = read_jobs(tmp_path)
+        assert (job.timeline, job.fault) == (tmp_path / "a.yaml", "")
+
+
 def test_tagged_text_takes_no_timeline_from_the_flags(cli, tmp_path):
-    (tmp_path / "jobs.csv").write_text("text\n[sad] Oh.\nOh.\n")
+    (tmp_path / "jobs.csv").write_text("text\n[sad] Oh.\nOh [1].\n")
     assert [job.has_emotions for job in read_jobs(tmp_path / "jobs.csv")] == [True, False]
     flags = "--text", "[sad] Oh.", "--emotions-from", "a.mp4", "-o", tmp_path / "a.json"
     assert "takes no --emotions-from" in cli("animate", *flags)[1]

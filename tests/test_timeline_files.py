@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import math
 import warnings
 
@@ -44,6 +45,16 @@ FILES = {
     "2\r\n00:00:01,500 --> 00:01:03,000\r\n<i>surprised:0.5</i>\r\n",
     "words.vtt": "WEBVTT\n\nNOTE a take\n\nfirst\n00:00.000 --> 00:01.500 align:start\n"
     "<v Ann>(happy) We won!\n\n00:01.500 --> 01:03.000\n【surprised:0.5】 Did\nwe?\n",
+    "styled.ass": "[Script Info]\nTitle: (sad)\n\n[Events]\nFormat: Layer, Start, End, Style, "
+    "Name, MarginL, MarginR, MarginV, Effect, Text\n"
+    "Dialogue: 0,0:00:00.00,0:00:01.50,Default,Joy,0,0,0,,{\\i1}[happy] Well,\\Nwe won!\n"
+    "Comment: 0,0:00:00.00,0:00:09.00,Default,,0,0,0,,[angry]\n"
+    "Dialogue: 0,0:00:01.50,0:01:03.00,Default,,0,0,0,,{take 2}surprised:0.5\n",
+    "speakers.srt": "1\n00:00:00,000 --> 00:00:01,500\nANN: [happy] Good day.\n\n"
+    "2\n00:00:01,500 --> 00:01:03,000\nJOY: [surprised:0.5] It rains.\n\n"
+    "3\n00:01:03,000 --> 00:01:04,000\nJoy:\n2 days now.\n",
+    "overlap_1ms.srt": "1\n00:00:00,000 --> 00:00:01,501\n[happy] Good day.\n\n"
+    "2\n00:00:01,500 --> 00:01:03,000\n[surprised:0.5] It rains.\n",
 }
 
 
@@ -66,6 +77,34 @@ def test_subtitles_share_a_cue_by_its_letters_and_name_the_tags_left_out(tmp_pat
     text = "00:00:00,000 --> 00:00:04,000\n[happy] abc [sad] d\n\n0:05 --> 0:06\n[music] Hello\n"
     with pytest.warns(InputWarning, match="'music'"):
         assert read(tmp_path, "a.srt", text) == [Span(0, 3, {"happy": 1}), Span(3, 4, {"sad": 1})]
+
+
+def cues_of(*cues):
+    return "".join(f"{start} --> {end}\n[{name}] Oh.\n\n" for start, end, name in cues)
+
+
+@pytest.mark.parametrize(
+    ("cues", "note", "spans"),
+    [
+        ([(0, 2, "happy"), (1, 1, "sad")], "left out: line 4", "0-2 happy"),
+        ([(3, 2, "happy"), (0, 1, "sad")], "left out: line 1", "0-1 sad"),
+        ([(0, 2, "happy"), (0, 1, "sad")], "left out: line 1", "0-1 sad"),
+        ([(1, 3, "happy"), (0, 2, "sad")], "where it starts: line 4", "0-1 sad, 1-3 happy"),
+    ],
+)
+def test_an_empty_or_overlapping_cue_costs_only_itself(tmp_path, cues, note, spans):
+    with pytest.warns(InputWarning, match=note):
+        assert ", ".join(map(str, read(tmp_path, "a.srt", cues_of(*cues)))) == spans
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9), st.just("sad")), max_size=6))
+def test_cues_at_any_times_give_spans_that_lie_within_them_and_apart(tmp_path_factory, cues):
+    cues.append((4, 5, "happy"))
+    with warnings.catch_warnings(action="ignore"):
+        spans = read(tmp_path_factory.getbasetemp(), "a.srt", cues_of(*cues))
+    assert Span(4, 5, {"happy": 1}) in spans
+    assert all(any(a == span.start < span.end <= b for a, b, _ in cues) for span in spans)
+    assert all(first.end <= second.start for first, second in itertools.pairwise(spans))
 
 
 def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
@@ -92,6 +131,12 @@ def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
         ("a.yaml", "- &a [*a]", "nests too deeply"),
         ("a.yaml", "- 2020-13-45", "not valid YAML"),
         ("a.srt", "happy", "no cue"),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\n[happy:2] Hi", "line 2: .*from 0 to 1"),
+        ("a.txt", "mood\t\t00:00:00.000\t0.0\t00:00:01.500\t1.5\thappy\n", "ELAN"),
+        ("a.txt", '"#file:///a.eaf"\n\nmood\tAnn\t0.0\t1.5\t1.5\thappy\n', "ELAN"),
+        ("a.txt", "Begin Time - ss.msec\tEnd Time - ss.msec\temotion\n0.0\t1.5\thappy\n", "ELAN"),
+        ("a.eaf", '<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT AUTHOR="">', "ELAN"),
+        ("a.TextGrid", 'File type = "ooTextFile"', "textgrid files aren't read"),
         ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\nWe won!", r"line 2: .*\[happy\] We won"),
     ],
     ids=lambda value: value[:30],
@@ -131,3 +176,19 @@ def test_a_script_gives_its_words_and_where_each_tag_falls():
     )
     with pytest.raises(InputError, match="no partner"):
         split_script("[happy We won!")
+    with pytest.raises(InputError, match="no partner"):
+        split_script("happy] We won!", VOCABULARY)
+
+
+@pytest.mark.filterwarnings("error")
+def test_brackets_that_hold_no_emotion_are_spoken():
+    assert split_script("[happy] See note [1], [[sic]] a[] ] [sad] now.", VOCABULARY) == (
+        "See note (1), ((sic)) a() ) now.",
+        [(0, "happy"), (28, "sad")],
+    )
+
+
+@pytest.mark.parametrize("tag", ["hapy", "very happy", "happy 2s", "Happy: lots"])
+def test_a_tag_that_is_nearly_an_emotion_is_left_out_with_a_warning(tag):
+    with pytest.warns(InputWarning, match=r"Did you mean \[happy\]"):
+        assert split_script(f"We[{tag}]won!", VOCABULARY) == ("We won!", [])

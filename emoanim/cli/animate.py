@@ -7,7 +7,7 @@ from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
 from emoanim.errors import InputError, needs_extra, require
 from emoanim.export.formats import FORMATS
-from emoanim.timeline.cues import split_script
+from emoanim.timeline.cues import has_tags
 from emoanim.timeline.spans import Span
 
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     if args.emotions_from:
         if isinstance(source, Path):
             open_sound(source)  # Refused now, and not after the tracking.
-        elif split_script(source)[1]:
+        elif has_tags(source, performer.vocabulary):
             raise InputError("the text has emotions in brackets, so it takes no --emotions-from")
         timeline = _watched(args.emotions_from, args.landmarker)
     performer.perform(source, timeline, args.output)

@@ -37,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     endings = [f".{name}" for name in dict.fromkeys(args.format or ["json"])]
-    jobs, performer = read_jobs(args.jobs), performing.Performer(args)
+    performer = performing.Performer(args)
+    jobs = read_jobs(args.jobs, performer.vocabulary)
     if args.jobs.is_dir() and args.output.resolve() == args.jobs.resolve():
         raise InputError("name another folder with -o, or a rerun would take results for inputs")
     files.make_folder(args.output)
@@ -52,6 +53,8 @@ def run(args: argparse.Namespace) -> None:
             _claim(job, outputs, taken, kept)
             files.make_folder(outputs[0].parent)
             performer.check(outputs, [args.emotions])
+            for transcript in job.transcripts:
+                _log.info("%s holds no emotions, so it is taken for a transcript", transcript.name)
             timeline = job.timeline if job.has_emotions else args.emotions
             performer.perform(job.source(), timeline, outputs)
         except InputError as error:

@@ -67,6 +67,7 @@ class Performer:
         self._options, self._voice = direction(args), args.voice
         self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
         self._animator = emoanim.load(args.model)
+        self.vocabulary = self._animator.vocabulary
         self._inputs = [args.rest] if args.rest else []
         if args.model:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]

@@ -41,6 +41,11 @@ class Animator:
         return (NEUTRAL, *self._vocabulary.emotions)
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        """The model's emotions with their synonyms."""
+        return self._vocabulary
+
+    @property
     def output(self) -> str:
         """What the model predicts: "weights", "offsets" or "landmarks"."""
         return self._model.info.config.output

@@ -9,8 +9,11 @@ from emoanim import files, tables
 from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.errors import InputError
 from emoanim.export.formats import FORMATS
-from emoanim.timeline.cues import split_script
+from emoanim.face.poses import load_poses
+from emoanim.timeline.cues import has_tags
 from emoanim.timeline.reading import READERS
+from emoanim.timeline.transcripts import is_transcript
+from emoanim.timeline.vocabulary import Vocabulary
 
 _COLUMNS = {
     **dict.fromkeys(("audio", "sound", "path", "file", "audiofile", "input"), "audio"),
@@ -29,6 +32,8 @@ class Job:
     timeline: Path | str | None = None
     fault: str = ""
     is_named: bool = False  # By the user, and not after its sound.
+    is_tagged: bool = False  # Its text has emotions in brackets.
+    transcripts: tuple[Path, ...] = ()  # Files beside its sound that hold only the words.
 
     @property
     def files(self) -> list[Path]:
@@ -36,7 +41,7 @@ class Job:
 
     @property
     def has_emotions(self) -> bool:
-        return bool(self.timeline or split_script(self.text)[1])
+        return bool(self.timeline) or self.is_tagged
 
     def source(self) -> Path | str:
         if self.fault or bool(self.audio) == bool(self.text):
@@ -52,29 +57,36 @@ class Job:
         return [folder / f"{name}{ending}" for ending in ([""] if has_ending else endings)]
 
 
-def read_jobs(path: Path) -> list[Job]:
-    jobs = _in_folder(path) if path.is_dir() else _in_table(path)
+def read_jobs(path: Path, vocabulary: Vocabulary | None = None) -> list[Job]:
+    """Lists the jobs. `vocabulary` is the model's, and by default that of the shipped poses."""
+    vocabulary = vocabulary or Vocabulary(load_poses().synonyms)
+    jobs = _in_folder(path, vocabulary) if path.is_dir() else _in_table(path, vocabulary)
     if not jobs:
         raise InputError(f"found no jobs in {path}. Sounds end in {', '.join(SOUND_SUFFIXES)}.")
     return jobs
 
 
-def _in_folder(folder: Path) -> list[Job]:
+def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[Job]:
     paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     timelines: dict[str, list[Path]] = {}
     for path in (path for path in paths if path.suffix.lower() in READERS):
         timelines.setdefault(path.stem.removesuffix(".timeline"), []).append(path)
     jobs = []
     for sound in (path for path in paths if path.suffix.lower() in SOUND_SUFFIXES):
-        beside = timelines.get(sound.stem, [])
+        found = timelines.get(sound.stem, [])
+        transcripts = tuple(
+            p for p in found if p.stem == sound.stem and is_transcript(p, vocabulary)
+        )
+        beside = [path for path in found if path not in transcripts]
         fault = "it has more than one timeline beside it" if beside[1:] else ""
+        timeline = next(iter(beside), None)
         jobs.append(
-            Job(sound.name, sound.stem, sound, timeline=next(iter(beside), None), fault=fault)
+            Job(sound.name, sound.stem, sound, "", timeline, fault, transcripts=transcripts)
         )
     return jobs
 
 
-def _in_table(path: Path) -> list[Job]:
+def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
     text = files.read_text(path)
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).")
@@ -87,7 +99,8 @@ def _in_table(path: Path) -> list[Job]:
         name = cells.get("output") or (sound.stem if audio else f"line{line}")
         timeline = beside if is_file else emotions or None
         source = sound if audio else None, cells.get("text", "")
+        is_named, is_tagged = bool(cells.get("output")), has_tags(source[1], vocabulary)
         jobs.append(
-            Job(f"line {line}", name, *source, timeline, is_named=bool(cells.get("output")))
+            Job(f"line {line}", name, *source, timeline, is_named=is_named, is_tagged=is_tagged)
         )
     return jobs

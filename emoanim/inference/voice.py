@@ -37,7 +37,7 @@ class Script:
 def read_script(text: str, vocabulary: Vocabulary) -> Script:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS} characters")
-    words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""))
+    words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""), vocabulary)
     if not re.search(r"[^\W_]", words):
         raise InputError("the text has no words to speak")
     mixes = []

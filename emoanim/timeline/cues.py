@@ -1,84 +1,141 @@
-"""Words with emotions in brackets among them: a script to be spoken, or SRT and WebVTT."""
+"""Words with emotions in brackets among them: a script to be spoken, or subtitles."""
 
-import html
+import itertools
 import re
 import warnings
+from collections.abc import Sequence
 
 from emoanim.errors import InputError, InputWarning, located
-from emoanim.timeline.entries import Entry, check_count
-from emoanim.timeline.text import parse_mix, parse_time
-from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.timeline import subtitles
+from emoanim.timeline.entries import Entry
+from emoanim.timeline.text import parse_mix
+from emoanim.timeline.vocabulary import Vocabulary, fold
 
 # Also in their full-width and Chinese forms.
-_SQUARE = r"[\[\uff3b\u3010]([^\[\]\uff3b\uff3d\u3010\u3011]{1,100})[\]\uff3d\u3011]"
+_OPEN, _CLOSE = r"\[\uff3b\u3010", r"\]\uff3d\u3011"
+_SQUARE = rf"[{_OPEN}]([^{_OPEN}{_CLOSE}]{{1,100}})[{_CLOSE}]"
 _ROUND = r"[(\uff08]([^()\uff08\uff09]{1,100})[)\uff09]"
-_ARROW = r"(?:-{1,2}|[\u2013\u2014])>"
-_MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
+_WORD = r"[^\W\d]{1,40}"
+# Subtitle editors round their times, so an overlap this short isn't worth a warning.
+_ROUNDING_SECONDS = 0.1
 
 
-def split_script(script: str) -> tuple[str, list[tuple[int, str]]]:
-    """The words, and each tag with the number of characters before it."""
-    words, tags = "", []
+def split_script(
+    script: str, vocabulary: Vocabulary | None = None
+) -> tuple[str, list[tuple[int, str]]]:
+    """Returns the words to speak, and each tag with the number of characters before it.
+
+    Brackets that hold no emotion are ordinary words. With no vocabulary, all of them are tags.
+    """
+    words, tags, pending = "", [], ""
     for index, piece in enumerate(re.split(_SQUARE, script)):
-        if index % 2:
+        if index % 2 == 0:
+            _refuse_half_a_tag(piece, vocabulary)
+            pending += piece
+        elif vocabulary is None or _is_mix(piece, vocabulary):
+            words, pending = words + _spoken(pending), ""
             tags.append((len(words), piece))
-        elif piece.strip():
-            words += " ".join(piece.split()) + " "
-    if stray := re.search(r"[\[\]\uff3b\uff3d\u3010\u3011].{0,20}", words):
-        raise InputError(f"the bracket at {stray[0].strip()!r} has no partner, or holds no emotion")
-    return words.rstrip(), tags
+        elif meant := _near_miss(piece, vocabulary):
+            _warn(f"[{piece}] is no emotion, and is left out. Did you mean [{meant}]?")
+            pending += " "
+        else:
+            pending += f"[{piece}]"
+    return (words + _spoken(pending)).rstrip(), tags
+
+
+def has_tags(script: str, vocabulary: Vocabulary) -> bool:
+    return any(_is_mix(piece, vocabulary) for piece in re.findall(_SQUARE, script))
+
+
+def mentions_tags(words: str, vocabulary: Vocabulary) -> bool:
+    """Tells whether any brackets in a subtitle hold an emotion, even a misspelt one."""
+    pieces = {square or round_ for square, round_ in re.findall(f"{_SQUARE}|{_ROUND}", words)}
+    return any(_is_mix(piece, vocabulary) or _near_miss(piece, vocabulary) for piece in pieces)
 
 
 def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
     """Each cue is an emotion, or else words with tags. A tag lasts to the end of its cue."""
-    cues, entries, unknown = _cues(text), [], set()
-    has_tags = any(re.search(f"{_SQUARE}|{_ROUND}", words) for *_, words in cues)
-    for place, start, end, words in cues:
-        with located(place):
-            if _is_mix(words, vocabulary) or not has_tags:
-                entries.append(Entry(words, _bare_mix(words, vocabulary), start, end - start))
-                continue
-            tags, spoken = [], 0
-            for index, piece in enumerate(re.split(f"{_SQUARE}|{_ROUND}", words)):
-                if index % 3 == 0:
-                    spoken += len(piece.strip())
-                elif piece and _is_mix(piece, vocabulary):
-                    tags.append((spoken, piece))
-                elif piece:
-                    unknown.add(piece)
-            entries += _shared_out(tags, spoken, start, end, vocabulary)
+    cues, tagged, unknown = subtitles.read_cues(text), [], set()
+    has_brackets = any(re.search(f"{_SQUARE}|{_ROUND}", cue.words) for cue in cues)
+    for cue in cues:
+        if _is_mix(cue.words, vocabulary) or not has_brackets:
+            with located(cue.place):
+                _check_bare_mix(cue.words, vocabulary)
+            tagged.append((cue, [(0, cue.words)], 0))
+            continue
+        tags, spoken = [], 0
+        for index, piece in enumerate(re.split(f"{_SQUARE}|{_ROUND}", cue.words)):
+            if index % 3 == 0:
+                spoken += len(piece.strip())
+            elif piece and _is_mix(piece, vocabulary):
+                tags.append((spoken, piece))
+            elif piece:
+                unknown.add(piece)
+        tagged += [(cue, tags, spoken)] if tags else []
     if unknown:
         names = ", ".join(map(repr, sorted(unknown)[:8]))
-        warnings.warn(f"these tags are no emotions, and are left out: {names}", InputWarning, 2)
+        _warn(f"these tags are no emotions, and are left out: {names}")
+    ends, entries = _ends([cue for cue, *_ in tagged]), []
+    for cue, tags, spoken in tagged:
+        if cue in ends:
+            with located(cue.place):
+                entries += _shared_out(tags, spoken, cue.start, ends[cue], vocabulary)
     return entries
 
 
-def _cues(text: str) -> list[tuple[str, float, float, str]]:
-    lines = [line.strip() for line in text.splitlines()]
-    timed = [number for number, line in enumerate(lines) if re.match(rf"\d.{{0,40}}{_ARROW}", line)]
-    if not timed:
-        raise InputError("there is no cue, which starts like 00:00:01,000 --> 00:00:02,500")
-    check_count(len(timed))
-    cues = []
-    for number, following in zip(timed, [*timed[1:], len(lines)], strict=True):
-        body = "\n".join(lines[number + 1 : following]).lstrip("\n").partition("\n\n")[0]
-        body = re.sub(r"(^|\n)\d+$", "", body.rstrip())  # The next cue's number.
-        start, rest = re.split(_ARROW, lines[number], maxsplit=1)
-        words = " ".join(html.unescape(_MARKUP.sub("", body)).split())
-        with located(place := f"line {number + 1}"):
-            cue = place, parse_time(start), parse_time(rest.strip().partition(" ")[0]), words
-        cues += [cue] if words else []
-    return cues
+def _ends(cues: Sequence[subtitles.Cue]) -> dict[subtitles.Cue, float]:
+    """Returns when each cue ends, if it gives way to the next. One left with no time is omitted."""
+    lasting = sorted((cue for cue in cues if cue.end > cue.start), key=lambda cue: cue.start)
+    ends = {cue: cue.end for cue in lasting}
+    for cue, following in itertools.pairwise(lasting):
+        ends[cue] = min(cue.end, following.start)
+    ends = {cue: end for cue, end in ends.items() if end > cue.start}
+    skipped = [cue for cue in cues if cue not in ends]
+    trimmed = [cue for cue, end in ends.items() if cue.end - end > _ROUNDING_SECONDS]
+    for changed, note in (
+        (skipped, "have no time of their own, and are left out"),
+        (trimmed, "overlap the next, and end where it starts"),
+    ):
+        if changed:
+            _warn(f"these cues {note}: {', '.join(cue.place for cue in changed[:8])}")
+    return ends
 
 
 def _is_mix(text: str, vocabulary: Vocabulary) -> bool:
-    """Whether it starts with an emotion's name. A fault in the rest is then an error."""
-    return vocabulary.get(re.split(r"[:+\uff1a]", text)[0].rstrip(".")) is not None
+    """Tells whether it starts with an emotion. A fault in the rest is then an error.
+
+    Only a strength may follow the colon, so that the speaker in "JOY: It rains" is no emotion.
+    """
+    name, colon, strength = fold(text).partition("+")[0].partition(":")
+    has_words = colon and not re.fullmatch(r"[-\d.,% ]*\d[.% ]*", strength)
+    return not has_words and vocabulary.get(name.rstrip(".")) is not None
 
 
-def _bare_mix(words: str, vocabulary: Vocabulary) -> dict[str, float]:
+def _near_miss(text: str, vocabulary: Vocabulary) -> str | None:
+    """Returns the emotion that a tag like "hapy" or "very sad" was probably meant to name."""
+    words = re.findall(_WORD, text)
+    return next(filter(None, map(vocabulary.nearest, words)), None) if len(words) <= 2 else None
+
+
+def _refuse_half_a_tag(words: str, vocabulary: Vocabulary | None) -> None:
+    for stray in re.finditer(rf"[{_OPEN}] ?({_WORD})|({_WORD})(?::[\d.]{{1,9}})?[{_CLOSE}]", words):
+        if vocabulary is None or vocabulary.get(stray[1] or stray[2]):
+            raise InputError(f"the bracket at {stray[0]!r} has no partner")
+
+
+def _spoken(words: str) -> str:
+    """Piper takes what is in double square brackets for phonemes, so all become round ones."""
+    words = re.sub(f"[{_CLOSE}]", ")", re.sub(f"[{_OPEN}]", "(", words))
+    return " ".join(words.split()) + " " if words.strip() else ""
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def _check_bare_mix(words: str, vocabulary: Vocabulary) -> None:
     try:
-        return parse_mix(words, vocabulary)
+        parse_mix(words, vocabulary)
     except InputError as error:
         raise InputError(f"{error}. A cue is an emotion, or words like '[happy] We won!'") from None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from emoanim import files
 from emoanim.errors import InputError, located
-from emoanim.timeline import cues, documents, rows
+from emoanim.timeline import cues, documents, rows, subtitles
 from emoanim.timeline.entries import Entry, arranged
 from emoanim.timeline.spans import Span
 from emoanim.timeline.text import parse_mix, read_entries
@@ -22,9 +22,13 @@ READERS: dict[str, Callable[[str, Vocabulary], list[Entry]]] = {
     ".json": documents.read_json,
     ".yaml": documents.read_yaml,
     ".yml": documents.read_yaml,
-    ".srt": cues.read_subtitles,
-    ".vtt": cues.read_subtitles,
+    **dict.fromkeys(subtitles.SUFFIXES, cues.read_subtitles),
 }
+# ELAN's own file, or its text export: a header of times, or a tier's name and then the times.
+_ELAN = re.compile(
+    r'\s*(?:"?#.*\s+)*+'
+    r'(?:<\?xml.*\s*<ANNOTATION_DOCUMENT|"?Begin Time - |(?:[^\t\n]*\t){1,2}(?:[\d:.]+\t){3})'
+)
 
 
 class Typed(str):
@@ -43,12 +47,29 @@ def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float
     if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
         return functools.partial(arranged, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
-    read = READERS.get(Path(timeline).suffix.lower(), rows.read_text_or_table)
     with located(timeline):
-        entries = read(text, vocabulary) if text.strip() else []
+        entries = (
+            _read_file(text, Path(timeline).suffix.lower(), vocabulary) if text.strip() else []
+        )
         if not entries:
             raise InputError("the timeline is empty")
     return located(timeline)(functools.partial(arranged, entries))
+
+
+def _read_file(text: str, suffix: str, vocabulary: Vocabulary) -> list[Entry]:
+    """Reads a file's entries. If the fault is its format, the message says so."""
+    try:
+        return READERS.get(suffix, rows.read_text_or_table)(text, vocabulary)
+    except InputError:
+        if _ELAN.match(text) and not text.lstrip()[0].isdigit():
+            raise InputError(
+                "it looks like an ELAN file, which isn't read. In ELAN, export the tier of "
+                "emotions with File > Export As > Subtitle Text, as SRT."
+            ) from None
+        if suffix and suffix not in READERS:
+            known = ", ".join(READERS)
+            raise InputError(f"{suffix} files aren't read. A timeline ends in {known}.") from None
+        raise
 
 
 def _entry(span: Span, vocabulary: Vocabulary) -> Entry:

@@ -1,5 +1,6 @@
 """The emotions that a model knows, and the words for them."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,10 @@ class Vocabulary:
 
     def get(self, word: str) -> str | None:
         return self._emotion_of.get(fold(word))
+
+    def nearest(self, word: str) -> str | None:
+        """Returns the known word that `word` is, or is a likely misspelling of."""
+        return next(iter(difflib.get_close_matches(fold(word), self._emotion_of, 1, 0.8)), None)
 
     def resolve(self, word: str) -> str:
         emotion = self.get(word)

@@ -1,0 +1,48 @@
+"""Telling a transcript of a sound's words from a timeline that has a mistake in it."""
+
+import re
+import warnings
+from pathlib import Path
+
+from emoanim import files
+from emoanim.errors import InputError
+from emoanim.timeline import cues, subtitles
+from emoanim.timeline.reading import open_timeline
+from emoanim.timeline.vocabulary import Vocabulary
+
+_WORDS_JUDGED = 200
+
+
+def is_transcript(path: Path, vocabulary: Vocabulary) -> bool:
+    """Tells whether a file holds speech written down, and no emotions."""
+    try:
+        return _looks_like_speech(path, vocabulary) and not _is_timeline(path, vocabulary)
+    except InputError:
+        return False  # Reading it as a timeline will name the fault.
+
+
+def _looks_like_speech(path: Path, vocabulary: Vocabulary) -> bool:
+    text, suffix = files.read_text(path), path.suffix.lower()
+    if suffix in subtitles.SUFFIXES:
+        text = "\n".join(cue.words for cue in subtitles.read_cues(text))
+        return not cues.mentions_tags(text, vocabulary) and _is_prose(text, vocabulary)
+    if suffix == ".txt":
+        return _is_prose(re.sub(r"#.*", "", text), vocabulary)
+    # The tables and JSON of speech recognisers have a field called "text".
+    return bool(re.search(r"\btext\b", text[:300])) and "emotion" not in text.lower()
+
+
+def _is_prose(text: str, vocabulary: Vocabulary) -> bool:
+    """In a timeline, at least every other word is a time or an emotion."""
+    words = re.findall(r"[^\s,;+]+", text)[:_WORDS_JUDGED]
+    fitting = [w for w in words if re.search(r"\d", w) or vocabulary.nearest(w[:40].rstrip("."))]
+    return 2 * len(fitting) < len(words)
+
+
+def _is_timeline(path: Path, vocabulary: Vocabulary) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            open_timeline(path, vocabulary)
+    except InputError:
+        return False
+    return True
