@@ -94,7 +94,7 @@ def cues_of(*cues):
 )
 def test_an_empty_or_overlapping_cue_costs_only_itself(tmp_path, cues, note, spans):
     with pytest.warns(InputWarning, match=note):
-        assert ", ".join(map(str, read(tmp_path, "a.srt", cues_of(*cues)))) == spans
+        assert read(tmp_path, "a.srt", cues_of(*cues)) == read_timeline(spans, VOCABULARY, 63.0)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9), st.just("sad")), max_size=6))
@@ -136,7 +136,7 @@ def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
         ("a.txt", '"#file:///a.eaf"\n\nmood\tAnn\t0.0\t1.5\t1.5\thappy\n', "ELAN"),
         ("a.txt", "Begin Time - ss.msec\tEnd Time - ss.msec\temotion\n0.0\t1.5\thappy\n", "ELAN"),
         ("a.eaf", '<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT AUTHOR="">', "ELAN"),
-        ("a.TextGrid", 'File type = "ooTextFile"', "textgrid files aren't read"),
+        ("a.TextGrid", 'File type = "ooTextFile"', "textgrid is not a format"),
         ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\nWe won!", r"line 2: .*\[happy\] We won"),
     ],
     ids=lambda value: value[:30],

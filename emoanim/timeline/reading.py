@@ -48,27 +48,28 @@ def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float
         return functools.partial(arranged, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
     with located(timeline):
-        entries = (
-            _read_file(text, Path(timeline).suffix.lower(), vocabulary) if text.strip() else []
-        )
-        if not entries:
-            raise InputError("the timeline is empty")
+        entries = _read_file(text, Path(timeline).suffix.lower(), vocabulary)
     return located(timeline)(functools.partial(arranged, entries))
 
 
 def _read_file(text: str, suffix: str, vocabulary: Vocabulary) -> list[Entry]:
     """Reads a file's entries. If the fault is its format, the message says so."""
     try:
-        return READERS.get(suffix, rows.read_text_or_table)(text, vocabulary)
-    except InputError:
+        read = READERS.get(suffix, rows.read_text_or_table)
+        if not text.strip() or not (entries := read(text, vocabulary)):
+            raise InputError("the timeline is empty")
+        return entries
+    except InputError as error:
         if _ELAN.match(text) and not text.lstrip()[0].isdigit():
             raise InputError(
                 "it looks like an ELAN file, which isn't read. In ELAN, export the tier of "
                 "emotions with File > Export As > Subtitle Text, as SRT."
             ) from None
         if suffix and suffix not in READERS:
-            known = ", ".join(READERS)
-            raise InputError(f"{suffix} files aren't read. A timeline ends in {known}.") from None
+            raise InputError(
+                f"{suffix} is not a format of timelines ({', '.join(READERS)}). "
+                f"Read as plain text, it fails too: {error}"
+            ) from None
         raise
 
 
