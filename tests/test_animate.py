@@ -22,7 +22,7 @@ from emoanim.inference.frame_rate import parse_frame_rate
 from tests.test_audio import write_wav
 
 SPEECH = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(16_000)))
-POSES = load_poses().weights
+POSES = load_poses([assets.FIRST_POSES]).weights
 
 
 def test_the_command_writes_all_three_formats(cli, tmp_path):

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from emoanim import assets
 from emoanim.avatar import neck
 from emoanim.errors import InputError
 from emoanim.face import eyes, landmarks, mouth, shapes
-from emoanim.face.poses import load_poses
+from emoanim.face.poses import load_poses, read_pose
+from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.training import prior
 
 LIBRARY = load_poses()
@@ -23,23 +25,59 @@ def test_the_lip_gap_can_be_set_without_touching_the_rest(seed, gap):
     np.testing.assert_array_equal(result[:, ~mouth.OPENERS], weights[:, ~mouth.OPENERS])
 
 
+SOUNDS = {
+    "m": {"jawOpen": 0.1, "mouthClose": 0.1, "mouthPress": 0.3},
+    "f": {"jawOpen": 0.06, "mouthRollLower": 0.85, "mouthUpperUp": 0.45, "mouthShrugUpper": 0.2},
+    "s": {"jawOpen": 0.04, "mouthLowerDown": 0.4, "mouthUpperUp": 0.25},
+    "ah": {"jawOpen": 0.45},
+    "oo": {"jawOpen": 0.08, "mouthPucker": 0.8, "mouthFunnel": 0.3},
+    "slight oo": {"jawOpen": 0.1, "mouthPucker": 0.22, "mouthFunnel": 0.08},
+}
+ROUNDING = read_pose({"mouthPucker": 1, "mouthFunnel": 1}, "") - read_pose(
+    {"mouthSmile": 0.5, "mouthStretch": 0.5}, ""
+)
+
+
+def check_words_survive(pose):
+    speech = np.stack([read_pose(sound, "") for sound in SOUNDS.values()])
+    result = prior.with_expression(speech, np.ones(6), np.tile(pose, (6, 1)))
+    m, f, s, ah, *_ = mouth.lip_gap(result)
+    assert m < 0.5 and f < 3.5 and 3.5 < s < ah and ah > 15
+    assert result[2, shapes.INDEX["jawOpen"]] < 0.06
+    assert result[4] @ ROUNDING > 0.55 and result[5] @ ROUNDING > 0.2
+    assert 0 <= result.min() <= result.max() <= 1
+
+
 @pytest.mark.parametrize("emotion", LIBRARY.weights)
-def test_every_pose_keeps_closures_and_vowels(emotion):
-    speech = mouth.with_lip_gap(np.zeros((3, 52)), np.array([0.0, 12.0, 0.0]))
-    pose = np.tile(LIBRARY.weights[emotion], (3, 1))
-    closure, vowel, silence = mouth.lip_gap(
-        prior.with_expression(speech, np.array([1.0, 1.0, 0.0]), pose)
-    )
-    assert closure < 0.5
-    assert 11.9 < vowel < 22
-    assert silence == pytest.approx(mouth.lip_gap(pose[0]), abs=0.01)
+def test_every_pose_keeps_the_words_and_is_whole_in_silence(emotion):
+    pose = LIBRARY.weights[emotion]
+    check_words_survive(pose)
+    silent = prior.with_expression(np.zeros((1, 52)), np.zeros(1), pose[None])
+    np.testing.assert_allclose(silent[0], pose, atol=1e-5)
+
+
+@given(SEEDS)
+def test_any_mix_of_poses_keeps_the_words(seed):
+    rng = np.random.default_rng(seed)
+    check_words_survive(rng.random(2) @ rng.permutation(list(LIBRARY.weights.values()))[:2])
+
+
+def test_released_words_keep_their_meanings_in_the_library_and_in_a_users_file(tmp_path):
+    vocabulary = Vocabulary(LIBRARY.synonyms)
+    for name, synonyms in load_poses([assets.FIRST_POSES]).synonyms.items():
+        assert {vocabulary.resolve(word) for word in (name, *synonyms)} == {name}
+    assert vocabulary.resolve("欣喜") == "delighted"
+    (tmp_path / "own.yaml").write_text("emotions: {smug: {synonyms: [Scorn, contemptuous, coy]}}")
+    own = Vocabulary(load_poses(["default", tmp_path / "own.yaml"]).synonyms)
+    assert {own.resolve(word) for word in ("scorn", "contemptuous", "coy")} == {"smug"}
+    assert own.resolve("bashful") == "shy"
 
 
 def test_pose_files_add_up_and_name_their_faults(tmp_path):
     path = tmp_path / "poses.yaml"
     path.write_text("emotions:\n  Smug: {pose: {mouthsmileleft: 1, browDown: 0.2}}")
     library = load_poses(["default", str(path)])
-    assert list(library.weights)[-2:] == ["disgusted", "smug"]
+    assert list(library.weights)[-2:] == ["bored", "smug"]
     expected = {"mouthSmileLeft": 1.0, "browDownLeft": 0.2, "browDownRight": 0.2}
     np.testing.assert_array_equal(library.weights["smug"], shapes.vector(expected))
     path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")

@@ -9,6 +9,7 @@ import pytest
 import emoanim
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
+from emoanim.training import workdir
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.parametrize(
@@ -33,3 +34,5 @@ def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
         "train", stored / "config.yaml", "--data", stored / "dataset", "--workdir", run, "steps=3"
     )
     assert status == 0 and "from step 2" in printed
+    # It has now recorded the poses that it began with, and goes on with those.
+    assert list(workdir.default_poses(str(run)).emotions) == list(emoanim.load(run).emotions[1:])

@@ -321,7 +321,7 @@ def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path):
     (tmp_path / "poses.yaml").write_text(
         "emotions: {smug: {synonyms: [cocky], pose: {mouthSmileLeft: 1}}}"
     )
-    settings = [f"data.poses=[default, {tmp_path}/poses.yaml]"]
+    settings = [f"data.poses=[{assets.FIRST_POSES}, {tmp_path}/poses.yaml]"]
     quick = ["data.augment=false", "model.window_frames=120", "log.validation_batches=0"]
     finish(start("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick))
     left, right = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthSmileRight"]

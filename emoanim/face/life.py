@@ -18,6 +18,7 @@ from emoanim.schema import Struct
 
 _Curve = Float[np.ndarray, "frames"]
 _Degrees = Annotated[float, msgspec.Meta(ge=-30, le=30)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _HISTORY_FRAMES = 2 * FRAME_RATE
 # Yaw, pitch and roll in degrees: a slow drift, and a quicker sway that comes with speech.
 _DRIFT, _SWAY = np.array([2.2, 1.0, 1.2]), np.array([1.1, 0.6, 0.6])
@@ -35,7 +36,12 @@ class Manner(Struct, frozen=True):
     pitch: _Degrees = 0.0
     roll: _Degrees = 0.0
     energy: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales the head's motion.
-    laugh: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    laugh: _Share = 0.0
+    # The rest apply only to a model that acts.
+    fade: _Share = 0.25  # How much of its peak the expression loses as it settles.
+    lids: _Share = 0.0  # How far the upper lids droop.
+    gaze_yaw: _Degrees = 0.0  # Where the eyes rest, from the listener, with the head's signs.
+    gaze_pitch: _Degrees = 0.0
 
 
 class Life:

@@ -25,7 +25,9 @@ class _Emotion(schema.Struct, frozen=True):
     manner: Manner = Manner()
 
 
-class _File(schema.Struct, frozen=True):
+class PoseFile(schema.Struct, frozen=True):
+    """The contents of one file of poses."""
+
     emotions: dict[str, _Emotion]
     version: int = FORMAT_VERSION
 
@@ -41,13 +43,26 @@ class PoseLibrary:
         return np.stack([self.weights.get(name, shapes.vector({})) for name in emotions])
 
 
-def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
-    """Later files add to earlier ones, or replace their emotions. "default" is the shipped one."""
+def read_pose_file(path: Path) -> PoseFile:
+    data = files.read_yaml(path)
+    schema.check_version(data, FORMAT_VERSION, path)
+    return schema.convert(data, PoseFile, path)
+
+
+def load_poses(
+    paths: Sequence[files.PathLike] = ("default",), default: PoseFile | None = None
+) -> PoseLibrary:
+    """Reads pose files. Later ones add to earlier ones, or replace their emotions.
+
+    The path "default" stands for `default`, or else for the shipped library.
+    """
+    contents = {path: read_pose_file(Path(path)) for path in paths if path != "default"}
+    if "default" in paths:
+        shipped = default or read_pose_file(assets.POSES)
+        contents["default"] = _making_way(shipped, list(contents.values()))
     synonyms, weights, manners = {}, {}, {}
-    for path in (assets.POSES if name == "default" else Path(name) for name in paths):
-        data = files.read_yaml(path)
-        schema.check_version(data, FORMAT_VERSION, path)
-        for written, emotion in schema.convert(data, _File, path).emotions.items():
+    for path in paths:
+        for written, emotion in contents[path].emotions.items():
             name = fold(written)
             check_name(name, path)
             if name != NEUTRAL:
@@ -59,6 +74,20 @@ def load_poses(paths: Sequence[str] = ("default",)) -> PoseLibrary:
             if (owner := owners.setdefault(fold(word), name)) != name:
                 raise InputError(f"the pose files make {word!r} a synonym of {owner} and of {name}")
     return PoseLibrary(synonyms, weights, manners)
+
+
+def _making_way(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
+    """Drops the words that a user's files use, if the first release left those free."""
+    taken = {fold(word) for file in own for e in file.emotions.values() for word in e.synonyms}
+    if not taken:
+        return shipped
+    first = read_pose_file(assets.FIRST_POSES).emotions
+    taken -= {fold(word) for name, e in first.items() for word in (name, *e.synonyms)}
+    return PoseFile({
+        name: msgspec.structs.replace(e, synonyms=tuple(w for w in e.synonyms if w not in taken))
+        for name, e in shipped.emotions.items()
+        if name not in taken
+    })  # fmt: skip
 
 
 def read_pose(data: object, source: object) -> Float[np.ndarray, "52"]:

@@ -15,7 +15,7 @@ from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face.life import Manner
-from emoanim.face.poses import load_poses
+from emoanim.face.poses import PoseFile, load_poses, read_pose_file
 from emoanim.inference.animator import load
 from emoanim.model import store
 from emoanim.model.forward import Network
@@ -40,7 +40,12 @@ class Plan:
     has_validation_split: bool
 
 
-def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) -> Plan:
+def make_plan(
+    config: TrainConfig,
+    data: Sequence[str],
+    speech: Sequence[Path],
+    default_poses: PoseFile | None = None,
+) -> Plan:
     if not data and not speech:
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
     datasets = [Dataset(location, config.data.leave_out) for location in data]
@@ -48,7 +53,8 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
     _check_sources(config, datasets, len(speech))
     if config.optimiser.freeze:
         _check_frozen_parts(config)
-    library = load_poses(config.data.poses)
+    default_poses = default_poses or read_pose_file(assets.POSES)
+    library = load_poses(config.data.poses, default_poses)
     init = store.read_model(config.init) if config.init else None
     if speech:
         sources += taught_speech(speech, load(config.data.teacher), bool(config.loss.hints))
@@ -83,7 +89,7 @@ def make_plan(config: TrainConfig, data: Sequence[str], speech: Sequence[Path]) 
         )
     digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
     return Plan(
-        RunInfo(FORMAT_VERSION, config, emotions, digest),
+        RunInfo(FORMAT_VERSION, config, emotions, digest, default_poses),
         init,
         (init.info.manners if init else {}) | library.manners,
         mixture,

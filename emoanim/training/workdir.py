@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from emoanim import files, schema, storage
+from emoanim import assets, files, schema, storage
 from emoanim.errors import InputError
+from emoanim.face.poses import PoseFile, read_pose_file
 from emoanim.model import store
 from emoanim.training.config import TrainConfig
 
@@ -21,6 +22,8 @@ class RunInfo(schema.Struct, frozen=True):
     config: TrainConfig
     emotions: dict[str, tuple[str, ...]]
     data_digest: str
+    # The shipped library as the run first saw it, since another release may change it.
+    default_poses: PoseFile | None = None
 
 
 def check_config(workdir: str, config: TrainConfig) -> None:
@@ -34,6 +37,12 @@ def check_config(workdir: str, config: TrainConfig) -> None:
             and (key == _DECIDES_THE_BEST or not key.startswith(_MAY_CHANGE))
         ]:
             _refuse(workdir, "; ".join(changes))
+
+
+def default_poses(workdir: str) -> PoseFile | None:
+    """The shipped poses that the run began with, or None for a new run."""
+    before = _resumable(workdir)
+    return before and (before.default_poses or read_pose_file(assets.FIRST_POSES))
 
 
 def claim(workdir: str, info: RunInfo) -> None:
