@@ -1,6 +1,7 @@
 """One run of preprocessing: check its output and models, run the graph, publish the result."""
 
 import collections
+import contextlib
 import dataclasses
 import logging
 import os
@@ -9,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -17,6 +19,7 @@ from emoanim.corpus import clip_table, models, progress, publish, report, shards
 from emoanim.corpus.job import Job
 from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.labels.sync_model import SyncModel
+from emoanim.locking import sole_writer
 from emoanim.pipelines import graph
 from emoanim.pipelines.interruption import run_to_its_end
 from emoanim.pipelines.options import BeamFlags
@@ -46,14 +49,23 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
     flags = BeamFlags(settings.beam_flags)
     output = storage.absolute(settings.output)
     _describe(clips, vocabulary, in_full=settings.dry_run)
-    try:
-        publish.check_output(output)
-        job = _prepare(settings, clips, vocabulary, flags.for_storage)
-    except OSError as error:
-        raise InputError(f"can't write to {error.filename}: {error.strerror}") from None
-    if job is None:
-        return
+    with contextlib.ExitStack() as stack:
+        try:
+            publish.check_output(output)
+            chosen = _read_models(settings, clips, vocabulary)
+            if settings.dry_run:
+                return
+            stack.enter_context(sole_writer(output))
+            job = _prepare(settings, clips, chosen, flags.for_storage)
+        except OSError as error:
+            raise InputError(f"can't write to {error.filename}: {error.strerror}") from None
+        rows = _run(clips, job, flags, output)
+    _summarise(rows, settings.output)
 
+
+def _run(
+    clips: Sequence[sources.Clip], job: Job, flags: BeamFlags, output: str
+) -> list[clip_table.ClipRow]:
     # Every core gets a worker, so threads within one would only contend.
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(variable, "1")
@@ -74,27 +86,37 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
         report.FILE_NAME: report.report_html(outcomes, rows, job),
     }
     publish.publish(outcomes, extras, output, job)
-    _summarise(rows, settings.output)
+    return rows
+
+
+class _Models(NamedTuple):
+    landmarker: bytes | None
+    recogniser: tuple[bytes, str]  # With its suffix.
+    sync_model: bytes | None
+
+
+def _read_models(
+    settings: Settings, clips: Sequence[sources.Clip], vocabulary: Vocabulary
+) -> _Models:
+    """Checks the models. A dry run downloads none."""
+    recogniser = models.read_recogniser(settings.recogniser, vocabulary)
+    sync_model = files.read_bytes(settings.sync_model) if settings.sync_model else None
+    if sync_model is not None:
+        SyncModel.from_bytes(sync_model, str(settings.sync_model))
+    needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
+    is_read = settings.landmarker if settings.dry_run else needs_tracker
+    landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if is_read else None
+    return _Models(landmarker, recogniser, sync_model)
 
 
 def _prepare(
     settings: Settings,
     clips: Sequence[sources.Clip],
-    vocabulary: Vocabulary,
+    chosen: _Models,
     storage_flags: tuple[str, ...],
-) -> Job | None:
-    """Checks the models and, unless this is a dry run, puts them where workers will look."""
-    recogniser = models.read_recogniser(settings.recogniser, vocabulary)
-    sync_model = files.read_bytes(settings.sync_model) if settings.sync_model else None
-    if sync_model is not None:
-        SyncModel.from_bytes(sync_model, str(settings.sync_model))
-    if settings.dry_run:
-        if settings.landmarker:
-            find_landmarker(settings.landmarker)
-        return None
-    needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
-    landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if needs_tracker else None
-
+) -> Job:
+    """Claims the output, and puts the models where workers will look."""
+    landmarker, recogniser, sync_model = chosen
     output = storage.absolute(settings.output)
     cache = storage.absolute(settings.cache or storage.join(output, "cache"))
     publish.claim_output(output)

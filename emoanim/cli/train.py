@@ -12,6 +12,7 @@ from emoanim import storage
 from emoanim.cli.arguments import number
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
+from emoanim.locking import sole_writer
 from emoanim.training.config import load_config, shipped_configs
 
 
@@ -46,11 +47,20 @@ def run(args: argparse.Namespace) -> None:
         manifest.check_present(location)
     with needs_extra("train"):
         from emoanim.training.train import train
+        from emoanim.training.workdir import check_config
     logging.getLogger("absl").setLevel(logging.ERROR)
     sys.unraisablehook = _report_unraisable
     _join_hosts(args)
-    with _leaving_when_a_host_fails():
-        train(config, args.data, storage.absolute(args.workdir), args.speech)
+    workdir = storage.absolute(args.workdir)
+    check_config(workdir, config)  # First, or the lock would leave its file in another's folder.
+    with _locked_by_the_first_host(workdir), _leaving_when_a_host_fails():
+        train(config, args.data, workdir, args.speech)
+
+
+def _locked_by_the_first_host(workdir: str) -> contextlib.AbstractContextManager:
+    import jax
+
+    return sole_writer(workdir) if jax.process_index() == 0 else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

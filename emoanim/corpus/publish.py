@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import tensorflow_datasets as tfds
 
-from emoanim import files, storage
+from emoanim import files, locking, storage
 from emoanim.corpus import models, shards
 from emoanim.corpus.job import Job
 from emoanim.dataset import manifest, record
@@ -34,7 +34,7 @@ def check_output(output: str) -> None:
     else:
         if Path(output).is_file():
             raise InputError(f"the output {output} is a file, and a data set is a folder")
-        is_empty = not Path(output).is_dir() or not any(Path(output).iterdir())
+        is_empty = all(path.name == locking.FILE_NAME for path in Path(output).glob("*"))
         is_ours = is_ours or Path(output, "cache", "tracks").is_dir()
     if not (is_ours or is_empty):
         raise InputError(f"the output {output} holds other files. Name a new or empty folder.")

@@ -1,0 +1,56 @@
+"""One writer at a time for a workdir or a data set."""
+
+import subprocess
+import sys
+
+import pytest
+
+from emoanim.corpus import publish
+from emoanim.errors import InputError
+from emoanim.locking import sole_writer
+
+HOLDER = """
+import sys
+from emoanim.locking import sole_writer
+with sole_writer(sys.argv[1]):
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_another_process_is_refused_until_the_holder_is_killed(tmp_path):
+    folder = str(tmp_path / "new/data")
+    command = [sys.executable, "-c", HOLDER, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        with pytest.raises(InputError, match="another command is writing"), sole_writer(folder):
+            pass
+        holder.kill()
+    for _ in range(2):
+        with sole_writer(folder):
+            publish.check_output(folder)
+
+
+def test_a_url_is_locked_on_this_machine(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with (
+        sole_writer("s3://bucket/a"),
+        sole_writer("s3://bucket/b"),
+        pytest.raises(InputError, match="s3://bucket/a"),
+        sole_writer("s3://bucket/a/"),
+    ):
+        pass
+
+
+@pytest.mark.parametrize("command", ["train", "preprocess"])
+def test_a_second_command_is_refused_and_writes_nothing(cli, dataset, tmp_path, command):
+    (tmp_path / "take.csv").write_text("Timecode,JawOpen")
+    arguments = {
+        "train": ["tiny", "--data", dataset, "--workdir"],
+        "preprocess": [tmp_path / "take.csv", "--runner=FnApiRunner", "-o"],
+    }
+    with sole_writer(str(tmp_path / "out")):
+        status, printed = cli(command, *arguments[command], tmp_path / "out")
+    assert status == 2
+    assert f"another command is writing {tmp_path / 'out'}." in printed
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".lock"]
