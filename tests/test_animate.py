@@ -159,7 +159,7 @@ def test_frame_rates_are_exact():
 def test_bad_input_gets_one_message_and_harms_nothing(cli, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     speech = write_wav(tmp_path / "speech.wav", SPEECH[:16_000], 16_000)
-    (tmp_path / "cut.wav").write_bytes(speech.read_bytes()[:9000])
+    (tmp_path / "cut.wav").write_bytes(speech.read_bytes()[:44])
     (tmp_path / "empty.wav").touch()
     (tmp_path / "old.json").write_text("precious")
     write_clip(tmp_path / "mute.mp4", np.zeros((3, 16, 16, 3), np.uint8), None)

@@ -8,7 +8,7 @@ import scipy.signal
 
 from emoanim.audio import features, spectrum, whisper
 from emoanim.audio.decode import audio_frame, open_sound
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.model import store
 from emoanim.tracking.video import probe
 
@@ -57,12 +57,12 @@ def test_any_rate_and_channel_count_gives_the_same_samples(tmp_path, rate, chann
 
 
 @pytest.mark.parametrize(("container_format", "codec"), CODECS)
-def test_files_are_read_by_content_and_refused_when_truncated(tmp_path, container_format, codec):
+def test_files_are_read_by_content_and_as_far_as_they_go(tmp_path, container_format, codec):
     path = encode(tmp_path / "really: not.wav", container_format, codec)
     assert float(open_sound(path).seconds) == pytest.approx(8, abs=0.05)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
-    with pytest.raises(InputError, match="truncated"):
-        open_sound(path)
+    with pytest.warns(InputWarning, match="not.wav is truncated"):
+        assert 3 < open_sound(path).seconds < 5
 
 
 def test_a_wav_written_to_a_pipe_is_not_taken_for_truncated(tmp_path):

@@ -24,6 +24,7 @@ from tests.conftest import ROOT, wait_until
 from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
+from tests.test_recordings import write_channels
 
 MODEL = emoanim.load()
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
@@ -121,7 +122,15 @@ def test_warnings_go_to_the_client_however_brief_its_sound(http, tmp_path):
     brief = write_wav(tmp_path / "a.wav", SPEECH[:8], 8000).read_bytes()
     answer = animate(http, brief, emotions="2-3 happy", format="wav")
     assert answer.content.startswith(b"RIFF")
-    assert "the timeline runs" in json.loads(answer.headers["emoanim-warnings"])[0]
+    assert "the timeline runs" in json.loads(answer.headers["emoanim-warnings"])[-1]
+
+
+def test_a_channel_is_chosen_and_a_warning_names_the_field(http, tmp_path):
+    path = write_channels(tmp_path / "a.wav", SPEECH[:16_000], 0 * SPEECH[:16_000])
+    assert "emoanim-warnings" not in animate(http, path.read_bytes(), channel="left").headers
+    answer = animate(http, path.read_bytes(), channel=2)
+    assert json.loads(answer.headers["emoanim-warnings"])[0].startswith("audio is silent")
+    assert animate(http, path.read_bytes(), track=2).json()["detail"].startswith("audio: no audio")
 
 
 def test_text_is_spoken_with_its_emotions(http):

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import itertools
+import logging
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -12,24 +14,27 @@ from typing import Any
 import av
 import numpy as np
 from jaxtyping import Float
+from tqdm import tqdm
 
-from emoanim.audio import media
-from emoanim.errors import InputError, LimitError
+from emoanim.audio import channels, media, packets
+from emoanim.audio.channels import USUAL, Selection
+from emoanim.errors import InputError, InputWarning, LimitError, located
 from emoanim.files import BinaryFile, PathLike
 
 Samples = Float[np.ndarray, "_samples"]
-_Block = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
-_BLOCK_SAMPLES = 32_768
-_MAX_BAD_PACKETS = 3
+_Mono = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
 _LOUDEST = 32  # A hot mix passes 1. Far beyond that, these are integers stored as floats.
+_SILENT_PEAK = 1e-4  # Three steps of 16 bits, which is dither.
+_ANNOUNCED_SECONDS = 1800
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sound:
     """A sound that has been checked. A file is read again on each use, to keep memory flat."""
 
-    source: Path | _Block
+    source: Path | _Mono
     seconds: Fraction
+    selection: Selection = USUAL  # Of a file.
 
     @property
     def name(self) -> str:
@@ -38,33 +43,54 @@ class Sound:
         return name.encode(errors="replace").decode()
 
     def chunks(self, rate: int) -> Iterator[Samples]:
-        return _resampled(_blocks(self.source), rate)
+        blocks = _blocks(self.source, self.selection.track, [])
+        return _resampled(blocks, self.selection.channel, rate)
 
 
 def open_sound(
-    audio: PathLike | np.ndarray, sample_rate: int | None = None, max_seconds: float = math.inf
+    audio: PathLike | np.ndarray,
+    sample_rate: int | None = None,
+    max_seconds: float = math.inf,
+    selection: Selection = USUAL,
 ) -> Sound:
-    """Checks a file, or samples shaped [samples] or [samples, channels], and measures it."""
+    """Checks a file, or samples shaped [samples] or [samples, channels], and measures it.
+
+    A file that is cut short, damaged or silent is read, with an `InputWarning`.
+    """
+    faults: list[str] = []
     if isinstance(audio, np.ndarray):
-        source: Path | _Block = mono(audio), checked_rate(sample_rate)
-        name = "the audio"
+        name, block, rate = "the audio", _as_block(audio), checked_rate(sample_rate)
+        if (selection.track or 1) > 1:
+            raise InputError(f"no audio track {selection.track}: an array has only 1")
+        blocks = packets.split(block, rate)
+        seconds, channel, peak = _measure(blocks, selection.channel, name, max_seconds)
+        sound = Sound((np.ascontiguousarray(channels.to_mono(block, channel)), rate), seconds)
     else:
-        source, name = Path(audio), str(audio)
-        with _open_file(Path(audio)) as file:
-            media.check_playable(file, name)
-    seconds = Fraction(0)
-    for samples, rate in _blocks(source):
-        check_range(samples, name)
-        seconds += Fraction(len(samples), rate)
-        if seconds > max_seconds:
-            raise LimitError(f"{name} is longer than the limit of {max_seconds:g} seconds")
+        name, path = str(audio), Path(audio)
+        track = _survey(path, selection.track, faults)
+        blocks = _blocks(path, track, faults)
+        seconds, channel, peak = _measure(blocks, selection.channel, name, max_seconds)
+        sound = Sound(path.absolute(), seconds, Selection(track, channel))
     if not seconds:
-        raise InputError(f"{name} has no sound: it holds no samples")
-    return Sound(source.absolute() if isinstance(source, Path) else source, seconds)
+        cause = f"it is {faults[0]}" if faults else "it holds no samples"
+        raise InputError(f"{name} has no sound: {cause}")
+    notes = faults[:1]
+    if peak < _SILENT_PEAK:
+        notes.append("silent throughout" + " in that track or channel" * (selection != USUAL))
+    for note in notes:
+        warnings.warn(f"{name} is {note}", InputWarning, stacklevel=1)
+    return sound
 
 
-def mono_samples(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[Samples]:
-    return _resampled(_downmixed(frames), rate)
+def mono_samples(
+    frames: Iterable[av.AudioFrame], rate: int, channel: int | None = None
+) -> Iterator[Samples]:
+    return _resampled(packets.as_blocks(frames), channel, rate)
+
+
+def seconds_bar(action: str, total: float | None = None) -> tqdm:
+    """A progress bar over a sound, which shows only on a terminal and after a second."""
+    return tqdm(None, action, total, False, unit="s", unit_scale=True, delay=1, disable=None)
 
 
 def audio_frame(samples: Samples, rate: int) -> av.AudioFrame:
@@ -110,15 +136,22 @@ def checked_rate(rate: int | None) -> int:
     return int(rate)
 
 
-def check_range(samples: Samples, name: str) -> None:
-    peak = np.abs(samples).max(initial=0)
-    if not np.isfinite(peak):
+def check_range(samples: Samples | channels.Block, name: str) -> float:
+    """Returns the peak."""
+    peak = float(np.abs(samples).max(initial=0))
+    if not math.isfinite(peak):
         raise InputError(f"{name} holds samples that are NaN or infinite")
     if peak > _LOUDEST:
         raise InputError(f"{name} holds a sample of {peak:g}. Scale floats to lie from -1 to 1.")
+    return peak
 
 
 def mono(audio: Any) -> Samples:
+    with np.errstate(all="ignore"):  # `check_range` has clearer words for such samples.
+        return channels.to_mono(_as_block(audio), None)
+
+
+def _as_block(audio: Any) -> channels.Block:
     if not isinstance(audio, np.ndarray):
         raise InputError(f"audio must be a NumPy array, not {type(audio).__name__}")
     is_shaped = audio.ndim == 1 or (audio.ndim == 2 and 0 < audio.shape[1] <= 64)
@@ -131,8 +164,8 @@ def mono(audio: Any) -> Samples:
         raise InputError("audio of int64 has no known full scale. Give int16, int32 or floats.")
     full_scale = -np.iinfo(audio.dtype).min if audio.dtype.kind == "i" else 1
     with np.errstate(all="ignore"):  # `check_range` has clearer words for such samples.
-        mixed = audio.mean(axis=1, dtype=np.float32) if audio.ndim == 2 else audio
-        return mixed.astype(np.float32) / np.float32(full_scale)
+        block = np.divide(audio, np.float32(full_scale), dtype=np.float32)
+    return block if block.ndim == 2 else block[:, None]
 
 
 @contextlib.contextmanager
@@ -147,45 +180,53 @@ def _open_file(path: Path) -> Iterator[BinaryFile]:
         yield file
 
 
-def _blocks(source: Path | _Block) -> Iterator[_Block]:
+def _survey(path: Path, track: int | None, faults: list[str]) -> int:
+    """Returns the track to hear, and adds the faults that show without decoding."""
+    with _open_file(path) as file:
+        mismatch = media.size_mismatch(file)
+        with media.open_media(file, str(path)) as container, located(path):
+            track = media.track_number(container, track)
+            if (stated := (container.duration or 0) / av.time_base) > _ANNOUNCED_SECONDS:
+                length = tqdm.format_interval(stated)
+                logging.getLogger(__name__).info("reading %s, which lasts %s", path.name, length)
+            faults += filter(
+                None, [media.truncation(container, media.scan_end(container)), mismatch]
+            )
+    return track
+
+
+def _measure(
+    blocks: Iterable[packets.Timed], channel: int | None, name: str, max_seconds: float
+) -> tuple[Fraction, int | None, float]:
+    """Returns the length, the channel to hear, and the peak."""
+    seconds, peak, balance = Fraction(0), 0.0, channels.Balance()
+    with seconds_bar("reading") as bar:
+        for block, rate in blocks:
+            if channel is not None:
+                with located(name):
+                    block = channels.to_mono(block, channel)[:, None]
+            peak = max(peak, check_range(block, name))
+            balance.add(block)
+            seconds += Fraction(len(block), rate)
+            if seconds > max_seconds:
+                raise LimitError(f"{name} is longer than the limit of {max_seconds:g} seconds")
+            bar.update(len(block) / rate)
+    return seconds, channel or balance.rescue, peak
+
+
+def _blocks(source: Path | _Mono, track: int | None, faults: list[str]) -> Iterator[packets.Timed]:
     if not isinstance(source, Path):
-        samples, rate = source
-        for start in range(0, len(samples), _BLOCK_SAMPLES):
-            yield samples[start : start + _BLOCK_SAMPLES], rate
+        yield from packets.split(source[0][:, None], source[1])
         return
     with _open_file(source) as file, media.open_media(file, str(source)) as container:
-        if not container.streams.audio:
-            raise InputError(f"{source} has no sound: it holds no audio stream")
-        try:
-            yield from _downmixed(_frames(container))
-        except av.FFmpegError as error:
-            raise InputError(f"{source} is truncated or damaged: {error.strerror}") from None
+        with located(source):
+            stream = container.streams.audio[media.track_number(container, track) - 1]
+        yield from packets.played(container, stream, faults)
 
 
-def _frames(container: av.container.InputContainer) -> Iterator[av.AudioFrame]:
-    """Steps over a few bad packets, as players do: tags and joins in an MP3 look like them."""
-    bad_packets = 0
-    for packet in container.demux(container.streams.audio[0]):
-        try:
-            yield from packet.decode()
-        except av.FFmpegError:
-            if (bad_packets := bad_packets + 1) > _MAX_BAD_PACKETS:
-                raise
-
-
-def _downmixed(frames: Iterable[av.AudioFrame]) -> Iterator[_Block]:
-    """Averages the channels. FFmpeg's own downmix changes the level and needs a known layout."""
-    for (_, channels, rate), run in itertools.groupby(
-        frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
-    ):
-        to_float = av.AudioResampler("flt")
-        for frame in run:
-            frame.pts = None
-            for packed in to_float.resample(frame):
-                yield packed.to_ndarray().reshape(-1, channels).mean(axis=1), rate
-
-
-def _resampled(blocks: Iterable[_Block], rate: int) -> Iterator[Samples]:
+def _resampled(
+    blocks: Iterable[packets.Timed], channel: int | None, rate: int
+) -> Iterator[Samples]:
     for source_rate, run in itertools.groupby(blocks, lambda block: block[1]):
-        pieces = itertools.chain((samples for samples, _ in run), [None])
+        pieces = itertools.chain((channels.to_mono(block, channel) for block, _ in run), [None])
         yield from filter(len, map(Resampler(source_rate, rate), pieces))

@@ -1,4 +1,4 @@
-"""Opening media files, and telling when one has been cut short."""
+"""Opening media files, and telling when one holds less or more than it states."""
 
 import contextlib
 import io
@@ -9,7 +9,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from emoanim.errors import InputError, located
+from emoanim.errors import InputError
 from emoanim.files import BinaryFile
 
 # What is taken from a folder. A file that is named is read by its content.
@@ -23,10 +23,15 @@ _UNSTATED_LENGTH = {"aac", "ac3", "eac3", "amr", "dts", "mp3", "mpeg", "mpegts"}
 _WAV_OPTIONS = {"max_size": "65536", "max_probe_packets": "1"}
 # Before 19, PyAV refuses a file with a tag that isn't UTF-8, unless it is told not to.
 _ANY_TAGS: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+# Containers often round timestamps, so only a longer gap between packets is a real one.
+TIMESTAMP_SLACK_SECONDS = 0.03
 _LONGEST_OGG_PAGE = 65_307
 _MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 # Programs that write WAV to a pipe put a size about this large in the header.
-_PLACEHOLDER_SIZE = 0x7F00_0000
+_PLACEHOLDER_SIZE = 0x7000_0000
+_SHORTEST_NOTED_BYTES = 1024  # Padding and an ID3v1 tag are shorter.
+_CUT_SHORT = "truncated: it ends in the middle of its data"
+_HOLDS_MORE = "longer than its header states, as when WAV files are joined: the rest is not read"
 
 
 @contextlib.contextmanager
@@ -45,15 +50,18 @@ def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
         yield container
 
 
-def check_playable(file: BinaryFile, name: str) -> None:
-    """Refuses a file that ends before its own header says it does, or has no decoder."""
-    if _ends_mid_structure(file):
-        raise InputError(f"{name} is truncated: it ends in the middle of its data")
-    with open_media(file, name) as container:
-        with located(name):
-            check_decoders(container.streams.audio[:1])
-        if note := truncation(container, scan_end(container)):
-            raise InputError(f"{name} is {note}")
+def track_number(container: InputContainer, track: int | None) -> int:
+    """`track` if the file has it, or else the audio track that players choose. Both from 1."""
+    streams = container.streams.audio
+    if not streams:
+        raise InputError("no sound: the file holds no audio stream")
+    if track is None:
+        marks = [bool(stream.disposition & av.stream.Disposition.default) for stream in streams]
+        track = marks.index(max(marks)) + 1
+    if track > len(streams):
+        raise InputError(f"no audio track {track}: the file has only {len(streams)}")
+    check_decoders([streams[track - 1]])
+    return track
 
 
 def check_decoders(streams: Iterable[av.stream.Stream]) -> None:
@@ -87,18 +95,36 @@ def _stated_seconds(container: InputContainer) -> float | None:
     return container.duration / av.time_base
 
 
-def _ends_mid_structure(file: BinaryFile) -> bool:
-    """FFmpeg takes the length of WAV, Ogg and MP3 from what is there, so it can't tell."""
+def size_mismatch(file: BinaryFile) -> str:
+    """A note for a WAV, Ogg or MP3 whose size isn't the stated one. FFmpeg itself can't tell."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(12)
     if head.startswith(b"RIFF") and head.endswith(b"WAVE"):
-        while len(chunk := file.read(8)) == 8:
-            stated = int.from_bytes(chunk[4:], "little")
-            if chunk.startswith(b"data"):
-                return size - file.tell() < stated < _PLACEHOLDER_SIZE
-            file.seek(stated + stated % 2, io.SEEK_CUR)
-        return False
+        return _wav_mismatch(file, size)
+    return _CUT_SHORT if _ends_mid_structure(file, head, size) else ""
+
+
+def _wav_mismatch(file: BinaryFile, size: int) -> str:
+    """Walks the chunks from the file's position."""
+    has_passed_sound = False
+    while len(chunk := file.read(8)) == 8:
+        stated, left = int.from_bytes(chunk[4:], "little"), size - file.tell()
+        if has_passed_sound and chunk.startswith(b"ID3"):  # A tag with a size of its own form.
+            break
+        if has_passed_sound and (chunk.startswith(b"RIFF") or stated > left):
+            return _HOLDS_MORE if left > _SHORTEST_NOTED_BYTES else ""
+        if chunk.startswith(b"data"):
+            if not 0 < stated <= left:  # FFmpeg then reads to the end.
+                return _CUT_SHORT if 0 < stated < _PLACEHOLDER_SIZE else ""
+            has_passed_sound = True
+        file.seek(stated, io.SEEK_CUR)
+        if stated % 2 and file.read(1).strip(b"\0"):  # Some programs leave out the padding.
+            file.seek(-1, io.SEEK_CUR)
+    return ""
+
+
+def _ends_mid_structure(file: BinaryFile, head: bytes, size: int) -> bool:
     if head.startswith(b"OggS"):
         file.seek(max(0, size - _LONGEST_OGG_PAGE))
         tail = file.read()

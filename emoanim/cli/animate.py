@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
 from emoanim.errors import InputError, needs_extra, require
@@ -49,21 +50,24 @@ def run(args: argparse.Namespace) -> None:
     if args.audio and args.text is not None:
         raise InputError("give AUDIO or --text, not both. Put quotes around the text.")
     source = (args.audio or args.emotions_from) if args.text is None else args.text
+    if args.text is not None and (args.track or args.channel):
+        raise InputError("--track and --channel choose from a file, so --text takes neither")
     if source is None:
         raise InputError("give an audio file, or --text (see 'emoanim animate --help')")
     performer = performing.Performer(args)
     performer.check(args.output, [args.audio, timeline, args.emotions_from])
     if args.emotions_from:
         if isinstance(source, Path):
-            open_sound(source)  # Refused now, and not after the tracking.
+            open_sound(source, selection=performer.selection)  # Refused before the tracking.
         elif has_tags(source, performer.vocabulary):
             raise InputError("the text has emotions in brackets, so it takes no --emotions-from")
-        timeline = _watched(args.emotions_from, args.landmarker)
+        heard = performer.selection if source == args.emotions_from else USUAL
+        timeline = _watched(args.emotions_from, args.landmarker, heard)
     performer.perform(source, timeline, args.output)
 
 
-def _watched(video: Path, landmarker: Path | None) -> list[Span]:
+def _watched(video: Path, landmarker: Path | None, selection: Selection) -> list[Span]:
     require("preprocess", "mediapipe")
     with needs_extra("preprocess"):
         from emoanim.corpus.watching import recognised_timeline
-    return recognised_timeline(video, landmarker)
+    return recognised_timeline(video, landmarker, selection)

@@ -1,4 +1,4 @@
-"""Checked types for the commands' arguments."""
+"""Checked types for the commands' arguments, and flags that several of them have."""
 
 import argparse
 import math
@@ -20,3 +20,10 @@ def number(kind: type, lowest: float, highest: float = math.inf) -> Callable[[st
         return value
 
     return parse
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that `channels.select` checks."""
+    add = parser.add_argument
+    add("--track", metavar="N", help="which audio track to hear, from 1 (default: the file's own)")
+    add("--channel", metavar="N", help="left, right or a number from 1 (default: their mean)")

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from emoanim import files
+from emoanim.audio.channels import select
 from emoanim.cli import performing
 from emoanim.errors import InputError
 from emoanim.export import formats
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="JOBS",
         type=Path,
         help="a folder of sounds with timelines of the same names, or a CSV with the columns "
-        "audio or text, emotions and output",
+        "audio or text, emotions, output, audio_track and audio_channel",
     )
     add("-o", "--output", metavar="FOLDER", type=Path, required=True)
     add(
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
             for transcript in job.transcripts:
                 _log.info("%s holds no emotions, so it is taken for a transcript", transcript.name)
             timeline = job.timeline if job.has_emotions else args.emotions
-            performer.perform(job.source(), timeline, outputs)
+            performer.perform(job.source(), timeline, outputs, select(job.track, job.channel))
         except InputError as error:
             failures.append(f"  {job.place}: {error}")
             _log.info("skipped %s", job.place)

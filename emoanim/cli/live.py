@@ -11,7 +11,7 @@ from typing import Any
 import emoanim
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.cli import performing
-from emoanim.cli.arguments import number
+from emoanim.cli.arguments import add_selection, number
 from emoanim.errors import InputError
 from emoanim.live import datagrams, sending, sources
 
@@ -43,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=SAMPLE_RATE,
         help=f"of standard input or the microphone (default: {SAMPLE_RATE})",
     )
+    add_selection(parser)
     performing.add_model(parser)
     performing.add_direction(parser, fps=60)
 
@@ -50,6 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if (args.audio is not None) == args.microphone:
         raise InputError("give one of an audio file, - for standard input, and --microphone")
+    if args.audio in (None, "-") and (args.track or args.channel):
+        raise InputError("--track and --channel choose from a file, and live sound is mono")
     if not args.subject.isprintable() or not 0 < len(args.subject.encode()) <= _MAX_SUBJECT_BYTES:
         raise InputError(f"the subject must be a name of at most {_MAX_SUBJECT_BYTES} bytes")
     receiver = sending.resolve(args.host, args.port or _PORTS[args.to])
@@ -70,7 +73,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _frames(args: argparse.Namespace, animator: emoanim.Animator, options: Any) -> Iterable[Any]:
     if args.audio not in (None, "-"):
-        return [animator.animate(Path(args.audio), args.emotions, **options)]
+        heard = {"track": args.track, "channel": args.channel}
+        return [animator.animate(Path(args.audio), args.emotions, **heard, **options)]
     stream = animator.stream(args.emotions, sample_rate=args.sample_rate, **options)
     if args.microphone:
         return sources.from_microphone(stream, args.device, args.sample_rate)

@@ -12,6 +12,8 @@ import platformdirs
 
 import emoanim
 from emoanim import files
+from emoanim.audio.channels import USUAL, Selection, select
+from emoanim.cli.arguments import add_selection
 from emoanim.export import formats
 from emoanim.export.staging import SIZE, Staging
 from emoanim.inference.frame_rate import parse_frame_rate
@@ -24,6 +26,7 @@ from emoanim.timeline.reading import Timeline
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_voice(parser)
+    add_selection(parser)
     add_direction(parser, fps=30)
     add = parser.add_argument_group("the character and the picture").add_argument
     add("--avatar", metavar="FILE", type=Path, help="a glTF, GLB or VRM file")
@@ -65,6 +68,7 @@ class Performer:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._options, self._voice = direction(args), args.voice
+        self.selection = select(args.track, args.channel)
         self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
         self._animator = emoanim.load(args.model)
         self.vocabulary = self._animator.vocabulary
@@ -81,10 +85,19 @@ class Performer:
             )
         formats.warn_of_unused(outputs, self._staging)
 
-    def perform(self, source: Path | str, timeline: Timeline, outputs: Sequence[Path]) -> None:
+    def perform(
+        self,
+        source: Path | str,
+        timeline: Timeline,
+        outputs: Sequence[Path],
+        selection: Selection = USUAL,
+    ) -> None:
         """`source` is a sound's file, or text to speak."""
         if isinstance(source, Path):
-            animation = self._animator.animate(source, timeline, **self._options)
+            heard = selection.over(self.selection)
+            animation = self._animator.animate(
+                source, timeline, track=heard.track, channel=heard.channel, **self._options
+            )
         else:
             animation = self._animator.say(source, timeline, voice=self._voice, **self._options)
         for output in outputs:

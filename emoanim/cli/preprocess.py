@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from emoanim import assets, storage
-from emoanim.cli.arguments import number
+from emoanim.audio.channels import select
+from emoanim.cli.arguments import add_selection, number
 from emoanim.corpus.layouts import LAYOUTS
 from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
@@ -41,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the share of speakers for validation and test, where no split is stated "
         "(default: %(default)s)",
     )
+    add_selection(parser)
     # Beam has a --dry_run of its own, which does nothing outside Dataflow.
     add("--dry-run", "--dry_run", action="store_true", help="list the clips, and write nothing")
     add("--cache", metavar="DIR", help="where tracks are kept (default: DATASET/cache)")
@@ -80,7 +82,8 @@ def run(args: argparse.Namespace) -> None:
             from emoanim.pipelines.options import BeamFlags
         storage.configure(BeamFlags(args.further).for_storage)
     vocabulary = Vocabulary(load_poses().synonyms)
-    clips = list_clips(args.inputs, vocabulary, args.layout, args.held_out)
+    selection = select(args.track, args.channel)
+    clips = list_clips(args.inputs, vocabulary, args.layout, args.held_out, selection)
     with needs_extra("preprocess"):
         from emoanim.pipelines.preprocess import Settings, preprocess
 

@@ -28,6 +28,8 @@ class ClipRow(NamedTuple):
     usable_seconds: float
     timeline: str
     notes: str
+    audio_track: int | None = None
+    audio_channel: int | None = None
 
 
 def clip_rows(outcomes: Sequence[Outcome]) -> list[ClipRow]:
@@ -81,6 +83,8 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
         usable_seconds=round(sum(part.valid_seconds for part in kept), 2),
         timeline=", ".join(map(str, spans)),
         notes="; ".join(dict.fromkeys(filter(None, notes))),
+        audio_track=clip.source.selection.track,
+        audio_channel=clip.source.selection.channel,
     )
 
 

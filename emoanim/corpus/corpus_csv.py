@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from emoanim import files, storage, tables
+from emoanim.audio.channels import USUAL, Selection, select
 from emoanim.dataset.manifest import SPLITS
-from emoanim.errors import InputError, InputWarning, suggestion
+from emoanim.errors import InputError, InputWarning, located, suggestion
 from emoanim.timeline.vocabulary import fold
 
 _ALIASES = {
@@ -20,6 +21,8 @@ _ALIASES = {
         ("emotion",),
         ("split",),
         ("sound",),
+        ("audio_track", "audiotrack"),
+        ("audio_channel", "audiochannel"),
     )
     for alias in names
 }
@@ -45,6 +48,7 @@ class Entry(NamedTuple):
     split: str = ""
     sound: str | None = None
     inner: str = ""  # Its path within its folder, glob or CSV, which stays when that is moved.
+    selection: Selection = USUAL
 
 
 def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
@@ -70,7 +74,12 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
                 f"Use {', '.join(SPLITS)} or nothing."
             )
         sound = _located(sound, folder) if sound else None
-        yield Entry(path, _located(path, folder), speaker, emotion, _SPLIT_OF[split], sound)
+        with located(f"{name}, line {line}"):
+            selection = select(
+                *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
+            )
+        at = _located(path, folder)
+        yield Entry(path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection)
 
 
 def _known(cell: str) -> str:

@@ -13,6 +13,15 @@ _GLANCE_BYTES = 1 << 16
 
 def repeats(entries: Sequence[Entry]) -> list[str]:
     """Why each is left out, if it is. Of those that are the same, the one that says most stands."""
+    reasons: dict[int, str] = {}
+    # Two channels of one file are two speakers.
+    for selection in {entry.selection for entry in entries}:
+        alike = {n: entry for n, entry in enumerate(entries) if entry.selection == selection}
+        reasons |= dict(zip(alike, _repeated_files(list(alike.values())), strict=True))
+    return [reasons[number] for number in range(len(entries))]
+
+
+def _repeated_files(entries: Sequence[Entry]) -> list[str]:
     blanks = [(entry.speaker, entry.emotion, entry.split).count("") for entry in entries]
     reasons, firsts = [""] * len(entries), dict[str, int]()
     for number in sorted(range(len(entries)), key=blanks.__getitem__):

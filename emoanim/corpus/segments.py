@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from emoanim import storage
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus.job import Job
 from emoanim.corpus.sources import Clip
 from emoanim.errors import InputError
@@ -30,6 +31,7 @@ class Segment(Struct, frozen=True):
     start: float = 0.0
     end: float = 0.0
     track: str = ""
+    selection: Selection = USUAL  # Of its sound, as the probe settled it.
 
     @property
     def order(self) -> tuple[int, float]:
@@ -37,7 +39,7 @@ class Segment(Struct, frozen=True):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(f"{self.clip.path} {self.start}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self.clip.name} {self.start}".encode()).hexdigest()[:16]
 
     def skipped(self, reason: str) -> "Segment":
         return msgspec.structs.replace(self, reason=reason)
@@ -60,8 +62,13 @@ def plan(clip: Clip, job: Job) -> list[Segment]:
     edges = np.linspace(0, probe.seconds, count + 1).round(3).tolist()
     landmarker = job.landmarker.rpartition("/")[2].partition(".")[0]
     stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}")
+    heard = probe.selection or USUAL
+    # The first track goes unnamed, as in the caches of earlier releases.
+    stem += Selection(None if heard.track == 1 else heard.track, heard.channel).suffix
     return [
-        Segment(clip, "", probe.note, count, probe.origin, start, end, f"{stem}-{start}-{end}")
+        Segment(
+            clip, "", probe.note, count, probe.origin, start, end, f"{stem}-{start}-{end}", heard
+        )
         for start, end in itertools.pairwise(edges)
     ]
 
@@ -105,6 +112,7 @@ def _tracked(segment: Segment, job: Job) -> Segment:
         job.landmarker,
         job.keep_crops,
         segment.track,
+        segment.selection,
     )
     reply = _ask(task, job)
     return segment.skipped(reply.reason) if isinstance(reply, messages.Failed) else segment

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from emoanim import storage
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
 from emoanim.corpus.repeats import repeats
@@ -36,9 +37,14 @@ class Clip(Struct, frozen=True):
     reason: str = ""
 
     @property
+    def name(self) -> str:
+        """Its path, told apart from other tracks and channels of the same file."""
+        return self.path + self.source.selection.suffix
+
+    @property
     def speaker_key(self) -> str:
         """With no speaker named, each file is its own."""
-        return self.speaker or self.path
+        return self.speaker or self.name
 
 
 def list_clips(
@@ -46,6 +52,7 @@ def list_clips(
     vocabulary: Vocabulary,
     layout: str | None = None,
     held_out: float = splits.DEFAULT_HELD_OUT,
+    selection: Selection = USUAL,
 ) -> list[Clip]:
     try:
         entries = [entry for name in inputs for entry in _entries(name, len(inputs) > 1)]
@@ -55,6 +62,7 @@ def list_clips(
         raise InputError(f"found no video or Live Link take in {', '.join(inputs)}")
     if layout:
         entries = _read_names(entries, layout)
+    entries = [entry._replace(selection=entry.selection.over(selection)) for entry in entries]
     reasons = repeats(entries)
     entries = [e._replace(split="") if r else e for e, r in zip(entries, reasons, strict=True)]
     assigned, clips = splits.assign_splits(entries, held_out), list[Clip]()
@@ -66,7 +74,11 @@ def list_clips(
             Clip(
                 number=len(clips),
                 path=_printable(entry.path),
-                source=Source(_printable(entry.location), entry.sound and _printable(entry.sound)),
+                source=Source(
+                    _printable(entry.location),
+                    entry.sound and _printable(entry.sound),
+                    entry.selection,
+                ),
                 speaker=entry.speaker,
                 emotion=emotion,
                 split=split,

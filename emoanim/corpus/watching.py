@@ -9,6 +9,7 @@ import msgspec
 from tqdm import tqdm
 
 from emoanim import assets, files, storage
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import labelling, models, segments
 from emoanim.corpus.job import Job
 from emoanim.corpus.sources import Clip
@@ -18,11 +19,15 @@ from emoanim.tracking.landmarker_file import find_landmarker
 from emoanim.tracking.messages import Source
 
 
-def recognised_timeline(video: Path, landmarker: Path | None = None) -> list[Span]:
+def recognised_timeline(
+    video: Path, landmarker: Path | None = None, selection: Selection = USUAL
+) -> list[Span]:
     """Stretches with no usable face are neutral."""
     files.read_bytes(video, at_most=1)
     # In a stated test split, a clip is kept even if its voice doesn't match its face.
-    clip = Clip(0, video.name, Source(str(video.absolute())), "", "", "test", True, 0)
+    clip = Clip(
+        0, video.name, Source(str(video.absolute()), None, selection), "", "", "test", True, 0
+    )
     with tempfile.TemporaryDirectory() as cache:
         job = Job(
             cache=cache,

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim import assets, files
-from emoanim.audio import decode
+from emoanim.audio import channels, decode
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
 from emoanim.face import poses, shapes
@@ -60,6 +60,8 @@ class Animator:
         sample_rate: int | None = None,
         style: Style = NATURAL,
         rest: Rest = None,
+        track: int | str | None = None,
+        channel: int | str | None = None,
     ) -> Animation:
         """Animates a face that says `audio` and feels `emotions`.
 
@@ -73,14 +75,17 @@ class Animator:
             style: Scales for the lips, the expression and each kind of generated motion.
             rest: A head's own default weights by name, or a YAML or JSON file of them. Only for a
                 model whose `output` is "offsets".
+            track: Which of a file's audio tracks to hear, from 1, in place of its default one.
+            channel: "left", "right" or a number from 1, to hear in place of the channels' mean.
 
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
         """
         direction = self._direction(fps, seed, style, rest)
         spans_over = open_timeline(emotions, self._vocabulary)
-        sound = audio if isinstance(audio, decode.Sound) else decode.open_sound(audio, sample_rate)
-        return self._animate(sound, spans_over(float(sound.seconds)), direction)
+        if not isinstance(audio, decode.Sound):
+            audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
+        return self._animate(audio, spans_over(float(audio.seconds)), direction)
 
     def say(
         self,
@@ -142,10 +147,12 @@ class Animator:
     def _animate(self, sound: decode.Sound, spans: list[Span], direction: Direction) -> Animation:
         performance = self._perform(direction, spans, float(sound.seconds), _FILE_STEP_FRAMES)
         size, chunks = 4 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
-        for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
-            performance.hear(piece)
-            if len(piece) == size:  # The last piece shares its steps with the ending.
-                chunks.append(performance.settled())
+        with decode.seconds_bar("animating", float(sound.seconds)) as bar:
+            for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
+                performance.hear(piece)
+                if len(piece) == size:  # The last piece shares its steps with the ending.
+                    chunks.append(performance.settled())
+                    bar.update(size / SAMPLE_RATE)
         whole = Chunk.join([*chunks, performance.finish(sound.seconds)])
         return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, spans)
 
@@ -187,10 +194,20 @@ def animate(
     style: Style = NATURAL,
     rest: Rest = None,
     model: files.PathLike | None = None,
+    track: int | str | None = None,
+    channel: int | str | None = None,
 ) -> Animation:
     """Short for `load(model).animate(...)`. See `Animator.animate`."""
     return load(model).animate(
-        audio, emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
+        audio,
+        emotions,
+        fps=fps,
+        seed=seed,
+        sample_rate=sample_rate,
+        style=style,
+        rest=rest,
+        track=track,
+        channel=channel,
     )
 
 

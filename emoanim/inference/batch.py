@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from emoanim import files, tables
 from emoanim.audio.media import SOUND_SUFFIXES
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.export.formats import FORMATS
 from emoanim.face.poses import load_poses
 from emoanim.timeline.cues import has_tags
@@ -20,6 +21,9 @@ _COLUMNS = {
     **dict.fromkeys(("text", "script"), "text"),
     **dict.fromkeys(("emotions", "emotion", "timeline"), "emotions"),
     **dict.fromkeys(("output", "out", "name"), "output"),
+    # A plain "track" or "channel" often means an album's or a broadcaster's.
+    "audiotrack": "audio_track",
+    "audiochannel": "audio_channel",
 }
 
 
@@ -34,6 +38,8 @@ class Job:
     is_named: bool = False  # By the user, and not after its sound.
     is_tagged: bool = False  # Its text has emotions in brackets.
     transcripts: tuple[Path, ...] = ()  # Files beside its sound that hold only the words.
+    track: str = ""
+    channel: str = ""
 
     @property
     def files(self) -> list[Path]:
@@ -91,8 +97,12 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).")
     rows = tables.find_table(text, str(path), "text", _COLUMNS)
+    rows = rows or tables.read_table(text, str(path), "audio", _COLUMNS)
+    for column in sorted({"track", "channel"} & {name for row in rows for name in row.cells}):
+        note = f"{path}: the column {column!r} isn't used. To choose one, call it audio_{column}."
+        warnings.warn(note, InputWarning, stacklevel=3)
     jobs = []
-    for line, cells in rows or tables.read_table(text, str(path), "audio", _COLUMNS):
+    for line, cells in rows:
         audio, emotions = (cells.get(name, "") for name in ("audio", "emotions"))
         sound, beside = (path.parent / cell.replace("\\", "/") for cell in (audio, emotions))
         is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
@@ -101,6 +111,15 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
         source = sound if audio else None, cells.get("text", "")
         is_named, is_tagged = bool(cells.get("output")), has_tags(source[1], vocabulary)
         jobs.append(
-            Job(f"line {line}", name, *source, timeline, is_named=is_named, is_tagged=is_tagged)
+            Job(
+                f"line {line}",
+                name,
+                *source,
+                timeline,
+                is_named=is_named,
+                is_tagged=is_tagged,
+                track=cells.get("audio_track", ""),
+                channel=cells.get("audio_channel", ""),
+            )
         )
     return jobs

@@ -62,8 +62,7 @@ async def animate(job: Asked, service: Shared, request: Request) -> FileResponse
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
     path = await service.queues[job.queue].run(job.output, request)
     kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
-    notes = [note[:300] for note in dict.fromkeys(job.notes)][:5]
-    headers = {"Emoanim-Warnings": json.dumps(notes)} if notes else None
+    headers = {"Emoanim-Warnings": json.dumps(job.warnings)} if job.notes else None
     return FileResponse(path, headers=headers, media_type=kind, filename=path.name)
 
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from emoanim.audio.channels import select
 from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError, LimitError
 from emoanim.export import formats
@@ -32,6 +33,7 @@ class Job:
     ) -> None:
         self._form, self._folder, self._animator, self._settings = form, folder, animator, settings
         self._arguments, self.ending = form.arguments(), form.ending
+        self._selection = select(form.track, form.channel)
         self.notes: list[str] = []
         if (form.audio is None) == (form.text is None):
             raise InputError("send a form with either the file 'audio' or the field 'text'")
@@ -47,11 +49,17 @@ class Job:
             return "slow"
         return "quick" if self._form.text is None else "speech"
 
+    @property
+    def warnings(self) -> list[str]:
+        """The notes so far, as a client may see them."""
+        return [_without(self._folder, note)[:300] for note in dict.fromkeys(self.notes)][:5]
+
     def animation(self) -> Animation:
         form, animator, seconds = self._form, self._animator, self._settings.limits.seconds
         with hidden(self._folder), notes.collected(self.notes):
             if form.audio is not None:
-                sound = open_sound(saved(form.audio, self._folder / "audio"), max_seconds=seconds)
+                path = saved(form.audio, self._folder / "audio")
+                sound = open_sound(path, max_seconds=seconds, selection=self._selection)
                 self._check_picture_count(sound.seconds)
                 return animator.animate(sound, self._timeline(), **self._arguments)
             text, voice = form.text or "", self._settings.voice
@@ -119,5 +127,8 @@ def hidden(folder: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error).replace(f"{folder / 'alone'}{os.sep}", "")
-        raise type(error)(message.replace(f"{folder}{os.sep}", "")) from None
+        raise type(error)(_without(folder, str(error))) from None
+
+
+def _without(folder: Path, message: str) -> str:
+    return message.replace(f"{folder / 'alone'}{os.sep}", "").replace(f"{folder}{os.sep}", "")

@@ -1,5 +1,6 @@
 """What a worker and its tracking process say to each other, one JSON line at a time."""
 
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.schema import Struct
 from emoanim.tracking.video import Probe
 
@@ -9,6 +10,7 @@ class Source(Struct, frozen=True):
 
     location: str
     sound: str | None = None
+    selection: Selection = USUAL
 
 
 class Inspect(Struct, frozen=True, tag=True):
@@ -24,6 +26,7 @@ class TrackSegment(Struct, frozen=True, tag=True):
     landmarker: str
     keep_crops: bool
     output: str
+    selection: Selection = USUAL  # The probe's.
 
 
 class Inspected(Struct, frozen=True, tag=True):

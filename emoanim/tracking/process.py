@@ -29,12 +29,14 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
         storage.fingerprint(part, heartbeat) for part in (source.location, source.sound) if part
     ]
     fingerprint = hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
-    kept = storage.join(task.cache, "probes", fingerprint[:2], f"{fingerprint}.json")
+    name = f"{fingerprint}{source.selection.suffix}.json"
+    kept = storage.join(task.cache, "probes", fingerprint[:2], name)
     with contextlib.suppress(OSError, msgspec.DecodeError):
         probe = msgspec.json.decode(storage.read(kept), type=video.Probe)
-        return messages.Inspected(fingerprint, probe)
+        if probe.selection is not None:
+            return messages.Inspected(fingerprint, probe)
     with storage.reading(source.sound or source.location) as file:
-        probe = video.probe(file, heartbeat, needs_video=source.sound is None)
+        probe = video.probe(file, heartbeat, source.sound is None, source.selection)
     storage.write(kept, msgspec.json.encode(probe))
     return messages.Inspected(fingerprint, probe)
 
@@ -42,7 +44,7 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
 def track_segment(task: messages.TrackSegment, heartbeat: Heartbeat) -> messages.Tracked:
     source, stretch = task.source, (task.origin, task.start, task.end)
     with storage.reading(source.sound or source.location) as file:
-        audio = video.read_sound(file, *stretch)
+        audio = video.read_sound(file, *stretch, task.selection)
         if source.sound:
             faces = [livelink.read_take(storage.read(source.location), task.start, task.end)]
             times = faces[0].times

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Int16, UInt8
 
 from emoanim import schema
-from emoanim.audio import decode, media
+from emoanim.audio import channels, decode, media, packets
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError
 from emoanim.files import BinaryFile
@@ -20,43 +21,54 @@ Picture = UInt8[np.ndarray, "height width 3"]
 _NAME = "the file"
 _LONGEST_SIDE = 4096
 _SHORTEST_FRAME_SECONDS = 1 / 75  # Slow-motion footage is thinned to about 60 frames a second.
-_TIMESTAMP_SLACK_SECONDS = 0.03
 # Some containers seek to after the key frame that was wanted, so each try starts earlier.
 _SEEK_LEADS_SECONDS = (0.5, 12.0, np.inf)
-_MAX_BAD_PACKETS = 100
 
 
 class Probe(schema.Struct, frozen=True):
     origin: float  # The time of the first sound, on the file's own clock.
     seconds: float
     note: str = ""
+    selection: Selection | None = None  # What is to be heard. Older caches lack it.
 
 
-def probe(file: BinaryFile, on_progress: Callable[[], None], needs_video: bool) -> Probe:
+def probe(
+    file: BinaryFile, on_progress: Callable[[], None], needs_video: bool, wanted: Selection = USUAL
+) -> Probe:
+    mismatch = media.size_mismatch(file)
     with media.open_media(file, _NAME) as container:
-        video, audio = (_first_stream(container, kind) for kind in ("video", "audio"))
+        video = _stream(container, "video")
         if needs_video and video is None:
             raise InputError("no video: the file holds no video stream")
-        if audio is None:
-            raise InputError("no sound: the file holds no audio stream")
-        media.check_decoders([audio, video] if needs_video else [audio])
+        track = media.track_number(container, wanted.track)
+        media.check_decoders([video] if needs_video else [])
         end = media.scan_end(container, on_progress)
-        note = media.truncation(container, end)
-    first = next(_decoded(file, "audio", None), None)
-    if first is None:
+        note = media.truncation(container, end) or mismatch
+    frames = _decoded(file, "audio", None, track)
+    if (first := next(frames, None)) is None:
         raise InputError(f"no sound: the audio stream is empty or damaged. {note}".strip())
-    return Probe(first[0], max(end - first[0], 0), note)
+    balance = channels.Balance()
+    for block, _ in packets.as_blocks(frame for _, frame in itertools.chain([first], frames)):
+        if wanted.channel or block.shape[1] == 1:  # There is nothing to choose.
+            channels.to_mono(block, wanted.channel)  # Refuses a channel that isn't there.
+            break
+        balance.add(block)
+        on_progress()
+    selection = Selection(track, wanted.channel or balance.rescue)
+    return Probe(first[0], max(end - first[0], 0), note, selection)
 
 
 def read_sound(
-    file: BinaryFile, origin: float, start: float, end: float
+    file: BinaryFile, origin: float, start: float, end: float, selection: Selection = USUAL
 ) -> Int16[np.ndarray, "samples"]:
     """Places sound by its timestamps, so that a dropout doesn't shift what follows."""
     result = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
-    frames = _frames_from(file, "audio", origin, start)
+    frames = _frames_from(file, "audio", origin, start, selection.track)
     filled = 0
     for time, run in _unbroken_runs(itertools.takewhile(lambda f: f[0] < end + 0.1, frames)):
-        samples = np.concatenate([result[:0], *decode.mono_samples(run, SAMPLE_RATE)])
+        samples = np.concatenate(
+            [result[:0], *decode.mono_samples(run, SAMPLE_RATE, selection.channel)]
+        )
         offset = round((time - start) * SAMPLE_RATE)
         samples = samples[max(-offset, 0) : max(len(result) - offset, 0)]
         filled = max(offset, 0) + len(samples)
@@ -69,7 +81,7 @@ def read_pictures(
 ) -> Iterator[tuple[float, Picture]]:
     """Yields each frame with its own time, in seconds from `start`."""
     with media.open_media(file, _NAME) as container:
-        pixel_aspect = float(_first_stream(container, "video").sample_aspect_ratio or 1)
+        pixel_aspect = float(_stream(container, "video").sample_aspect_ratio or 1)
     reformatter = av.video.reformatter.VideoReformatter()
     previous = -np.inf
     for time, frame in _frames_from(file, "video", origin, start):
@@ -92,43 +104,46 @@ def _upright(picture: Picture, frame: av.VideoFrame) -> UInt8[np.ndarray, "rows 
     return np.rot90(picture, round(frame.rotation / 90))
 
 
-def _first_stream(container: av.container.InputContainer, kind: str) -> Any:
+def _stream(container: av.container.InputContainer, kind: str, track: int | None = None) -> Any:
+    if kind == "audio":
+        return container.streams.audio[media.track_number(container, track) - 1]
     cover = av.stream.Disposition.attached_pic
-    streams = getattr(container.streams, kind)
-    return next((stream for stream in streams if not stream.disposition & cover), None)
+    return next(
+        (stream for stream in container.streams.video if not stream.disposition & cover), None
+    )
 
 
 def _frames_from(
-    file: BinaryFile, kind: str, origin: float, start: float
+    file: BinaryFile, kind: str, origin: float, start: float, track: int | None = None
 ) -> Iterator[tuple[float, Any]]:
     """Frames from `start` or a little before it, timed from `origin`."""
     for lead in _SEEK_LEADS_SECONDS:
-        frames = _decoded(file, kind, origin + start - lead if start > lead else None)
+        frames = _decoded(file, kind, origin + start - lead if start > lead else None, track)
         first = list(itertools.islice(frames, 1))
         if start <= lead or (first and first[0][0] <= origin + start):
             return ((time - origin, frame) for time, frame in itertools.chain(first, frames))
     raise AssertionError("the last lead always starts from the beginning")
 
 
-def _decoded(file: BinaryFile, kind: str, seek_to: float | None) -> Iterator[tuple[float, Any]]:
+def _decoded(
+    file: BinaryFile, kind: str, seek_to: float | None, track: int | None
+) -> Iterator[tuple[float, Any]]:
     """Steps over damaged packets, and stops quietly where a truncated file does."""
     with media.open_media(file, _NAME) as container, contextlib.suppress(av.FFmpegError):
-        stream = _first_stream(container, kind)
+        stream = _stream(container, kind, track)
         stream.codec_context.thread_count = 1  # Every core already has a worker.
         if seek_to is not None:
             container.seek(int(seek_to / stream.time_base), stream=stream)
         # AVI stores no display times: frames leave the decoder in the order of the packets' clock.
         by_decode_order = kind == "video" and container.format.name == "avi"
         pending: list[int] = []
-        bad_packets, expected = 0, 0.0
+        expected = 0.0
         for packet in container.demux(stream):
             if by_decode_order and packet.dts is not None:
                 pending.append(packet.dts)
             try:
                 frames = packet.decode()
             except av.FFmpegError:
-                if (bad_packets := bad_packets + 1) > _MAX_BAD_PACKETS:
-                    return
                 del pending[-1:]  # No frame will come for its time.
                 continue
             for frame in frames:
@@ -150,7 +165,7 @@ def _unbroken_runs(
     runs: list[tuple[float, list[av.AudioFrame]]] = []
     expected = -np.inf
     for time, frame in frames:
-        if abs(time - expected) > _TIMESTAMP_SLACK_SECONDS:
+        if abs(time - expected) > media.TIMESTAMP_SLACK_SECONDS:
             runs.append((time, []))
             expected = time
         runs[-1][1].append(frame)

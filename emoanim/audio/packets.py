@@ -1,0 +1,86 @@
+"""An audio stream's packets as blocks of samples, at the times that the file gives them."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from emoanim.audio.channels import Block
+from emoanim.audio.media import TIMESTAMP_SLACK_SECONDS
+
+Timed = tuple[Block, int]  # With its sample rate, which may change in mid-file.
+_BLOCK_SAMPLES = 32_768
+# Past these jumps the clock has started anew, as where files are joined, and no time has passed.
+_LONGEST_OVERLAP_SECONDS = 0.25
+_LONGEST_GAP_SECONDS = 3600
+_LONGEST_MPEG_GAP_SECONDS = 10  # FFmpeg's own threshold, for streams whose clock may jump.
+_DAMAGED = "damaged: a part of it can't be decoded"
+
+
+def played(container: InputContainer, stream: av.AudioStream, faults: list[str]) -> Iterator[Timed]:
+    """The stream from its first sample, with silence where packets are missing or damaged."""
+    is_mpeg = container.format.name in ("mpeg", "mpegts")
+    longest_gap = _LONGEST_MPEG_GAP_SECONDS if is_mpeg else _LONGEST_GAP_SECONDS
+    expected = -np.inf
+    for frame in _as_floats(_decoded(container, stream, faults)):
+        block, rate = _timed(frame)
+        if frame.pts is not None and frame.time_base is not None:
+            gap = frame.time - expected
+            if not -_LONGEST_OVERLAP_SECONDS < gap < longest_gap:
+                expected = frame.time
+            elif gap > TIMESTAMP_SLACK_SECONDS:
+                silence = np.broadcast_to(np.float32(0), (round(gap * rate), block.shape[1]))
+                yield from split(silence, rate)
+                expected += len(silence) / rate
+        yield block, rate
+        expected += len(block) / rate
+
+
+def as_blocks(frames: Iterable[av.AudioFrame]) -> Iterator[Timed]:
+    """The frames end to end, whatever their times."""
+    return map(_timed, _as_floats(frames))
+
+
+def split(block: Block, rate: int) -> Iterator[Timed]:
+    for start in range(0, len(block), _BLOCK_SAMPLES):
+        yield block[start : start + _BLOCK_SAMPLES], rate
+
+
+def _decoded(
+    container: InputContainer, stream: av.AudioStream, faults: list[str]
+) -> Iterator[av.AudioFrame]:
+    """Steps over bad packets, as players do. A lone one is no fault: an MP3's tag looks like it."""
+    was_bad = False
+    try:
+        for packet in container.demux(stream):
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                if was_bad and not faults:
+                    faults.append(_DAMAGED)
+                was_bad = True
+            else:
+                was_bad = False
+                yield from frames
+    except av.FFmpegError:
+        faults.append(_DAMAGED)
+
+
+def _as_floats(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    for _, run in itertools.groupby(
+        frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
+    ):
+        to_float = av.AudioResampler("flt")
+        for frame in run:
+            # The resampler would make up times of its own.
+            stamp, frame.pts = (frame.pts, frame.time_base), None
+            for packed in to_float.resample(frame):
+                if stamp[1] is not None:
+                    packed.pts, packed.time_base = stamp
+                yield packed
+
+
+def _timed(frame: av.AudioFrame) -> Timed:
+    return frame.to_ndarray().reshape(-1, frame.layout.nb_channels), frame.sample_rate
