@@ -18,6 +18,20 @@ class RunError(RuntimeError):
     """Long work had to stop. The message says why, and what was kept."""
 
 
+class StoreError(OSError):
+    """An object store failed or refused a request, which says nothing about the object."""
+
+    def __str__(self) -> str:
+        return f"can't read {self.filename}: {self.strerror}"
+
+
+class WriteError(OSError):
+    """An output couldn't be written. Its `filename` is the user's, and never a scratch file's."""
+
+    def __str__(self) -> str:
+        return f"can't write {self.filename}: {self.strerror}"
+
+
 class InputWarning(UserWarning):
     """Something that the caller supplied was used, but perhaps not as they meant."""
 
@@ -35,6 +49,18 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+@contextlib.contextmanager
+def writing_to(place: object, *others: type[Exception]) -> Iterator[None]:
+    """Turns an `OSError`, or `others` that a library raises in its place, into a `WriteError`."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except (OSError, *others) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:200]
+        raise WriteError(getattr(error, "errno", None), cause, str(place)) from error
 
 
 def require(extra: str, module: str) -> None:

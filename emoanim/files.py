@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import yaml
 
-from emoanim.errors import InputError
+from emoanim.errors import InputError, writing_to
 
 PathLike = str | os.PathLike[str]
 BinaryFile = IO[bytes] | io.BufferedIOBase
@@ -85,17 +85,18 @@ def make_folder(path: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path that becomes `path` if the block succeeds."""
-    path = path.resolve()  # Write through a link, not over it.
-    scratch = path.with_name(f".{secrets.token_hex(6)}.partial")
-    try:
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
-        if path.exists():
-            shutil.copymode(path, scratch)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    target = path.resolve()  # Write through a link, not over it.
+    scratch = target.with_name(f".{secrets.token_hex(6)}.partial")
+    with writing_to(path):
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())  # Or a power cut could leave the new name with no content.
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

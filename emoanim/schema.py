@@ -1,5 +1,8 @@
 """Typed records for what is stored or typed: configs, manifests and messages."""
 
+import contextlib
+import functools
+import operator
 import re
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -20,6 +23,7 @@ def convert(data: Any, kind: type[_T], source: object) -> _T:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
         message = str(error).replace("`$.", "`")
+        message = message.replace("[...]", _bad_key(data, kind, message), 1)
         unknown = re.search("unknown field `(.*?)`", message)
         hint = suggestion(unknown[1], _fields(kind)) if unknown else ""
         if place := re.search(r"(\w+)`$", message):
@@ -50,6 +54,20 @@ def parse_json(data: bytes | str, kind: type[_T], supported_version: int, source
 
 def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _bad_key(data: Any, kind: Any, message: str) -> str:
+    """msgspec writes `gains[...]` for any key, so the keys are tried one at a time."""
+    if not (place := re.search(r"`([\w.]+)\[\.\.\.\]", message)):
+        return "[...]"
+    names, wanted = place[1].split("."), _fields(kind)
+    with contextlib.suppress(LookupError, TypeError):
+        for key, value in functools.reduce(operator.getitem, names, data).items():
+            try:
+                msgspec.convert({key: value}, wanted[names[-1]], strict=False)
+            except msgspec.ValidationError:
+                return f".{str(key)[:60]}"
+    return "[...]"
 
 
 def _fields(kind: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from emoanim import files
-from emoanim.errors import InputError, require
+from emoanim.errors import InputError, StoreError, require, writing_to
 from emoanim.files import BinaryFile
 
 _READ_SIZE = 1 << 24
@@ -49,27 +49,28 @@ def reading(location: str) -> Iterator[BinaryFile]:
         with _as_os_error(location):
             file = _beam(location).open(location, compression_type="uncompressed")
             file.seek(0)  # Until then, GCS hasn't looked whether the object is there.
+        with file, _Download(file, location) as download:
+            yield download
     else:
-        file = Path(location).open("rb")  # noqa: SIM115
-    with file:
-        yield file
+        with Path(location).open("rb") as file:
+            yield file
 
 
 @contextlib.contextmanager
 def writing(location: str) -> Iterator[BinaryFile]:
     """The file appears whole, or not at all."""
     if is_remote(location):
-        with _as_os_error(location):
+        with writing_to(location), _as_os_error(location):
             file = _beam(location).create(location, compression_type="uncompressed")
-        try:
-            yield file
-        except BaseException:
-            _abandon(file)
-            raise
-        with _as_os_error(location):
+            try:
+                yield file
+            except BaseException:
+                _abandon(file)
+                raise
             file.close()
     else:
-        Path(location).parent.mkdir(parents=True, exist_ok=True)
+        with writing_to(location):
+            Path(location).parent.mkdir(parents=True, exist_ok=True)
         with files.replacing(Path(location)) as scratch, scratch.open("wb") as file:
             yield file
 
@@ -190,6 +191,30 @@ def delete_folder(folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+class _Download(io.BufferedIOBase):
+    """Raises a store's failure again on closing, since a decoder takes it for a damaged file."""
+
+    def __init__(self, file: Any, location: str) -> None:
+        self._file, self._location = file, location
+        self._failure: StoreError | None = None
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self._failure is None:
+            try:
+                with _as_os_error(self._location):
+                    return self._file.read(size)
+            except StoreError as error:
+                self._failure = error
+        raise self._failure
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def __exit__(self, *_: object) -> None:
+        if self._failure:
+            raise self._failure
+
+
 def _walk(folder: str) -> Iterator[Path]:
     """Follows links to folders, and enters each folder once."""
     entered = set()
@@ -238,7 +263,7 @@ def _file_systems(flags: tuple[str, ...]) -> Any:
 def _as_os_error(location: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
+    except (InputError, StoreError):
         raise
     except Exception as error:  # Each store's client has errors of its own.
-        raise OSError(None, " ".join(str(error).split())[:300], location) from error
+        raise StoreError(None, " ".join(str(error).split())[:300], location) from error

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from typing import Any
@@ -11,6 +12,8 @@ import apache_beam as beam
 from emoanim.errors import RunError
 
 _WORKER_THREAD = "run_worker"  # Beam's, which waits for one worker process.
+# A worker's error arrives as itself, or as the text of its traceback.
+_OUR_ERROR = re.compile(r"\b(?:Run|Store|Write)Error: (.*?)(?: \[while running|$)", re.MULTILINE)
 _REPEATERS = ("worker.data_plane", "portability.fn_api_runner.worker_handlers")
 
 
@@ -43,5 +46,9 @@ def run_to_its_end(pipeline: beam.Pipeline) -> None:
             f"a worker was lost, perhaps for lack of memory: {lost.result()}. Finished tracks are "
             "kept, so run it again, perhaps with fewer --direct_num_workers."
         )
+    if (error := ended.exception()) and (
+        ours := _OUR_ERROR.search(f"{type(error).__name__}: {error}")
+    ):
+        raise RunError(f"{ours[1].rstrip('.')}. Finished tracks are kept for the next run.")
     ended.result()
     threading.excepthook = usual  # After a failure, the threads are still ending.

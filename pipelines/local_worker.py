@@ -1,10 +1,12 @@
 """Beam's own worker process, made quiet, and made to end when its launcher is killed."""
 
+import contextlib
 import logging
 import os
 import signal
 import threading
 import time
+from pathlib import Path
 
 
 def main() -> None:
@@ -19,7 +21,8 @@ def main() -> None:
 
     threading.excepthook = lambda _: None  # Each of its threads fails when the launcher goes.
     try:
-        sdk_worker_main.main([])
+        with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stderr(nowhere):
+            sdk_worker_main.main([])  # It prints each traceback that it sends to the launcher.
     except grpc.RpcError:
         os._exit(1)
 

@@ -5,10 +5,11 @@ import contextlib
 import dataclasses
 import logging
 import os
+import re
 import secrets
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from tqdm import tqdm
 from emoanim import files, storage
 from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources
 from emoanim.corpus.job import Job
-from emoanim.errors import InputError, InputWarning, suggestion
+from emoanim.errors import InputError, InputWarning, RunError, suggestion
 from emoanim.labels.sync_model import SyncModel
 from emoanim.locking import sole_writer
 from emoanim.pipelines import graph
@@ -49,18 +50,26 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
     flags = BeamFlags(settings.beam_flags)
     output = storage.absolute(settings.output)
     _describe(clips, vocabulary, in_full=settings.dry_run)
-    with contextlib.ExitStack() as stack:
-        try:
-            publish.check_output(output)
-            chosen = _read_models(settings, clips, vocabulary)
-            if settings.dry_run:
-                return
-            stack.enter_context(sole_writer(output))
-            job = _prepare(settings, clips, chosen, flags.for_storage)
-        except OSError as error:
-            raise InputError(f"can't write to {error.filename}: {error.strerror}") from None
-        rows = _run(clips, job, flags, output)
+    try:
+        publish.check_output(output)
+    except OSError as error:
+        raise InputError(f"can't write to {settings.output}: {error.strerror}") from None
+    chosen = _read_models(settings, clips, vocabulary)
+    if settings.dry_run:
+        return
+    with sole_writer(output), _without_staging(output):
+        rows = _run(clips, _prepare(settings, clips, chosen, flags.for_storage), flags, output)
     _summarise(rows, settings.output)
+
+
+@contextlib.contextmanager
+def _without_staging(output: str) -> Iterator[None]:
+    """A failure then names the data set, and not a file in the making."""
+    try:
+        yield
+    except (OSError, RunError) as error:
+        staged = re.escape(storage.join(output, publish.STAGING)) + r"[^:']*"
+        raise RunError(re.sub(staged, lambda _: output, str(error))) from None
 
 
 def _run(
@@ -161,7 +170,7 @@ def _summarise(rows: Sequence[clip_table.ClipRow], output: str) -> None:
         _log.info("  skipped %d: %s", count, reason)
     _log.info("wrote %s; see its %s and %s", output, report.FILE_NAME, clip_table.FILE_NAME)
     if not kept:
-        _warn("no clip could be used, so the data set is empty")
+        raise InputError("no clip could be used, so the data set is empty")
 
 
 def _warn(message: str) -> None:

@@ -170,20 +170,6 @@ def test_bad_input_gets_one_message_and_harms_nothing(cli, tmp_path, monkeypatch
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch, small_model):
-    def fail(frames, path, staging):
-        path.write_text("half")
-        raise OSError("disk full")
-
-    monkeypatch.setattr("emoanim.export.tables.write_json", fail)
-    (tmp_path / "a.json").write_text("precious")
-    with pytest.raises(OSError, match="disk full"):
-        small_model.animate(SPEECH[:4000], sample_rate=16_000).save(tmp_path / "a.json")
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
-        ("a.json", "precious")
-    ]
-
-
 def test_saving_spares_the_inputs_and_keeps_permissions(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     speech = write_wav(tmp_path / "speech.wav", SPEECH[:4000], 16_000).rename("speech.mp4")

@@ -1,6 +1,7 @@
 import base64
 import contextlib
 import functools
+import json
 import operator
 import tracemalloc
 from fractions import Fraction
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import emoanim
 from emoanim.audio.decode import open_sound
 from emoanim.avatar import names
+from emoanim.avatar.gltf import Gltf
 from emoanim.errors import InputError
 from emoanim.export.staging import Staging
 from emoanim.face import presets, shapes
@@ -110,7 +112,8 @@ def test_a_mapping_sets_names_gains_rest_and_mirroring(tmp_path):
     [
         ({"names": {"jawOpen": "jawOpn"}}, "Did you mean 'jawOpen'"),
         ({"gains": {"jawOpn": 1}}, "unknown shape 'jawOpn'"),
-        ({"gains": {"jawOpen": -1}}, "gains"),
+        ({"gains": {"eyeBlink": 1, "jawOpen": -1}}, "`gains.jawOpen`"),
+        ({"names": {"jawOpen": 3}}, "`names.jawOpen`"),
         ({"gain": {}}, "Did you mean 'gains'"),
         ({"head": "rig:Hed"}, "Did you mean 'rig:Head'"),
         ({"version": 2}, "Upgrade emoanim"),
@@ -215,6 +218,7 @@ def test_nothing_outside_the_avatars_folder_is_read(tmp_path, uri):
         (("images", 0, "uri", "data:,AAAA"), "no PNG"),
         (("meshes", 0, "extras", {}), "'#0', '#1'. Name them in a mapping"),
         (("asset", "version", "1.0"), "not a valid glTF 2"),
+        (("asset", "extras", json.loads("[" * 100 + "]" * 100)), "nested deeper"),
     ],
 )
 def test_a_faulty_avatar_is_refused_before_it_takes_memory(tmp_path, change, cause):
@@ -225,6 +229,12 @@ def test_a_faulty_avatar_is_refused_before_it_takes_memory(tmp_path, change, cau
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6
+
+
+def test_a_million_empty_lists_are_refused_before_they_are_parsed(tmp_path):
+    (tmp_path / "a.gltf").write_text('{"extras": [' + "[]," * 10**6)
+    with pytest.raises(InputError, match="limit of 1,000,000 values"):
+        Gltf(tmp_path / "a.gltf")
 
 
 def places(plain, path=()):

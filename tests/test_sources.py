@@ -1,6 +1,7 @@
 import csv
 import gc
 import io
+import itertools
 import shutil
 from unittest import mock
 
@@ -8,10 +9,12 @@ import av
 import boto3
 import numpy as np
 import pytest
+from apache_beam.io.aws.clients.s3.messages import S3ClientError
+from apache_beam.io.aws.s3io import S3Downloader
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emoanim import storage, tables
+from emoanim import assets, storage, tables
 from emoanim.corpus import labelling, publish, segments, shards
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.job import Job
@@ -20,10 +23,11 @@ from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import assign_splits
 from emoanim.dataset.manifest import SPLITS
 from emoanim.dataset.reader import Dataset
-from emoanim.errors import InputError, InputWarning
+from emoanim.errors import InputError, InputWarning, RunError
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
 from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.tracking import process, supervisor
 from emoanim.tracking.livelink import read_take
 from emoanim.tracking.video import read_pictures
 
@@ -278,6 +282,31 @@ def test_s3_folders_may_be_whole_buckets_or_made_in_the_console(bucket):
     for _ in range(2):
         storage.delete_folder("s3://bucket/console")
     assert [left.key for left in bucket.objects.filter(Prefix="console")] == ["console.txt"]
+
+
+@pytest.mark.parametrize("reads", [0, 1, 3])
+def test_a_stores_failure_stops_the_work_and_a_missing_clip_is_skipped(
+    bucket, tmp_path, monkeypatch, reads
+):
+    monkeypatch.setattr(
+        supervisor, "ask", lambda request, _: process._answer(request, lambda: None)
+    )
+    bucket.upload_file(str(assets.EXAMPLE_SPEECH), "flaky/a.mp4")
+    present, gone = clips_of(tmp_path, "path\ns3://bucket/flaky/a.mp4\ns3://bucket/flaky/b.mp4")
+    job = Job(str(tmp_path), "", "", "", None, {})
+    assert segments.plan(present, job)[0].reason.startswith("no video")
+    assert segments.plan(gone, job)[0].reason == "can't be read: no such object"
+
+    usual, count = S3Downloader.get_range, itertools.count()
+
+    def get_range(*arguments):
+        if next(count) >= reads:
+            raise S3ClientError("Service Unavailable", 503)
+        return usual(*arguments)[:2048]
+
+    monkeypatch.setattr(S3Downloader, "get_range", get_range)
+    with pytest.raises(RunError, match="can't read s3://bucket/flaky/a.mp4.*Unavailable"):
+        segments.plan(present, job)
 
 
 def test_s3_takes_a_shard_whose_clips_were_all_skipped(bucket, tmp_path):

@@ -1,5 +1,7 @@
 """What keeps a short command quick: late imports, and traces kept between processes."""
 
+import multiprocessing
+import os
 import subprocess
 import sys
 
@@ -10,6 +12,7 @@ import pytest
 import emoanim
 from emoanim import assets
 from emoanim.inference import traces
+from tests.conftest import finish, start
 
 
 def imported_by(*arguments):
@@ -60,3 +63,43 @@ def test_the_public_names_are_all_there():
     assert all(getattr(emoanim, name).__name__ == name for name in emoanim.__all__)
     assert set(emoanim.__all__) <= set(dir(emoanim))
     assert not hasattr(emoanim, "Performance")
+
+
+def test_a_damaged_entry_of_the_compile_cache_is_rewritten_without_a_word(tmp_path):
+    def animate():
+        command = "animate", assets.EXAMPLE_SPEECH, "-o", tmp_path / "a.npy"
+        return finish(start(*command, JAX_COMPILATION_CACHE_DIR=str(tmp_path)))
+
+    animate()
+    entry = max(tmp_path.glob("*-cache"), key=lambda path: path.stat().st_size)
+    entry.write_bytes(entry.read_bytes()[:100])
+    assert "warning" not in animate()
+    assert entry.stat().st_size > 1000
+
+
+@pytest.mark.filterwarnings("ignore:os.fork")
+def test_animating_after_a_fork_is_refused_with_what_to_do():
+    def child(sender):
+        for model in emoanim.load(), emoanim.load("causal"):
+            with pytest.raises(RuntimeError) as refusal:
+                model.animate(assets.EXAMPLE_SPEECH)
+            sender.send(str(refusal.value))
+
+    emoanim.animate(assets.EXAMPLE_SPEECH)
+    receiver, sender = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=child, args=[sender])
+    process.start()
+    try:
+        for _ in range(2):
+            assert receiver.poll(30) and "spawn" in receiver.recv()
+    finally:
+        process.kill()
+
+
+def test_a_reader_that_leaves_gets_no_complaint():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "emoanim", "inspect", "causal"]
+    ended = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (141, b"")

@@ -23,6 +23,8 @@ from emoanim.errors import InputError
 
 MAX_FILE_MB, MAX_JSON_MB, MAX_DECODED_MB = 256, 64, 1500
 MAX_IMAGE_SIDE = 8192
+# A parsed value takes up to 200 bytes however short its text is, and copying it recurses.
+MAX_JSON_VALUES, MAX_JSON_DEPTH = 1_000_000, 64
 HEADER = struct.Struct("<4sII")
 CHUNK_HEADER = struct.Struct("<I4s")
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -54,11 +56,15 @@ class Gltf:
         text, embedded = _chunks(self._read(path))
         if len(text) > MAX_JSON_MB * 10**6:
             raise InputError(f"its JSON is larger than the limit of {MAX_JSON_MB} MB")
+        # Every value but the first follows one of these. Those inside strings only add a few.
+        if sum(map(bytes(text).count, b"[{,")) > MAX_JSON_VALUES:
+            raise InputError(f"its JSON holds more than the limit of {MAX_JSON_VALUES:,} values")
         try:
             self.plain: dict[str, Any] = msgspec.json.decode(str(text, "utf-8-sig"))
             self.document = msgspec.convert(self.plain, Document, strict=False)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"it is not a valid glTF 2, GLB or VRM file: {error}") from None
+        _check_depth(self.plain)
         for name in _COMPRESSIONS.keys() & self.document.extensions_required:
             raise InputError(
                 f"it is compressed with {name}, which emoanim doesn't read. "
@@ -184,6 +190,15 @@ class Gltf:
                 f"an accessor is empty, or runs past buffer view {stretch.buffer_view}"
             )
         return np.ndarray((count, width), dtype, data, stretch.byte_offset, (stride, size))
+
+
+def _check_depth(plain: dict[str, Any]) -> None:
+    level: list[Any] = [plain]
+    for _ in range(MAX_JSON_DEPTH):
+        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [value for values in members for value in values if isinstance(value, dict | list)]
+    if level:
+        raise InputError(f"its JSON is nested deeper than the limit of {MAX_JSON_DEPTH}")
 
 
 def _chunks(data: memoryview) -> tuple[memoryview, memoryview]:

@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -44,6 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise InputError(f"unknown arguments: {' '.join(rest)}")
         args.further = [*getattr(args, "further", []), *rest]
         _module(args.command).run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # Its reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For Python's last flush.
+        return 141
     except (InputError, RunError, OSError) as error:
         print(f"emoanim: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -3,12 +3,9 @@
 import argparse
 import dataclasses
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 import emoanim
 from emoanim import files
@@ -16,6 +13,7 @@ from emoanim.audio.channels import USUAL, Selection, select
 from emoanim.cli.arguments import add_selection
 from emoanim.export import formats
 from emoanim.export.staging import SIZE, Staging
+from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.inference.voice import VOICE
@@ -103,10 +101,3 @@ class Performer:
         for output in outputs:
             formats.save(animation, output, self._staging)
             logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))
-
-
-def keep_compiled_code() -> None:
-    folder = platformdirs.user_cache_path("emoanim") / "jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder))
-    # JAX's default of a second would leave out a model this small.
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -15,7 +15,7 @@ from emoanim.corpus import models, shards
 from emoanim.corpus.job import Job
 from emoanim.dataset import manifest, record
 from emoanim.dataset.manifest import STAGING
-from emoanim.errors import InputError, InputWarning, RunError
+from emoanim.errors import InputError, InputWarning, RunError, writing_to
 
 _NAME = "emoanim"
 _SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
@@ -105,8 +105,13 @@ def publish(
             splits[split].append(manifest.Shard(moves[name], staged[name]))
     classes = models.recogniser_at(job.recogniser).classes
     index = manifest.Manifest(manifest.FORMAT_VERSION, classes, job.keep_crops, dict(splits))
-    contents = {**extras, **_tfds_metadata(index), manifest.FILE_NAME: msgspec.json.encode(index)}
+    with writing_to(output):
+        metadata = _tfds_metadata(index)
+    contents = {**extras, **metadata, manifest.FILE_NAME: msgspec.json.encode(index)}
 
+    # Whatever needs room is written before anything of the old data set is removed.
+    for name, content in contents.items():
+        storage.write(storage.join(job.staging, name), content)
     markers = [storage.join(output, name) for name in reversed(_MARKERS)]
     storage.delete(list(filter(storage.exists, markers)))
     storage.delete(
@@ -115,7 +120,7 @@ def publish(
     for name, final_name in moves.items():
         storage.move(shards.staged_shard(name, job), storage.join(output, final_name))
     for name in sorted(contents, key=lambda name: name in _MARKERS):
-        storage.write(storage.join(output, name), contents[name])
+        storage.move(storage.join(job.staging, name), storage.join(output, name))
     storage.delete_folder(storage.join(output, STAGING))
 
 

@@ -11,7 +11,7 @@ from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus.job import Job
 from emoanim.corpus.sources import Clip
-from emoanim.errors import InputError
+from emoanim.errors import InputError, RunError
 from emoanim.schema import Struct
 from emoanim.tracking import messages, supervisor, track
 
@@ -119,4 +119,7 @@ def _tracked(segment: Segment, job: Job) -> Segment:
 
 
 def _ask(task: messages.Inspect | messages.TrackSegment, job: Job) -> messages.Reply:
-    return supervisor.ask(messages.Request(task, job.storage_flags), job.patience_seconds)
+    reply = supervisor.ask(messages.Request(task, job.storage_flags), job.patience_seconds)
+    if isinstance(reply, messages.Stopped):
+        raise RunError(reply.reason)  # So a runner that retries work does so.
+    return reply

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from emoanim import files
-from emoanim.errors import InputError, InputWarning, require
+from emoanim.errors import InputError, InputWarning, require, writing_to
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.render.view import TRANSPARENT
@@ -110,7 +110,8 @@ def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
 def save(frames: Frames, path: Path, staging: Staging) -> None:
     """A failure leaves an old file whole."""
     if (name := ending(path)) == ".png":  # It is many files, and replaces them itself.
-        FORMATS[name].write(frames, path, staging)
+        with writing_to(path):
+            FORMATS[name].write(frames, path, staging)
         return
     with files.replacing(path) as scratch:
         FORMATS[name].write(frames, scratch, staging)

@@ -1,5 +1,6 @@
 """Weights and points as JSON, CSV and NumPy arrays, and the timeline as text."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +74,9 @@ def write_npz(frames: Frames, path: Path, _: Staging) -> None:
 
 
 def write_npy(frames: Frames, path: Path, _: Staging) -> None:
-    with path.open("wb") as file:
-        np.save(file, frames.values)
+    # Given a real file, NumPy writes through C's buffer, and misses a failure of its last flush.
+    np.save(content := io.BytesIO(), frames.values)
+    path.write_bytes(content.getbuffer())
 
 
 def write_timeline(frames: Frames, path: Path, _: Staging) -> None:

@@ -23,9 +23,14 @@ def write_usda(frames: Frames, path: Path, staging: Staging) -> None:
 
 
 def write_usd(frames: Frames, path: Path, staging: Staging) -> None:
+    from pxr import Tf
+
     stage = _stage(frames, staging.avatar)
     with tempfile.TemporaryDirectory() as folder:  # USD goes by the suffix, and `path` has none.
-        stage.GetRootLayer().Export(f"{folder}/a.usdc")
+        try:
+            stage.GetRootLayer().Export(f"{folder}/a.usdc")
+        except Tf.ErrorException as error:
+            raise OSError(error.args[0].commentary) from error
         path.write_bytes(Path(folder, "a.usdc").read_bytes())
 
 

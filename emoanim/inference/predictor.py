@@ -20,6 +20,7 @@ BATCH_SIZES = (1, 4, 8, 16)
 
 class Predictor:
     def __init__(self, model: StoredModel) -> None:
+        traces.check_not_forked()
         self._config = config = model.info.config
         self._emotion_count = len(model.info.emotions)
         self._width = len(model.parameters["head/bias"])

@@ -6,6 +6,7 @@ Importing Flax and tracing the network take far longer than animating a short cl
 import contextlib
 import functools
 import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import jax
 
 import emoanim
 from emoanim import files
+from emoanim.errors import RunError
 
 _Function = Callable[..., Any]
 _TRACED_PACKAGES = ("audio", "face", "model", "inference")
@@ -24,12 +26,21 @@ def kept(build: Callable[[], _Function], identity: object) -> _Function:
     build, by_shapes = functools.cache(build), dict[tuple, _Function]()
 
     def call(*arrays: Any) -> Any:
+        check_not_forked()
         shapes = tuple(array.shape for array in arrays if hasattr(array, "shape"))
         if shapes not in by_shapes:
             by_shapes[shapes] = jax.jit(_traced(build, identity, arrays))
         return by_shapes[shapes](*arrays)
 
     return call
+
+
+def check_not_forked() -> None:
+    if _first_process() != os.getpid():
+        raise RunError(
+            "this process was forked from one that had already animated, and JAX would hang in "
+            'it. Start workers with multiprocessing.get_context("spawn").'
+        )
 
 
 def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> _Function:
@@ -51,6 +62,12 @@ def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> 
         path.parent.mkdir(parents=True, exist_ok=True)
         files.write_bytes(path, hashlib.sha256(data).digest() + data)
     return exported.call
+
+
+@functools.cache
+def _first_process() -> int:
+    """The process that started JAX's threads. A fork inherits this answer, but not the threads."""
+    return os.getpid()
 
 
 @functools.cache

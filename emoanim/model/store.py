@@ -42,8 +42,11 @@ class StoredModel:
 def write_model(folder: str, model: StoredModel) -> None:
     arrays = {f"parameters/{name}": array for name, array in model.parameters.items()}
     arrays |= {f"constants/{name}": array for name, array in model.constants.items()}
-    storage.write(storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays))
-    storage.write(storage.join(folder, INFO_FILE), schema.to_json(model.info))
+    # Both are on the disk before either replaces an earlier model's, and the marker appears last.
+    with storage.writing(storage.join(folder, INFO_FILE)) as marker:
+        marker.write(schema.to_json(model.info))
+        marker.flush()
+        storage.write(storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays))
 
 
 def read_model(model: files.PathLike) -> StoredModel:

@@ -42,9 +42,15 @@ class Failed(Struct, frozen=True, tag=True):
     reason: str
 
 
+class Stopped(Struct, frozen=True, tag=True):
+    """The storage failed, through no fault of the clip, which must not be skipped for it."""
+
+    reason: str
+
+
 class Request(Struct, frozen=True):
     task: Inspect | TrackSegment
     storage_flags: tuple[str, ...]
 
 
-Reply = Inspected | Tracked | Failed
+Reply = Inspected | Tracked | Failed | Stopped

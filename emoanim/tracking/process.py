@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from emoanim import storage
-from emoanim.errors import InputError
+from emoanim.errors import InputError, StoreError, WriteError
 from emoanim.tracking import follow, landmarker, livelink, messages, track, video
 
 _HEARTBEAT_SECONDS = 0.5
@@ -84,10 +84,23 @@ def _answer(request: messages.Request, heartbeat: Heartbeat) -> messages.Reply:
         return track_segment(request.task, heartbeat)
     except InputError as error:
         return messages.Failed(str(error))
+    except WriteError as error:
+        return messages.Stopped(str(error))
+    except StoreError as error:
+        if _is_missing(error.filename, request.task.source):
+            return messages.Failed("can't be read: no such object")
+        return messages.Stopped(str(error))
     except OSError as error:
         return messages.Failed(f"can't be read: {error.strerror}")
     except Exception as error:  # Whatever a file provokes, it costs that file alone.
         return messages.Failed(f"tracking failed: {type(error).__name__}: {error}")
+
+
+def _is_missing(location: str, source: messages.Source) -> bool:
+    """Whether the store answers that this part of a clip isn't there."""
+    with contextlib.suppress(StoreError):
+        return location in (source.location, source.sound) and not storage.exists(location)
+    return False
 
 
 @functools.cache

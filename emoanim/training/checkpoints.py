@@ -13,7 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from emoanim import storage
-from emoanim.errors import InputError
+from emoanim.errors import InputError, writing_to
 from emoanim.model import store
 
 _OPTIMISER = "optimiser"
@@ -23,7 +23,8 @@ def save(workdir: str, model: store.StoredModel, optimiser: Any, keep: int) -> N
     folder = store.checkpoint_folder(workdir, model.info.step)
     with tempfile.TemporaryDirectory() as scratch, _checkpointer() as checkpointer:
         local = Path(scratch, _OPTIMISER)
-        checkpointer.save(local, args=ocp.args.PyTreeSave(optimiser))
+        with writing_to(folder, ValueError):  # TensorStore's kind for a failed write.
+            checkpointer.save(local, args=ocp.args.PyTreeSave(optimiser))
         storage.copy_folder(str(local), storage.join(folder, _OPTIMISER))
     store.write_model(folder, model)
     prune(workdir, keep)
