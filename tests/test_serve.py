@@ -1,24 +1,34 @@
+import asyncio
 import concurrent.futures
 import contextlib
 import io
 import json
+import os
 import re
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import zipfile
+from unittest import mock
 
 import av
 import httpx
 import numpy as np
 import pytest
+from prometheus_client import Gauge
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import emoanim
 from emoanim import assets
 from emoanim.face import shapes
+from emoanim.serving.queues import WorkQueue
+from emoanim.serving.service import Service
+from emoanim.serving.settings import Settings
 from tests import avatars
 from tests.conftest import ROOT, wait_until
 from tests.servers import serving
@@ -202,6 +212,54 @@ def test_uploads_that_are_huge_endless_or_stalled_are_cut_off(server, http):
     with contextlib.ExitStack() as stack:
         crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(9)]
         assert sorted(connection.recv(999)[9:12] for connection in crowd)[-2:] == [b"408", b"503"]
+
+
+def test_headers_that_never_end_are_cut_off_and_a_quiet_stream_is_not(server):
+    address, unfinished = ("127.0.0.1", httpx.URL(server.url).port), b"GET /healthz HTTP/1.1\r\n"
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(live(server))
+        mute, slow, reused = (
+            stack.enter_context(socket.create_connection(address, 100)) for _ in range(3)
+        )
+        reused.sendall(unfinished + b"Host: localhost\r\n\r\n")
+        assert b" 200 " in reused.recv(999)
+        for connection in slow, reused:
+            connection.sendall(unfinished)
+        for connection in mute, slow, reused:
+            assert b"HTTP" not in connection.makefile("rb").read()
+        stream.send(PCM[:1600].tobytes())
+        say(stream, "finish")
+        assert len(joined(until(stream, "finished"))) == 3
+
+
+def test_work_that_cannot_be_stopped_is_answered_with_503_when_the_server_closes():
+    async def ask():
+        queue = WorkQueue(1, 1, mock.Mock(Gauge))
+        loop, request = asyncio.get_running_loop(), Request({"type": "http"}, asyncio.Queue().get)
+
+        def work(_):
+            loop.call_soon_threadsafe(queue.closed.set)
+            finished.append(release.wait(30))
+
+        await queue.run(work, request)
+
+    release, finished = threading.Event(), []
+    with pytest.raises(HTTPException, match="503"):
+        asyncio.run(ask())
+    assert not finished
+    release.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="threads have priorities only on Linux")
+def test_only_renders_wait_long_behind_other_programs():
+    async def niceness(queue):
+        request = Request({"type": "http"}, asyncio.Queue().get)
+        return await queue.run(lambda _: os.nice(0), request)
+
+    queues = Service(MODEL, Settings()).queues
+    found = {name: asyncio.run(niceness(queue)) for name, queue in queues.items()}
+    assert found["quick"] == found["speech"] <= os.nice(0) + 2
+    assert found["slow"] == min(os.nice(0) + 10, 19)
 
 
 def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav):

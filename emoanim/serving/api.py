@@ -27,7 +27,7 @@ async def _service(connection: HTTPConnection) -> Service:
 
 
 def _folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="emoanim-") as folder:
+    with tempfile.TemporaryDirectory(prefix="emoanim-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 

@@ -17,8 +17,10 @@ Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 
 class WorkQueue:
-    def __init__(self, threads: int, most: int, gauge: Gauge) -> None:
-        self._pool = ThreadPoolExecutor(threads, initializer=_yield_to_streams)
+    def __init__(self, threads: int, most: int, gauge: Gauge, niceness: int = 10) -> None:
+        self._pool = ThreadPoolExecutor(
+            threads, initializer=_yield_to_streams, initargs=(niceness,)
+        )
         self._most, self.count = most, 0
         gauge.set_function(lambda: self.count)
         self.closed = asyncio.Event()  # Once it is set, all work is abandoned.
@@ -37,19 +39,19 @@ class WorkQueue:
         job = self._pool.submit(work, check)
         self.count += 1
         result = asyncio.wrap_future(job)
-        ends: list[asyncio.Future[Any]] = [
-            asyncio.create_task(_departure(request)),
-            asyncio.create_task(self.closed.wait()),
-        ]
+        left = asyncio.create_task(_departure(request))
+        closed = asyncio.create_task(self.closed.wait())
         try:
-            await asyncio.wait([result, *ends], return_when=asyncio.FIRST_COMPLETED)
+            await _first_of(result, left, closed)
         finally:
             abandoned.set()
             job.cancel()
-            for end in ends:
-                end.cancel()
-            # Its folder is removed next, so the thread must have let go of it.
-            await asyncio.gather(result, return_exceptions=True)
+            left.cancel()
+            # Its folder is removed next, so the thread should have let go of it. But some work
+            # can't be stopped, and a server that is closing has to answer first.
+            await _first_of(result, closed)
+            result.cancel()
+            closed.cancel()
             self.count -= 1
         if result.cancelled() or isinstance(result.exception(), ClientDisconnect):
             if self.closed.is_set():
@@ -58,9 +60,13 @@ class WorkQueue:
         return result.result()
 
 
-def _yield_to_streams() -> None:
+def _yield_to_streams(niceness: int) -> None:
     if sys.platform == "linux":  # Elsewhere, this would lower the whole process.
-        os.nice(10)
+        os.nice(niceness)
+
+
+async def _first_of(*futures: asyncio.Future[Any]) -> None:
+    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
 
 
 async def _departure(request: Request) -> None:

@@ -1,12 +1,14 @@
 """The process: binding, warming up, and draining."""
 
 import asyncio
+import functools
 import gc
 import logging
 import signal
 import socket
 import sys
 import time
+from typing import Any
 
 import jax
 import uvicorn
@@ -15,6 +17,7 @@ from emoanim.errors import InputError
 from emoanim.inference.animator import Animator
 from emoanim.serving import notes
 from emoanim.serving.app import make_app
+from emoanim.serving.connections import ImpatientProtocol
 from emoanim.serving.service import Service
 from emoanim.serving.settings import MAX_MESSAGE_BYTES, Settings
 
@@ -29,8 +32,10 @@ def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
         # Each result is awaited at once, so handing the work to one more thread only delays it.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         service.warm_up()
+        protocol: Any = functools.partial(ImpatientProtocol, settings.limits.stall_seconds)
         config = uvicorn.Config(
             make_app(service),
+            http=protocol,
             log_level="warning",  # An access log would hold the tokens of live streams.
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,

@@ -14,6 +14,9 @@ from emoanim.serving.metrics import Metrics
 from emoanim.serving.queues import WorkQueue
 from emoanim.serving.settings import Settings
 
+# Threads and niceness. Beside a busy program, 10 gets a tenth of a core, and 2 nearly its share.
+_QUEUES = {"quick": (2, 2), "speech": (1, 2), "slow": (1, 10)}
+
 
 class Service:
     def __init__(self, animator: Animator, settings: Settings) -> None:
@@ -24,8 +27,8 @@ class Service:
         self.batcher = Batcher(metrics.batches)
         # Curves never wait behind a video, or behind speech that is being made.
         self.queues = {
-            name: WorkQueue(threads, settings.limits.queue, metrics.queued.labels(name))
-            for name, threads in {"quick": 2, "speech": 1, "slow": 1}.items()
+            name: WorkQueue(threads, settings.limits.queue, metrics.queued.labels(name), niceness)
+            for name, (threads, niceness) in _QUEUES.items()
         }
         self.draining = asyncio.Event()
         self.stream_count = 0

@@ -22,7 +22,7 @@ class Limits:
     characters: int = _limit(2000, "a text's length")
     streams: int = _limit(48, "live streams at once")
     queue: int = _limit(16, "requests in each of the three queues")
-    stall_seconds: int = _limit(30, "how long a client may stop uploading or reading")
+    stall_seconds: int = _limit(30, "how long a client may stall in sending or reading")
     idle_seconds: int = _limit(300, "how long a live stream may send nothing")
     drain_seconds: int = _limit(30, "how long work may go on after SIGTERM")
 
