@@ -151,7 +151,7 @@ def fingerprint(location: str, on_progress: Callable[[], None]) -> str:
     if is_remote(location):
         with _as_os_error(location):
             # GCS's checksum has 32 bits, which two of 100,000 clips are likely to share.
-            store = _beam(location).get_filesystem(location)
+            store = _beam(location)
             facts = f"{store.checksum(location)} {store.size(location)}"
         return hashlib.sha256(facts.encode()).hexdigest()
     digest = hashlib.sha256()
@@ -229,11 +229,11 @@ def _walk(folder: str) -> Iterator[Path]:
 
 @functools.lru_cache(_OPEN_OBJECTS)
 def _open_object(location: str, thread: int) -> Any:
-    """Opening makes a client and a request, and Beam's buffer would read 16 MB for each record."""
+    """Opening makes a request, and Beam's buffer would read 16 MB for each record."""
     if not location.startswith("gs://"):
         return _beam(location).open(location, compression_type="uncompressed").detach()
     # GCS's reader has no raw stream under it.
-    return _beam(location).get_filesystem(location)._gcsIO().open(location, read_buffer_size=1)
+    return _beam(location)._gcsIO().open(location, read_buffer_size=1)
 
 
 def _abandon(upload: Any) -> None:
@@ -246,17 +246,20 @@ def _abandon(upload: Any) -> None:
 
 def _beam(location: str) -> Any:
     require("gcs" if location.startswith("gs:") else "s3", "apache_beam")
-    return _file_systems(tuple(_flags))
+    return _file_system(location.partition(":")[0], tuple(_flags))
 
 
-@functools.lru_cache(1)
-def _file_systems(flags: tuple[str, ...]) -> Any:
+@functools.cache
+def _file_system(scheme: str, flags: tuple[str, ...]) -> Any:
     # Imported late: it takes a second, and local files don't need it.
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
     FileSystems.set_options(PipelineOptions(list(flags)))
-    return FileSystems
+    system = FileSystems.get_filesystem(f"{scheme}://")
+    if scheme == "gs":  # Beam would make a client, and so a connection, for every request.
+        system._gcsIO = functools.cache(system._gcsIO)
+    return system
 
 
 @contextlib.contextmanager

@@ -1,12 +1,21 @@
 #!/usr/bin/env bash
 # UNTRIED: this has never run on Dataflow.
 #
-#   docker build -f launch/Dockerfile -t "$IMAGE" . && docker push "$IMAGE"
+#   docker build --platform linux/amd64 -f launch/Dockerfile -t "$IMAGE" . && docker push "$IMAGE"
 #   PROJECT=p REGION=r IMAGE=i BUCKET=b launch/dataflow.sh gs://b/corpus.csv -o gs://b/dataset
 #
-# The launcher needs emoanim[preprocess,gcs] on Python 3.11, like the image. It must stay running,
-# since it publishes the data set at the end. If it stops, a rerun reuses every track.
+# The launcher prints the job's URL, and publishes the data set at the end. Ctrl-C cancels the job.
+# If the launcher is killed, the job runs on, and a rerun after it has ended reuses every track.
 set -euo pipefail
+# Workers refuse a job from any other Python or Beam than their image's.
+image=$(grep -o 'python[0-9.]*_sdk:[0-9.]*' "$(dirname "$0")/Dockerfile")
+here=$(python -c 'import importlib.metadata as m, sys
+print("python%d.%d_sdk:%s" % (*sys.version_info[:2], m.version("apache-beam")))')
+if [[ $here != "$image" ]]; then
+    echo "The image has $image and this launcher has $here." \
+        "Run: pip install -c constraints.txt '.[preprocess,gcs]'" >&2
+    exit 2
+fi
 exec python -m emoanim preprocess "$@" \
     --runner=DataflowRunner --project="$PROJECT" --region="$REGION" \
     --temp_location="gs://$BUCKET/tmp" --sdk_container_image="$IMAGE" --sdk_location=container \

@@ -75,5 +75,10 @@ def _pool(group: tuple[str, Iterable[labelling.Measured]], job: Job) -> list[tup
 
 
 def _pack(group: tuple[str, Iterable[labelling.Measured]], job: Job) -> list[tuple[str, Any]]:
-    shards.write_shard(*group, job)
+    shard, members = group[0], list(group[1])
+    shards.write_shard(shard, members, job)
+    for measured in members:  # For a runner's own console. The data set's figures don't use them.
+        reason = measured.segment.reason.partition(":")[0]
+        for name in ["skipped", f"skipped: {reason}"] if reason else ["kept"]:
+            beam.metrics.Metrics.counter("emoanim segments", name).inc()
     return []

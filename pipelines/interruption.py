@@ -8,6 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult
 
 from emoanim.errors import RunError
 
@@ -15,15 +17,23 @@ _WORKER_THREAD = "run_worker"  # Beam's, which waits for one worker process.
 # A worker's error arrives as itself, or as the text of its traceback.
 _OUR_ERROR = re.compile(r"\b(?:Run|Store|Write)Error: (.*?)(?: \[while running|$)", re.MULTILINE)
 _REPEATERS = ("worker.data_plane", "portability.fn_api_runner.worker_handlers")
+_CONSOLE = "the job is at https://console.cloud.google.com/dataflow/jobs/%s/%s?project=%s"
+_log = logging.getLogger("emoanim.preprocess")
 
 
 def run_to_its_end(pipeline: beam.Pipeline) -> None:
     """Beam gets a thread of its own, because it waits for ever on a worker that dies when idle."""
     ended, lost = Future[None](), Future[BaseException]()
+    dataflow_jobs = []
 
     def run() -> None:
         try:
-            pipeline.run().wait_until_finish()
+            result = pipeline.run()
+            if isinstance(result, DataflowPipelineResult):
+                dataflow_jobs.append(result)
+                cloud = pipeline.options.view_as(GoogleCloudOptions)
+                _log.info(_CONSOLE, cloud.region, result.job_id(), cloud.project)
+            result.wait_until_finish()
         except BaseException as error:
             ended.set_exception(error)
         else:
@@ -38,7 +48,13 @@ def run_to_its_end(pipeline: beam.Pipeline) -> None:
         logging.getLogger(f"apache_beam.runners.{name}").disabled = True
     usual, threading.excepthook = threading.excepthook, on_thread_error
     threading.Thread(target=run, daemon=True).start()
-    wait([ended, lost], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+    try:
+        wait([ended, lost], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+    except KeyboardInterrupt:
+        for job in dataflow_jobs:  # It would otherwise run on, and be billed.
+            _log.info("cancelling the Dataflow job %s", job.job_id())
+            job.cancel()
+        raise
     if ended.done() and ended.exception():
         wait([lost], timeout=1)  # Beam's error may be only the loss's first sign.
     if lost.done():

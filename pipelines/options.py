@@ -1,14 +1,17 @@
 """Beam's options, with defaults that need no server and no download."""
 
 import contextlib
+import functools
 import importlib
 import io
 import logging
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import apache_beam as beam
+import grpc
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners import create_runner
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
@@ -24,6 +27,7 @@ _RUNNERS = {"direct": _LOCAL, "fnapi": _LOCAL, "dask": _DASK, _DASK.lower()[:-6]
 _MIN_DASK_PARTITIONS = 16
 _CLIPS_PER_DASK_PARTITION = 32
 _STORAGE_OPTIONS = ("s3_", "aws_", "azure_", "blob_", "hdfs_", "project", "no_auth")
+_IMPERSONATION = "impersonate_service_account"
 
 
 class BeamFlags:
@@ -57,7 +61,15 @@ class BeamFlags:
         return tuple(
             f"--{name}" if value is True else f"--{name}={value}"
             for name, value in self._given.items()
-            if name.startswith(_STORAGE_OPTIONS)
+            if name.startswith(_STORAGE_OPTIONS) or name == _IMPERSONATION
+        )
+
+    @property
+    def for_workers_storage(self) -> tuple[str, ...]:
+        """Dataflow's workers have an account of their own, and Beam has them impersonate none."""
+        is_dataflow = "dataflow" in self._runner.lower()
+        return tuple(
+            flag for flag in self.for_storage if not (is_dataflow and _IMPERSONATION in flag)
         )
 
     def dask_partitions(self, clip_count: int) -> int:
@@ -75,6 +87,7 @@ class BeamFlags:
             return beam.Pipeline(options=PipelineOptions(flags))
         # It warns that workers aren't parallel, unaware that this environment starts processes.
         logging.getLogger(FnApiRunner.__module__).setLevel(logging.ERROR)
+        _serve_on_loopback()
         command = f"exec {shlex.quote(sys.executable)} -P -m emoanim.pipelines.local_worker"
         workers = SubprocessSDKEnvironment.from_command_string(command)
         # Other modes replace the environment, and "multi_processing" is what it already does.
@@ -95,6 +108,20 @@ class BeamFlags:
                 raise InputError(
                     f"--{name} is no flag of emoanim or of Beam.{suggestion(name, known)}"
                 )
+
+
+@functools.cache
+def _serve_on_loopback() -> None:
+    """Beam has no option for this. Its servers check no caller, and listen on every interface."""
+    usual = grpc.server
+
+    def server(*arguments: Any, **options: Any) -> Any:
+        made = usual(*arguments, **options)
+        listen = made.add_insecure_port
+        made.add_insecure_port = lambda address: listen(address.replace("[::]", "127.0.0.1"))
+        return made
+
+    grpc.server = server
 
 
 def _import_dask() -> None:

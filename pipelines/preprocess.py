@@ -58,7 +58,9 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
     if settings.dry_run:
         return
     with sole_writer(output), _without_staging(output):
-        rows = _run(clips, _prepare(settings, clips, chosen, flags.for_storage), flags, output)
+        rows = _run(
+            clips, _prepare(settings, clips, chosen, flags.for_workers_storage), flags, output
+        )
     _summarise(rows, settings.output)
 
 

@@ -304,9 +304,11 @@ def test_a_lost_worker_ends_the_run_with_one_line(few, tmp_path, is_working):
     assert "a worker was lost" in finish(process, 1)
 
 
-def test_ctrl_c_ends_the_run_with_one_line(few, tmp_path):
+def test_the_local_runner_listens_on_loopback_and_ctrl_c_ends_it_with_one_line(few, tmp_path):
     process = start("preprocess", few, "-o", tmp_path / "data", *LOCAL, "--direct_num_workers=2")
     wait_until(lambda: list(tmp_path.glob("data/cache/probes/*/*")), process)
+    hosts = [c.laddr.ip for c in psutil.Process(process.pid).net_connections() if not c.raddr]
+    assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}
     for member in process, *workers_of(process):
         member.send_signal(signal.SIGINT)
     assert "interrupted" in finish(process, 130)
@@ -369,7 +371,7 @@ def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
     assert "No such file" in rows_of(tmp_path / "data")["gone.csv"]["reason"]
     (record,) = records_of(tmp_path / "data")["take.csv"]
     rows = list(csv.DictReader(take.read_text().splitlines()))[: len(record.times)]
-    for name, column in ("jawOpen", "JawOpen"), ("jawLeft", "JawLeft"):
+    for name, column in ("jawOpen", "JawOpen"), ("jawLeft", "JawRight"):
         np.testing.assert_allclose(
             record.scores[:, shapes.INDEX[name]], [float(r[column]) for r in rows], atol=1e-3
         )

@@ -232,6 +232,19 @@ def test_a_take_is_read_by_its_timecodes_a_stretch_at_a_time(separator, point):
         read_take(f"{text}\nend".encode(), 0.0, 1.0)
 
 
+@pytest.mark.parametrize(
+    ("pair", "hour", "expected"),
+    [("JawRight,JawLeft", 13, 1), ("JawRight,JawLeft", 0, 0), ("JawLeft,JawRight", 13, 1)],
+    ids=["the app", "our export", "Epic's order"],
+)
+def test_a_take_keeps_its_sides_and_needs_no_tongue(pair, hour, expected):
+    others = [name for name in shapes.NAMES if name not in ("jawLeft", "jawRight", "tongueOut")]
+    text = f"Timecode,{pair},{','.join(others)}\n{hour:02}:00:00:00.000,1{',0' * 50}"
+    assert read_take(text.encode(), 0.0, 1.0).scores[0, shapes.INDEX["jawLeft"]] == expected
+    with pytest.raises(InputError, match="no number for jawopen"):
+        read_take(text.replace("jawOpen", "jaw").encode(), 0.0, 1.0)
+
+
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 @pytest.mark.parametrize("is_mirrored", [False, True])
 def test_pictures_are_turned_and_mirrored_as_their_tag_says(degrees, is_mirrored):
@@ -321,8 +334,10 @@ def blob(monkeypatch):
     """Every gs:// URL is this mock, under Beam's and Google's own readers and writers."""
     blob, client = mock.Mock(size=100, crc32c="AAAAAA=="), mock.Mock()
     client.bucket().blob.return_value = client.bucket().get_blob.return_value = blob
-    monkeypatch.setattr("apache_beam.io.gcp.gcsio.create_storage_client", lambda _: client)
-    return blob
+    monkeypatch.setattr("apache_beam.io.gcp.gcsio.create_storage_client", blob.connect)
+    blob.connect.return_value = client
+    yield blob
+    storage._file_system.cache_clear()
 
 
 def test_gcs_fetches_only_the_range_that_is_read(blob):
@@ -346,7 +361,20 @@ def test_gcs_keeps_nothing_of_a_failed_upload(blob):
     with pytest.raises(KeyboardInterrupt), storage.writing("gs://b/half") as file:
         file.write(b"half")
         raise KeyboardInterrupt
-    assert file.closed and not blob.method_calls
+    assert file.closed and [call[0] for call in blob.method_calls] == ["connect"]
+
+
+def test_gcs_is_reached_through_one_client_as_the_account_that_is_named(blob, monkeypatch):
+    from emoanim.pipelines.options import BeamFlags
+
+    account = "--impersonate_service_account=me@example.com"
+    local, cloud = (BeamFlags([account, f"--runner={r}Runner"]) for r in ("FnApi", "Dataflow"))
+    assert (local.for_workers_storage, cloud.for_workers_storage) == ((account,), ())
+    monkeypatch.setattr(storage, "_flags", list(cloud.for_storage))
+    for name in "abc":
+        storage.fingerprint(f"gs://b/{name}.mp4", lambda: None)
+    (((options,), _),) = blob.connect.call_args_list
+    assert options.get_all_options()["impersonate_service_account"] == "me@example.com"
 
 
 def test_gcs_clips_that_share_a_checksum_keep_their_own_tracks(blob):

@@ -11,7 +11,7 @@ from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
 from emoanim.corpus.repeats import repeats
-from emoanim.errors import InputError
+from emoanim.errors import InputError, StoreError
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import Vocabulary, check_name
 from emoanim.tracking import livelink
@@ -155,6 +155,8 @@ def _is_take(location: str) -> bool:
     try:
         with storage.reading(location) as file:
             return livelink.is_take(file.read(4096))
+    except StoreError:  # Or an outage would leave the take out without a word.
+        raise
     except OSError:
         return False
 

@@ -16,6 +16,10 @@ _NAME = "the take"
 _TIMECODE = re.compile(r'(\d+):(\d+):(\d+)[:;](\d+(?:\.\d+|,\d+(?=[;\t"]))?)')
 _TIMECODE_RATES = (24, 25, 30, 50, 60)
 _DAY_SECONDS = 86_400
+_MISLABELLED = {"jawleft": "jawright", "mouthleft": "mouthright"}
+_MISLABELLED |= {right: left for left, right in _MISLABELLED.items()}
+# Part of a take's cache key: raise it when the same take would give other results.
+READER_VERSION = 2
 
 
 def is_take(first_bytes: bytes) -> bool:
@@ -36,6 +40,8 @@ def read_take(data: bytes, start: float, end: float) -> Face:
     if untimed := [row.line for index, row in rows.items() if np.isnan(times[index])]:
         raise InputError(f"line {untimed[0]} of the take has no timecode like 13:13:04:31.652")
     names = [name.lower() for name in shapes.NAMES]
+    if _is_the_apps_own(lines):
+        names = [_MISLABELLED.get(name, name) for name in names]
     scores = np.array([_numbers(rows[i], names) for i in inside.tolist()]).reshape(-1, len(names))
     size = framing.CROP.pixels
     return Face(
@@ -48,6 +54,13 @@ def read_take(data: bytes, start: float, end: float) -> Face:
         portrait_times=np.zeros(0, np.float32),
         portraits=[],
     )
+
+
+def _is_the_apps_own(lines: list[str]) -> bool:
+    """Programs that copy its header name their columns truly, and start their clock at zero."""
+    first = next(match for line in lines if (match := _TIMECODE.search(line)))
+    header = next((name for name in map(tables.folded, lines) if "jawleft" in name), "")
+    return "jawrightjawleft" in header and re.search("[1-9]", first[0]) is not None
 
 
 def _times(lines: list[str]) -> Float[np.ndarray, "lines"]:
@@ -66,7 +79,8 @@ def _times(lines: list[str]) -> Float[np.ndarray, "lines"]:
 
 
 def _numbers(row: tables.Row, names: list[str]) -> list[float]:
-    numbers = [tables.number(row.cells.get(name, "")) for name in names]
+    cells = {"tongueout": "0"} | row.cells  # Many trackers see no tongue, and leave it out.
+    numbers = [tables.number(cells.get(name, "")) for name in names]
     for name, number in zip(names, numbers, strict=True):
         if not math.isfinite(number):
             raise InputError(f"line {row.line} of the take has no number for {name}")

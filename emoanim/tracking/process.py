@@ -28,6 +28,8 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
     parts = [
         storage.fingerprint(part, heartbeat) for part in (source.location, source.sound) if part
     ]
+    if source.sound:
+        parts.append(f"take {livelink.READER_VERSION}")
     fingerprint = hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
     name = f"{fingerprint}{source.selection.suffix}.json"
     kept = storage.join(task.cache, "probes", fingerprint[:2], name)
