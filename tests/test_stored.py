@@ -9,6 +9,7 @@ import pytest
 import emoanim
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
+from emoanim.model import store
 from emoanim.training import workdir
 from tests.conftest import ROOT
 
@@ -36,3 +37,4 @@ def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
     assert status == 0 and "from step 2" in printed
     # It has now recorded the poses that it began with, and goes on with those.
     assert list(workdir.default_poses(str(run)).emotions) == list(emoanim.load(run).emotions[1:])
+    assert store.read_model(run).info.acting is None

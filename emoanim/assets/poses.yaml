@@ -4,10 +4,11 @@
 # Left or Right sets both sides. Leave out eyeBlink and eyeLook, which are generated.
 # A manner is the generated part: posture, gaze, lids and fading. See docs/animating.md.
 version: 1
+acting: {wander: 0.18, swell: 0.35, asymmetry: 0.14, lag_seconds: 0.16, settle_seconds: 1.6}
 emotions:
   happy:
     synonyms: [happiness, joy, joyful, glad, smile, smiling, cheerful, pleased, 开心, 高兴, 快乐, 微笑]
-    manner: {pitch: -1.5, roll: 2, energy: 1.2, fade: 0.18}
+    manner: {pitch: -1.5, roll: 2, energy: 1.2, fade: 0.22}
     pose: {mouthSmile: 1, cheekSquint: 0.8, eyeSquint: 0.2, mouthDimple: 0.5, mouthUpperUp: 0.4,
            mouthLowerDown: 0.45, jawOpen: 0.14, browInnerUp: 0.25, browOuterUp: 0.3}
   laughing:
@@ -22,23 +23,23 @@ emotions:
            mouthPucker: 0.2, mouthUpperUp: 0.15, mouthSmile: 0.15}
   sad:
     synonyms: [sadness, unhappy, sorrow, sorrowful, grief, miserable, 悲伤, 伤心, 难过]
-    manner: {pitch: 6, roll: 2, energy: 0.5, fade: 0.18, lids: 0.15, gaze_pitch: 9}
+    manner: {pitch: 6, roll: 2, energy: 0.5, fade: 0.22, lids: 0.15, gaze_pitch: 9}
     pose: {browInnerUp: 1, browDown: 0.6, mouthFrown: 1, mouthStretch: 0.25, mouthShrugLower: 0.25,
            eyeSquint: 0.15}
   aggrieved:
     synonyms: [grievance, hurt, wronged, pout, pouting, sulk, sulking, sulky, 委屈]
-    manner: {yaw: -4, pitch: 5, roll: -5, energy: 0.6, fade: 0.18}
+    manner: {yaw: -4, pitch: 5, roll: -5, energy: 0.6, fade: 0.22}
     pose: {browInnerUp: 1, browDown: 0.45, cheekSquint: 0.3, mouthFrown: 0.75, mouthShrugLower: 1,
            mouthPucker: 0.75, mouthFunnel: 0.2, cheekPuff: 0.45}
   angry:
     synonyms: [anger, angered, mad, furious, fury, rage, annoyed, 生气, 愤怒]
-    manner: {pitch: 4, energy: 1.5, fade: 0.2}
+    manner: {pitch: 4, energy: 1.5, fade: 0.22}
     pose: {browDown: 1, browOuterUp: 0.5, eyeSquint: 0.9, eyeWide: 0.1, noseSneer: 0.7,
            mouthFrown: 0.7, mouthUpperUp: 0.35, mouthLowerDown: 0.65, mouthStretch: 0.25,
            mouthShrugLower: 0.3, jawForward: 0.3}
   fearful:
     synonyms: [fear, afraid, scared, frightened, fright, terrified, terror, 害怕, 恐惧]
-    manner: {yaw: 4, pitch: -2, energy: 0.9, fade: 0.2}
+    manner: {yaw: 4, pitch: -2, energy: 0.9, fade: 0.22}
     pose: {browInnerUp: 1, browDown: 0.4, eyeWide: 1, mouthStretch: 0.9, mouthFrown: 0.4,
            mouthPress: 0.3, jawOpen: 0.17, mouthLowerDown: 0.7, mouthUpperUp: 0.15}
   disgusted:
@@ -49,38 +50,38 @@ emotions:
            mouthLeft: 0.2, eyeSquint: 1, cheekSquint: 0.8, mouthShrugLower: 0.35}
   excited:
     synonyms: [excitement, thrilled, eager, enthusiastic, 兴奋, 激动]
-    manner: {pitch: -3, energy: 1.9, fade: 0.2}
+    manner: {pitch: -3, energy: 1.9, fade: 0.22}
     pose: {mouthSmile: 1, eyeWide: 0.85, browInnerUp: 0.7, browOuterUp: 0.85, cheekSquint: 0.3,
            mouthDimple: 0.5, jawOpen: 0.32, mouthUpperUp: 0.45, mouthLowerDown: 0.45}
   delighted:
     synonyms: [delight, elated, overjoyed, 欣喜, 喜悦]
-    manner: {pitch: -3, roll: 6, energy: 1.3, fade: 0.2}
+    manner: {pitch: -3, roll: 6, energy: 1.3, fade: 0.22}
     pose: {mouthSmile: 1, cheekSquint: 1, eyeSquint: 0.4, mouthDimple: 0.6, browInnerUp: 0.8,
            browOuterUp: 0.6, jawOpen: 0.2, mouthUpperUp: 0.5, mouthLowerDown: 0.4}
   shy:
     synonyms: [shyness, bashful, timid, coy, embarrassed, 害羞, 羞涩, 腼腆]
-    manner: {yaw: 8, pitch: 8, roll: 6, energy: 0.6, fade: 0.18, lids: 0.1, gaze_yaw: 17, gaze_pitch: 16}
+    manner: {yaw: 8, pitch: 8, roll: 6, energy: 0.6, fade: 0.22, lids: 0.1, gaze_yaw: 17, gaze_pitch: 16}
     pose: {mouthSmile: 0.65, mouthPress: 0.5, mouthDimple: 0.4, mouthRollLower: 0.35,
            cheekSquint: 0.5, browInnerUp: 0.65}
   confused:
     synonyms: [confusion, puzzled, baffled, bewildered, perplexed, 困惑, 疑惑, 迷惑]
-    manner: {yaw: -3, roll: -8, energy: 0.7, fade: 0.18}
+    manner: {yaw: -3, roll: -8, energy: 0.7, fade: 0.22}
     pose: {browDownLeft: 1, browDownRight: 0.15, browOuterUpRight: 0.9, browInnerUp: 0.45,
            eyeSquintLeft: 0.8, eyeWideRight: 0.3, mouthFrown: 0.5, mouthUpperUpLeft: 0.5,
            noseSneerLeft: 0.3, mouthLeft: 0.2, jawOpen: 0.05}
   thinking:
     synonyms: [thoughtful, pensive, pondering, 思考, 沉思]
-    manner: {yaw: -6, pitch: -4, roll: 4, energy: 0.5, fade: 0.18, gaze_yaw: -26, gaze_pitch: -20}
+    manner: {yaw: -6, pitch: -4, roll: 4, energy: 0.5, fade: 0.22, gaze_yaw: -26, gaze_pitch: -20}
     pose: {browDown: 0.55, browInnerUp: 0.3, browOuterUpLeft: 0.45, eyeSquint: 0.35, mouthRight: 0.45,
            mouthPucker: 0.35, mouthPress: 0.3, mouthShrugLower: 0.4}
   contemptuous:
     synonyms: [contempt, scorn, scornful, disdain, disdainful, 轻蔑, 鄙视, 不屑]
-    manner: {yaw: 7, pitch: -7, roll: -2, energy: 0.6, fade: 0.18, lids: 0.2}
+    manner: {yaw: 7, pitch: -7, roll: -2, energy: 0.6, fade: 0.22, lids: 0.2}
     pose: {mouthSmileLeft: 0.75, mouthDimpleLeft: 0.9, mouthFrownRight: 0.55, mouthUpperUpLeft: 0.5,
            noseSneerLeft: 0.55, cheekSquintLeft: 0.5, mouthLeft: 0.15, browOuterUpRight: 0.7,
            browDownLeft: 0.4, eyeSquint: 0.25}
   bored:
     synonyms: [boredom, uninterested, indifferent, 无聊, 厌倦]
-    manner: {yaw: 4, pitch: -1, roll: 8, energy: 0.35, fade: 0.15, lids: 0.42, gaze_yaw: 14}
+    manner: {yaw: 4, pitch: -1, roll: 8, energy: 0.35, fade: 0.22, lids: 0.42, gaze_yaw: 14}
     pose: {mouthFrown: 0.45, mouthStretch: 0.2, mouthPress: 0.25, mouthRight: 0.25, cheekPuff: 0.15,
            browInnerUp: 0.25, browOuterUp: 0.25}

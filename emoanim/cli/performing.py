@@ -36,6 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     about = "causal (the default), whisper, or a workdir, checkpoint or exported model"
     parser.add_argument("--model", metavar="DIR", help=about)
+    about = "a file of poses, which adds emotions or replaces them; may be repeated"
+    parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:
@@ -68,9 +70,9 @@ class Performer:
         self._options, self._voice = direction(args), args.voice
         self.selection = select(args.track, args.channel)
         self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
-        self._animator = emoanim.load(args.model)
+        self._animator = emoanim.load(args.model, poses=args.poses)
         self.vocabulary = self._animator.vocabulary
-        self._inputs = [args.rest] if args.rest else []
+        self._inputs = [path for path in (args.rest, *(args.poses or ())) if path]
         if args.model:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
         keep_compiled_code()

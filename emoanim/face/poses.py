@@ -12,6 +12,7 @@ from jaxtyping import Float
 from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.face import shapes
+from emoanim.face.acting import Acting
 from emoanim.face.life import Manner
 from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
@@ -30,6 +31,7 @@ class PoseFile(schema.Struct, frozen=True):
 
     emotions: dict[str, _Emotion]
     version: int = FORMAT_VERSION
+    acting: Acting | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,10 +39,18 @@ class PoseLibrary:
     synonyms: dict[str, tuple[str, ...]]
     weights: dict[str, Float[np.ndarray, "52"]]
     manners: dict[str, Manner]
+    acting: Acting | None = None  # That of the last file that has any.
 
     def matrix(self, emotions: Sequence[str]) -> Float[np.ndarray, "emotions 52"]:
         """An emotion with no pose gets a row of zeros, and is learned from footage alone."""
         return np.stack([self.weights.get(name, shapes.vector({})) for name in emotions])
+
+    def named(self) -> dict[str, Pose]:
+        """Each pose by the names of its shapes, as a model stores it."""
+        return {
+            emotion: {shapes.NAMES[i]: round(float(pose[i]), 4) for i in np.flatnonzero(pose)}
+            for emotion, pose in self.weights.items()
+        }
 
 
 def read_pose_file(path: Path) -> PoseFile:
@@ -60,8 +70,9 @@ def load_poses(
     if "default" in paths:
         shipped = default or read_pose_file(assets.POSES)
         contents["default"] = _making_way(shipped, list(contents.values()))
-    synonyms, weights, manners = {}, {}, {}
+    synonyms, weights, manners, acting = {}, {}, {}, None
     for path in paths:
+        acting = contents[path].acting or acting
         for written, emotion in contents[path].emotions.items():
             name = fold(written)
             check_name(name, path)
@@ -73,7 +84,7 @@ def load_poses(
         for word in words:
             if (owner := owners.setdefault(fold(word), name)) != name:
                 raise InputError(f"the pose files make {word!r} a synonym of {owner} and of {name}")
-    return PoseLibrary(synonyms, weights, manners)
+    return PoseLibrary(synonyms, weights, manners, acting)
 
 
 def _making_way(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
@@ -83,7 +94,7 @@ def _making_way(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
         return shipped
     first = read_pose_file(assets.FIRST_POSES).emotions
     taken -= {fold(word) for name, e in first.items() for word in (name, *e.synonyms)}
-    return PoseFile({
+    return msgspec.structs.replace(shipped, emotions={
         name: msgspec.structs.replace(e, synonyms=tuple(w for w in e.synonyms if w not in taken))
         for name, e in shipped.emotions.items()
         if name not in taken

@@ -13,10 +13,12 @@ from emoanim import assets, files
 from emoanim.audio import channels, decode
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
-from emoanim.face import poses, shapes
+from emoanim.face import shapes
+from emoanim.face.poses import read_pose
 from emoanim.inference.animation import Animation
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
 from emoanim.inference.performance import Chunk, Direction, Performance
+from emoanim.inference.repertoire import PoseFiles, repertoire_of
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.voice import VOICE, read_script, speak
@@ -32,9 +34,9 @@ _FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 5
 class Animator:
     """A loaded model. It compiles on its first use, once for sounds of every length."""
 
-    def __init__(self, model: store.StoredModel) -> None:
-        self._model = model
-        self._vocabulary = Vocabulary(model.info.emotions)
+    def __init__(self, model: store.StoredModel, poses: PoseFiles = None) -> None:
+        self._model, self._repertoire = model, repertoire_of(model.info, poses)
+        self._vocabulary = Vocabulary(self._repertoire.synonyms)
 
     @property
     def emotions(self) -> tuple[str, ...]:
@@ -142,7 +144,8 @@ class Animator:
     def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:
             raise InputError(f"the seed must be 0 or more, not {seed}")
-        return Direction(parse_frame_rate(fps), seed, style, self._rest_weights(rest))
+        rate = parse_frame_rate(fps)
+        return Direction(rate, seed, style, self._rest_weights(rest), self._repertoire)
 
     def _animate(self, sound: decode.Sound, spans: list[Span], direction: Direction) -> Animation:
         performance = self._perform(direction, spans, float(sound.seconds), _FILE_STEP_FRAMES)
@@ -169,7 +172,7 @@ class Animator:
             raise InputError(f"a rest is added only to offsets, and this model gives {self.output}")
         source = "rest" if isinstance(rest, Mapping) else rest
         pose = dict(rest) if isinstance(rest, Mapping) else files.read_yaml(Path(rest))
-        return poses.read_pose(pose, source)
+        return read_pose(pose, source)
 
     @functools.cached_property
     def _predictor(self) -> Any:
@@ -179,9 +182,14 @@ class Animator:
         return Predictor(self._model)
 
 
-def load(model: files.PathLike | None = None) -> Animator:
-    """Loads the default model, or "whisper", a workdir, a checkpoint or an export."""
-    return _shipped() if model is None else Animator(store.read_model(model))
+def load(model: files.PathLike | None = None, *, poses: PoseFiles = None) -> Animator:
+    """Loads the default model, or "whisper", a workdir, a checkpoint or an export.
+
+    `poses` names one or more pose files, whose emotions are added or replaced with no training.
+    """
+    if model is None and not poses:
+        return _shipped()
+    return Animator(store.read_model(assets.MODEL if model is None else model), poses)
 
 
 def animate(
@@ -194,11 +202,12 @@ def animate(
     style: Style = NATURAL,
     rest: Rest = None,
     model: files.PathLike | None = None,
+    poses: PoseFiles = None,
     track: int | str | None = None,
     channel: int | str | None = None,
 ) -> Animation:
     """Short for `load(model).animate(...)`. See `Animator.animate`."""
-    return load(model).animate(
+    return load(model, poses=poses).animate(
         audio,
         emotions,
         fps=fps,

@@ -12,8 +12,13 @@ from jaxtyping import Float
 from emoanim import curves
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
-from emoanim.face import eyes, landmarks, mouth, shapes
-from emoanim.face.life import Life, Manner
+from emoanim.face import eyes, landmarks, mouth
+from emoanim.face.acting import Actor, GeneratedActor, SteadyActor
+from emoanim.face.blending import Overlay
+from emoanim.face.life import Life
+from emoanim.face.motion import COLUMNS, Motion
+from emoanim.face.prosody import ProsodyTracker
+from emoanim.inference.repertoire import Repertoire
 from emoanim.inference.runs import Run
 from emoanim.inference.style import Style
 from emoanim.model.store import StoredModel
@@ -52,6 +57,7 @@ class Direction:
     seed: int
     style: Style
     rest: Float[np.ndarray, "52"]
+    repertoire: Repertoire
 
 
 class Performance:
@@ -67,11 +73,12 @@ class Performance:
     ) -> None:
         self.spans = spans
         self._model, self._direction, self._seconds = model, direction, seconds
-        style, info = direction.style, model.info
+        style, repertoire = direction.style, direction.repertoire
         # A second has the same emotions in silence, which the movements of speech are scaled from.
-        self.runs = [start_model(self._strengths_at) for _ in range(1 + (style.lips != 1))]
-        manners = [info.manners.get(name, Manner()) for name in info.emotions]
-        self._life = Life(manners, direction.seed, style.brows, style.head)
+        self.runs = [start_model(self._model_inputs) for _ in range(1 + (style.lips != 1))]
+        self._prosody, self._actor = ProsodyTracker(), _actor(model, direction)
+        self._life = Life(repertoire.manners, direction.seed, style.brows)
+        self._overlay = Overlay() if repertoire.is_laid_over.any() else None
         self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
         self._inner_count = self._count = 0
         self._last_inner: np.ndarray | None = None
@@ -122,35 +129,57 @@ class Performance:
         return Chunk.join(chunks)
 
     def _strengths_at(self, times: np.ndarray) -> np.ndarray:
-        emotions = tuple(self._model.info.emotions)
+        emotions = tuple(self._direction.repertoire.synonyms)
         strengths = strengths_at(self.spans, emotions, times, self._seconds)
         return np.minimum(strengths * self._direction.style.expression, 1)
 
+    def _model_inputs(self, times: np.ndarray) -> np.ndarray:
+        strengths = self._strengths_at(times) * ~self._direction.repertoire.is_laid_over
+        return strengths[:, : len(self._model.info.emotions)]
+
     def _inner_frames(self) -> Float[np.ndarray, "frames columns"]:
-        """At 50 a second: weights with the head's angles beside them, or else displacements."""
+        """At 50 a second: the rows of a `Motion`, or else displacements."""
         outputs, *quiet = (run.settled() for run in self.runs)
         if quiet:
             outputs = quiet[0] + self._direction.style.lips * (outputs - quiet[0])
         if self._model.info.config.output == "landmarks":
             return outputs
         if len(outputs) == 0:
-            return np.zeros((0, len(shapes.NAMES) + 3), np.float32)
+            return np.zeros((0, COLUMNS), np.float32)
         heard = self._unused[_STRESS_LEAD_FRAMES * SAMPLES_PER_FRAME :]
         length = len(outputs) * SAMPLES_PER_FRAME
         amplitude = heard[:length].reshape(len(outputs), -1).std(axis=1)
         self._unused = self._unused[length:]
         times = (self._inner_count + np.arange(len(outputs))) / FRAME_RATE
         weights = np.clip(outputs + self._direction.rest, 0, 1)
-        return np.hstack(self._life(weights, self._strengths_at(times), amplitude, times))
+        prosody = self._prosody(mouth.lip_gap(weights), amplitude, times)
+        strengths, repertoire = self._strengths_at(times), self._direction.repertoire
+        if self._overlay:
+            poses = (strengths * repertoire.is_laid_over) @ repertoire.poses
+            weights = self._overlay(weights, poses)
+        motion = Motion.still(weights)
+        self._life(motion, strengths, prosody)
+        self._actor(motion, strengths, prosody)
+        return motion.rows()
 
     def _chunk(self, rows: np.ndarray, times: np.ndarray) -> Chunk:
         if self._model.info.config.output == "landmarks":
             moves = rows.reshape(len(rows), landmarks.COUNT, 3) * landmarks.DISPLACEMENT_UNIT_MM
             return Chunk(times, None, None, self._model.constants["rest_landmarks"] + moves)
-        style = self._direction.style
-        weights, head = mouth.without_folding(rows[:, :-3]), rows[:, -3:].copy()
+        style, seed, motion = self._direction.style, self._direction.seed, Motion.from_rows(rows)
+        weights, head = mouth.without_folding(motion.weights), style.head * motion.head
         if len(times):
+            blinks = 0.0 if self._actor.blinks else style.blinks
             weights = eyes.with_living_eyes(
-                weights, head, times, self._direction.seed, style.blinks, style.gaze
+                weights, head, times, seed, blinks, style.gaze, motion.lids, motion.gaze
             )
         return Chunk(times, weights, head if style.head else None, None)
+
+
+def _actor(model: StoredModel, direction: Direction) -> Actor:
+    acting, style, repertoire = model.info.acting, direction.style, direction.repertoire
+    if acting is None or style.acting == 0:
+        return SteadyActor(repertoire.manners, direction.seed)
+    return GeneratedActor(
+        acting, repertoire.manners, repertoire.poses, direction.seed, style.acting, style.blinks
+    )

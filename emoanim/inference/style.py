@@ -18,6 +18,7 @@ class Style:
     gaze: float = dataclasses.field(default=1.0, metadata={"about": "eye movements"})
     brows: float = dataclasses.field(default=1.0, metadata={"about": "brows that follow stress"})
     head: float = dataclasses.field(default=1.0, metadata={"about": "head motion"})
+    acting: float = dataclasses.field(default=1.0, metadata={"about": "changes within an emotion"})
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -27,4 +28,4 @@ class Style:
 
 NATURAL = Style()
 # Only what the model itself predicts, and laughter.
-BARE = Style(blinks=0.0, gaze=0.0, brows=0.0, head=0.0)
+BARE = Style(blinks=0.0, gaze=0.0, brows=0.0, head=0.0, acting=0.0)

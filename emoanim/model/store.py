@@ -11,7 +11,9 @@ import numpy as np
 
 from emoanim import assets, files, schema, storage, tensors
 from emoanim.errors import InputError, InputWarning
+from emoanim.face.acting import Acting
 from emoanim.face.life import Manner
+from emoanim.face.poses import Pose
 from emoanim.model.config import ModelConfig
 
 FORMAT_VERSION = 1
@@ -29,6 +31,8 @@ class ModelInfo(schema.Struct, frozen=True):
     step: int
     validation_loss: float | None = None
     manners: dict[str, Manner] = {}  # noqa: RUF012
+    acting: Acting | None = None
+    poses: dict[str, Pose] = {}  # noqa: RUF012 (those that it learned, which acting varies)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ class _Options(BaseModel):
     gaze: float = _scale("gaze")
     brows: float = _scale("brows")
     head: float = _scale("head")
+    acting: float = _scale("acting")
 
     @model_validator(mode="before")
     @classmethod

@@ -14,12 +14,14 @@ import numpy as np
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
+from emoanim.face.acting import Acting
 from emoanim.face.life import Manner
-from emoanim.face.poses import PoseFile, load_poses, read_pose_file
+from emoanim.face.poses import Pose, PoseFile, load_poses, read_pose_file
 from emoanim.inference.animator import load
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
+from emoanim.training import prior
 from emoanim.training.config import TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
 from emoanim.training.sampling import Batches, Mixture, Source
@@ -38,6 +40,8 @@ class Plan:
     training: Batches
     validation: Batches
     has_validation_split: bool
+    acting: Acting | None = None
+    poses: dict[str, Pose] = dataclasses.field(default_factory=dict)
 
 
 def make_plan(
@@ -102,6 +106,7 @@ def make_plan(
             seed=0,
         ),
         bool(held_out),
+        *prior.acting_of(config, library, init),
     )
 
 

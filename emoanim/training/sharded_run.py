@@ -80,8 +80,9 @@ class ShardedRun:
         whole = sharding.gather(self.state, self._mesh)
         step, emotions = int(whole.step), self._plan.info.emotions
         loss = validation_loss if self._plan.has_validation_split else None
+        generated = self._plan.manners, self._plan.acting, self._plan.poses
         info = store.ModelInfo(
-            store.FORMAT_VERSION, self._config.model, emotions, step, loss, self._plan.manners
+            store.FORMAT_VERSION, self._config.model, emotions, step, loss, *generated
         )
         model = store.StoredModel(info, whole.parameters, self._constants)
         if jax.process_index() == 0:
