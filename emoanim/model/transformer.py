@@ -27,7 +27,9 @@ class FaceTransformer(nnx.Module):
         self.project = nnx.Linear(features.WIDTHS[config.features], width, rngs=rngs)
         # A convolution, written as a product because that is much faster to train on a CPU.
         self.convolve = nnx.Linear((2 * config.lookahead_frames + 1) * width, width, rngs=rngs)
-        self.emotion_in = nnx.Linear(emotion_count, width, rngs=rngs)
+        # An embedding: one emotion is on at a time, so its size mustn't shrink with their number.
+        embedding = nnx.initializers.normal(1.0)
+        self.emotion_in = nnx.Linear(emotion_count, width, kernel_init=embedding, rngs=rngs)
         self.emotion_out = nnx.Linear(width, width, rngs=rngs)
         if config.fusion == "concatenate":
             self.join = nnx.Linear(2 * width, width, rngs=rngs)
