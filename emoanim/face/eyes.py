@@ -89,7 +89,7 @@ class Blinker:
         self._count += 1
         seconds = _BLINK_EVERY_SECONDS / max(self._rate, 1e-6)
         seconds *= 0.6 + 0.8 * float(_draw(self._seed, 2, self._count)[0])
-        self._earliest, self._latest = time + 0.6 * seconds, time + 1.4 * seconds
+        self._earliest, self._latest = time + 0.65 * seconds, time + 1.35 * seconds
 
 
 def _draws(slots: np.ndarray, seed: int, purpose: int) -> Float[np.ndarray, "frames 3"]:
