@@ -338,6 +338,18 @@ def test_streams_share_steps_and_each_gets_its_own_files_frames(server, http):
     assert streams > steps
 
 
+def test_cues_reach_the_face_in_a_request_and_live(server, http, wav):
+    answer = animate(http, wav.read_bytes(), emotions="sad, 0.2-0.9 cheekPuff")
+    assert np.array(answer.json()["frames"])[15, shapes.INDEX["cheekPuff"]] == 1
+    with live(server) as stream:
+        say(stream, "cue", cue="happy")
+        assert "cues alone" in until(stream, "error")[-1]["message"]
+        say(stream, "cue", cue="cheekPuff:0.8")
+        stream.send(bytes(16_000))
+        say(stream, "finish")
+        assert joined(until(stream, "finished"))[10, shapes.INDEX["cheekPuff"]] == 0.8
+
+
 def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server):
     with live(server, "encoding=float32&sample_rate=8000") as stream:
         say(stream, "emotion", emotion="sad")

@@ -21,6 +21,7 @@ class Frames:
     points: Float[np.ndarray, "frames 478 3"] | None = None
     head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
     spans: list[Span] = dataclasses.field(default_factory=list)  # The timeline that it followed.
+    cues: list[Span] = dataclasses.field(default_factory=list)  # These may overlap.
 
     def __len__(self) -> int:
         return len(self.values)

@@ -80,7 +80,7 @@ def write_npy(frames: Frames, path: Path, _: Staging) -> None:
 
 
 def write_timeline(frames: Frames, path: Path, _: Staging) -> None:
-    path.write_bytes(as_text(frames.spans).encode())
+    path.write_bytes(as_text(frames.spans + frames.cues).encode())
 
 
 def _fps(frames: Frames) -> float:

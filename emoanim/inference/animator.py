@@ -13,7 +13,7 @@ from emoanim import assets, files
 from emoanim.audio import channels, decode
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
-from emoanim.face import shapes
+from emoanim.face import gestures, shapes
 from emoanim.face.poses import read_pose
 from emoanim.inference.animation import Animation
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
@@ -23,6 +23,7 @@ from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.model import store
+from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
@@ -36,7 +37,8 @@ class Animator:
 
     def __init__(self, model: store.StoredModel, poses: PoseFiles = None) -> None:
         self._model, self._repertoire = model, repertoire_of(model.info, poses)
-        self._vocabulary = Vocabulary(self._repertoire.synonyms)
+        cues = {} if self.output == "landmarks" else gestures.CUES
+        self._vocabulary = Vocabulary(self._repertoire.synonyms, cues)
 
     @property
     def emotions(self) -> tuple[str, ...]:
@@ -69,8 +71,8 @@ class Animator:
 
         Args:
             audio: An audio or video file, or samples shaped [samples] or [samples, channels].
-            emotions: A timeline such as "0-1 happy, 1-3 sad:0.5", a file that holds one, or
-                a list of `Span`.
+            emotions: A timeline such as "0-1 happy, 1-3 sad:0.5, 2-2.6 nod", a file that holds
+                one, or a list of `Span`.
             fps: Frames a second, such as 24, 29.97 or "30000/1001".
             seed: Chooses the blinks, the glances and the head's drift.
             sample_rate: The rate of `audio`, when it is an array.
@@ -109,7 +111,7 @@ class Animator:
         """
         direction = self._direction(fps, seed, style, rest)
         script = read_script(text, self._vocabulary)
-        if script.tags and emotions is not None:
+        if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
         spans_over = open_timeline(emotions, self._vocabulary)
         samples, rate, spans = speak(script, voice)
@@ -157,13 +159,20 @@ class Animator:
                     chunks.append(performance.settled())
                     bar.update(size / SAMPLE_RATE)
         whole = Chunk.join([*chunks, performance.finish(sound.seconds)])
-        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, spans)
+        timeline = self._parted(spans)
+        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, *timeline)
 
     def _perform(
         self, direction: Direction, spans: list[Span], seconds: float, step_frames: int
     ) -> Performance:
         start = functools.partial(self._predictor.start, step_frames=step_frames)
-        return Performance(self._model, start, direction, spans, seconds)
+        felt, cues = self._parted(spans)
+        return Performance(self._model, start, direction, felt, seconds, cues)
+
+    def _parted(self, spans: list[Span]) -> tuple[list[Span], list[Span]]:
+        """The spans of emotions, and those of cues."""
+        marked = [(is_only_cues(span.strengths, self._vocabulary.cues), span) for span in spans]
+        return [s for is_cue, s in marked if not is_cue], [s for is_cue, s in marked if is_cue]
 
     def _rest_weights(self, rest: Rest) -> Float[np.ndarray, "52"]:
         if rest is None:

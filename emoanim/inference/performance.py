@@ -12,7 +12,7 @@ from jaxtyping import Float
 from emoanim import curves
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
-from emoanim.face import eyes, landmarks, mouth
+from emoanim.face import eyes, gestures, landmarks, mouth
 from emoanim.face.acting import Actor, GeneratedActor, SteadyActor
 from emoanim.face.blending import Overlay
 from emoanim.face.life import Life
@@ -61,7 +61,7 @@ class Direction:
 
 
 class Performance:
-    """`spans` may be replaced between pushes. One that lasts to `seconds` doesn't fade."""
+    """`spans` and `cues` may be replaced between pushes. What lasts to `seconds` doesn't fade."""
 
     def __init__(
         self,
@@ -70,8 +70,10 @@ class Performance:
         direction: Direction,
         spans: Sequence[Span],
         seconds: float,
+        cues: Sequence[Span] = (),
     ) -> None:
-        self.spans = spans
+        self.spans, self.cues = spans, cues
+        self.has_head = bool(direction.style.head) or gestures.moves_head(cues)
         self._model, self._direction, self._seconds = model, direction, seconds
         style, repertoire = direction.style, direction.repertoire
         # A second has the same emotions in silence, which the movements of speech are scaled from.
@@ -118,6 +120,7 @@ class Performance:
         """Tells it a length that wasn't known at the start, so that the last emotion holds."""
         self._seconds = seconds
         self.spans = [span for span in self.spans if span.start < seconds]
+        self.cues = [cue for cue in self.cues if cue.start < seconds]
 
     def finish(self, seconds: Fraction) -> Chunk:
         """The rest of the frames of a sound that lasted `seconds`."""
@@ -169,11 +172,14 @@ class Performance:
         style, seed, motion = self._direction.style, self._direction.seed, Motion.from_rows(rows)
         weights, head = mouth.without_folding(motion.weights), style.head * motion.head
         if len(times):
+            if self.cues and self.has_head:
+                head += gestures.head_turns(self.cues, times, self._seconds)
             blinks = 0.0 if self._actor.blinks else style.blinks
             weights = eyes.with_living_eyes(
                 weights, head, times, seed, blinks, style.gaze, motion.lids, motion.gaze
             )
-        return Chunk(times, weights, head if style.head else None, None)
+            weights = gestures.with_cues(weights, self.cues, times, self._seconds)
+        return Chunk(times, weights, head if self.has_head else None, None)
 
 
 def _actor(model: StoredModel, direction: Direction) -> Actor:

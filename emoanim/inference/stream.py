@@ -1,5 +1,6 @@
 """Animating speech while it is being spoken."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from fractions import Fraction
@@ -9,13 +10,16 @@ import numpy as np
 from emoanim.audio import decode
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError
+from emoanim.face import gestures
 from emoanim.inference.performance import Chunk, Performance
 from emoanim.inference.runs import Steps
+from emoanim.timeline.entries import arranged, is_only_cues
 from emoanim.timeline.spans import Span
-from emoanim.timeline.text import parse_mix
+from emoanim.timeline.text import parse_mix, read_entries
 from emoanim.timeline.vocabulary import Vocabulary
 
 _BRIEFEST_SECONDS = 0.01
+_MAX_CUES = 200
 
 
 class Stream:
@@ -27,18 +31,19 @@ class Stream:
         self._seconds = Fraction(0)
         self._is_finished = False
 
-    def push(self, audio: np.ndarray, emotion: str | None = None) -> Chunk:
+    def push(self, audio: np.ndarray, emotion: str | None = None, cue: str | None = None) -> Chunk:
         """Takes the next samples, and returns the frames that are now settled, perhaps none.
 
         Args:
             audio: Floats or signed integers, shaped [samples] or [samples, channels].
             emotion: Such as "happy" or "sad:0.6+angry:0.3". It holds from the start of `audio`
-                until the next one, in place of the rest of the timeline.
+                until the next one, in place of the rest of the timeline's emotions.
+            cue: Such as "nod", "look left 2s" or "0.5-1 wink", timed from the start of `audio`.
 
         Raises:
             InputError: If an argument can't be used. The stream is then as it was.
         """
-        hear(self, audio, emotion)
+        hear(self, audio, emotion, cue)
         return settled(self)
 
     def finish(self) -> Chunk:
@@ -63,6 +68,32 @@ class Stream:
             now = earlier.pop().start
         self._performance.spans = [*earlier, Span(now, math.inf, strengths)]
 
+    def _emotion(self, text: str) -> dict[str, float]:
+        strengths = parse_mix(text, self._vocabulary)
+        for name in strengths.keys() & self._vocabulary.cues.keys():
+            raise InputError(f"{name!r} is a cue. Send it as one, apart from the emotion.")
+        return strengths
+
+    def _cues_with(self, text: str) -> list[Span]:
+        """The cues that are still to show, and those of `text`, which starts now."""
+        entries, kinds = read_entries(text, self._vocabulary), self._vocabulary.cues
+        if not entries or not all(is_only_cues(entry.strengths, kinds) for entry in entries):
+            raise InputError(f"{text[:60]!r} must be cues alone, like 'nod' or 'look left 2s'")
+        timed = [e if e.length else dataclasses.replace(e, start=e.start or 0.0) for e in entries]
+        now, performance = float(self._seconds), self._performance
+        new = [
+            Span(now + cue.start, now + cue.end, cue.strengths)
+            for cue in arranged(timed, math.inf, kinds)
+        ]
+        if gestures.moves_head(new) and not performance.has_head:
+            raise InputError("this stream has no head to move, since its head scale is 0")
+        kept = [
+            c for c in performance.cues if not gestures.has_ended(c, performance.earliest_needed)
+        ]
+        if len(kept + new) > _MAX_CUES:
+            raise InputError(f"a stream holds at most {_MAX_CUES} cues that are still to show")
+        return kept + new
+
     def _check_open(self) -> None:
         if self._is_finished:
             raise InputError("this stream has finished. Start another with stream().")
@@ -71,12 +102,16 @@ class Stream:
 # A push in its parts, so that a server can run the network for many streams at once.
 
 
-def hear(stream: Stream, audio: np.ndarray, emotion: str | None = None) -> None:
+def hear(
+    stream: Stream, audio: np.ndarray, emotion: str | None = None, cue: str | None = None
+) -> None:
     stream._check_open()
     samples = decode.mono(audio)
     decode.check_range(samples, "the audio")
+    cues = stream._performance.cues if cue is None else stream._cues_with(cue)
     if emotion is not None:
-        stream._change_to(parse_mix(emotion, stream._vocabulary))
+        stream._change_to(stream._emotion(emotion))
+    stream._performance.cues = cues
     stream._seconds += Fraction(len(samples), stream._rate)
     stream._performance.hear(stream._resample(samples))
 

@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from emoanim import files
 from emoanim.audio.decode import Samples
 from emoanim.errors import InputError, located, needs_extra
 from emoanim.timeline.cues import split_script
+from emoanim.timeline.entries import Entry, arranged, is_only_cues
 from emoanim.timeline.spans import Span
 from emoanim.timeline.text import parse_mix
-from emoanim.timeline.vocabulary import Vocabulary
+from emoanim.timeline.vocabulary import CueKind, Vocabulary
 
 VOICE = "en_US-john-medium"
 MAX_CHARACTERS = 20_000
@@ -32,6 +33,24 @@ class Script:
     words: str
     # Each emotion or mix, after the number of characters that come before it.
     tags: list[tuple[int, dict[str, float]]]
+    cues: dict[str, CueKind] = dataclasses.field(default_factory=dict)  # Those that a tag may name.
+
+    @property
+    def has_emotions(self) -> bool:
+        return not all(is_only_cues(strengths, self.cues) for _, strengths in self.tags)
+
+    def spans(self, starts: Sequence[float], seconds: float) -> list[Span]:
+        """Lays the tags over a sound, given when each starts. An emotion holds until the next."""
+        timed = [
+            (round(start, 3), strengths)
+            for start, (_, strengths) in zip(starts, self.tags, strict=True)
+            if round(start, 3) < seconds
+        ]
+        # Of two emotions on one word, the later wins.
+        felt = {start: mix for start, mix in timed if not is_only_cues(mix, self.cues)}
+        cued = [(start, mix) for start, mix in timed if is_only_cues(mix, self.cues)]
+        entries = [Entry("a tag", mix, start, None) for start, mix in [*felt.items(), *cued]]
+        return arranged(entries, seconds, self.cues)
 
 
 def read_script(text: str, vocabulary: Vocabulary) -> Script:
@@ -45,7 +64,7 @@ def read_script(text: str, vocabulary: Vocabulary) -> Script:
         mix = "+".join(tag for _, tag in neighbours)
         with located(f"the tag [{mix[:60]}]"):
             mixes.append((before, parse_mix(mix, vocabulary)))
-    return Script(words, mixes)
+    return Script(words, mixes, vocabulary.cues)
 
 
 def speak(script: Script, voice: files.PathLike) -> tuple[Samples, int, list[Span]]:
@@ -81,12 +100,7 @@ def speak(script: Script, voice: files.PathLike) -> tuple[Samples, int, list[Spa
         said = sum(map(_letters, speaker.phonemize(script.words[:before])))
         return starts[min(starts, key=lambda count: abs(count - said))]
 
-    edges = [*(start_of(before) for before, _ in script.tags), now / rate]
-    spans = [
-        Span(round(start, 3), end if end == edges[-1] else round(end, 3), strengths)
-        for (start, end), (_, strengths) in zip(itertools.pairwise(edges), script.tags, strict=True)
-        if end > start
-    ]
+    spans = script.spans([start_of(before) for before, _ in script.tags], now / rate)
     return np.concatenate(pieces).astype(np.float32), rate, spans
 
 

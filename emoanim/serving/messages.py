@@ -17,6 +17,10 @@ class Emotion(_Command, frozen=True):
     emotion: str
 
 
+class Cue(_Command, frozen=True):
+    cue: str
+
+
 class Finish(_Command, frozen=True):
     pass
 
@@ -25,7 +29,7 @@ class Interrupt(_Command, frozen=True):
     pass
 
 
-Command = Emotion | Finish | Interrupt
+Command = Emotion | Cue | Finish | Interrupt
 _MAX_COMMAND_CHARACTERS = 1000
 
 
@@ -36,7 +40,8 @@ def read_command(text: str) -> Command:
         return msgspec.json.decode(text, type=Command)
     except msgspec.DecodeError as error:
         raise InputError(
-            'a text message must be {"type": "emotion", "emotion": "happy"}, {"type": "finish"} '
+            'a text message must be {"type": "emotion", "emotion": "happy"}, '
+            '{"type": "cue", "cue": "nod"}, {"type": "finish"} '
             f'or {{"type": "interrupt"}}: {error}'
         ) from None
 

@@ -114,6 +114,8 @@ class _Session:
                 await self._hear(item)
             elif isinstance(item, messages.Emotion):
                 await self._feel(item.emotion)
+            elif isinstance(item, messages.Cue):
+                await self._cue(item.cue)
             else:
                 await self._end(is_interrupted=isinstance(item, messages.Interrupt))
             await asyncio.sleep(0)
@@ -134,6 +136,12 @@ class _Session:
         try:
             streams.hear(self._stream, _NO_SOUND, emotion)
             self._emotion = emotion
+        except InputError as error:
+            await self._send("error", {"message": str(error)})
+
+    async def _cue(self, cue: str) -> None:
+        try:
+            streams.hear(self._stream, _NO_SOUND, cue=cue)
         except InputError as error:
             await self._send("error", {"message": str(error)})
 

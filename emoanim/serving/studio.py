@@ -14,6 +14,7 @@ from fastapi.responses import FileResponse, Response
 from emoanim import assets
 from emoanim.avatar.avatar import Avatar
 from emoanim.export import video
+from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.render.camera import Camera
 from emoanim.serving import jobs, messages
@@ -56,7 +57,7 @@ async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -
     def work(_: Any) -> Response:
         animation, path = job.animation(), folder / "sound.wav"
         video.write_wav(animation, path, Staging())
-        return _json({"wav": path.read_bytes(), "spans": animation.spans})
+        return _json({"wav": path.read_bytes()} | _timeline(animation))
 
     return await service.queues[job.queue].run(work, request)
 
@@ -65,7 +66,7 @@ async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -
 async def curves(job: Asked, service: Shared, request: Request) -> Response:
     def work(_: Any) -> Response:
         animation = job.animation()
-        return _json(messages.curves(animation, with_presets=True) | {"spans": animation.spans})
+        return _json(messages.curves(animation, with_presets=True) | _timeline(animation))
 
     return await service.queues[job.queue].run(work, request)
 
@@ -79,6 +80,10 @@ async def rig(
             return _json(_described(Staging(*jobs.saved_character(avatar, None, folder)).avatar))
 
     return await service.queues["slow" if avatar else "quick"].run(work, request)
+
+
+def _timeline(animation: Frames) -> dict[str, Any]:
+    return {"spans": animation.spans, "cues": animation.cues}
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:

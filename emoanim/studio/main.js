@@ -21,11 +21,13 @@ const waveform = new Waveform($("waveform"), $("scroller"));
 const style = () => Object.fromEntries(new FormData($("style")));
 const asset = async (name) => new File([await (await call(`static/${name}`)).blob()], name);
 let stage, sound, avatar, curves, microphone, pending, typing;
+let cues = []; // They overlap, so they are edited as text, and not in the lane.
+const timelineText = () => asText([...lane.spans, ...cues]);
 
 // What is loaded
 
 async function openSound(fields, name) {
-  const { wav, spans } = await json("studio/sound", fields);
+  const { wav, spans, cues: tagged } = await json("studio/sound", fields);
   const bytes = Uint8Array.from(atob(wav), (character) => character.charCodeAt(0));
   const loaded = new File([bytes], "sound.wav", { type: "audio/wav" });
   await waveform.load(loaded);
@@ -34,6 +36,7 @@ async function openSound(fields, name) {
   audio.src = URL.createObjectURL(sound);
   $("sound-name").textContent = name;
   lane.seconds = waveform.seconds;
+  if (spans.length || tagged.length) cues = tagged;
   lane.replace(spans.length ? spans : lane.spans);
 }
 
@@ -46,7 +49,9 @@ async function openAvatar(file) {
 }
 
 async function openTimeline(timeline) {
-  lane.replace((await json("studio/curves", { audio: sound, emotions: timeline, fps: 1 })).spans);
+  const read = await json("studio/curves", { audio: sound, emotions: timeline, fps: 1 });
+  cues = read.cues;
+  lane.replace(read.spans);
 }
 
 function openFile(file, kind) {
@@ -68,7 +73,7 @@ function refresh() {
     try {
       do {
         pending.isStale = false;
-        const fields = { audio: sound, emotions: asText(lane.spans), fps: PREVIEW_FPS, ...style() };
+        const fields = { audio: sound, emotions: timelineText(), fps: PREVIEW_FPS, ...style() };
         curves = await json("studio/curves", fields);
       } while (pending.isStale);
     } finally {
@@ -80,7 +85,7 @@ function refresh() {
 function download(format) {
   busy(`Making the ${format} file…`, async () => {
     await typing; // A click on the button is also what ends the typing of a timeline.
-    const fields = { audio: sound, emotions: asText(lane.spans), avatar, format, fps: $("fps").value };
+    const fields = { audio: sound, emotions: timelineText(), avatar, format, fps: $("fps").value };
     const response = await call("v1/animate", { ...fields, ...style() });
     const link = document.createElement("a");
     link.href = URL.createObjectURL(await response.blob());
@@ -181,7 +186,7 @@ function onKey(event) {
 }
 
 lane.addEventListener("draw", () => {
-  $("timeline").value = asText(lane.spans);
+  $("timeline").value = timelineText();
   typing = null;
   $("strength").value = level({ strengths: lane.brush }) || $("strength").value;
   const inBrush = mixText(lane.brush).split("+").map((part) => part.split(":")[0]);

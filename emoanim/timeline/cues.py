@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from emoanim.errors import InputError, InputWarning, located
 from emoanim.timeline import subtitles
-from emoanim.timeline.entries import Entry
+from emoanim.timeline.entries import Entry, emotions_of, is_only_cues
 from emoanim.timeline.text import parse_mix
 from emoanim.timeline.vocabulary import Vocabulary, fold
 
@@ -44,7 +44,9 @@ def split_script(
 
 
 def has_tags(script: str, vocabulary: Vocabulary) -> bool:
-    return any(_is_mix(piece, vocabulary) for piece in re.findall(_SQUARE, script))
+    """Tells whether any tag names an emotion, and not only cues."""
+    tags = [(0, piece) for piece in re.findall(_SQUARE, script) if _is_mix(piece, vocabulary)]
+    return not _names_only_gestures(tags, vocabulary)
 
 
 def mentions_tags(words: str, vocabulary: Vocabulary) -> bool:
@@ -75,12 +77,23 @@ def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
     if unknown:
         names = ", ".join(map(repr, sorted(unknown)[:8]))
         _warn(f"these tags are no emotions, and are left out: {names}")
-    ends, entries = _ends([cue for cue, *_ in tagged]), []
+    # One that names no emotion may overlap the others.
+    free = {
+        cue: cue.end
+        for cue, tags, _ in tagged
+        if cue.end > cue.start and _names_only_gestures(tags, vocabulary)
+    }
+    ends, entries = _ends([cue for cue, *_ in tagged if cue not in free]) | free, []
     for cue, tags, spoken in tagged:
         if cue in ends:
             with located(cue.place):
                 entries += _shared_out(tags, spoken, cue.start, ends[cue], vocabulary)
     return entries
+
+
+def _names_only_gestures(tags: list[tuple[int, str]], vocabulary: Vocabulary) -> bool:
+    names = (part.partition(":")[0].rstrip(". ") for _, tag in tags for part in tag.split("+"))
+    return all(vocabulary.meaning(name) in vocabulary.cues for name in names)
 
 
 def _ends(cues: Sequence[subtitles.Cue]) -> dict[subtitles.Cue, float]:
@@ -102,13 +115,13 @@ def _ends(cues: Sequence[subtitles.Cue]) -> dict[subtitles.Cue, float]:
 
 
 def _is_mix(text: str, vocabulary: Vocabulary) -> bool:
-    """Tells whether it starts with an emotion. A fault in the rest is then an error.
+    """Tells whether it starts with an emotion or a cue. A fault in the rest is then an error.
 
     Only a strength may follow the colon, so that the speaker in "JOY: It rains" is no emotion.
     """
     name, colon, strength = fold(text).partition("+")[0].partition(":")
     has_words = colon and not re.fullmatch(r"[-\d.,% ]*\d[.% ]*", strength)
-    return not has_words and vocabulary.get(name.rstrip(".")) is not None
+    return not has_words and vocabulary.meaning(name.rstrip(".")) is not None
 
 
 def _near_miss(text: str, vocabulary: Vocabulary) -> str | None:
@@ -143,13 +156,22 @@ def _check_bare_mix(words: str, vocabulary: Vocabulary) -> None:
 def _shared_out(
     tags: list[tuple[int, str]], spoken: int, start: float, end: float, vocabulary: Vocabulary
 ) -> list[Entry]:
-    """By their letters. The first tag takes the cue from its start, and neighbours mix."""
+    """By their letters. The first emotion takes the subtitle from its start, and neighbours mix."""
     places = sorted({before for before, _ in tags})
-    if len(places) > 1 and places[-1] == spoken:
-        spoken += spoken // len(places)  # A tag after the last word needs some time too.
-    edges = [start, *(start + (end - start) * before / spoken for before in places[1:]), end]
-    mixes = ["+".join(tag for before, tag in tags if before == place) for place in places]
-    return [
-        Entry(mix, parse_mix(mix, vocabulary), edges[index], edges[index + 1] - edges[index])
-        for index, mix in enumerate(mixes)
+    mixes = {place: "+".join(tag for before, tag in tags if before == place) for place in places}
+    if not spoken:
+        return [Entry(mixes[0], parse_mix(mixes[0], vocabulary), start, end - start)]
+    strengths = {place: parse_mix(mix, vocabulary) for place, mix in mixes.items()}
+    felt = [place for place in places if not is_only_cues(strengths[place], vocabulary.cues)]
+    if len(felt) > 1 and felt[-1] == spoken:
+        spoken += spoken // len(felt)  # A tag after the last word needs some time too.
+    times = {place: start + (end - start) * place / spoken for place in places}
+    edges = [start, *(times[place] for place in felt[1:]), end]
+    entries = [
+        Entry(mixes[place], emotions_of(strengths[place], vocabulary.cues), first, last - first)
+        for place, (first, last) in zip(felt, itertools.pairwise(edges), strict=False)
     ]
+    for place in places:
+        if gestures := {n: value for n, value in strengths[place].items() if n in vocabulary.cues}:
+            entries.append(Entry(mixes[place], gestures, times[place], None))
+    return entries

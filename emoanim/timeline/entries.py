@@ -4,10 +4,11 @@ import dataclasses
 import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from emoanim.errors import InputError, InputWarning
 from emoanim.timeline.spans import Span
+from emoanim.timeline.vocabulary import NEUTRAL, CueKind
 
 MAX_ENTRIES = 20_000
 _ROUNDING_SECONDS = 0.01
@@ -17,7 +18,7 @@ _ROUNDING_SECONDS = 0.01
 class Entry:
     """With no start it follows the one before, and with no length it lasts until the next.
 
-    Entries with neither share the whole sound evenly.
+    Entries with neither share the whole sound evenly. `strengths` may name cues too.
     """
 
     text: str
@@ -36,10 +37,66 @@ def check_count(entries: int) -> None:
         raise InputError(f"the timeline has more than the limit of {MAX_ENTRIES} entries")
 
 
-def arranged(entries: Sequence[Entry], seconds: float) -> list[Span]:
-    """Ordered spans over a sound that lasts `seconds`."""
+def arranged(
+    entries: Sequence[Entry], seconds: float, cues: Mapping[str, CueKind] | None = None
+) -> list[Span]:
+    """Ordered spans of emotion over a sound that lasts `seconds`, and then one for each cue."""
     check_count(len(entries))
-    placed = sorted(zip(_placed(entries, seconds), entries, strict=True), key=lambda p: p[0].start)
+    kinds, apart, in_turn = cues or {}, [], list[Entry]()
+    for entry in entries:
+        is_cue = is_only_cues(entry.strengths, kinds)
+        if is_cue and entry.start is not None:
+            apart.append(
+                (Span(entry.start, round(entry.start + (entry.length or 0), 9), {}), entry)
+            )
+        elif in_turn and _share_a_turn(in_turn[-1], entry, kinds):
+            strengths = {NEUTRAL: 1.0} | in_turn[-1].strengths | entry.strengths
+            in_turn[-1] = dataclasses.replace(in_turn[-1], strengths=strengths)
+        else:
+            in_turn.append(entry)
+    placed = list(zip(_placed(in_turn, seconds), in_turn, strict=True))
+    felt = [
+        (Span(span.start, span.end, emotions_of(entry.strengths, kinds)), entry)
+        for span, entry in placed
+        if not is_only_cues(entry.strengths, kinds)
+    ]
+    return _emotion_spans(felt, seconds) + _cue_spans(placed + apart, seconds, kinds)
+
+
+def is_only_cues(strengths: Mapping[str, float], cues: Mapping[str, CueKind]) -> bool:
+    return bool(strengths) and strengths.keys() <= cues.keys()
+
+
+def emotions_of(strengths: Mapping[str, float], cues: Mapping[str, CueKind]) -> dict[str, float]:
+    return {
+        name: value for name, value in strengths.items() if name != NEUTRAL and name not in cues
+    }
+
+
+def _share_a_turn(earlier: Entry, later: Entry, cues: Mapping[str, CueKind]) -> bool:
+    """Among bare names, a cue goes with the emotion before it, or else the one after."""
+    is_bare = earlier.start is earlier.length is later.start is later.length is None
+    return is_bare and is_only_cues(later.strengths, cues) != is_only_cues(earlier.strengths, cues)
+
+
+def _cue_spans(
+    placed: Sequence[tuple[Span, Entry]], seconds: float, cues: Mapping[str, CueKind]
+) -> list[Span]:
+    spans = []
+    for span, entry in placed:
+        for name in (name for name in entry.strengths if name in cues):
+            has_end = entry.length is not None or (entry.start is None and cues[name].is_held)
+            end = span.end if has_end else round(span.start + cues[name].seconds, 9)
+            strength = {name: entry.strengths[name]}
+            spans.append(Span(span.start, end if end < math.inf else seconds, strength))
+    if late := next((span for span in spans if span.start >= seconds), None):
+        note = f"the cue '{late}' comes after the audio ends at {seconds:.2f} s, and is left out"
+        warnings.warn(note, InputWarning, stacklevel=3)
+    return sorted((span for span in spans if span.start < seconds), key=lambda span: span.start)
+
+
+def _emotion_spans(placed: list[tuple[Span, Entry]], seconds: float) -> list[Span]:
+    placed = sorted(placed, key=lambda pair: pair[0].start)
     spans = [span for span, _ in placed]
     for index, ((earlier, first), (later, second)) in enumerate(itertools.pairwise(placed)):
         if earlier.end == math.inf and later.start > earlier.start:

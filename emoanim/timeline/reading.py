@@ -36,20 +36,21 @@ class Typed(str):
 
 
 def read_timeline(timeline: Timeline, vocabulary: Vocabulary, seconds: float) -> list[Span]:
-    """Ordered spans over a sound that lasts `seconds`."""
+    """Ordered spans over a sound that lasts `seconds`, with those of cues last."""
     return open_timeline(timeline, vocabulary)(seconds)
 
 
 def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float], list[Span]]:
     """Reads it now and lays it over a sound later, so that a typo needn't wait for the sound."""
+    arrange = functools.partial(arranged, cues=vocabulary.cues)
     if timeline is None or isinstance(timeline, list | tuple):
-        return functools.partial(arranged, [_entry(span, vocabulary) for span in timeline or ()])
+        return functools.partial(arrange, [_entry(span, vocabulary) for span in timeline or ()])
     if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
-        return functools.partial(arranged, read_entries(timeline, vocabulary))
+        return functools.partial(arrange, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
     with located(timeline):
         entries = _read_file(text, Path(timeline).suffix.lower(), vocabulary)
-    return located(timeline)(functools.partial(arranged, entries))
+    return located(timeline)(functools.partial(arrange, entries))
 
 
 def _read_file(text: str, suffix: str, vocabulary: Vocabulary) -> list[Entry]:
@@ -82,7 +83,7 @@ def _entry(span: Span, vocabulary: Vocabulary) -> Entry:
 
 
 def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
-    if isinstance(text, Typed) or vocabulary.get(text):
+    if isinstance(text, Typed) or vocabulary.meaning(text):
         return False
     looks_like_a_path = re.fullmatch(r".*\.[A-Za-z]{2,5}|[^\s,]*/[^\s,]*", text)
     return os.path.isfile(text) or bool(looks_like_a_path)  # noqa: PTH113 (takes any length)

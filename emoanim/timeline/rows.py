@@ -31,6 +31,7 @@ COLUMNS |= dict.fromkeys(("strength", "intensity", "weight", "amount", "强度")
 # Audio2Face's other seven are synonyms of the shipped emotions.
 _AUDIO2FACE_ONLY = ("cheekiness", "outofbreath", "pain")
 _AUDIO2FACE_PREFIX = "emotionvalues"
+_CUE_COLUMNS = ("cue", "cues", "gesture", "action", "动作")
 _NAME = "the table"
 
 
@@ -115,6 +116,11 @@ def _entry(cells: Mapping[str, str], vocabulary: Vocabulary) -> Entry:
 
 
 def _mix(cells: Mapping[str, str], vocabulary: Vocabulary) -> str:
+    if cue := next((cells[name] for name in _CUE_COLUMNS if _is_cue(cells, name, vocabulary)), ""):
+        if cells.get("emotion"):
+            others = {name: cell for name, cell in cells.items() if name not in _CUE_COLUMNS}
+            return f"{_mix(others, vocabulary)}+{cue}"
+        cells = {**cells, "emotion": cue}
     if "emotion" in cells:
         mix, strength = cells["emotion"] or NEUTRAL, cells.get("strength")
         if strength and re.search("[+:]", mix):
@@ -128,6 +134,11 @@ def _mix(cells: Mapping[str, str], vocabulary: Vocabulary) -> str:
     if not any(map(vocabulary.get, columns)):
         raise InputError("there is no 'emotion', and no column that is named after one")
     return mix_of(columns, vocabulary)
+
+
+def _is_cue(cells: Mapping[str, str], column: str, vocabulary: Vocabulary) -> bool:
+    """Other tables number their cues in such a column, or hold a line's words there."""
+    return vocabulary.meaning(re.split("[+:]", cells.get(column, ""))[0]) in vocabulary.cues
 
 
 def _seconds(cells: Mapping[str, str], column: str) -> float | None:

@@ -36,7 +36,7 @@ _PUNCTUATION = str.maketrans("\u2010\u2012\u2013\u2014\u2015\u2212\u3001\u3002",
 
 
 def read_entries(text: str, vocabulary: Vocabulary) -> list[Entry]:
-    return [_entry(piece, vocabulary) for piece in _split(text)]
+    return [_entry(piece, vocabulary) for piece in _split(text, vocabulary)]
 
 
 def parse_mix(text: str, vocabulary: Vocabulary) -> dict[str, float]:
@@ -76,7 +76,7 @@ def _refuse_thousands(text: str) -> None:
         raise InputError(f"{ambiguous[0]!r} is ambiguous. Write it with no comma, or in seconds.")
 
 
-def _split(text: str) -> list[str]:
+def _split(text: str, vocabulary: Vocabulary) -> list[str]:
     text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
     text = re.sub(r"#.*|[\u200b\ufeff\"\u201c\u201d]", "", text)
     _refuse_thousands(text)
@@ -91,7 +91,7 @@ def _split(text: str) -> list[str]:
     check_count(len(entries))
     # Bare names may be set apart by spaces alone.
     if len(entries) == 1 and not re.search(r"[\d:+]", entries[0]):
-        return entries[0].split()
+        return vocabulary.phrases(entries[0].split())
     return entries
 
 
@@ -122,7 +122,9 @@ def _mix(mix: str, entry: str, vocabulary: Vocabulary) -> dict[str, float]:
         if emotion in strengths:
             raise InputError(f"{entry!r} names {emotion} twice")
         strengths[emotion] = strength
-    strengths.pop(NEUTRAL, None)
+    # Beside a cue it stays, since a cue alone would leave the emotion as it was.
+    if strengths.keys().isdisjoint(vocabulary.cues):
+        strengths.pop(NEUTRAL, None)
     return strengths
 
 

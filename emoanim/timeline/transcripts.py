@@ -33,9 +33,13 @@ def _looks_like_speech(path: Path, vocabulary: Vocabulary) -> bool:
 
 
 def _is_prose(text: str, vocabulary: Vocabulary) -> bool:
-    """In a timeline, at least every other word is a time or an emotion."""
-    words = re.findall(r"[^\s,;+]+", text)[:_WORDS_JUDGED]
-    fitting = [w for w in words if re.search(r"\d", w) or vocabulary.nearest(w[:40].rstrip("."))]
+    """In a timeline, at least every other word is a time, an emotion or a cue."""
+    words = vocabulary.phrases(re.findall(r"[^\s,;+]+", text)[:_WORDS_JUDGED])
+    fitting = [
+        w
+        for w in words
+        if re.search(r"\d", w) or vocabulary.meaning(w) or vocabulary.nearest(w[:40].rstrip("."))
+    ]
     return 2 * len(fitting) < len(words)
 
 
