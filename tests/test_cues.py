@@ -129,13 +129,10 @@ def test_cues_sent_live_equal_the_timeline(cuts):
     first, *rest = np.split(second, sorted(cuts))
     pieces = [(SHORT[:16_000],), (first, None, "wink, 0.2-1 shake, look up 1s"), *zip(rest)]
     timeline = "0-3 sad, 0.5-0.9 close lips"
+    whole = f"{timeline}, 1-1.4 wink, 1.2-2 shake, 1-2 look up, 2-2.6 nod"
     assert_same(
         streamed(model.stream(timeline), [*pieces, (SHORT[32_000:], None, "nod")]),
-        model.animate(
-            SHORT,
-            f"{timeline}, 1-1.4 wink, 1.2-2 shake, 1-2 look up, 2-2.6 nod",
-            sample_rate=16_000,
-        ),
+        model.animate(SHORT, whole, sample_rate=16_000),
     )
 
 

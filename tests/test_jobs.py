@@ -137,3 +137,20 @@ def test_a_table_of_jobs_keeps_its_inputs_and_its_outputs_apart(cli, tmp_path):
     assert smile(tmp_path / "take/one.json") > 0.6 > 0.2 > smile(tmp_path / "a.json")
     assert (tmp_path / "mood.json").read_text() == '["happy"]'
     assert (tmp_path / "c.csv").exists()
+
+
+def test_each_line_has_its_own_seed_unless_one_is_given(cli, tmp_path):
+    write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000)
+    rows = "audio;name;Seed\na.wav;one;\na.wav;two;\na.wav;set;7,0\na.wav;bad;-1\n"
+    (tmp_path / "jobs.csv").write_text(rows)
+
+    def heads(*flags):
+        status, printed = cli("batch", tmp_path / "jobs.csv", "-o", tmp_path, *flags)
+        assert status == 2 and "line 5: the seed must be a whole number" in printed
+        return [(tmp_path / f"{name}.json").read_bytes() for name in ("one", "two", "set")]
+
+    first = heads()
+    assert len(set(first)) == 3 and heads() == first
+    assert heads("--seed", 7) == [first[2]] * 3
+    one, two, _ = heads("--seed", 0)
+    assert one == two != first[0]

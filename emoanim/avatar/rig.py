@@ -67,7 +67,13 @@ class Rig:
         return to_controls(weights, self._adaptation)
 
     def head(self, angles: Float[np.ndarray, "*frames 3"]) -> Float[np.ndarray, "*frames 3"]:
-        return angles * [-1, 1, -1] if self._adaptation.mirror else angles
+        return to_head(angles, self._adaptation)
+
+
+def to_head(
+    angles: Float[np.ndarray, "*frames 3"], adaptation: Adaptation
+) -> Float[np.ndarray, "*frames 3"]:
+    return angles * [-1, 1, -1] if adaptation.mirror else angles
 
 
 def to_controls(

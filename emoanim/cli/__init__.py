@@ -19,6 +19,7 @@ from emoanim.errors import InputError, RunError
 _COMMANDS = {
     "animate": "Turn speech or text, and a timeline of emotions, into facial animation.",
     "batch": "Animate a folder of sounds, or a CSV of jobs, in one process.",
+    "convert": "Write saved or edited curves, or a Live Link take, in any other format.",
     "serve": "Run the HTTP API, live streams and the studio.",
     "live": "Drive a character in another program, over Live Link Face or VMC.",
     "inspect": "Tell what an avatar, a model or a data set holds.",

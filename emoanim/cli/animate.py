@@ -7,7 +7,6 @@ from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
 from emoanim.errors import InputError, needs_extra, require
-from emoanim.export.formats import FORMATS
 from emoanim.timeline.cues import has_tags
 from emoanim.timeline.spans import Span
 
@@ -31,15 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="copy the emotions of the face in a video, and its sound if there is no other",
     )
     add("--landmarker", metavar="FILE", type=Path, help="MediaPipe's model, for --emotions-from")
-    add(
-        "-o",
-        "--output",
-        metavar="OUT",
-        type=Path,
-        action="append",
-        required=True,
-        help=f"a file ending in one of {', '.join(FORMATS)}; may be given several times",
-    )
+    performing.add_outputs(parser)
     performing.configure(parser)
 
 

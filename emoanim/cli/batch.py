@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="JOBS",
         type=Path,
         help="a folder of sounds with timelines of the same names, or a CSV with the columns "
-        "audio or text, emotions, output, audio_track and audio_channel",
+        "audio or text, emotions, output, seed, audio_track and audio_channel",
     )
     add("-o", "--output", metavar="FOLDER", type=Path, required=True)
     add(
@@ -57,7 +57,8 @@ def run(args: argparse.Namespace) -> None:
             for transcript in job.transcripts:
                 _log.info("%s holds no emotions, so it is taken for a transcript", transcript.name)
             timeline = job.timeline if job.has_emotions else args.emotions
-            performer.perform(job.source(), timeline, outputs, select(job.track, job.channel))
+            selection, seed = select(job.track, job.channel), job.chosen_seed(args.seed)
+            performer.perform(job.source(), timeline, outputs, selection, seed)
         except InputError as error:
             failures.append(f"  {job.place}: {error}")
             _log.info("skipped %s", job.place)

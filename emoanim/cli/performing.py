@@ -12,6 +12,7 @@ from emoanim import files
 from emoanim.audio.channels import USUAL, Selection, select
 from emoanim.cli.arguments import add_selection
 from emoanim.export import formats
+from emoanim.export.frames import Frames
 from emoanim.export.staging import SIZE, Staging
 from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
@@ -26,11 +27,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_voice(parser)
     add_selection(parser)
     add_direction(parser, fps=30)
+    add_staging(parser)
+
+
+def add_outputs(parser: argparse.ArgumentParser) -> None:
+    about = f"a file ending in one of {', '.join(formats.FORMATS)}; may be given several times"
+    add = parser.add_argument
+    add("-o", "--output", metavar="OUT", type=Path, action="append", required=True, help=about)
+
+
+def add_staging(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the character and the picture").add_argument
     add("--avatar", metavar="FILE", type=Path, help="a glTF, GLB or VRM file")
     add("--mapping", metavar="FILE", type=Path, help="its shapes' names, gains, rest and mirroring")
+    add("--map-curves", action="store_true", help="apply the mapping to JSON, CSV and the like too")
     add("--size", default=SIZE, help=f"in pixels, like 1024 or 1280x720 (default: {SIZE})")
     add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
+
+
+def staging(args: argparse.Namespace) -> Staging:
+    """The flags of `add_staging`."""
+    return Staging(args.avatar, args.mapping, args.size, args.background, None, args.map_curves)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +65,7 @@ def add_voice(parser: argparse.ArgumentParser) -> None:
 def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
     add = parser.add_argument
     add("--fps", default=fps, help=f"like 24, 29.97 or 30000/1001 (default: {fps})")
-    add("--seed", type=int, default=0, help="chooses the blinks, glances and drift")
+    add("--seed", type=int, help="chooses the blinks, glances and drift")
     add("--rest", metavar="FILE", type=Path, help="a head's own weights, for a model of offsets")
     scales = parser.add_argument_group(f"scales, from 0 (off) to {MAX_SCALE} (default: 1)")
     for field in dataclasses.fields(Style):
@@ -60,7 +77,8 @@ def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
 def direction(args: argparse.Namespace) -> dict[str, Any]:
     """The flags of `add_direction`, as arguments for `Animator`'s methods."""
     style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
-    return {"fps": parse_frame_rate(args.fps), "seed": args.seed, "style": style, "rest": args.rest}
+    rate, seed = parse_frame_rate(args.fps), args.seed or 0
+    return {"fps": rate, "seed": seed, "style": style, "rest": args.rest}
 
 
 class Performer:
@@ -69,7 +87,7 @@ class Performer:
     def __init__(self, args: argparse.Namespace) -> None:
         self._options, self._voice = direction(args), args.voice
         self.selection = select(args.track, args.channel)
-        self._staging = Staging(args.avatar, args.mapping, args.size, args.background)
+        self._staging = staging(args)
         self._animator = emoanim.load(args.model, poses=args.poses)
         self.vocabulary = self._animator.vocabulary
         self._inputs = [path for path in (args.rest, *(args.poses or ())) if path]
@@ -91,15 +109,21 @@ class Performer:
         timeline: Timeline,
         outputs: Sequence[Path],
         selection: Selection = USUAL,
+        seed: int | None = None,
     ) -> None:
-        """`source` is a sound's file, or text to speak."""
+        """`source` is a sound's file, or text to speak. A `seed` replaces that of the flags."""
+        options = self._options if seed is None else self._options | {"seed": seed}
         if isinstance(source, Path):
             heard = selection.over(self.selection)
             animation = self._animator.animate(
-                source, timeline, track=heard.track, channel=heard.channel, **self._options
+                source, timeline, track=heard.track, channel=heard.channel, **options
             )
         else:
-            animation = self._animator.say(source, timeline, voice=self._voice, **self._options)
-        for output in outputs:
-            formats.save(animation, output, self._staging)
-            logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(animation))
+            animation = self._animator.say(source, timeline, voice=self._voice, **options)
+        save(animation, outputs, self._staging)
+
+
+def save(frames: Frames, outputs: Sequence[Path], staging: Staging) -> None:
+    for output in outputs:
+        formats.save(frames, output, staging)
+        logging.getLogger(__name__).info("wrote %s (%d frames)", output, len(frames))

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from emoanim import files
+from emoanim.avatar.mapping import read_mapping
 from emoanim.errors import InputError, InputWarning, require, writing_to
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
@@ -29,7 +30,19 @@ class Format:
         return self.extra is None or importlib.util.find_spec(self.extra[1]) is not None
 
     def write(self, frames: Frames, path: Path, staging: Staging) -> None:
+        if staging.maps_curves and not self.shows_avatar:
+            frames = _mapped(frames, staging)
         pkgutil.resolve_name(f"{__package__}.{self.writer}")(frames, path, staging)
+
+
+def _mapped(frames: Frames, staging: Staging) -> Frames:
+    """The weights and the head as the character would show them."""
+    from emoanim.avatar import rig  # Late, since plain curves need no avatar.
+
+    adaptation = read_mapping(staging.mapping)
+    weights = rig.to_controls(frames.values, adaptation)[:, : len(frames.names)].clip(0, 1)
+    head = None if frames.head is None else rig.to_head(frames.head, adaptation)
+    return dataclasses.replace(frames, weights=weights, head=head)
 
 
 _USD = Format("usd:write_usd", shows_avatar=True, extra=("usd", "pxr"))
@@ -83,6 +96,10 @@ def check(
         )
     if not has_weights and staging.avatar_file:
         raise InputError("this model gives landmarks, which can't move an avatar")
+    if staging.maps_curves:
+        if staging.mapping is None or not has_weights:
+            raise InputError("mapping the curves needs a mapping, and a model that gives weights")
+        read_mapping(staging.mapping)
     if chosen.is_opaque and view.background == TRANSPARENT:
         raise InputError(f"{path} can't be transparent. Use .webm or .png.")
     if name == ".mp4" and (view.width % 2 or view.height % 2):
@@ -90,7 +107,10 @@ def check(
     if chosen.extra:
         require(*chosen.extra)
     files.check_writable(path)
-    inputs = [*inputs, *(staging.avatar.gltf.paths if staging.is_custom else [])]
+    # A mapping for curves alone may name the shapes of a character that isn't here.
+    is_for_curves = staging.maps_curves and not (chosen.shows_avatar or staging.avatar_file)
+    has_avatar = staging.is_custom and not is_for_curves
+    inputs = [*inputs, *(staging.avatar.gltf.paths if has_avatar else [])]
     if isinstance(staging.mapping, str | Path):
         inputs.append(staging.mapping)
     if name == ".png":
@@ -102,9 +122,15 @@ def check(
 
 
 def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
-    if staging.is_custom and not any(FORMATS[ending(path)].shows_avatar for path in paths):
+    is_used = staging.maps_curves and not staging.avatar_file
+    if (
+        staging.is_custom
+        and not is_used
+        and not any(FORMATS[ending(path)].shows_avatar for path in paths)
+    ):
         showing = ", ".join(name for name, other in FORMATS.items() if other.shows_avatar)
-        warnings.warn(f"an avatar or a mapping changes only {showing}", InputWarning, stacklevel=3)
+        note = f"an avatar or a mapping changes only {showing}, unless the curves are mapped too"
+        warnings.warn(note, InputWarning, stacklevel=3)
 
 
 def save(frames: Frames, path: Path, staging: Staging) -> None:

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
-from emoanim.face import eyes, shapes
+from emoanim.face import eyes, shapes, takes
 
 CHANNELS = (
     *(name[0].upper() + name[1:] for name in shapes.NAMES),
@@ -16,7 +16,7 @@ CHANNELS = (
 # The app's header has these two pairs the other way round from Epic's own list.
 _SWAPPED = {"JawLeft": "JawRight", "MouthLeft": "MouthRight"}
 _SWAPPED |= {right: left for left, right in _SWAPPED.items()}
-_TIMECODE_RATE = 60
+TIMECODE_RATE = 60
 
 
 def channels(
@@ -31,7 +31,7 @@ def channels(
     still = np.zeros(len(weights))
     return np.column_stack([
         weights,
-        np.zeros((len(weights), 3)) if head is None else np.radians(head) * [-1, 1, -1],
+        np.zeros((len(weights), 3)) if head is None else np.radians(head) * takes.HEAD_SIGNS,
         look("InLeft", "OutLeft"), look("DownLeft", "UpLeft"), still,
         look("OutRight", "InRight"), look("DownRight", "UpRight"), still,
     ])  # fmt: skip
@@ -49,7 +49,7 @@ def write_csv(frames: Frames, path: Path, _: Staging) -> None:
 
 def _timecode(time: float) -> str:
     """The last field is frames, with their thousandths."""
-    seconds, thousandths = divmod(round(1000 * _TIMECODE_RATE * time), 1000 * _TIMECODE_RATE)
+    seconds, thousandths = divmod(round(1000 * TIMECODE_RATE * time), 1000 * TIMECODE_RATE)
     return (
         f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{thousandths / 1000:06.3f}"
     )

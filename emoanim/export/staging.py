@@ -25,6 +25,7 @@ class Staging:
     size: Size = SIZE
     background: str | None = None
     on_picture: Callable[[], None] | None = None  # It may raise, to stop a render.
+    maps_curves: bool = False  # The mapping also changes the formats that show no character.
 
     @property
     def is_custom(self) -> bool:

@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 _DECIMALS = 4
 _POINT_DECIMALS = 2
 _ROWS_AT_ONCE = 256
-_HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
+HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
 
 
 def write_json(frames: Frames, path: Path, _: Staging) -> None:
@@ -36,7 +36,7 @@ def write_json(frames: Frames, path: Path, _: Staging) -> None:
 def write_csv(frames: Frames, path: Path, _: Staging) -> None:
     names, values = frames.names, frames.values
     if frames.head is not None:
-        names, values = names + _HEAD_COLUMNS, np.hstack([values, frames.head])
+        names, values = names + HEAD_COLUMNS, np.hstack([values, frames.head])
     np.savetxt(
         path,
         np.column_stack([frames.times, values.astype(float).round(_DECIMALS)]),

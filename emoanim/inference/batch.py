@@ -2,7 +2,9 @@
 
 import dataclasses
 import os
+import re
 import warnings
+import zlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -21,6 +23,7 @@ _COLUMNS = {
     **dict.fromkeys(("text", "script"), "text"),
     **dict.fromkeys(("emotions", "emotion", "timeline"), "emotions"),
     **dict.fromkeys(("output", "out", "name"), "output"),
+    "seed": "seed",
     # A plain "track" or "channel" often means an album's or a broadcaster's.
     "audiotrack": "audio_track",
     "audiochannel": "audio_channel",
@@ -40,6 +43,7 @@ class Job:
     transcripts: tuple[Path, ...] = ()  # Files beside its sound that hold only the words.
     track: str = ""
     channel: str = ""
+    seed: str = ""
 
     @property
     def files(self) -> list[Path]:
@@ -53,6 +57,17 @@ class Job:
         if self.fault or bool(self.audio) == bool(self.text):
             raise InputError(self.fault or "a job needs either audio or text")
         return self.audio or self.text
+
+    def chosen_seed(self, common: int | None) -> int:
+        """The table's, or else the `common` one, or else one that depends on its name alone."""
+        if not self.seed:
+            return zlib.crc32(self.name.encode(errors="replace")) if common is None else common
+        # Spreadsheets may write a whole number as 7.0 or 7,00.
+        if not (number := re.fullmatch(r"(\d{1,19})([.,]0{1,2})?", self.seed)):
+            raise InputError(
+                f"the seed must be a whole number of 0 or more, not {self.seed[:40]!r}"
+            )
+        return int(number[1])
 
     def outputs(self, folder: Path, endings: Sequence[str]) -> list[Path]:
         """A name with a format's ending of its own gets that one alone."""
@@ -120,6 +135,7 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
                 is_tagged=is_tagged,
                 track=cells.get("audio_track", ""),
                 channel=cells.get("audio_channel", ""),
+                seed=cells.get("seed", ""),
             )
         )
     return jobs

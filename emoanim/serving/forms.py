@@ -59,6 +59,7 @@ class AnimateForm(_Options):
     format: str = Field("json", description=", ".join(formats.NAMES))
     avatar: UploadFile | None = Field(None, description="A GLB or VRM file")
     mapping: UploadFile | None = Field(None, description="The avatar's mapping, in YAML or JSON")
+    map_curves: bool = Field(False, description="Applies the mapping to curve formats too")
     size: str = Field(str(SIZE), description="Of a picture, like 512 or 1280x720")
     background: str | None = Field(None, description="A colour, `studio` or `transparent`")
 

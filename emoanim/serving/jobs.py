@@ -73,7 +73,7 @@ class Job:
         form, path = self._form, self._folder / f"animation{self.ending}"
         with hidden(self._folder):
             character = saved_character(form.avatar, form.mapping, self._folder)
-            staging = Staging(*character, form.size, form.background, check)
+            staging = Staging(*character, form.size, form.background, check, form.map_curves)
             formats.check(path, staging, has_weights=True, inputs=[])
             with notes.collected(self.notes):
                 formats.warn_of_unused([path], staging)

@@ -1,23 +1,15 @@
 """Takes recorded by Live Link Face, whose CSV stands in for tracking."""
 
 import math
-import re
 
 import numpy as np
-from jaxtyping import Float
 
 from emoanim import files, tables
 from emoanim.errors import InputError
-from emoanim.face import framing, landmarks, shapes
+from emoanim.face import framing, landmarks, takes
 from emoanim.tracking.track import Face
 
 _NAME = "the take"
-# A comma is a decimal one only where the cell then ends in another way.
-_TIMECODE = re.compile(r'(\d+):(\d+):(\d+)[:;](\d+(?:\.\d+|,\d+(?=[;\t"]))?)')
-_TIMECODE_RATES = (24, 25, 30, 50, 60)
-_DAY_SECONDS = 86_400
-_MISLABELLED = {"jawleft": "jawright", "mouthleft": "mouthright"}
-_MISLABELLED |= {right: left for left, right in _MISLABELLED.items()}
 # Part of a take's cache key: raise it when the same take would give other results.
 READER_VERSION = 2
 
@@ -29,7 +21,7 @@ def is_take(first_bytes: bytes) -> bool:
 def read_take(data: bytes, start: float, end: float) -> Face:
     """The rows from `start` to `end` seconds after the first, timed from `start`."""
     lines = files.decode_text(data, _NAME).splitlines()
-    times = _times(lines)
+    times = takes.times_of(lines)
     inside = np.flatnonzero((times >= start) & (times < end))
     inside = inside[np.unique(times[inside], return_index=True)[1]]
     # An hour has 13 million cells, so the rows of other segments are blanked before parsing.
@@ -39,9 +31,7 @@ def read_take(data: bytes, start: float, end: float) -> Face:
     rows = {row.line - 1: row for row in tables.read_table(text, _NAME, "timecode", {})}
     if untimed := [row.line for index, row in rows.items() if np.isnan(times[index])]:
         raise InputError(f"line {untimed[0]} of the take has no timecode like 13:13:04:31.652")
-    names = [name.lower() for name in shapes.NAMES]
-    if _is_the_apps_own(lines):
-        names = [_MISLABELLED.get(name, name) for name in names]
+    names = takes.columns_of(lines)
     scores = np.array([_numbers(rows[i], names) for i in inside.tolist()]).reshape(-1, len(names))
     size = framing.CROP.pixels
     return Face(
@@ -54,28 +44,6 @@ def read_take(data: bytes, start: float, end: float) -> Face:
         portrait_times=np.zeros(0, np.float32),
         portraits=[],
     )
-
-
-def _is_the_apps_own(lines: list[str]) -> bool:
-    """Programs that copy its header name their columns truly, and start their clock at zero."""
-    first = next(match for line in lines if (match := _TIMECODE.search(line)))
-    header = next((name for name in map(tables.folded, lines) if "jawleft" in name), "")
-    return "jawrightjawleft" in header and re.search("[1-9]", first[0]) is not None
-
-
-def _times(lines: list[str]) -> Float[np.ndarray, "lines"]:
-    """From the timecodes, since the app drops rows. NaN for a line that has none."""
-    fields = np.full((len(lines), 4), np.nan)
-    for index, line in enumerate(lines):
-        if match := _TIMECODE.search(line):
-            fields[index] = [float(part.replace(",", ".")) for part in match.groups()]
-    hours, minutes, seconds, frames = fields.T
-    if np.isnan(frames).all():
-        raise InputError("the take has no row with a timecode like 13:13:04:31.652")
-    highest = np.nanmax(frames)
-    rate = next((rate for rate in _TIMECODE_RATES if highest < rate), np.ceil(highest))
-    clock = hours * 3600 + minutes * 60 + seconds + frames / rate
-    return (clock - clock[np.isfinite(clock)][0]) % _DAY_SECONDS
 
 
 def _numbers(row: tables.Row, names: list[str]) -> list[float]:
