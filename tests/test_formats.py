@@ -213,3 +213,8 @@ def test_a_single_frame_is_saved_and_twice_to_the_same_bytes(tmp_path, ending):
         saved += [path.read_bytes() for path in folder.iterdir()]
     assert saved == [saved[0]] * 2
     assert saved[0]
+
+
+def test_live_links_head_turns_left_and_up_with_positive_angles():
+    row = livelink.channels(np.zeros((1, 52)), np.degrees([[0.1, 0.2, 0.3]]))[0]
+    np.testing.assert_allclose(row[52:55], [0.1, -0.2, 0.3])
