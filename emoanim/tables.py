@@ -13,6 +13,7 @@ from emoanim.errors import InputError
 
 SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
+_SIGNS = str.maketrans(",\uff0e\u2212", "..-")  # With the full-width point and the minus sign.
 
 
 class Row(NamedTuple):
@@ -65,7 +66,7 @@ def read_timed_rows(
 def number(cell: str) -> float:
     """With a decimal point or comma. NaN if it is no number."""
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.translate(_SIGNS))
     except ValueError:
         return math.nan
 

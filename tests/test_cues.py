@@ -79,7 +79,10 @@ def test_an_emotions_word_is_never_a_cue():
         read("0-2 nod, 1-3 nod", own)
 
 
-def test_faults_are_named():
+def test_faults_are_named(tmp_path):
+    (tmp_path / "a.csv").write_text("start,emotion,cue\n0,happy,nodd\n")
+    with pytest.raises(InputError, match=r"line 2.*Did you mean 'nod'"):
+        read(tmp_path / "a.csv")
     with pytest.raises(InputError, match="Did you mean 'browOuterUpLeft'.*cues are: nod, shake"):
         read("1-2 browOuterUpLft")
     with pytest.warns(emoanim.InputWarning, match="comes after the audio ends"):

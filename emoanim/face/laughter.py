@@ -64,7 +64,7 @@ class Laughter:
         weights[:, _SLACKENED] *= 1 - (0.2 * breath + 0.1 * bout * (1 - pulse))[:, None]
         weights[:, _RAISED] += 0.25 * breath[:, None] * (1 - weights[:, _RAISED])
         _set_gap(motion, gap, laugh)
-        motion.lids += (1 - motion.lids) * bout * (0.45 + 0.4 * quiet)
+        motion.lids += (1 - motion.lids) * bout * (0.3 + 0.55 * quiet)
         motion.head[:, 1] += bout * (2 * pulse - 3) - 2 * breath + 2 * laugh
 
     def _bouts(self, times: _Curve) -> tuple[_Curve, _Curve, _Curve]:

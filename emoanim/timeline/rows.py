@@ -138,7 +138,8 @@ def _mix(cells: Mapping[str, str], vocabulary: Vocabulary) -> str:
 
 def _is_cue(cells: Mapping[str, str], column: str, vocabulary: Vocabulary) -> bool:
     """Other tables number their cues in such a column, or hold a line's words there."""
-    return vocabulary.meaning(re.split("[+:]", cells.get(column, ""))[0]) in vocabulary.cues
+    word = re.split("[+:]", cells.get(column, ""))[0]
+    return bool(word) and vocabulary.nearest_cue(word) is not None
 
 
 def _seconds(cells: Mapping[str, str], column: str) -> float | None:

@@ -65,12 +65,18 @@ class Vocabulary:
         """Returns the known word that `word` is, or is a likely misspelling of."""
         return next(iter(difflib.get_close_matches(fold(word), self._emotion_of, 1, 0.8)), None)
 
+    def nearest_cue(self, word: str) -> str | None:
+        """Returns the cue that `word` names, or is a likely misspelling of."""
+        if cue := self._cue_of.get(_joined(word)):
+            return cue
+        near = difflib.get_close_matches(_joined(word[:40]), self._cue_of, 1, 0.8)
+        return self._cue_of[near[0]] if near else None
+
     def resolve(self, word: str) -> str:
         if (name := self.meaning(word)) is not None:
             return name
-        hint = suggestion(fold(word), self._emotion_of)
-        if near := difflib.get_close_matches(_joined(word), self._cue_of, 1, 0.8 if hint else 0.6):
-            hint = f" Did you mean {self._cue_of[near[0]]!r}?"
+        cue = self.nearest_cue(word)
+        hint = f" Did you mean {cue!r}?" if cue else suggestion(fold(word), self._emotion_of)
         cues = ", ".join(name for name in self.cues if name.islower())
         raise InputError(
             f"unknown emotion {word[:40]!r}.{hint} "
