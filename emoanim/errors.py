@@ -54,11 +54,12 @@ def located(place: object) -> Iterator[None]:
 @contextlib.contextmanager
 def writing_to(place: object, *others: type[Exception]) -> Iterator[None]:
     """Turns an `OSError`, or `others` that a library raises in its place, into a `WriteError`."""
+    kinds: tuple[type[Exception], ...] = OSError, *others
     try:
         yield
     except WriteError:
         raise
-    except (OSError, *others) as error:
+    except kinds as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:200]
         raise WriteError(getattr(error, "errno", None), cause, str(place)) from error
 

@@ -256,7 +256,7 @@ def _file_system(scheme: str, flags: tuple[str, ...]) -> Any:
     from apache_beam.options.pipeline_options import PipelineOptions
 
     FileSystems.set_options(PipelineOptions(list(flags)))
-    system = FileSystems.get_filesystem(f"{scheme}://")
+    system: Any = FileSystems.get_filesystem(f"{scheme}://")
     if scheme == "gs":  # Beam would make a client, and so a connection, for every request.
         system._gcsIO = functools.cache(system._gcsIO)
     return system

@@ -12,6 +12,7 @@ from emoanim import files
 from emoanim.errors import InputError
 
 SEPARATORS = ",;\t|"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _HEADER_WITHIN_ROWS = 30
 _SIGNS = str.maketrans(",\uff0e\u2212", "..-")  # With the full-width point and the minus sign.
 
@@ -80,6 +81,11 @@ def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> byte
     return text.getvalue().encode()
 
 
+def as_written(cell: str) -> str:
+    """A cell without the apostrophe that `table_bytes` may have put before it."""
+    return cell.removeprefix("'") if cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
 def split_rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
     """The cells of each row that isn't empty, with its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -103,5 +109,5 @@ def _below(
 
 
 def _inert(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    is_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from emoanim import files, storage
-from emoanim.corpus import clip_table, models, progress, publish, report, shards, sources
+from emoanim.corpus import changes, clip_table, models, progress, publish, report, shards, sources
 from emoanim.corpus.job import Job
 from emoanim.errors import InputError, InputWarning, RunError, suggestion
 from emoanim.labels.sync_model import SyncModel
@@ -88,7 +88,7 @@ def _run(
     outcomes = shards.read_outcomes(job)
     publish.check_complete(outcomes, len(clips))
     publish.check_not_emptied(outcomes, output)
-    rows = clip_table.clip_rows(outcomes)
+    rows = changes.with_changes_noted(clip_table.clip_rows(outcomes), output)
     _log.info(
         "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)
     )

@@ -45,7 +45,7 @@ def clips_of(tmp_path, text):
         "path,speaker,emotion,split\nday 1/a.mp4,ann,happy,train\nb.mp4,bo,,validation\n",
         "\ufeffPath;Speaker;Emotion;Split\r\nday 1\\a.mp4;Ann;Joy;Train\r\n;;;\r\n"
         "b.mp4;BO;n/a;val\r\n",
-        "sep=;\nOur corpus, May;;\n\nsplit;File name;notes;emotion;speaker\ntrain;./day "
+        "sep=;\nOur corpus, May;;\n\nsplit;File name;remarks;emotion;speaker\ntrain;./day "
         "1/a.mp4;x, y;开心;ann\ndev;b.mp4;;;bo",
         'path\tspeaker\temotion\tsplit\r"day 1/a.mp4"\t ann \thappy\ttrain\r'
         "b.mp4\tbo\t\tvalidation\t\t\r",

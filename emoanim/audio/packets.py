@@ -26,10 +26,10 @@ def played(container: InputContainer, stream: av.AudioStream, faults: list[str])
     expected = -np.inf
     for frame in _as_floats(_decoded(container, stream, faults)):
         block, rate = _timed(frame)
-        if frame.pts is not None and frame.time_base is not None:
-            gap = frame.time - expected
+        if frame.time_base and (time := frame.time) is not None:
+            gap = time - expected
             if not -_LONGEST_OVERLAP_SECONDS < gap < longest_gap:
-                expected = frame.time
+                expected = time
             elif gap > TIMESTAMP_SLACK_SECONDS:
                 silence = np.broadcast_to(np.float32(0), (round(gap * rate), block.shape[1]))
                 yield from split(silence, rate)

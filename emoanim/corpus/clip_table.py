@@ -58,6 +58,8 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
     kept = [outcome.kept for outcome in outcomes if outcome.kept]
     reasons = [outcome.segment.reason for outcome in outcomes if not outcome.kept]
     notes = [outcomes[0].segment.note, *(part.choice.note for part in kept)]
+    if kept and all(part.choice.is_delay_doubtful for part in kept):
+        notes.append("the delay rests on weak evidence")
     if kept and reasons:
         notes.append(f"skipped {len(reasons)} of {len(outcomes)} segments ({_commonest(reasons)})")
     seen = sum((collections.Counter(part.recognised) for part in kept), collections.Counter())

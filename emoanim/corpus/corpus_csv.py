@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from emoanim import files, storage, tables
 from emoanim.audio.channels import USUAL, Selection, select
+from emoanim.corpus.review import DECISIONS, RESULTS, UNREVIEWED, Review, read_review
 from emoanim.dataset.manifest import SPLITS
 from emoanim.errors import InputError, InputWarning, located, suggestion
 from emoanim.timeline.vocabulary import fold
@@ -49,6 +50,7 @@ class Entry(NamedTuple):
     sound: str | None = None
     inner: str = ""  # Its path within its folder, glob or CSV, which stays when that is moved.
     selection: Selection = USUAL
+    review: Review = UNREVIEWED
 
 
 def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
@@ -56,14 +58,14 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
     folder = posixpath.dirname(location.replace("\\", "/"))
     rows = tables.read_table(text, name, "path", _ALIASES)
     columns = {column for row in rows for column in row.cells if column}
-    for column in sorted(columns - {*_ALIASES, "reason"}):
+    for column in sorted(columns - {*_ALIASES, *DECISIONS, *RESULTS}):
         hint = suggestion(column, sorted(set(_ALIASES.values()) - columns))
         warnings.warn(f"{name}: the column {column!r} isn't used.{hint}", InputWarning, 2)
     for line, cells in rows:
         speaker, emotion, split = (
-            _known(cells.get(c, "")) for c in ("speaker", "emotion", "split")
+            _known(tables.as_written(cells.get(c, ""))) for c in ("speaker", "emotion", "split")
         )
-        path, sound = cells.get("path", ""), cells.get("sound")
+        path, sound = tables.as_written(cells.get("path", "")), cells.get("sound")
         if path.startswith("#") and not storage.exists(_located(path, folder)):
             continue
         if not path:
@@ -78,8 +80,11 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
             selection = select(
                 *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
             )
+            review = read_review(cells)
         at = _located(path, folder)
-        yield Entry(path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection)
+        yield Entry(
+            path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection, review=review
+        )
 
 
 def _known(cell: str) -> str:

@@ -44,9 +44,13 @@ def measure(segment: Segment, job: Job) -> Measured:
     is_set_aside = clip.is_split_stated and clip.split != "train"
     try:
         track = load_track(segment)
-        choice = choose_speaker(track, sync_model, must_match=not is_set_aside)
+        choice = choose_speaker(
+            track, sync_model, must_match=not (is_set_aside or clip.review.keep)
+        )
     except InputError as error:
         return Measured(segment.skipped(str(error)))
+    if clip.review.delay is not None:
+        choice = msgspec.structs.replace(choice, delay=clip.review.delay, is_delay_doubtful=False)
     subject = subject_of(track, choice.faces)
     rest = calibration.observe_rest(subject, _calm(subject, segment, job), choice.delay)
     return Measured(segment, choice, rest, models.recogniser_at(job.recogniser).observe(subject))

@@ -11,6 +11,7 @@ from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
 from emoanim.corpus.repeats import repeats
+from emoanim.corpus.review import DROPPED, UNREVIEWED, Review
 from emoanim.errors import InputError, StoreError
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import Vocabulary, check_name
@@ -35,6 +36,7 @@ class Clip(Struct, frozen=True):
     is_split_stated: bool
     size_bytes: int
     reason: str = ""
+    review: Review = UNREVIEWED
 
     @property
     def name(self) -> str:
@@ -85,6 +87,7 @@ def list_clips(
                 is_split_stated=bool(entry.split),
                 size_bytes=storage.size_of(entry.location),
                 reason=_printable(repeat) or _fault(entry),
+                review=entry.review,
             )
         )
     return clips
@@ -190,6 +193,8 @@ def _read_names(entries: list[Entry], layout: str) -> list[Entry]:
 
 
 def _fault(entry: Entry) -> str:
+    if entry.review.keep is False:
+        return DROPPED
     if _printable(entry.location) != entry.location:
         return "can't be read: its name is not valid UTF-8"
     if _is_table(entry.location) and not entry.sound:

@@ -26,6 +26,7 @@ class Choice(Struct, frozen=True):
     sync: float | None = None
     note: str = ""
     seconds: float = 0.0  # Of face, that the delay was found from.
+    is_delay_doubtful: bool = False
 
 
 class _Lips(NamedTuple):
@@ -72,11 +73,13 @@ def choose_speaker(track: Track, model: SyncModel | None, must_match: bool) -> C
     if overall.is_own_voice:
         others = len(candidates) - len(speakers)
         note = f"left out {others} other faces or shots" if others else ""
-        return Choice(tuple(speakers), overall.delay, score, note, overall.seconds)
+        return Choice(
+            tuple(speakers), overall.delay, score, note, overall.seconds, overall.is_shift_doubtful
+        )
     doubt = f"voice is not the face's: lips and sound agree only at r = {score:.2f}"
     if must_match:
         raise InputError(doubt)
-    return Choice(tuple(leaders), 0.0, score, f"kept for evaluation, but perhaps {doubt}")
+    return Choice(tuple(leaders), 0.0, score, f"kept as the corpus asks, but perhaps {doubt}")
 
 
 def _usable_faces(track: Track) -> dict[int, _Lips]:

@@ -14,6 +14,8 @@ _TREND_REACHES_SECONDS = (0.105, 0.301, 1.051)
 _LEAST_MOVEMENT = 0.03
 # Speech is rhythmic, so near ties are common. The smaller delay is the likelier.
 _COST_PER_SECOND = 0.15
+_UNSHIFTED = np.abs(DELAYS) <= 0.04  # Within a frame.
+_CLEAR_LEAD, _AMPLE_SECONDS = 0.2, 8
 
 
 class Agreement(NamedTuple):
@@ -31,6 +33,13 @@ class Agreement(NamedTuple):
     @property
     def score(self) -> float:
         return float(self.by_delay[self.best])
+
+    @property
+    def is_shift_doubtful(self) -> bool:
+        """Whether a short clip would agree nearly as well without its shift."""
+        lead = self.score - self.by_delay[_UNSHIFTED].max()
+        is_weak = lead < _CLEAR_LEAD and self.seconds < _AMPLE_SECONDS
+        return bool(is_weak and not _UNSHIFTED[self.best])
 
     @property
     def is_own_voice(self) -> bool:

@@ -1,0 +1,57 @@
+"""Which labels a rerun changed. A speaker's clips are judged together, so one can move another."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+from emoanim import files, storage, tables
+from emoanim.corpus.clip_table import FILE_NAME, ClipRow
+from emoanim.errors import InputError, InputWarning
+
+_NUMBER = re.compile(r"\d+\.?\d*")
+_TOLERANCE = 0.1  # Of a strength, or of a second.
+_NAMED = 3
+
+
+def with_changes_noted(rows: Sequence[ClipRow], output: str) -> list[ClipRow]:
+    """Compares `rows` with those of the data set at `output`, and warns of any that differ."""
+    before, noted, changed = _timelines_in(output), [], []
+    for row in rows:
+        old = before.get((row.path, str(row.audio_track or ""), str(row.audio_channel or "")))
+        if old and row.timeline and _differ(old, row.timeline):
+            changed.append(row)
+            notes = "; ".join(filter(None, [row.notes, f"the timeline was {old}"]))
+            row = row._replace(notes=notes)
+        noted.append(row)
+    if changed:
+        changed.sort(key=lambda row: row.split == "train")
+        held_out = sum(row.split != "train" for row in changed)
+        warnings.warn(
+            f"the labels of {len(changed)} clips changed, {held_out} of them held out, such as "
+            f"{', '.join(row.path for row in changed[:_NAMED])}. See the notes in {FILE_NAME}.",
+            InputWarning,
+            stacklevel=2,
+        )
+    return noted
+
+
+def _timelines_in(output: str) -> dict[tuple[str, ...], str]:
+    if not storage.exists(location := storage.join(output, FILE_NAME)):
+        return {}
+    try:
+        text = files.decode_text(storage.read(location), location)
+        rows = tables.read_table(text, location, "path", {})
+    except InputError:  # Someone's edit of the old table must not cost the new data set.
+        return {}
+    key = ("path", "audiotrack", "audiochannel")
+    return {
+        tuple(tables.as_written(cells.get(column, "")) for column in key): cells.get("timeline", "")
+        for _, cells in rows
+    }
+
+
+def _differ(old: str, new: str) -> bool:
+    if _NUMBER.split(old) != _NUMBER.split(new):
+        return True
+    pairs = zip(_NUMBER.findall(old), _NUMBER.findall(new), strict=True)
+    return any(abs(float(first) - float(second)) > _TOLERANCE for first, second in pairs)
