@@ -37,6 +37,9 @@ def test_our_own_table_is_a_corpus_whose_decisions_stand(tmp_path):
 def test_a_faulty_decision_is_named(tmp_path):
     with pytest.raises(InputError, match="line 2: audio_delay_ms must be a number"):
         clips_of(tmp_path, "path,audio_delay_ms\na.mp4,late")
+    with pytest.raises(InputError, match="'1,200' is unclear"):
+        clips_of(tmp_path, "path;audio_delay_ms\na.mp4;1,200")
+    assert clips_of(tmp_path, "path,status,audio_delay_ms\na.mp4,NA,NaN")[0].review == Review()
     with pytest.warns(InputWarning, match="the status 'done' isn't used"):
         assert clips_of(tmp_path, "path,status\na.mp4,Done")[0].review == Review()
 

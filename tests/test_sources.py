@@ -26,6 +26,7 @@ from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning, RunError
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
+from emoanim.model import store
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking import process, supervisor
 from emoanim.tracking.livelink import read_take
@@ -375,6 +376,19 @@ def test_gcs_is_reached_through_one_client_as_the_account_that_is_named(blob, mo
         storage.fingerprint(f"gs://b/{name}.mp4", lambda: None)
     (((options,), _),) = blob.connect.call_args_list
     assert options.get_all_options()["impersonate_service_account"] == "me@example.com"
+
+
+def test_a_models_marker_reaches_a_store_after_its_weights(blob, bucket, monkeypatch):
+    model = store.StoredModel(store.read_info(str(assets.MODEL)), {"a": np.ones(2)}, {})
+    store.write_model("s3://bucket/model", model)
+    assert store.read_model("s3://bucket/model").info == model.info
+    uploads = []
+    monkeypatch.setattr(
+        "google.cloud.storage.fileio.BlobWriter._upload_chunks_from_buffer",
+        lambda writer, _: uploads.append(writer._buffer.read()),
+    )
+    store.write_model("gs://b/model", model)
+    assert [upload.startswith(b"{") for upload in uploads] == [False, True]
 
 
 def test_gcs_clips_that_share_a_checksum_keep_their_own_tracks(blob):

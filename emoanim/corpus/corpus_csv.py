@@ -80,7 +80,7 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
             selection = select(
                 *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
             )
-            review = read_review(cells)
+            review = read_review({**cells, **{c: _known(cells.get(c, "")) for c in DECISIONS}})
         at = _located(path, folder)
         yield Entry(
             path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection, review=review

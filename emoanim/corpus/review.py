@@ -1,6 +1,6 @@
 """What a reviewer decides in a corpus CSV, which may be an edited `clips.csv`."""
 
-import math
+import re
 import warnings
 from collections.abc import Mapping
 
@@ -33,9 +33,15 @@ def read_review(cells: Mapping[str, str]) -> Review:
     if status not in _KEEPS:  # A corpus may have had such a column for its own purposes.
         note = f"the status {status[:40]!r} isn't used. It may be keep or drop."
         warnings.warn(note, InputWarning, stacklevel=1)
-    milliseconds = tables.number(delay.removesuffix("ms").replace("\N{MINUS SIGN}", "-"))
-    if delay and not abs(milliseconds) <= _LONGEST_DELAY_MS:
+    return Review(_KEEPS.get(status), _seconds(delay) if delay else None)
+
+
+def _seconds(cell: str) -> float:
+    text = cell.removesuffix("ms").replace("\N{MINUS SIGN}", "-").strip()
+    if re.search(r"[.,]\d{3}$", text):  # 1,200 is either a second or a millisecond.
+        raise InputError(f"audio_delay_ms of {cell[:40]!r} is unclear. Write it in digits alone.")
+    if not abs(milliseconds := tables.number(text)) <= _LONGEST_DELAY_MS:
         raise InputError(
-            f"audio_delay_ms must be a number within {_LONGEST_DELAY_MS} of 0, not {delay[:40]!r}"
+            f"audio_delay_ms must be a number within {_LONGEST_DELAY_MS} of 0, not {cell[:40]!r}"
         )
-    return Review(_KEEPS.get(status), None if math.isnan(milliseconds) else milliseconds / 1000)
+    return milliseconds / 1000

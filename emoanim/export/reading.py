@@ -96,7 +96,7 @@ def _numbers(rows: Any, name: str, *size: int) -> np.ndarray:
         with np.errstate(over="ignore"):
             array = np.array(rows, np.float32)
     except (ValueError, TypeError, OverflowError):
-        array = np.zeros(0)
+        array = np.zeros(0, np.float32)
     if array.shape[1:] != size or not len(array) or not np.isfinite(array).all():
         wanted = " by ".join(map(str, size))
         raise InputError(f"{name!r} must hold one or more rows, each of {wanted} numbers")

@@ -38,7 +38,7 @@ def load_frames(path: Path, audio: files.PathLike | None, fps: FrameRate | None)
         own, times = _regular(read.times)
     seconds = Fraction(round(times[-1] * own) + 1) / own
     rate = wanted or own
-    if seconds > min(_MAX_FRAMES / rate, _MAX_SECONDS):
+    if seconds * rate > _MAX_FRAMES or seconds > _MAX_SECONDS:
         raise InputError(f"{path} would last {float(seconds):g} s. Are its times in seconds?")
 
     if audio is None:

@@ -42,7 +42,7 @@ def check_config(workdir: str, config: TrainConfig) -> None:
 def default_poses(workdir: str) -> PoseFile | None:
     """The shipped poses that the run began with, or None for a new run."""
     before = _resumable(workdir)
-    return before and (before.default_poses or read_pose_file(assets.FIRST_POSES))
+    return (before.default_poses or read_pose_file(assets.FIRST_POSES)) if before else None
 
 
 def claim(workdir: str, info: RunInfo) -> None:
