@@ -36,6 +36,10 @@ def telephone(samples: np.ndarray) -> np.ndarray:
     return scipy.signal.resample_poly(np.sign(coded) * (256 ** np.abs(coded) - 1) / 255, 2, 1)
 
 
+def _at_level(samples: np.ndarray, level: float) -> np.ndarray:
+    return level * samples / samples.std()
+
+
 CONDITIONS: dict[str, Change] = {
     "White noise at 10 dB": lambda x: x + noise(len(x)) * x.std() / 10**0.5,
     "Gain of -30 dB, in 16 bits": lambda x: np.round(x * 32768 / 10**1.5) / 32768,
@@ -46,6 +50,7 @@ QUIET = {
     "silence": 0 * _CLOCK,
     "hiss at -50 dB": 0.003 * noise(len(_CLOCK)),
     "hiss at -30 dB": 0.03 * noise(len(_CLOCK)),
+    "rumble at -30 dB": _at_level(scipy.signal.lfilter([1], [1, -0.995], noise(len(_CLOCK))), 0.03),
     "50 Hz hum at -30 dB": sum(0.035 / n * np.sin(100 * np.pi * n * _CLOCK) for n in range(1, 9)),
 }
 

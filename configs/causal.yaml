@@ -1,6 +1,6 @@
-# The default model, which needs no download. The Whisper model labels its extra voices.
+# A model with attention in every layer and no download. The Whisper model labels its extra voices.
 #   emoanim train causal --data DATASET --speech VOICES --speech PHONES --workdir DIR
-# About 90 minutes on two slow CPU cores. docs/model-card.md has its last stage and the result.
+# About 90 minutes on two slow CPU cores. The config student does better, in less time.
 steps: 6000
 batch_size: 16
 model: {features: levelled, width: 128, layers: 5, speech_layers: 4, heads: 4, lookahead_frames: 5,

@@ -1,6 +1,6 @@
 # Teaches a Whisper model the lips' shape for each sound, from speech whose phones are timed.
 #   emoanim train visemes --data DATASET --speech PHONES --workdir DIR
-# About eight minutes on two CPU cores. It is the second half of the shipped Whisper model's training.
+# For a model of your own, add init=WORKDIR data.teacher=WORKDIR.
 init: whisper
 steps: 1200
 batch_size: 16

@@ -1,6 +1,6 @@
-# A small transformer on the frozen Whisper encoder. The shipped one then has the visemes config.
+# A small transformer on the frozen Whisper encoder. It learns straight from video.
 #   emoanim train whisper --data DATASET --workdir DIR
-# About ten minutes on two CPU cores. docs/model-card.md has the result of both.
+# About ten minutes on two CPU cores. The config visemes then teaches it lip shapes.
 steps: 1200
 batch_size: 16
 model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}

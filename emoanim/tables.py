@@ -53,9 +53,16 @@ def read_timed_rows(
     path: Path, label: str, *others: str
 ) -> Iterator[tuple[dict[str, str], tuple[str, float, float]]]:
     """Each row's cells, and its `label` with its `start` and `end` in seconds."""
-    text = files.decode_text(files.read_bytes(path), str(path))
+    return timed_rows(
+        files.decode_text(files.read_bytes(path), str(path)), str(path), label, *others
+    )
+
+
+def timed_rows(
+    text: str, path: str, label: str, *others: str
+) -> Iterator[tuple[dict[str, str], tuple[str, float, float]]]:
     columns = {name: name for name in (*others, label, "start", "end")}
-    for line, cells in read_table(text, str(path), next(iter(columns)), columns):
+    for line, cells in read_table(text, path, next(iter(columns)), columns):
         if missing := [name for name in columns if name not in cells]:
             raise InputError(f"{path}, line {line}: there is no {missing[0]!r} cell")
         start, end = (number(cells[name].removesuffix("s")) for name in ("start", "end"))

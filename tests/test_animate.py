@@ -79,7 +79,9 @@ def test_the_shipped_model_shows_each_emotion_and_keeps_talking(emotion):
     assert np.corrcoef(mouth.lip_gap(full)[6:60], mouth.lip_gap(neutral)[6:60])[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("name", ["default", "whisper"])
+@pytest.mark.parametrize(
+    "name", ["default", "causal", pytest.param("whisper", marks=pytest.mark.slow)]
+)
 def test_a_shipped_model_opens_for_speech_and_rests_in_silence(name):
     model = emoanim.load(name)
     gap = mouth.lip_gap(model.animate(assets.EXAMPLE_SPEECH).weights)

@@ -30,7 +30,7 @@ def test_onnx_matches_the_model_with_no_jax(cli, tmp_path, frames):
     onnx.checker.check_model(model, full_check=True)
     arguments = [ROOT / "examples/run_onnx.py", model, sound, "sad", tmp_path / "a.npy"]
     subprocess.run([sys.executable, "-c", WITHOUT_JAX, *arguments], check=True)
-    expected = emoanim.animate(sound, "sad", fps=50, style=BARE).weights
+    expected = emoanim.animate(sound, "sad", fps=50, style=BARE, model="causal").weights
     assert expected[:, shapes.INDEX["jawOpen"]].std() > 0.02
     np.testing.assert_allclose(
         np.load(tmp_path / "a.npy")[:, LEARNED], expected[:, LEARNED], atol=1e-3

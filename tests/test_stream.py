@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import emoanim
 from emoanim.audio.decode import in_pieces
 from emoanim.face import shapes
+from emoanim.inference import stream as streams
 from emoanim.inference.style import BARE
 from emoanim.model import store
 from emoanim.model.forward import Network
@@ -56,13 +57,16 @@ def test_frames_are_no_later_than_the_docs_state(fps, stated_ms):
     assert stated_ms - 5 < max(lags) <= stated_ms + 0.5
 
 
-@pytest.mark.parametrize("name", ["default", "whisper"])
+@pytest.mark.parametrize(
+    "name", ["default", "causal", pytest.param("whisper", marks=pytest.mark.slow)]
+)
 def test_emotions_sent_live_equal_the_timeline(name):
     model = emoanim.load(name)
     said = ["happy"] * 50 + ["Laughing + surprised:0.3"] + [None] * 49 + ["sad"] * 25
     pieces = zip(in_pieces([SHORT], 320), said + ["neutral"] * 99, strict=False)
     assert_same(
-        streamed(model.stream(), pieces), model.animate(SHORT, TIMELINE, sample_rate=16_000)
+        streamed(model.stream(lookahead="long"), pieces),
+        model.animate(SHORT, TIMELINE, sample_rate=16_000),
     )
 
 
@@ -75,14 +79,29 @@ def test_an_emotion_that_ends_with_the_sound_holds_in_a_stream_too(small_model, 
     )
 
 
-def test_steps_equal_the_window_that_training_sees():
+def test_the_default_streams_as_causal_does_and_can_share_steps_with_a_long_stream():
+    short, long = emoanim.load().stream(), emoanim.load().stream(lookahead="long")
+    for stream in short, long:
+        streams.hear(stream, SHORT)
+    streams.step_together([short, long])
+    for stream, name in (short, "causal"), (long, "default"):
+        whole = emoanim.animate(SHORT, sample_rate=16_000, model=name)
+        assert_same(emoanim.Chunk.join([streams.settled(stream), stream.finish()]), whole)
+    with pytest.raises(emoanim.InputError, match="short or long"):
+        emoanim.load().stream(lookahead="far")
+
+
+@pytest.mark.parametrize("name", ["default", "causal"])
+def test_steps_equal_the_window_that_training_sees(name):
     model = store.read_model("default")
     lead, emotions = model.info.config.frames_before, len(model.info.emotions)
-    samples = np.pad(SPEECH[: 100 * 320], (lead * 320, 20 * 320))
-    arrays = (model.parameters, model.constants, samples[None], np.zeros((1, lead + 120, emotions)))
-    window = jax.jit(Network(model.info.config, emotions).__call__)(*arrays).outputs
-    window = window[0, lead : lead + 100]
-    stepped = emoanim.animate(SPEECH[: 100 * 320], fps=50, sample_rate=16_000, style=BARE)
+    samples = np.pad(SPEECH[: 100 * 320], (lead * 320, 40 * 320))
+    arrays = (model.parameters, model.constants, samples[None], np.zeros((1, lead + 140, emotions)))
+    network = jax.jit(Network(model.info.config, emotions).__call__)
+    window = network(*arrays, is_live=np.array([name == "causal"])).outputs[0, lead : lead + 100]
+    stepped = emoanim.load(name).animate(
+        SPEECH[: 100 * 320], fps=50, sample_rate=16_000, style=BARE
+    )
     jaw = shapes.INDEX["jawOpen"]
     assert stepped.weights[:, jaw].std() > 0.02
     np.testing.assert_allclose(stepped.weights[:, jaw], window[:, jaw].clip(0, 1), atol=1e-4)

@@ -165,6 +165,13 @@ def test_freezing_goes_by_whole_names():
     assert [freezes(f"blocks/{n}/feed_in/bias") for n in (1, 2, 10)] == [True, False, False]
 
 
+def test_freezing_speech_leaves_only_what_follows_the_emotion():
+    config = load_config("emotions")
+    paths = [path for path in store.read_model("default").parameters if not config.freezes(path)]
+    parts = {"/".join(path.split("/")[: 1 + path.startswith("blocks")]) for path in paths}
+    assert parts == {"emotion_in", "emotion_out", "blocks/6", "norm", "head"}
+
+
 def test_speech_is_known_by_the_same_names_wherever_it_lies(tmp_path, monkeypatch):
     (tmp_path / "voices").mkdir()
     (tmp_path / "voices/._a.wav").write_text("what macOS leaves")
@@ -191,7 +198,7 @@ def test_a_shipped_models_name_means_the_same_in_any_folder(reference, tmp_path,
 
 def test_settings_are_checked_against_those_that_init_brings():
     config = load_config("finetune", ["loss.hints=1", "model.dropout=0.1"])
-    assert (config.model.speech_layers, config.model.dropout) == (4, 0.1)
+    assert (config.model.speech_layers, config.model.dropout) == (6, 0.1)
 
 
 def test_a_run_killed_while_saving_resumes_to_the_same_result(dataset, reference, tmp_path):

@@ -1,4 +1,4 @@
-"""Samples to one feature vector every 20 ms. Nothing here is trained."""
+"""Samples to one feature vector every 20 ms. Training the network changes nothing here."""
 
 from collections.abc import Mapping
 
@@ -6,15 +6,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from emoanim.audio import levelling, spectrum, whisper
+from emoanim.audio import hints, levelling, probe, spectrum, whisper
+from emoanim.audio.encoder_config import EncoderConfig
 
 _CEPSTRA = 20
 WIDTHS = {
     "whisper": whisper.WIDTH,
+    "probe": hints.WIDTH,
     "levelled": 4 * spectrum.MEL_BANDS,
     "mel": 2 * spectrum.MEL_BANDS,
     "mfcc": 2 * _CEPSTRA,
 }
+
+
+def width(kind: str, encoder: EncoderConfig | None = None) -> int:
+    return whisper.encoder(encoder).width if kind == "whisper" else WIDTHS[kind]
 
 
 def spectral_bases() -> dict[str, np.ndarray]:
@@ -25,17 +31,22 @@ def spectral_bases() -> dict[str, np.ndarray]:
     return {"mel_filters": spectrum.mel_filters(), "cepstral": cepstral[:, :_CEPSTRA].copy()}
 
 
-def pretrained_weights(kind: str) -> dict[str, np.ndarray]:
+def pretrained_weights(kind: str, encoder: EncoderConfig | None = None) -> dict[str, np.ndarray]:
     """What `kind` needs besides its bases, and a model does not store."""
-    return whisper.load_weights() if kind == "whisper" else {}
+    return whisper.encoder(encoder).load() if kind in ("whisper", "probe") else {}
 
 
 def extract(
-    kind: str, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
+    kind: str,
+    weights: Mapping[str, Array],
+    samples: Float[Array, "batch samples"],
+    encoder: EncoderConfig | None = None,
 ) -> Float[Array, "batch frames features"]:
-    """`weights` holds the spectral bases and any pretrained weights."""
+    """`weights` holds the spectral bases, and any pretrained weights and probe."""
     if kind == "whisper":
-        return whisper.encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
+        return whisper.encoder(encoder)(weights, samples)
+    if kind == "probe":
+        return probe.read(weights, probe.encoded(whisper.encoder(encoder), weights, samples))
     padded = jnp.pad(samples, [(0, 0), (spectrum.LEAD_SAMPLES, 0)])
     heard = padded[:, : samples.shape[1] + spectrum.OVERLAP]
     return spectral(kind, weights, heard, jnp.asarray(silent_past(kind, len(samples))))[0]

@@ -21,6 +21,25 @@ _DAMAGED = "damaged: a part of it can't be decoded"
 
 def played(container: InputContainer, stream: av.AudioStream, faults: list[str]) -> Iterator[Timed]:
     """The stream from its first sample, with silence where packets are missing or damaged."""
+    return _gathered(_placed(container, stream, faults))
+
+
+def _gathered(blocks: Iterable[Timed]) -> Iterator[Timed]:
+    """A packet lasts about 20 ms, and whatever is done to each costs more than decoding it."""
+    for (rate, _), run in itertools.groupby(blocks, lambda timed: (timed[1], timed[0].shape[1])):
+        held, count = [], 0
+        for block, _ in run:
+            held.append(block)
+            if (count := count + len(block)) >= _BLOCK_SAMPLES:
+                yield np.concatenate(held), rate
+                held, count = [], 0
+        if held:
+            yield np.concatenate(held), rate
+
+
+def _placed(
+    container: InputContainer, stream: av.AudioStream, faults: list[str]
+) -> Iterator[Timed]:
     is_mpeg = container.format.name in ("mpeg", "mpegts")
     longest_gap = _LONGEST_MPEG_GAP_SECONDS if is_mpeg else _LONGEST_GAP_SECONDS
     expected = -np.inf
@@ -69,9 +88,12 @@ def _decoded(
 
 
 def _as_floats(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    for _, run in itertools.groupby(
+    for (kind, channels, _), run in itertools.groupby(
         frames, lambda frame: (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
     ):
+        if kind == "flt" or (kind, channels) == ("fltp", 1):
+            yield from run
+            continue
         to_float = av.AudioResampler("flt")
         for frame in run:
             # The resampler would make up times of its own.
@@ -83,4 +105,6 @@ def _as_floats(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def _timed(frame: av.AudioFrame) -> Timed:
-    return frame.to_ndarray().reshape(-1, frame.layout.nb_channels), frame.sample_rate
+    channels = frame.layout.nb_channels
+    samples = np.frombuffer(frame.planes[0], np.float32, frame.samples * channels)
+    return samples.reshape(-1, channels), frame.sample_rate

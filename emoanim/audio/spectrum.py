@@ -31,10 +31,15 @@ def log_mel(
     samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
 ) -> Float[Any, "*batch hops 80"]:
     """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
+    return compressed(centred_mel_power(samples, filters), _WHISPER_FLOOR)
+
+
+def centred_mel_power(
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
+) -> Float[Any, "*batch hops 80"]:
     xp = samples.__array_namespace__()
     margins = (_WINDOW // 2, OVERLAP - _WINDOW // 2)
-    padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins])
-    return compressed(mel_power(padded, filters), _WHISPER_FLOOR)
+    return mel_power(xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters)
 
 
 def compressed(power: Float[Any, "*rows 80"], floor: float) -> Float[Any, "*rows 80"]:

@@ -1,28 +1,73 @@
-"""The first layers of the `openai/whisper-tiny` encoder, frozen, in JAX."""
+"""The first layers of a frozen Whisper encoder, in JAX."""
 
+import dataclasses
+import functools
+import itertools
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors
 from jaxtyping import Array, Float
 
+from emoanim.audio import spectrum
+from emoanim.audio.encoder_config import RELEASED, EncoderConfig
 from emoanim.errors import InputError
 
-WIDTH = 384
-_HEADS = 6
-_LAYERS = 3  # Of four. The third layer's output follows the lips best.
-_REPOSITORY = "openai/whisper-tiny"
-_REVISION = "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
+WIDTH = RELEASED.width
+_HEAD_WIDTH = 64
 _PREFIX = "model.encoder."
+_DYNAMIC_RANGE = 1e-8
 
 
-def load_weights() -> dict[str, np.ndarray]:
-    """Reads the encoder, with each kernel turned to [..., inputs, outputs]."""
-    path = os.environ.get("EMOANIM_WHISPER") or _download()
-    wanted = ("conv", "embed_positions", *(f"layers.{i}." for i in range(_LAYERS)))
+class Encoder(Protocol):
+    """A pretrained network that gives one vector every 20 ms. A model only names it."""
+
+    @property
+    def width(self) -> int: ...
+
+    def load(self) -> dict[str, np.ndarray]: ...
+
+    def __call__(
+        self, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
+    ) -> Float[Array, "batch frames width"]:
+        """`weights` are what `load` gave, with the spectral bases."""
+
+
+def encoder(config: EncoderConfig | None) -> Encoder:
+    return _Whisper(config) if config else _FirstWhisper(RELEASED)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Whisper:
+    config: EncoderConfig
+
+    @property
+    def width(self) -> int:
+        return self.config.width
+
+    def load(self) -> dict[str, np.ndarray]:
+        return load_weights(self.config)
+
+    def __call__(self, weights: Mapping[str, Array], samples: Array) -> Array:
+        return encode(weights, log_mel(samples, weights["mel_filters"]), tanh_gelu=False)
+
+
+class _FirstWhisper(_Whisper):
+    """What models of format 1 were trained on: a fixed floor under the mel bands, and tanh GELU."""
+
+    def __call__(self, weights: Mapping[str, Array], samples: Array) -> Array:
+        return encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
+
+
+def load_weights(config: EncoderConfig = RELEASED) -> dict[str, np.ndarray]:
+    """Reads the encoder up to its chosen layer, with each kernel as [..., inputs, outputs]."""
+    path = os.environ.get("EMOANIM_WHISPER") or _download(config)
+    wanted = ("conv", "embed_positions", *(f"layers.{i}." for i in range(config.layer)))
     try:
         with safetensors.safe_open(path, "numpy") as file:
             stored = {
@@ -33,55 +78,70 @@ def load_weights() -> dict[str, np.ndarray]:
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"can't read Whisper's weights from {path}: {error}") from None
     positions = stored.pop("embed_positions.weight", None)
-    if positions is None or positions.shape[1] != WIDTH:
-        raise InputError(f"{path} does not hold {_REPOSITORY}")
+    if positions is None or positions.shape[1] != config.width:
+        raise InputError(f"{path} does not hold {config.repository}")
     turned = {name: np.ascontiguousarray(value.T) for name, value in stored.items()}
     return {**turned, "positions": positions}
 
 
+def log_mel(
+    samples: Float[Array, "batch samples"], filters: Float[Array, "201 80"]
+) -> Float[Array, "batch hops 80"]:
+    """Computes Whisper's own input, which is floored 80 dB under each window's loudest bin."""
+    power = spectrum.centred_mel_power(samples, filters)
+    floor = _DYNAMIC_RANGE * power.max(axis=(1, 2), keepdims=True)
+    return spectrum.compressed(jnp.maximum(power, floor), spectrum.DEEPEST_FLOOR)
+
+
 def encode(
-    weights: Mapping[str, Array], mel: Float[Array, "batch hops 80"]
-) -> Float[Array, "batch frames 384"]:
-    """Encodes up to 30 s. Every frame sees the whole window."""
+    weights: Mapping[str, Array], mel: Float[Array, "batch hops 80"], tanh_gelu: bool = True
+) -> Float[Array, "batch frames width"]:
+    """Runs every layer that `weights` holds, on up to 30 s. Each frame sees the whole window."""
+    gelu = functools.partial(jax.nn.gelu, approximate=tanh_gelu)
 
     def dense(name: str, x: Array) -> Array:
-        return x @ weights[f"{name}.weight"] + weights.get(f"{name}.bias", 0)
+        kernel = weights[f"{name}.weight"]
+        product = jnp.dot(x.astype(kernel.dtype), kernel, preferred_element_type=x.dtype)
+        return product + weights.get(f"{name}.bias", 0)
 
     def norm(name: str, x: Array) -> Array:
-        normal = jax.nn.standardize(x, epsilon=1e-5)
+        normal = jax.nn.standardize(x.astype("float32"), epsilon=1e-5).astype(x.dtype)
         return normal * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
     def convolve(name: str, x: Array, stride: int) -> Array:
         x = jax.lax.conv_general_dilated(
             x, weights[f"{name}.weight"], [stride], [(1, 1)], None, None, ("NWC", "WIO", "NWC")
         )
-        return jax.nn.gelu(x + weights[f"{name}.bias"])
+        return gelu(x + weights[f"{name}.bias"])
 
     x = convolve("conv2", convolve("conv1", mel.astype(weights["positions"].dtype), 1), 2)
     x += weights["positions"][: x.shape[1]]
-    for layer in (f"layers.{i}" for i in range(_LAYERS)):
+    layers = (f"layers.{i}" for i in itertools.count())
+    for layer in itertools.takewhile(lambda name: f"{name}.fc1.weight" in weights, layers):
         normal = norm(f"{layer}.self_attn_layer_norm", x)
         query, key, value = (
-            dense(f"{layer}.self_attn.{part}_proj", normal).reshape(*x.shape[:2], _HEADS, -1)
+            dense(f"{layer}.self_attn.{part}_proj", normal).reshape(*x.shape[:2], -1, _HEAD_WIDTH)
             for part in "qkv"
         )
         attended = jax.nn.dot_product_attention(query, key, value).reshape(x.shape)
         x += dense(f"{layer}.self_attn.out_proj", attended)
-        hidden = jax.nn.gelu(dense(f"{layer}.fc1", norm(f"{layer}.final_layer_norm", x)))
+        hidden = gelu(dense(f"{layer}.fc1", norm(f"{layer}.final_layer_norm", x)))
         x += dense(f"{layer}.fc2", hidden)
     return x
 
 
-def _download() -> Path:
+def _download(config: EncoderConfig) -> Path:
     import huggingface_hub
 
     # With a commit for its revision, a cached file is used without any request.
     try:
         return Path(
-            huggingface_hub.hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
+            huggingface_hub.hf_hub_download(
+                config.repository, "model.safetensors", revision=config.revision
+            )
         )
     except Exception as error:  # The hub's client raises its transport's own errors too.
         raise InputError(
-            f"can't download {_REPOSITORY} from huggingface.co ({type(error).__name__}). Fetch "
-            "its model.safetensors elsewhere and set EMOANIM_WHISPER to that file."
+            f"can't download {config.repository} from huggingface.co ({type(error).__name__}). "
+            "Fetch its model.safetensors elsewhere and set EMOANIM_WHISPER to that file."
         ) from None

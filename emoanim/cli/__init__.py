@@ -24,10 +24,12 @@ _COMMANDS = {
     "live": "Drive a character in another program, over Live Link Face or VMC.",
     "inspect": "Tell what an avatar, a model or a data set holds.",
     "preprocess": "Turn videos into a data set of TFRecords, with Apache Beam.",
+    "label": "Turn speech with no video into a data set of a teacher's labels, with Apache Beam.",
     "train": "Train a model, or resume training it.",
     "evaluate": "Score models on a data set, and tell whether one really beats another.",
     "export": "Write a trained model as a folder of its own, as ONNX, or as a jax.export artefact.",
     "train-recogniser": "Train the emotion recogniser of preprocess on your own clips and classes.",
+    "train-probe": "Fit the teacher that labels speech, on a frozen Whisper encoder.",
     "train-sync": "Train the small model that preprocess finds audio delays with.",
 }
 

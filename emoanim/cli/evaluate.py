@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "models",
         metavar="MODEL",
         nargs="+",
-        help="causal (the default model), whisper, or a workdir, checkpoint or exported model",
+        help="default, causal, whisper, or a workdir, checkpoint or exported model",
     )
     add("--data", metavar="DATASET", required=True)
     add("-o", "--output", metavar="DIR", type=Path, help="for the table, JSON and HTML report")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from emoanim import storage
+from emoanim.audio.encoder_config import RELEASED
 from emoanim.avatar.avatar import Avatar
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
@@ -65,8 +66,17 @@ def _model(location: str) -> _Lines:
     info, config = model.info, model.info.config
     yield "Model", f"{config.features} features to {config.output}, at step {info.step}"
     count = sum(array.size for array in model.parameters.values())
-    yield "Size", f"{count / 1e6:.2f}M parameters, {config.layers} layers of width {config.width}"
-    reach = f"delay_frames {config.lookahead_frames}, warm_up_frames {config.frames_before}"
+    yield (
+        "Size",
+        f"{count / 1e6:.2f}M parameters, {len(config.reaches)} layers of width {config.width}",
+    )
+    if not config.is_causal:
+        encoder = config.encoder or RELEASED
+        yield "Encoder", f"layer {encoder.layer} of {encoder.repository}"
+    if config.is_causal and config.long_layers:
+        yield "Files", f"look {config.delay_frames} frames ahead"
+    live = model.live.info.config
+    reach = f"delay_frames {live.delay_frames}, warm_up_frames {live.frames_before}"
     yield "Live use", f"causal: {reach}" if config.is_causal else "waits for its whole window"
     yield "Emotions", _listed([NEUTRAL, *info.emotions])
     if info.validation_loss is not None:
@@ -80,7 +90,8 @@ def _dataset(location: str) -> _Lines:
         from emoanim.dataset.reader import Dataset
 
     dataset = Dataset(location)
-    yield "Data set", f"{'with' if dataset.manifest.has_crops else 'without'} crops"
+    crops = f"{'with' if dataset.manifest.has_crops else 'without'} crops"
+    yield "Data set", "labelled speech" if dataset.manifest.probe else crops
     for name in dataset.manifest.splits:
         entries = dataset.split(name).entries
         minutes = sum(entry.seconds for entry in entries) / 60

@@ -13,6 +13,7 @@ from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.cli import performing
 from emoanim.cli.arguments import add_selection, number
 from emoanim.errors import InputError
+from emoanim.inference.animator import LOOKAHEADS
 from emoanim.live import datagrams, sending, sources
 
 _PORTS = {"livelink": 11111, "vmc": 39539, "vmc-arkit": 39539}
@@ -42,6 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=number(int, 8000, 192_000),
         default=SAMPLE_RATE,
         help=f"of standard input or the microphone (default: {SAMPLE_RATE})",
+    )
+    add(
+        "--lookahead",
+        choices=LOOKAHEADS,
+        default="short",
+        help="long gives live sound a file's lips, and delays them by two thirds of a second",
     )
     add_selection(parser)
     performing.add_model(parser)
@@ -75,7 +82,9 @@ def _frames(args: argparse.Namespace, animator: emoanim.Animator, options: Any) 
     if args.audio not in (None, "-"):
         heard = {"track": args.track, "channel": args.channel}
         return [animator.animate(Path(args.audio), args.emotions, **heard, **options)]
-    stream = animator.stream(args.emotions, sample_rate=args.sample_rate, **options)
+    stream = animator.stream(
+        args.emotions, sample_rate=args.sample_rate, lookahead=args.lookahead, **options
+    )
     if args.microphone:
         return sources.from_microphone(stream, args.device, args.sample_rate)
     logging.getLogger(__name__).info("ready")

@@ -51,7 +51,7 @@ def staging(args: argparse.Namespace) -> Staging:
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    about = "causal (the default), whisper, or a workdir, checkpoint or exported model"
+    about = "default, causal, whisper, or a workdir, checkpoint or exported model"
     parser.add_argument("--model", metavar="DIR", help=about)
     about = "a file of poses, which adds emotions or replaces them; may be repeated"
     parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)

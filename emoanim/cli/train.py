@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.locking import sole_writer
 from emoanim.training.config import load_config, shipped_configs
+from emoanim.training.workdir import check_config, starting_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(further=[])
     add = parser.add_argument
     add("config", metavar="CONFIG", help=f"a YAML file, or one of: {', '.join(shipped_configs())}")
-    add("--data", metavar="DATASET", action="append", default=[], help="may be given several times")
+    add(
+        "--data",
+        metavar="DATASET",
+        action="append",
+        default=[],
+        help="from preprocess or label; may be given several times",
+    )
     add(
         "--speech",
         metavar="PATH",
@@ -40,18 +48,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    config = load_config(args.config, args.further)
+    workdir = storage.absolute(args.workdir)
+    config = load_config(args.config, args.further, functools.partial(starting_model, workdir))
     if not (args.data or args.speech or config.init):
         raise InputError("name a data set with --data")
     for location in args.data:
         manifest.check_present(location)
     with needs_extra("train"):
         from emoanim.training.train import train
-        from emoanim.training.workdir import check_config
     logging.getLogger("absl").setLevel(logging.ERROR)
     sys.unraisablehook = _report_unraisable
     _join_hosts(args)
-    workdir = storage.absolute(args.workdir)
     check_config(workdir, config)  # First, or the lock would leave its file in another's folder.
     with _locked_by_the_first_host(workdir), _leaving_when_a_host_fails():
         train(config, args.data, workdir, args.speech)

@@ -4,7 +4,7 @@ import os
 import posixpath
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from emoanim import files, storage, tables
@@ -21,7 +21,6 @@ _ALIASES = {
         ("speaker", "speakerid", "actor"),
         ("emotion",),
         ("split",),
-        ("sound",),
         ("audio_track", "audiotrack"),
         ("audio_channel", "audiochannel"),
     )
@@ -54,14 +53,23 @@ class Entry(NamedTuple):
 
 
 def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
+    return (entry for entry, _ in read_rows(location, name, {"sound": "sound"}))
+
+
+def read_rows(
+    location: str, name: str, further: Mapping[str, str]
+) -> Iterator[tuple[Entry, tables.Row]]:
+    """`further` gives the columns that the caller reads, by each of their names."""
+    aliases = {**_ALIASES, **further}
     text = files.decode_text(storage.read(location), name)
     folder = posixpath.dirname(location.replace("\\", "/"))
-    rows = tables.read_table(text, name, "path", _ALIASES)
+    rows = tables.read_table(text, name, "path", aliases)
     columns = {column for row in rows for column in row.cells if column}
-    for column in sorted(columns - {*_ALIASES, *DECISIONS, *RESULTS}):
-        hint = suggestion(column, sorted(set(_ALIASES.values()) - columns))
+    for column in sorted(columns - {*aliases, *DECISIONS, *RESULTS}):
+        hint = suggestion(column, sorted(set(aliases.values()) - columns))
         warnings.warn(f"{name}: the column {column!r} isn't used.{hint}", InputWarning, 2)
-    for line, cells in rows:
+    for row in rows:
+        line, cells = row
         speaker, emotion, split = (
             _known(tables.as_written(cells.get(c, ""))) for c in ("speaker", "emotion", "split")
         )
@@ -82,9 +90,10 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
             )
             review = read_review({**cells, **{c: _known(cells.get(c, "")) for c in DECISIONS}})
         at = _located(path, folder)
-        yield Entry(
+        entry = Entry(
             path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection, review=review
         )
+        yield entry, row
 
 
 def _known(cell: str) -> str:

@@ -23,8 +23,11 @@ _SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
 _MARKERS = ("dataset_info.json", manifest.FILE_NAME)
 
 
-def check_output(output: str) -> None:
-    """Refuses a folder whose files are someone else's."""
+def check_output(output: str, is_speech: bool = False) -> None:
+    """Refuses a folder whose files are someone else's, or the other kind of data set."""
+    if (before := _index_of(output)) and bool(before.probe) != is_speech:
+        kind = "labelled speech" if before.probe else "video"
+        raise InputError(f"the output {output} holds a data set of {kind}. Name another folder.")
     is_ours = any(
         storage.exists(storage.join(output, name)) for name in (manifest.FILE_NAME, STAGING)
     )
@@ -80,11 +83,15 @@ def check_not_emptied(outcomes: Sequence[shards.Outcome], output: str) -> None:
         warnings.warn(note, InputWarning, stacklevel=2)
 
 
-def _paths_in(output: str) -> set[str]:
+def _index_of(output: str) -> manifest.Manifest | None:
     try:
-        splits = manifest.read(output).splits.values()
+        return manifest.read(output)
     except InputError:
-        return set()
+        return None
+
+
+def _paths_in(output: str) -> set[str]:
+    splits = index.splits.values() if (index := _index_of(output)) else ()
     return {entry.path for split in splits for shard in split for entry in shard.records}
 
 
@@ -96,6 +103,19 @@ def publish(
     for outcome in outcomes:
         if outcome.kept:
             staged[outcome.kept.shard].append(outcome.kept.entry)
+    classes = models.recogniser_at(job.recogniser).classes
+    index = manifest.Manifest(manifest.VIDEO_VERSION, classes, job.keep_crops, {})
+    replace(output, job.staging, staged, index, extras)
+
+
+def replace(
+    output: str,
+    staging: str,
+    staged: Mapping[str, list[manifest.IndexEntry]],
+    index: manifest.Manifest,
+    extras: Mapping[str, bytes],
+) -> None:
+    """Moves the `staged` shards, whose names start with their splits, into place and `index`."""
     splits: dict[str, list[manifest.Shard]] = collections.defaultdict(list)
     moves = {}
     for split in manifest.SPLITS:
@@ -103,24 +123,23 @@ def publish(
         for number, name in enumerate(names):
             moves[name] = f"{_NAME}-{split}.tfrecord-{number:05d}-of-{len(names):05d}"
             splits[split].append(manifest.Shard(moves[name], staged[name]))
-    classes = models.recogniser_at(job.recogniser).classes
-    index = manifest.Manifest(manifest.FORMAT_VERSION, classes, job.keep_crops, dict(splits))
+    index = msgspec.structs.replace(index, splits=dict(splits))
     with writing_to(output):
         metadata = _tfds_metadata(index)
     contents = {**extras, **metadata, manifest.FILE_NAME: msgspec.json.encode(index)}
 
     # Whatever needs room is written before anything of the old data set is removed.
     for name, content in contents.items():
-        storage.write(storage.join(job.staging, name), content)
+        storage.write(storage.join(staging, name), content)
     markers = [storage.join(output, name) for name in reversed(_MARKERS)]
     storage.delete(list(filter(storage.exists, markers)))
     storage.delete(
         [storage.join(output, n) for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n)]
     )
     for name, final_name in moves.items():
-        storage.move(shards.staged_shard(name, job), storage.join(output, final_name))
+        storage.move(storage.join(staging, "shards", name), storage.join(output, final_name))
     for name in sorted(contents, key=lambda name: name in _MARKERS):
-        storage.move(storage.join(job.staging, name), storage.join(output, name))
+        storage.move(storage.join(staging, name), storage.join(output, name))
     storage.delete_folder(storage.join(output, STAGING))
 
 
@@ -142,10 +161,11 @@ def _tfds_metadata(index: manifest.Manifest) -> dict[str, bytes]:
                 Path(folder, shard.name).touch()
         tfds.folder_dataset.write_metadata(
             data_dir=folder,
-            features=record.tfds_features(len(index.classes)),
+            features=record.tfds_features(len(index.classes), bool(index.probe)),
             split_infos=infos,
-            version=f"{manifest.FORMAT_VERSION}.0.0",
-            description="Speech with facial animation labels, made by `emoanim preprocess`.",
+            version=f"{index.version}.0.0",
+            description="Speech with facial animation labels, made by "
+            f"`emoanim {'label' if index.probe else 'preprocess'}`.",
             check_data=False,
         )
         return {path.name: path.read_bytes() for path in Path(folder).glob("*.json")}

@@ -4,7 +4,8 @@ from emoanim import schema, storage
 from emoanim.errors import InputError
 from emoanim.schema import Struct
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+VIDEO_VERSION = 1  # Version 2 added only labelled speech, so older releases can still read video.
 FILE_NAME = "emoanim.json"
 SPLITS = ("train", "validation", "test")
 STAGING = ".staging"  # A folder that is there while the data set is being made.
@@ -24,11 +25,12 @@ class Shard(Struct, frozen=True):
     records: list[IndexEntry]
 
 
-class Manifest(Struct, frozen=True):
+class Manifest(Struct, frozen=True, omit_defaults=True):
     version: int
     classes: tuple[str, ...]  # The recogniser's, in the order of each record's probabilities.
     has_crops: bool
     splits: dict[str, list[Shard]]
+    probe: str = ""  # Only for labelled speech: the digest of the probe that its hints are from.
 
 
 def read(location: str) -> Manifest:

@@ -13,10 +13,15 @@ from emoanim.errors import InputError
 class Split:
     """A Grain data source. Only the index is held in memory."""
 
-    def __init__(self, location: str, shards: list[manifest.Shard], class_count: int) -> None:
+    def __init__(
+        self, location: str, shards: list[manifest.Shard], class_count: int, probe: str = ""
+    ) -> None:
         self.entries = [entry for shard in shards for entry in shard.records]
-        self._files = [
-            storage.join(location, shard.name) for shard in shards for _ in shard.records
+        self.probe = probe
+        self._places = [
+            (entry, storage.join(location, shard.name))
+            for shard in shards
+            for entry in shard.records
         ]
         self._class_count = class_count
 
@@ -27,14 +32,14 @@ class Split:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> record.Record:
-        entry, location = self.entries[index], self._files[index]
+        entry, location = self._places[index]
         try:
             payload = tfrecord.unframe(storage.read_range(location, entry.offset, entry.size))
         except OSError as error:
             raise InputError(f"can't read {location}: {error.strerror}") from None
         if payload is None:
             raise InputError(f"{location} is damaged at the record of {entry.path}")
-        return record.decode(payload, self._class_count)
+        return record.decode(payload, self._class_count, is_taught=bool(self.probe))
 
 
 class Dataset:
@@ -50,7 +55,8 @@ class Dataset:
 
     def split(self, name: str) -> Split:
         """Empty if the data set has no such split."""
-        return Split(self.location, self.manifest.splits.get(name, []), len(self.manifest.classes))
+        index = self.manifest
+        return Split(self.location, index.splits.get(name, []), len(index.classes), index.probe)
 
     def required_split(self, name: str) -> Split:
         if not self.manifest.splits.get(name):

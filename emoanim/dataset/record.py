@@ -4,15 +4,18 @@ import dataclasses
 import functools
 from typing import Any
 
+import msgspec
 import numpy as np
 import tensorflow_datasets as tfds
 from jaxtyping import Bool, Float, Int16, UInt8
 from tensorflow_datasets.proto import tf_example_pb2
 
 from emoanim.audio import activity
-from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
+from emoanim.audio.hints import WIDTH, Hints
+from emoanim.audio.phones import Phone
 from emoanim.dataset.manifest import IndexEntry
-from emoanim.face import framing, landmarks, shapes
+from emoanim.face import framing, landmarks, mouth, shapes
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -54,11 +57,52 @@ class Record:
         return len(self.audio) / SAMPLE_RATE
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class TaughtRecord(Record):
+    """Speech with no video, and a teacher's neutral face every 20 ms."""
+
+    hints: Float[np.ndarray, "hinted 66"]  # What the probe reads in each frame, if it was asked.
+    phones: list[Phone]  # Where they are known.
+
+    @functools.cached_property
+    def sounding(self) -> Bool[np.ndarray, "every_20_ms"]:
+        return Hints.of(self.hints).phones[:, 0] < 0.5 if len(self.hints) else super().sounding
+
+
+def taught_record(
+    path: str,
+    speaker: str,
+    start: float,
+    audio: Int16[np.ndarray, "samples"],
+    weights: Float[np.ndarray, "frames 52"],
+    hints: Float[np.ndarray, "hinted 66"],
+    phones: list[Phone],
+) -> TaughtRecord:
+    empty: dict[str, Any] = {
+        name: np.zeros((0, *shape), kind) for name, (kind, shape) in _arrays(0).items()
+    }
+    known: dict[str, Any] = {
+        "audio": audio,
+        "times": np.arange(len(weights)) / FRAME_RATE,
+        "valid": np.ones(len(weights), bool),
+        "weights": weights,
+        "scores": weights,
+        "lip_gap": mouth.lip_gap(weights),
+        "head": np.zeros((len(weights), 3)),
+        "rest_scores": shapes.vector({}),
+        "rest_landmarks": np.zeros((landmarks.COUNT, 3)),
+        "spans": [Span(0.0, len(audio) / SAMPLE_RATE, {})],
+    }
+    return TaughtRecord(
+        path, speaker, NEUTRAL, start, 0.0, **(empty | known), hints=hints, phones=phones
+    )
+
+
 _TEXTS = ("path", "speaker", "known_emotion")
 _NUMBERS = ("start", "audio_delay")
 
 
-def _arrays(class_count: int) -> dict[str, tuple[type, tuple[int, ...]]]:
+def _arrays(class_count: int, is_taught: bool = False) -> dict[str, tuple[type, tuple[int, ...]]]:
     """Each array's stored type, and its shape after the first axis."""
     return {
         "audio": (np.int16, ()),
@@ -73,29 +117,32 @@ def _arrays(class_count: int) -> dict[str, tuple[type, tuple[int, ...]]]:
         "rest_landmarks": (np.float16, (3,)),
         "crops": (np.uint8, (framing.CROP.pixels, framing.CROP.pixels, 3)),
         "crop_landmarks": (np.float16, (landmarks.COUNT, 2)),
-        "probabilities": (np.float16, (class_count,)),
+        "probabilities": (np.float16, (max(class_count, 1),)),
+        **({"hints": (np.float16, (WIDTH,))} if is_taught else {}),
     }
 
 
 @functools.cache
-def tfds_features(class_count: int) -> Any:
+def tfds_features(class_count: int, is_taught: bool = False) -> Any:
     def tensor(dtype: type, shape: tuple[int, ...]) -> Any:
         # Raw bytes are a hundred times quicker to write than the default list of numbers.
         return tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
 
     span = {"emotion": np.str_, "start": np.float32, "end": np.float32, "strength": np.float32}
     return tfds.features.FeaturesDict(
-        dict.fromkeys(_TEXTS, np.str_)
+        dict.fromkeys(_TEXTS + ("phones",) * is_taught, np.str_)
         | dict.fromkeys(_NUMBERS, np.float32)
-        | {name: tensor(*layout) for name, layout in _arrays(class_count).items()}
+        | {name: tensor(*layout) for name, layout in _arrays(class_count, is_taught).items()}
         | {"spans": tfds.features.Sequence(span)}
     )
 
 
 def encode(record: Record) -> bytes:
-    class_count = record.probabilities.shape[1]
+    layout = record.probabilities.shape[1], isinstance(record, TaughtRecord)
     example = {name: getattr(record, name) for name in _TEXTS + _NUMBERS}
-    for name, (dtype, _) in _arrays(class_count).items():
+    if isinstance(record, TaughtRecord):
+        example["phones"] = msgspec.json.encode(record.phones).decode()
+    for name, (dtype, _) in _arrays(*layout).items():
         example[name] = getattr(record, name).astype(dtype)
     example["spans"] = [
         {"emotion": emotion, "start": span.start, "end": span.end, "strength": strength}
@@ -103,14 +150,12 @@ def encode(record: Record) -> bytes:
         for emotion, strength in (span.strengths or {NEUTRAL: 0.0}).items()
     ]
     # Protobuf otherwise orders the features anew in each process, and reruns would differ.
-    message = tf_example_pb2.Example.FromString(
-        tfds_features(class_count).serialize_example(example)
-    )
+    message = tf_example_pb2.Example.FromString(tfds_features(*layout).serialize_example(example))
     return message.SerializeToString(deterministic=True)
 
 
-def decode(data: bytes, class_count: int) -> Record:
-    example = tfds_features(class_count).deserialize_example_np(data)
+def decode(data: bytes, class_count: int, is_taught: bool = False) -> Record:
+    example = tfds_features(class_count, is_taught).deserialize_example_np(data)
     columns = (
         np.ravel(example["spans"][name]).tolist()
         for name in ("emotion", "start", "end", "strength")
@@ -121,8 +166,11 @@ def decode(data: bytes, class_count: int) -> Record:
     ]
     fields: dict[str, Any] = {name: example[name].decode() for name in _TEXTS}
     fields |= {name: float(example[name]) for name in _NUMBERS}
-    fields |= {name: example[name] for name in _arrays(class_count)}
-    return Record(**fields, spans=spans)
+    fields |= {name: example[name] for name in _arrays(class_count, is_taught)}
+    if not is_taught:
+        return Record(**fields, spans=spans)
+    phones = msgspec.json.decode(example["phones"], type=list[Phone])
+    return TaughtRecord(**fields, spans=spans, phones=phones)
 
 
 def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:

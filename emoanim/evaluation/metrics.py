@@ -80,6 +80,26 @@ METRICS = {
         "The share of frames within words that are that shut. Read it with closure, which a "
         "still face wins.",
     ),
+    "mbp_shut": Metric(
+        "m/b/p", 2, 1, "The share of these phones with a lip gap within 2 mm, within 30 ms of them."
+    ),
+    "fv_narrow": Metric("f/v", 2, 1, "The same, within 5 mm."),
+    "tdnks_open": Metric("t/d/n/k/s", 2, 1, "The share of these in which the gap passes 2 mm."),
+    "ah_over_ee": Metric(
+        "ah>ee", 2, 1, "The share of pairs in which AA, AE or AY opens wider than IY or UW."
+    ),
+    "oo_rounder": Metric(
+        "oo rounder",
+        2,
+        1,
+        "The share of pairs in which UW, W or OW is rounder than IY, IH or EY. Rounding is pucker "
+        "plus funnel, less the mean smile and the mean stretch.",
+    ),
+    "oo_rounded": Metric("oo rounded", 2, 1, "The share of UW and W whose rounding passes 0.15."),
+    "jaw_on_s": Metric(
+        "jaw on s", 2, -1, "The median of the least jawOpen in S and Z, over the jaw on ah."
+    ),
+    "jaw_on_ah": Metric("jaw on ah", 2, 0, "The median of the widest jawOpen in AA, AE and AY."),
 }
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from emoanim import curves
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.dataset.record import Record
+from emoanim.dataset.record import Record, TaughtRecord
 from emoanim.evaluation import contenders, metrics
+from emoanim.evaluation.articulation import articulation
 from emoanim.evaluation.words import Words
 
 _SILENCE_MARGIN_SECONDS = 0.3
@@ -44,4 +45,6 @@ def score(contender: contenders.Contender, record: Record, words: Words) -> dict
         labels = record.weights[record.valid].astype(np.float32)
         scores["lip_error_mm"] = metrics.vertex_error(felt, labels, "lips")
         scores["upper_error_mm"] = metrics.vertex_error(felt, labels, "upper")
+        if isinstance(record, TaughtRecord):
+            scores |= articulation([(neutral, record.phones)])
     return scores

@@ -1,75 +1,155 @@
-"""How the lips are shaped for each phone. Model-authored, since the tracker can't tell b from w."""
+"""How the jaw, lips and tongue make each class of sound, at 50 frames a second.
 
-import dataclasses
+The shapes are model-authored, since the tracker can't tell b from w and doesn't see the teeth.
+Neighbouring sounds blend by their dominance, after Cohen and Massaro 1993.
+"""
+
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
+from emoanim.audio.phones import CLASSES, Phone, class_shares
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, poses, shapes
 
-Phone = tuple[str, float, float]  # In the IPA, with its start and end in seconds.
+_Curve = Float[np.ndarray, "frames"]
+_Shares = Float[np.ndarray, "frames classes"]
+_Weights = Float[np.ndarray, "frames 52"]
 SHAPES = shapes.group(
     "mouthPucker", "mouthFunnel", "mouthStretch", "mouthDimple", "mouthRoll", "mouthPress",
-    "mouthShrugUpper", "mouthUpperUp", "mouthLowerDown",
+    "mouthShrugUpper", "mouthUpperUp", "mouthLowerDown", "mouthClose", "tongueOut",
 )  # fmt: skip
 
 
-@dataclasses.dataclass(frozen=True)
-class _Viseme:
-    letters: str
-    pose: dict[str, float]
-    # The lips take this long to reach the shape and to leave it, centred on the phone's edges.
-    ease_seconds: float
-    gap_mm: tuple[float, float] = (0.0, np.inf)  # The least and the most.
-    is_consonant: bool = False
+class _Viseme(NamedTuple):
+    classes: str
+    usual_mm: float  # The gap between the lips.
+    # How firmly it holds the lips' shape. The t of "two" has little, and is rounded by its vowel.
+    dominance: float = 0.15
+    pose: dict[str, float] = {}  # noqa: RUF012
+    gap_mm: tuple[float, float] = (0.0, np.inf)  # The least and the most that it can be made with.
+    most_jaw: float = 1.0
+    contact: dict[str, float] = {}  # noqa: RUF012  A brief gesture, which no neighbour weakens.
 
 
-# Consonants come last, since they override the vowels around them.
+_SPREAD = {"mouthStretch": 0.17, "mouthDimple": 0.15, "mouthLowerDown": 0.15}
+# Later rows override earlier ones where both hold.
 _VISEMES = (
-    _Viseme("ɪeɛæ", {"mouthStretch": 0.17, "mouthDimple": 0.15, "mouthLowerDown": 0.15}, 0.12),
-    _Viseme("sz", {"mouthStretch": 0.1, "mouthLowerDown": 0.2, "mouthUpperUp": 0.12}, 0.1),
+    _Viseme("a", 15.5, 0.8, {"mouthLowerDown": 0.1}),
+    _Viseme("æ", 14.5, 0.8, _SPREAD),
+    _Viseme("ɛ", 11.5, 0.8, _SPREAD),
+    _Viseme("ʌ", 9.0, 0.3),
+    _Viseme("ɪ", 8.0, 0.6, _SPREAD),
     _Viseme(
         "ij",
-        {"mouthStretch": 0.38, "mouthDimple": 0.42, "mouthLowerDown": 0.3, "mouthUpperUp": 0.2},
-        0.12,
+        7.0,
+        0.9,
+        {"mouthStretch": 0.38, "mouthDimple": 0.42, "mouthLowerDown": 0.35, "mouthUpperUp": 0.2},
+        (3, 10),
     ),
-    _Viseme("ɹɚɝ", {"mouthPucker": 0.3, "mouthFunnel": 0.12}, 0.14),
-    _Viseme("ʃʒʂʐɕ", {"mouthFunnel": 0.35, "mouthPucker": 0.25, "mouthUpperUp": 0.15}, 0.14),
-    _Viseme("oɔɒøœ", {"mouthPucker": 0.5, "mouthFunnel": 0.3}, 0.16, (0, 12)),
-    _Viseme("ʊ", {"mouthPucker": 0.6, "mouthFunnel": 0.25}, 0.16, (0, 9)),
-    _Viseme("uyʉ", {"mouthPucker": 0.85, "mouthFunnel": 0.32}, 0.16, (3, 6)),
-    _Viseme("wʍɥ", {"mouthPucker": 0.9, "mouthFunnel": 0.3}, 0.14, (2.5, 4)),
+    _Viseme("ɔ", 10.5, 1.0, {"mouthPucker": 0.45, "mouthFunnel": 0.32}, (3, 14)),
+    _Viseme("o", 7.5, 1.2, {"mouthPucker": 0.6, "mouthFunnel": 0.33}, (3, 11)),
+    _Viseme("ʊ", 6.0, 1.2, {"mouthPucker": 0.65, "mouthFunnel": 0.27}, (3, 9)),
+    _Viseme("u", 4.5, 1.5, {"mouthPucker": 0.88, "mouthFunnel": 0.32}, (3, 6)),
+    _Viseme("w", 3.0, 1.8, {"mouthPucker": 0.95, "mouthFunnel": 0.3}, (2.5, 4.5)),
+    _Viseme("ɹɚ", 6.0, 0.6, {"mouthPucker": 0.3, "mouthFunnel": 0.12}, (2.5, np.inf)),
+    _Viseme("kɡŋhl", 8.5, 0.1, gap_mm=(3.5, np.inf)),
+    _Viseme("tdn", 6.5, gap_mm=(3.5, np.inf)),
+    _Viseme("θ", 6.5, gap_mm=(4.5, 9), contact={"tongueOut": 0.3}),
+    _Viseme("sz", 6.0, 0.3, {"mouthStretch": 0.1, "mouthLowerDown": 0.2}, (4, 7), 0.05),
+    _Viseme(
+        "ʃ",
+        5.5,
+        1.0,
+        {"mouthFunnel": 0.38, "mouthPucker": 0.25, "mouthUpperUp": 0.15},
+        (4, 8),
+        0.05,
+    ),
     _Viseme(
         "fv",
-        {"mouthRollLower": 0.85, "mouthUpperUp": 0.45, "mouthShrugUpper": 0.22},
-        0.08,
-        (2.8, 2.8),
-        is_consonant=True,
+        3.0,
+        gap_mm=(2.2, 3.2),
+        contact={"mouthRollLower": 0.85, "mouthUpperUp": 0.45, "mouthShrugUpper": 0.22},
     ),
-    _Viseme("pbm", {"mouthPress": 0.3, "mouthRollLower": 0.15, "mouthRollUpper": 0.15}, 0.07,
-            (0, 0), is_consonant=True),
-)  # fmt: skip
-_ROUNDING = shapes.group("mouthPucker")
-_KEPT_ROUNDING = 0.5  # The b of "boot" is already half rounded.
-_LEAD_SECONDS = 0.015  # Lips move before they are heard.
+    _Viseme(
+        "pbm",
+        0.0,
+        gap_mm=(0, 0),
+        contact={"mouthPress": 0.3, "mouthRollLower": 0.15, "mouthRollUpper": 0.15},
+    ),
+)
+_MEMBERS = np.array([[name in set(v.classes) for v in _VISEMES] for name in CLASSES], np.float32)
+_JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
+_BARING = poses.read_pose({"mouthLowerDown": 1.0, "mouthUpperUp": 0.6}, "viseme")
+_MOST_BARED_MM = 4.2
+_REPLACED = SHAPES * (1 - 0.5 * shapes.group("mouthPucker"))  # The b of "boot" is half rounded.
+_REST_DOMINANCE = 0.04
+_LEAD_FRAMES = 1  # Lips move before they are heard.
+_SHAPE_FRAMES, _GAP_FRAMES, _HOLD_FRAMES = 1.9, 1.5, 0.9  # Deviations of the blending in time.
+_MIDDLE_MM, _SPREAD_MM = 8.2, 6.2
+_PHONES_SHARE = 0.25  # Of the gap. The rest comes from video.
+_EFFORT_GAIN = 0.35
+_PARTED_MM = 2.5
+_PARTED_FRAMES, _MOVING_FRAMES = (6, 10), (20, 14)  # Before speech, and after it.
 
 
-def articulated(
-    weights: Float[np.ndarray, "frames 52"],
-    times: Float[np.ndarray, "frames"],
-    phones: Sequence[Phone],
-) -> Float[np.ndarray, "frames 52"]:
-    """Gives the lips each phone's shape. Their gap stays, except where the phone rules it out."""
-    gap, result = mouth.lip_gap(weights), weights * ~SHAPES
-    for viseme in _VISEMES:
-        share = np.zeros(len(times), np.float32)
-        for phone, start, end in phones:
-            if not set(phone).isdisjoint(viseme.letters):
-                inside = np.minimum(times + _LEAD_SECONDS - start, end - times - _LEAD_SECONDS)
-                share = np.maximum(share, smoothstep(0.7 + inside / viseme.ease_seconds))
-        replaced = SHAPES * (1 - viseme.is_consonant * _KEPT_ROUNDING * _ROUNDING)
-        result += share[:, None] * (poses.read_pose(viseme.pose, "viseme") - replaced * result)
-        gap += share * (np.clip(gap, *viseme.gap_mm) - gap)
-    return mouth.with_lip_gap(result, gap)
+def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
+    """A neutral face that says these sounds. The curves are those that the probe reads."""
+    early = _early(shares) @ _MEMBERS
+    usual = gaussian_filter1d(early @ [v.usual_mm for v in _VISEMES], _GAP_FRAMES)
+    voice = gaussian_filter1d(early.sum(axis=1), _GAP_FRAMES)
+    # With no voice to go by, the probe's quicker changes are only noise.
+    slow = gaussian_filter1d(movement, 3.0)
+    gap = _MIDDLE_MM + _SPREAD_MM * (slow + voice * (movement - slow))
+    gap += _PHONES_SHARE * (usual - voice * gap)
+    gap = np.maximum(gap, 0) * np.exp(_EFFORT_GAIN * np.clip(effort, -1, 1.2))
+
+    # The lips stay parted through a short pause. They may open before speech, as for a breath.
+    is_speech = smoothstep((gaussian_filter1d(voice, 2.5) - 0.3) / 0.4)
+    gap += (1 - voice) * np.maximum(_PARTED_MM * _around(is_speech, *_PARTED_FRAMES) - gap, 0)
+    weights = _shaped(np.zeros((len(gap), len(shapes.NAMES))), gap, early)
+    return (weights * _around(is_speech, *_MOVING_FRAMES)[:, None]).astype(np.float32)
+
+
+def articulated(weights: _Weights, times: _Curve, phones: Sequence[Phone]) -> _Weights:
+    """Gives a face each phone's shape. Its lip gap stays, except where the phone rules it out."""
+    early = _early(class_shares(phones, times)) @ _MEMBERS
+    return _shaped(weights * ~SHAPES, mouth.lip_gap(weights), early).astype(np.float32)
+
+
+def _around(marks: _Curve, before: int, after: int) -> _Curve:
+    widened = maximum_filter1d(marks, before + 1 + after, origin=(after - before) // 2)
+    return gaussian_filter1d(widened, 3.0)
+
+
+def _early(shares: _Shares) -> _Shares:
+    return np.pad(shares, [(0, _LEAD_FRAMES), (0, 0)], "edge")[_LEAD_FRAMES:]
+
+
+def _shaped(face: _Weights, gap: _Curve, shares: Float[np.ndarray, "frames visemes"]) -> _Weights:
+    pulls = gaussian_filter1d(shares * [v.dominance for v in _VISEMES], _SHAPE_FRAMES, axis=0)
+    targets = np.array([poses.read_pose(viseme.pose, "viseme") for viseme in _VISEMES])
+    face = face + pulls @ targets / (pulls.sum(axis=1, keepdims=True) + _REST_DOMINANCE)
+
+    holds = smoothstep(gaussian_filter1d(shares, _HOLD_FRAMES, axis=0) / 0.55)
+    for viseme, hold in zip(_VISEMES, holds.T, strict=True):
+        gap = gap + hold * (np.clip(gap, *viseme.gap_mm) - gap)
+        if viseme.contact:
+            face += hold[:, None] * (poses.read_pose(viseme.contact, "viseme") - _REPLACED * face)
+    # Lips take a moment to part, and smoothing alone would keep them from meeting.
+    face = mouth.with_lip_gap(face, np.minimum(gap, gaussian_filter1d(gap, _HOLD_FRAMES)))
+
+    # Where the teeth must be near each other, the lips make the gap alone.
+    raised = np.maximum(face[:, _JAW, None] - [v.most_jaw for v in _VISEMES], 0) * holds
+    face[:, _JAW] -= raised.max(axis=1)
+    bared_mm = np.minimum(raised.max(axis=1) * mouth.LIP_GAP_MM[_JAW], _MOST_BARED_MM)
+    face += (
+        gaussian_filter1d(bared_mm, _HOLD_FRAMES)[:, None] * _BARING / (_BARING @ mouth.LIP_GAP_MM)
+    )
+    # Between open vowels the jaw has no time to shut, and the lips meet over it.
+    hanging = holds[:, -1] * 0.3 * gaussian_filter1d(face[:, _JAW], 3.0)
+    face[:, [_JAW, _CLOSE]] += hanging[:, None]
+    return np.clip(face, 0, 1)

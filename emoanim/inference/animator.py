@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float
@@ -29,6 +29,7 @@ from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None
+LOOKAHEADS = ("short", "long")
 _FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 5
 
 
@@ -39,6 +40,10 @@ class Animator:
         self._model, self._repertoire = model, repertoire_of(model.info, poses)
         cues = {} if self.output == "landmarks" else gestures.CUES
         self._vocabulary = Vocabulary(self._repertoire.synonyms, cues)
+
+    @property
+    def model(self) -> store.StoredModel:
+        return self._model
 
     @property
     def emotions(self) -> tuple[str, ...]:
@@ -127,11 +132,21 @@ class Animator:
         sample_rate: int = SAMPLE_RATE,
         style: Style = NATURAL,
         rest: Rest = None,
+        lookahead: Literal["short", "long"] = "short",
     ) -> Stream:
-        """Starts a live animation. The arguments are those of `animate`.
+        """Starts a live animation. The other arguments are those of `animate`.
 
         A causal model holds frames back for its look-ahead, and a Whisper model for its window.
+
+        Args:
+            lookahead: With "long", a model that has two gives the frames that `animate` does.
         """
+        if lookahead not in LOOKAHEADS:
+            raise InputError(f"lookahead must be short or long, not {lookahead!r}")
+        if lookahead == "short" and self._live is not self:
+            return self._live.stream(
+                emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
+            )
         direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
         spans = read_timeline(emotions, self._vocabulary, math.inf)
         performance = self._perform(direction, spans, math.inf, _LIVE_STEP_FRAMES)
@@ -141,7 +156,7 @@ class Animator:
     def compile(self) -> None:
         """Compiles now for every later use: files of any length, and any number of streams."""
         self._predictor.compile(_FILE_STEP_FRAMES)
-        self._predictor.compile(_LIVE_STEP_FRAMES, together=True)
+        self._live._predictor.compile(_LIVE_STEP_FRAMES, together=True)
 
     def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:
@@ -182,6 +197,11 @@ class Animator:
         source = "rest" if isinstance(rest, Mapping) else rest
         pose = dict(rest) if isinstance(rest, Mapping) else files.read_yaml(Path(rest))
         return read_pose(pose, source)
+
+    @functools.cached_property
+    def _live(self) -> "Animator":
+        live = self._model.live
+        return self if live is self._model else Animator(live)
 
     @functools.cached_property
     def _predictor(self) -> Any:

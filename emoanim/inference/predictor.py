@@ -24,7 +24,8 @@ class Predictor:
         self._config = config = model.info.config
         self._emotion_count = len(model.info.emotions)
         self._width = len(model.parameters["head/bias"])
-        frontend = {**model.constants, **features.pretrained_weights(config.features)}
+        pretrained = features.pretrained_weights(config.features, config.encoder)
+        frontend = {**model.constants, **pretrained}
         arrays = jax.device_put((dict(model.parameters), frontend))
         self._function = functools.partial(traces.kept(lambda: _batched(model), config), *arrays)
         self.compile = functools.cache(self._compile)

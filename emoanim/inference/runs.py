@@ -50,9 +50,9 @@ class Steps(Run):
     ) -> None:
         super().__init__(width, config.frames_before * SAMPLES_PER_FRAME + spectrum.LEAD_SAMPLES)
         self.step, self._strengths_at, self._size, self._memory = step, strengths_at, size, memory
-        self._next = -config.frames_before - config.lookahead_frames
+        self._next = -config.frames_before - config.delay_frames
         # A frame also waits for any change of emotion that could still ease into it.
-        waiting = max(round(EASE_LEAD_SECONDS * FRAME_RATE) - config.lookahead_frames, 0)
+        waiting = max(round(EASE_LEAD_SECONDS * FRAME_RATE) - config.delay_frames, 0)
         self._spare = spectrum.OVERLAP + waiting * SAMPLES_PER_FRAME
 
     @property

@@ -125,9 +125,10 @@ def steps_due(stream: Stream) -> int:
 
 
 def step_together(streams: Iterable[Stream]) -> None:
-    """Takes one of the steps that are due for each. They must come from one `Animator`."""
-    if runs := _due(streams):
-        runs[0].step(runs)
+    """Takes one of the steps that are due for each. Those of one network share a call."""
+    runs = _due(streams)
+    for step in {run.step for run in runs}:
+        step([run for run in runs if run.step == step])
 
 
 def settled(stream: Stream) -> Chunk:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 from flax import nnx
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.errors import InputError
@@ -44,15 +44,19 @@ class Network:
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
         rematerialise: bool = False,
+        is_live: Bool[Array, " batch"] | None = None,
+        heard: Float[Array, "batch frames features"] | None = None,
     ) -> Prediction:
         """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics.
 
-        It computes in the type of `parameters`, and returns float32.
+        It computes in the type of `parameters`, and returns float32. `heard` are the features of
+        `samples`, if they are known already.
         """
         dtype = parameters["head/kernel"].dtype
-        audio = _standardised(features.extract(self.config.features, frontend, samples), frontend)
-        model = self._model(parameters)
-        result = model(audio.astype(dtype), strengths.astype(dtype), dropout_key, rematerialise)
+        if heard is None:
+            heard = features.extract(self.config.features, frontend, samples, self.config.encoder)
+        inputs = _standardised(heard, frontend).astype(dtype), strengths.astype(dtype)
+        result = self._model(parameters)(*inputs, dropout_key, rematerialise, is_live)
         return Prediction(*(part.astype("float32") for part in result))
 
     def step(

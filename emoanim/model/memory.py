@@ -22,16 +22,17 @@ class Memory(NamedTuple):
 
     power: Any  # Of each mel band, for levelled features.
     projected: Any
-    pasts: list[Past]
+    pasts: list[Any]  # A `Past` for a block with attention, and its input for one without.
 
 
 def empty_memory(config: ModelConfig, batch: int = 1, dtype: DTypeLike = np.float32) -> Memory:
-    def zeros(frames: int, width: int = config.width) -> np.ndarray:
-        return np.zeros((batch, frames, width), dtype)
+    def zeros(frames: int, width: int | None = None) -> np.ndarray:
+        return np.zeros((batch, frames, width or config.width), dtype)
 
     past = Past(zeros(config.context_frames, 2 * config.width), zeros(config.mixing_frames))
     power = features.silent_past(config.features, batch)
-    return Memory(power, zeros(2 * config.lookahead_frames), [past] * config.layers)
+    pasts = [zeros(reach.behind + reach.ahead) if reach else past for reach in config.reaches]
+    return Memory(power, zeros(2 * config.lookahead_frames, config.bottleneck), pasts)
 
 
 def memory_size(config: ModelConfig) -> int:

@@ -42,7 +42,7 @@ def to_onnx(model: StoredModel, frames: int) -> bytes:
 
 def describe(model: StoredModel) -> dict[str, Any]:
     """What a caller must know. Frames come out `delay_frames` after their sound went in."""
-    config = model.info.config
+    config = model.live.info.config
     return {
         "version": FORMAT_VERSION,
         "sample_rate": SAMPLE_RATE,
@@ -55,6 +55,7 @@ def describe(model: StoredModel) -> dict[str, Any]:
 
 
 def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax.ShapeDtypeStruct]]:
+    model = model.live
     config, emotion_count = model.info.config, len(model.info.emotions)
     if not config.is_causal or config.output == "landmarks":
         raise InputError("only a model from spectral features to weights or offsets is portable")

@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import os
 import re
 import warnings
 from collections.abc import Mapping
 
+import msgspec
 import numpy as np
 
 from emoanim import assets, files, schema, storage, tensors
@@ -16,7 +18,7 @@ from emoanim.face.life import Manner
 from emoanim.face.poses import Pose
 from emoanim.model.config import ModelConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
@@ -41,6 +43,22 @@ class StoredModel:
     parameters: Mapping[str, np.ndarray]
     # Spectral bases, feature statistics and, for landmarks, the face that they displace.
     constants: Mapping[str, np.ndarray]
+
+    @property
+    def digest(self) -> str:
+        arrays = tensors.pack({**self.parameters, **self.constants})
+        return hashlib.sha256(schema.to_json(self.info) + arrays).hexdigest()[:16]
+
+    @property
+    def live(self) -> "StoredModel":
+        """The same model with its short look-ahead, which is itself if it has only one."""
+        config = self.info.config
+        if not (config.is_causal and config.long_layers):
+            return self
+        long = tuple(f"blocks/{config.layers + n}/" for n in range(config.long_layers))
+        kept = {path: array for path, array in self.parameters.items() if not path.startswith(long)}
+        short = msgspec.structs.replace(config, long_layers=0)
+        return StoredModel(msgspec.structs.replace(self.info, config=short), kept, self.constants)
 
 
 def write_model(folder: str, model: StoredModel) -> None:
@@ -67,7 +85,8 @@ def read_model(model: files.PathLike) -> StoredModel:
         {name.removeprefix(kind): array for name, array in arrays.items() if name.startswith(kind)}
         for kind in ("parameters/", "constants/")
     )
-    return StoredModel(info, parameters, constants)
+    stored = StoredModel(info, parameters, constants)
+    return stored.live if model == "causal" else stored
 
 
 def read_info(folder: str) -> ModelInfo:
@@ -96,8 +115,12 @@ def best_step(workdir: str) -> int | None:
     return min(losses, key=losses.__getitem__, default=None)
 
 
+def is_shipped(model: str) -> bool:
+    return model in _SHIPPED
+
+
 def locate(model: str) -> str:
-    if model in _SHIPPED:  # The shipped configs name them, and must mean the same in any folder.
+    if is_shipped(model):  # The shipped configs name them, and must mean the same in any folder.
         if any(storage.exists(storage.join(model, name)) for name in (INFO_FILE, RUN_FILE)):
             note = f"{model} is the shipped model. For your own folder, write ./{model}"
             warnings.warn(note, InputWarning, stacklevel=2)

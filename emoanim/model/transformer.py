@@ -1,16 +1,17 @@
 """Audio features and emotion strengths to the face's parameters, frame by frame."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.face import landmarks, shapes
-from emoanim.model.config import ModelConfig
+from emoanim.model.config import ModelConfig, Reach
 from emoanim.model.memory import Memory, Past, empty_memory
 
 
@@ -22,18 +23,24 @@ class Prediction(NamedTuple):
 
 class FaceTransformer(nnx.Module):
     def __init__(self, config: ModelConfig, emotion_count: int, rngs: nnx.Rngs) -> None:
-        width = config.width
+        width, narrow = config.width, config.bottleneck or config.width
         self.config = config
-        self.project = nnx.Linear(features.WIDTHS[config.features], width, rngs=rngs)
+        inputs = features.width(config.features, config.encoder)
+        self.project = nnx.Linear(inputs, narrow, rngs=rngs)
         # A convolution, written as a product because that is much faster to train on a CPU.
-        self.convolve = nnx.Linear((2 * config.lookahead_frames + 1) * width, width, rngs=rngs)
+        self.convolve = nnx.Linear((2 * config.lookahead_frames + 1) * narrow, width, rngs=rngs)
         # An embedding: one emotion is on at a time, so its size mustn't shrink with their number.
         embedding = nnx.initializers.normal(1.0)
         self.emotion_in = nnx.Linear(emotion_count, width, kernel_init=embedding, rngs=rngs)
         self.emotion_out = nnx.Linear(width, width, rngs=rngs)
         if config.fusion == "concatenate":
             self.join = nnx.Linear(2 * width, width, rngs=rngs)
-        self.blocks = nnx.List([Block(config, rngs) for _ in range(config.layers)])
+        self.blocks = nnx.List(
+            [
+                Mixer(width, reach, rngs) if reach else Block(config, rngs)
+                for reach in config.reaches
+            ]
+        )
         self.norm = nnx.LayerNorm(width, rngs=rngs)
         outputs = 3 * landmarks.COUNT if config.output == "landmarks" else len(shapes.NAMES)
         self.head = nnx.Linear(width, outputs, kernel_init=nnx.initializers.zeros, rngs=rngs)
@@ -44,16 +51,29 @@ class FaceTransformer(nnx.Module):
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
         rematerialise: bool = False,
+        is_live: Bool[Array, " batch"] | None = None,
     ) -> Prediction:
-        """`audio` is standardised."""
+        """`audio` is standardised. Rows that are live skip the long layers, as streams do."""
         if dropout_key is not None and self.config.dropout:
             # Whole channels drop, since neighbouring frames would stand in for single values.
             keep = 1 - self.config.dropout
             audio = audio * jax.random.bernoulli(dropout_key, keep, audio[:, :1].shape) / keep
-        reach = self.config.lookahead_frames
-        projected = jnp.pad(self.project(audio), [(0, 0), (reach, reach), (0, 0)])
-        memory = empty_memory(self.config, len(audio), audio.dtype)
-        return self._decode(projected, strengths, memory.pasts, rematerialise)[0]
+        ahead = self.config.lookahead_frames
+        projected = jnp.pad(self.project(audio), [(0, 0), (ahead, ahead), (0, 0)])
+        pasts = empty_memory(self.config, len(audio), audio.dtype).pasts
+
+        def through(layer: int, x: Array) -> Array:
+            block = self.blocks[layer]
+            apply: Callable = type(block).__call__
+            apply = nnx.remat(apply) if rematerialise else apply
+            if isinstance(block, Block):
+                return apply(block, x, pasts[layer])[0]
+            mixed = apply(block, jnp.pad(x, [(0, 0), block.reach[:2], (0, 0)]))
+            if is_live is None or not block.reach.ahead:
+                return mixed
+            return jnp.where(is_live[:, None, None], x, mixed)
+
+        return self._decode(projected, strengths, through)
 
     def step(
         self,
@@ -63,25 +83,32 @@ class FaceTransformer(nnx.Module):
     ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
         """Goes on from `memory`, and returns it with these frames' rows after its own.
 
-        `strengths` and the outputs run `lookahead_frames` behind `audio`.
+        `strengths` and the outputs run `delay_frames` behind `audio`.
         """
         projected = jnp.concatenate([memory.projected, self.project(audio)], axis=1)
-        prediction, rows = self._decode(projected, strengths, memory.pasts, False)
-        return prediction.outputs, Memory(memory.power, projected, rows)
+        rows = list(memory.pasts)
+
+        def through(layer: int, x: Array) -> Array:
+            block = self.blocks[layer]
+            if isinstance(block, Block):
+                x, rows[layer] = block(x, rows[layer])
+                return x
+            rows[layer] = jnp.concatenate([rows[layer], x], axis=1)
+            return block(rows[layer])
+
+        outputs = self._decode(projected, strengths, through).outputs
+        return outputs, Memory(memory.power, projected, rows)
 
     def _decode(
-        self, projected: Array, strengths: Array, pasts: list[Past], rematerialise: bool
-    ) -> tuple[Prediction, list[Past]]:
-        x = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
-        emotion = self.emotion_out(nnx.gelu(self.emotion_in(strengths)))
-        apply = nnx.remat(Block.__call__) if rematerialise else Block.__call__
-        rows = []
-        for layer, (block, past) in enumerate(zip(self.blocks, pasts, strict=True)):
-            if layer == self.config.speech_layers:
-                speech, x = x, self.fuse(x, emotion)
-            x, joined = apply(block, x, past)
-            rows.append(joined)
-        return Prediction(self.head(self.norm(x)), speech), rows
+        self, projected: Array, strengths: Array, through: Callable[[int, Array], Array]
+    ) -> Prediction:
+        speech = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
+        for layer in self.config.speech_blocks:
+            speech = through(layer, speech)
+        x = self.fuse(speech, self.emotion_out(nnx.gelu(self.emotion_in(strengths))))
+        for layer in range(self.config.speech_layers, self.config.layers):
+            x = through(layer, x)
+        return Prediction(self.head(self.norm(x)), speech)
 
     def fuse(
         self,
@@ -93,6 +120,28 @@ class FaceTransformer(nnx.Module):
         if self.config.fusion == "multiply":
             return (1 + speech) * (1 + emotion)  # Neither silence nor neutral erases the other.
         return self.join(jnp.concatenate([speech, emotion], axis=-1))
+
+
+class Mixer(nnx.Module):
+    """A convolution over each channel alone, then a feed-forward layer."""
+
+    def __init__(self, width: int, reach: Reach, rngs: nnx.Rngs) -> None:
+        self.reach = reach
+        self.norm = nnx.RMSNorm(width, use_scale=False, rngs=rngs)
+        taps = (reach.behind + reach.ahead) // reach.dilation + 1
+        self.mix = nnx.Param(jax.random.normal(rngs.params(), (taps, width)) / taps)
+        self.feed_in = nnx.Linear(width, 2 * width, rngs=rngs)
+        self.feed_out = nnx.Linear(2 * width, width, rngs=rngs)
+
+    def __call__(
+        self, rows: Float[Array, "batch longer width"]
+    ) -> Float[Array, "batch frames width"]:
+        """`rows` hold the frames, and as many before and after them as it reaches."""
+        behind, ahead, dilation = self.reach
+        frames = rows.shape[1] - behind - ahead
+        shifted = _shifts(self.norm(rows), frames)
+        mixed = shifted[behind] + sum(x * self.mix[i] for i, x in enumerate(shifted[::dilation]))
+        return rows[:, behind : behind + frames] + self.feed_out(nnx.gelu(self.feed_in(mixed)))
 
 
 class Block(nnx.Module):

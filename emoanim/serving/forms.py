@@ -76,6 +76,7 @@ class LiveQuery(_Options):
     encoding: Literal["int16", "float32"] = "int16"
     emotions: str | None = Field(None, max_length=2000)
     presets: bool = False
+    lookahead: Literal["short", "long"] = "short"
     token: str | None = None
 
 

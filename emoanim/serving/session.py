@@ -81,8 +81,8 @@ class _Session:
         query, arguments = self._query, self._query.arguments()
         arguments["seed"] += utterance  # Or each would blink at the same moments.
         timeline = Typed(query.emotions) if query.emotions and self._emotion is None else None
-        animator = self._service.animator
-        self._stream = animator.stream(timeline, sample_rate=query.sample_rate, **arguments)
+        arguments |= {"sample_rate": query.sample_rate, "lookahead": query.lookahead}
+        self._stream = self._service.animator.stream(timeline, **arguments)
         streams.hear(self._stream, _NO_SOUND, self._emotion)
         self._utterance, self._heard, self._split_sample = utterance, 0, bytearray()
 

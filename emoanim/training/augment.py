@@ -1,20 +1,63 @@
 """Making one recording sound like many voices, rooms and microphones."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import av
 import numpy as np
 import scipy.fft
 import soxr
-from jaxtyping import Complex, Float
+from jaxtyping import Complex, Float, Int16
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import audio_frame
+from emoanim.corpus.recordings import list_recordings, pieces
+from emoanim.errors import InputError
 
 _Samples = Float[np.ndarray, "samples"]
 _ROOM_SAMPLES = SAMPLE_RATE // 2
 _BANDS = 9
+_NOISY_SHARE = 0.35
+_MOST_NOISE_HOURS = 10  # It is held in memory, at 115 MB an hour.
+
+
+class Noises:
+    """Sounds that have no voice, such as music, which must not move the lips."""
+
+    def __init__(self, audio: Int16[np.ndarray, "all"]) -> None:
+        self.audio = audio
+
+    def alone(self, length: int, rng: np.random.Generator) -> _Samples:
+        """One stretch or two, at any pitch, so that a few sounds stand for many."""
+        mixed = np.zeros(length, np.float32)
+        for _ in range(1 + (rng.random() < 0.15)):
+            speed = round(float(np.exp(rng.uniform(-0.6, 0.4))), 2)
+            places = rng.integers(len(self.audio)) + np.arange(round(length * speed))
+            mixed += at_speed(
+                self.audio.take(places, mode="wrap") / np.float32(32768), speed, length
+            )
+        return mixed
+
+    def under(self, speech: _Samples, rng: np.random.Generator) -> _Samples:
+        noise = self.alone(len(speech), rng)
+        gain = _from_db(rng.uniform(-22, 2)) * speech.std() / max(noise.std(), 1e-3)
+        return speech + np.float32(gain) * noise
+
+    def perhaps_with(self, samples: _Samples, rng: np.random.Generator) -> _Samples:
+        if not samples.any():
+            return self.alone(len(samples), rng) if rng.random() > 0.25 else samples
+        return self.under(samples, rng) if rng.random() < _NOISY_SHARE else samples
+
+
+def read_noises(inputs: Sequence[str]) -> Noises | None:
+    parts, count = [], 0
+    for recording in list_recordings(inputs, reads_text=False):
+        for piece in pieces(recording):
+            parts.append(piece.audio)
+            if (count := count + len(piece.audio)) > _MOST_NOISE_HOURS * 3600 * SAMPLE_RATE:
+                raise InputError(f"the noise is longer than the limit of {_MOST_NOISE_HOURS} hours")
+    return Noises(np.concatenate(parts)) if parts else None
 
 
 def draw_speed(rng: np.random.Generator) -> float:

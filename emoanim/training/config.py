@@ -1,7 +1,7 @@
 """The settings of a training run: a YAML file, or a shipped one by name, with overrides."""
 
 import importlib.resources
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
 HINT_WIDTH = 64
+SPEECH, PROBE = "speech", "probe"
 _FREE_OF_WEIGHTS = ("dropout", "context_frames", "window_frames")
 Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
 Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -37,8 +38,14 @@ class DataConfig(Struct, frozen=True):
     speaker_balance: Share = 0.4
     # One for each --data, then one for each --speech. Left out, they go by their length.
     weights: tuple[Amount, ...] = ()
-    # The model that labels --speech.
+    # The model that labels the sounds of --speech, or "probe".
     teacher: str = "default"
+    # A file from train-probe, in place of the shipped one: for those sounds, and probe features.
+    probe: str | None = None
+    # Sounds with no voice, such as music. They are heard under speech and alone.
+    noise: tuple[str, ...] = ()
+    # For a model with long layers, the share of examples that skip them, as streams do.
+    live: Share = 0.5
 
 
 class LossConfig(Struct, frozen=True):
@@ -47,7 +54,7 @@ class LossConfig(Struct, frozen=True):
     # How much more it costs to miss these. At 0, a model that is unsure mumbles.
     closures: Amount = 0.0
     lip_shapes: Amount = 0.0
-    # Asks the speech layers for what Whisper hears in --speech.
+    # Asks the speech layers for what the probe hears in labelled speech.
     hints: Amount = 0.0
 
 
@@ -58,7 +65,7 @@ class OptimiserConfig(Struct, frozen=True):
     warmup_steps: Whole = 50
     weight_decay: Amount = 0.05
     clip_norm: Amount = 1.0  # 0 turns it off.
-    # Parts of the network, like "blocks/0", that aren't trained.
+    # Parts of the network, like "blocks/0", that aren't trained. "speech" names the speech layers.
     freeze: tuple[str, ...] = ()
 
     def freezes(self, path: str) -> bool:
@@ -113,13 +120,20 @@ class TrainConfig(Struct, frozen=True):
         if self.loss.hints and not (self.model.speech_layers and self.model.width > HINT_WIDTH):
             raise ValueError(f"loss.hints needs speech_layers, and a width over {HINT_WIDTH}")
 
+    def freezes(self, path: str) -> bool:
+        speech = "project", "convolve", *(f"blocks/{n}" for n in self.model.speech_blocks)
+        is_speech = any(is_within(path, part) for part in speech)
+        return self.optimiser.freezes(path) or (is_speech and SPEECH in self.optimiser.freeze)
+
 
 def shipped_configs() -> dict[str, Path]:
     folder = Path(str(importlib.resources.files("emoanim.configs")))
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
+def load_config(
+    name: str, overrides: Sequence[str] = (), find_init: Callable[[str], str] = str
+) -> TrainConfig:
     """Each override is `key=value`, with dots in the key and YAML for the value."""
     shipped = shipped_configs()
     path = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".yaml"))
@@ -135,7 +149,7 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
     for override in overrides:
         _apply(override, data)
     if isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
-        data["model"] = _inherited(data["init"], data.get("model", {}), name)
+        data["model"] = _inherited(find_init(data["init"]), data.get("model", {}), name)
     return schema.convert(data, TrainConfig, f"the config {name}")
 
 

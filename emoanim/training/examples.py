@@ -9,13 +9,13 @@ from emoanim import curves
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
-from emoanim.dataset.record import Record
+from emoanim.audio.hints import WIDTH, Hints
+from emoanim.dataset.record import Record, TaughtRecord
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.render import head_points
 from emoanim.timeline.spans import strengths_at
 from emoanim.training import augment, prior, video_loss
-from emoanim.training.config import HINT_WIDTH, TrainConfig
-from emoanim.training.speech import TaughtRecord
+from emoanim.training.config import TrainConfig
 
 Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
@@ -24,7 +24,7 @@ _SPEECH_MARGIN_SECONDS = 0.26
 _YIELD_LAG_SECONDS = 0.18
 _WIDE_VOWEL_MM = 15.0
 _BARE_ENDS_SHARE = 0.5
-_SILENT_SHARE = 0.05
+_SILENT_SHARE, _NOISE_SHARE = 0.05, 0.12
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,36 +33,61 @@ class ExampleMaker:
     emotions: tuple[str, ...]
     poses: Float[np.ndarray, "emotions 52"]
     prior_emotions: tuple[str, ...] = ()  # One that is listed twice is drawn twice as often.
+    noises: augment.Noises | None = None
+    # The stored hints are a probe model's features, so its encoder needn't run.
+    hears_hints: bool = False
 
     def __call__(self, record: Record, rng: np.random.Generator, is_training: bool) -> Example:
         config, frames = self.config, self.config.model.window_frames
         augments = is_training and config.data.augment
         speed = augment.draw_speed(rng) if augments else 1.0
         seconds = frames * speed / FRAME_RATE
-        start = _draw_start(record, seconds, rng, may_be_silent=augments)
+        silent_share = augments * (_NOISE_SHARE if self.noises else _SILENT_SHARE)
+        start = _draw_start(record, seconds, rng, silent_share)
         times = start + np.arange(frames) * speed / FRAME_RATE
-        samples = _window(record.audio, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE))
-        if augments:
-            samples = augment.degraded(
-                augment.at_speed(samples, speed, frames * SAMPLES_PER_FRAME), rng
+        if self.hears_hints:
+            heard = {
+                "samples": np.zeros(1, np.float32),
+                "heard": _hint_targets(record, times)["hints"],
+            }
+        else:
+            samples = _window(
+                record.audio, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE)
             )
+            heard = {
+                "samples": self._augmented(samples, record, start, speed, rng)
+                if augments
+                else samples
+            }
 
-        if augments and rng.random() < _BARE_ENDS_SHARE:
+        # The pose prior has no video to be compared with.
+        uses_prior = bool(config.loss.parameters and rng.random() < config.data.prior)
+        example = heard | self._targets(record, times, uses_prior, rng)
+        if config.loss.video:
+            example |= video_loss.video_targets(record, times, is_used=not uses_prior)
+        if config.loss.hints:
+            example |= _hint_targets(record, times)
+        if config.model.long_layers and config.model.is_causal:
+            example["is_live"] = np.array(rng.random() < config.data.live)
+        return example
+
+    def _augmented(
+        self, samples: Samples, record: Record, start: float, speed: float, rng: np.random.Generator
+    ) -> Samples:
+        samples = augment.at_speed(
+            samples, speed, self.config.model.window_frames * SAMPLES_PER_FRAME
+        )
+        if self.noises:
+            samples = self.noises.perhaps_with(samples, rng)
+        samples = augment.degraded(samples, rng)
+        if rng.random() < _BARE_ENDS_SHARE:
             # Beyond a file's ends there is not even noise, and its onset isn't speech.
             edges = np.array([-start, record.seconds - start]) / speed * SAMPLE_RATE
             if start > record.seconds:
                 edges = np.sort(rng.uniform(0, 1.5 * len(samples), 2))
             first, last = np.maximum(edges, 0).round().astype(int)
             samples[:first] = samples[last:] = 0
-
-        # The pose prior has no video to be compared with.
-        uses_prior = bool(config.loss.parameters and rng.random() < config.data.prior)
-        example = {"samples": samples, **self._targets(record, times, uses_prior, rng)}
-        if config.loss.video:
-            example |= video_loss.video_targets(record, times, is_used=not uses_prior)
-        if config.loss.hints:
-            example |= _hint_targets(record, times)
-        return example
+        return samples
 
     def _targets(
         self,
@@ -75,10 +100,13 @@ class ExampleMaker:
         tracked = curves.resample(
             record.weights[record.valid].astype(np.float32), seen_times, times
         )
-        spoken = _evened(tracked, record) if self.config.data.even_amplitude else tracked
+        # A teacher's face has one size and no mood, and knows best when to rest.
+        is_taught = isinstance(record, TaughtRecord)
+        is_uneven = self.config.data.even_amplitude and not is_taught
+        spoken = _evened(tracked, record) if is_uneven else tracked
         is_seen = _is_near(times, seen_times) & (times >= 0) & (times <= record.seconds)
-        speaking = _speaking(record, times)
-        mood = _mood(record, times)
+        speaking = _within(record, times) if is_taught else _speaking(record, times)
+        mood = np.zeros_like(tracked) if is_taught else _mood(record, times)
 
         if uses_prior:
             clock = np.arange(len(times)) / FRAME_RATE
@@ -95,7 +123,7 @@ class ExampleMaker:
             moving = np.maximum(speaking[:, None], felt)
             weights = np.clip((spoken - mood) * moving + mood * (felt > 0.01), 0, 1)
             weights = mouth.with_lip_gap(weights, mouth.lip_gap(spoken) * moving[:, 0])
-            is_known = is_seen
+            is_known = is_seen | (is_taught & (speaking == 0))
 
         if self.config.model.output == "landmarks":
             targets = _landmark_targets(record, times, weights, tracked, uses_prior)
@@ -113,9 +141,9 @@ class ExampleMaker:
 
 
 def _draw_start(
-    record: Record, seconds: float, rng: np.random.Generator, may_be_silent: bool
+    record: Record, seconds: float, rng: np.random.Generator, silent_share: float
 ) -> float:
-    if may_be_silent and rng.random() < _SILENT_SHARE:
+    if silent_share and rng.random() < silent_share:
         return record.seconds + 1
     # A little overhang, so that speech is also seen starting and stopping at a window's edges.
     first, last = sorted((0, record.seconds - seconds))
@@ -123,13 +151,21 @@ def _draw_start(
 
 
 def _hint_targets(record: Record, times: Float[np.ndarray, "frames"]) -> Example:
-    if not isinstance(record, TaughtRecord) or record.hints is None:
-        nothing = np.zeros((len(times), HINT_WIDTH), np.float32)
+    if not isinstance(record, TaughtRecord) or not len(record.hints):
+        nothing = np.zeros((len(times), WIDTH), np.float32)
         return {"hints": nothing, "has_hints": nothing[:, 0]}
-    return {
-        "hints": curves.resample(record.hints, record.times, times),
-        "has_hints": ((times >= 0) & (times < record.seconds)).astype(np.float32),
-    }
+    # Beyond the record there is no voice, and the movement may be anything, as it is in noise.
+    rows = curves.resample(record.hints, record.times, times % record.seconds)
+    hints, outside = Hints.of(rows), (times < 0) | (times >= record.seconds)
+    hints.effort[outside] = hints.components[outside] = hints.phones[outside] = 0
+    hints.phones[outside, 0] = 1
+    return {"hints": rows, "has_hints": np.ones(len(times), np.float32)}
+
+
+def _within(record: Record, times: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "frames"]:
+    """1 over the record, easing to 0 beyond its ends, where the face is at first unknown."""
+    beyond = np.maximum(-times, times - record.seconds)
+    return curves.smoothstep(1 - beyond / _SPEECH_MARGIN_SECONDS).astype(np.float32)
 
 
 def _window(audio: Int16[np.ndarray, "all"], start: int, length: int) -> Samples:

@@ -4,15 +4,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from emoanim.audio.hints import Hints
+from emoanim.audio.phones import CLASSES
 from emoanim.face import landmarks, mouth, shapes, visemes
 from emoanim.model.transformer import Prediction
-from emoanim.training.config import LossConfig, TrainConfig
+from emoanim.training.config import HINT_WIDTH, LossConfig, TrainConfig
 from emoanim.training.video_loss import video_loss
 
 Batch = dict[str, Array]
 _Outputs = Float[Array, "batch frames outputs"]
 _GAP_WEIGHT, _VELOCITY_WEIGHT = 1.0, 1.5
 _SMALL_ERROR = 0.05
+_LOGIT_SCALE = 3.0
 _GAP_SOFTENING_MM = 2.0
 _OPEN_MM, _CLOSURE_FRAMES = 5.0, 8
 
@@ -67,9 +70,11 @@ def parameter_losses(
 
 def hint_loss(speech: Float[Array, "batch frames width"], batch: Batch) -> Array:
     """The first channels are to hold the hints themselves, so the model needs no head for them."""
-    hints = batch["hints"]
-    error = jax.nn.standardize(speech)[..., : hints.shape[-1]] - hints
-    return ((error**2).mean(axis=-1) * batch["has_hints"]).mean()
+    hints = Hints.of(batch["hints"])
+    logits, components = jnp.split(jax.nn.standardize(speech)[..., :HINT_WIDTH], [len(CLASSES)], -1)
+    surprise = -(hints.phones * jax.nn.log_softmax(_LOGIT_SCALE * logits)).sum(axis=-1)
+    error = ((components - hints.components) ** 2).mean(axis=-1)
+    return (0.5 * (0.5 * surprise + error) * batch["has_hints"]).mean()
 
 
 def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:

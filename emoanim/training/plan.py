@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from emoanim import assets
+from emoanim.audio.probe import Probe
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face.acting import Acting
@@ -22,9 +23,10 @@ from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
 from emoanim.training import prior
-from emoanim.training.config import TrainConfig, is_within
+from emoanim.training.augment import read_noises
+from emoanim.training.config import PROBE, SPEECH, TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import Batches, Mixture, Source
+from emoanim.training.sampling import Batches, Mixture
 from emoanim.training.speech import taught_speech
 from emoanim.training.workdir import FORMAT_VERSION, RunInfo
 
@@ -42,6 +44,8 @@ class Plan:
     has_validation_split: bool
     acting: Acting | None = None
     poses: dict[str, Pose] = dataclasses.field(default_factory=dict)
+    probe: Probe | None = None  # What a model with probe features listens through.
+    hears_hints: bool = False
 
 
 def make_plan(
@@ -49,19 +53,24 @@ def make_plan(
     data: Sequence[str],
     speech: Sequence[Path],
     default_poses: PoseFile | None = None,
+    init_location: str | None = None,
 ) -> Plan:
     if not data and not speech:
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
     datasets = [Dataset(location, config.data.leave_out) for location in data]
-    sources: list[Source] = [dataset.required_split("train") for dataset in datasets]
+    sources = [dataset.required_split("train") for dataset in datasets]
     _check_sources(config, datasets, len(speech))
     if config.optimiser.freeze:
         _check_frozen_parts(config)
     default_poses = default_poses or read_pose_file(assets.POSES)
     library = load_poses(config.data.poses, default_poses)
-    init = store.read_model(config.init) if config.init else None
+    init = store.read_model(init_location or config.init) if config.init else None
+    probe, noises = _probe(config, init), read_noises(config.data.noise)
     if speech:
-        sources += taught_speech(speech, load(config.data.teacher), bool(config.loss.hints))
+        teacher = None if config.data.teacher == PROBE else load(config.data.teacher)
+        hinter = probe or (Probe.load(Path(config.data.probe)) if config.data.probe else None)
+        sources += taught_speech(speech, teacher, bool(config.loss.hints or probe), hinter)
+    hears_hints = bool(probe and all(source.probe == probe.digest for source in sources))
     mixture = Mixture(sources, config.data.weights, config.data.speaker_balance)
 
     footage: dict[str, float] = collections.defaultdict(float)
@@ -82,7 +91,9 @@ def make_plan(
     # In fine-tuning, the new poses together come up as often as the old.
     new = [name for name in posed if init and name not in init.info.emotions]
     repeats = max(len(posed) // max(len(new), 1) - 2, 0)
-    make = ExampleMaker(config, tuple(emotions), poses, (*posed, *new * repeats))
+    make = ExampleMaker(
+        config, tuple(emotions), poses, (*posed, *new * repeats), noises, hears_hints
+    )
     held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
     if datasets and not held_out and config.log.validation_batches:
         warnings.warn(
@@ -107,12 +118,29 @@ def make_plan(
         ),
         bool(held_out),
         *prior.acting_of(config, library, init),
+        probe,
+        hears_hints,
     )
+
+
+def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:
+    if config.model.features != PROBE:
+        return None
+    if init and config.model.encoder:
+        return Probe.within(init.constants, config.model.encoder)
+    probe = Probe.load(Path(config.data.probe or assets.PROBE))
+    if probe.encoder != config.model.encoder:
+        raise InputError(
+            "the probe was fitted to another encoder. Set "
+            f"model.encoder.size={probe.encoder.size} model.encoder.layer={probe.encoder.layer}"
+        )
+    return probe
 
 
 def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_count: int) -> None:
     weights, source_count = config.data.weights, len(datasets) + speech_count
-    if config.loss.hints and not speech_count:
+    videos = [dataset for dataset in datasets if not dataset.manifest.probe]
+    if config.loss.hints and len(videos) == source_count:
         raise InputError("loss.hints needs sounds to hear: name them with --speech")
     if weights and (len(weights) != source_count or not any(weights)):
         raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
@@ -121,12 +149,12 @@ def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_coun
     for dataset in datasets:
         if not dataset.split("train"):
             raise InputError(f"data.leave_out leaves nothing of {dataset.location} to train on")
-        if config.loss.video and not dataset.manifest.has_crops:
+        if config.loss.video and dataset in videos and not dataset.manifest.has_crops:
             raise InputError(
                 f"the video loss needs pictures, and {dataset.location} has none. "
                 "Preprocess it again with --crops."
             )
-    if not datasets and (config.loss.video or config.model.output == "landmarks"):
+    if not videos and (config.loss.video or config.model.output == "landmarks"):
         raise InputError("the video loss and landmarks need video: name a data set with --data")
     if config.loss.video and config.loss.parameters and config.data.prior == 1:
         raise InputError("data.prior is 1, which leaves the video loss no real examples")
@@ -135,8 +163,8 @@ def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_coun
 def _check_frozen_parts(config: TrainConfig) -> None:
     paths = Network(config.model, emotion_count=1).shapes
     for part in config.optimiser.freeze:
-        if not any(is_within(path, part) for path in paths):
-            tops = ", ".join(sorted({path.partition("/")[0] for path in paths}))
+        if part != SPEECH and not any(is_within(path, part) for path in paths):
+            tops = ", ".join(sorted({SPEECH, *(path.partition("/")[0] for path in paths)}))
             raise InputError(
                 f"optimiser.freeze: the network has no part {part!r}. There are: {tops}"
             )

@@ -25,7 +25,8 @@ class ShardedRun:
         self._plan, self._workdir, self._mesh = plan, workdir, mesh
         self._config = config = plan.info.config
         self._learner = learner = Learner(config, len(plan.info.emotions))
-        pretrained = features.pretrained_weights(config.model.features)
+        kind, encoder = config.model.features, config.model.encoder
+        pretrained = {} if plan.hears_hints else features.pretrained_weights(kind, encoder)
         self.state, self._constants = starting_point(plan, learner, pretrained, workdir, mesh)
         lowered = {name: array.astype(config.scale.precision) for name, array in pretrained.items()}
         frontend, whole = {**self._constants, **lowered}, sharding.replicated(mesh)

@@ -49,11 +49,14 @@ def _inherited(init: store.StoredModel, learner: Learner) -> dict[str, np.ndarra
 def _constants(plan: Plan, pretrained: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Every host measures the same examples, and so gets the same statistics."""
     config = plan.info.config
-    bases = features.spectral_bases()
-    extract = jax.jit(functools.partial(features.extract, config.model.features))
+    bases = features.spectral_bases() | dict(plan.probe.arrays if plan.probe else {})
+    kind, encoder = config.model.features, config.model.encoder
+    extract = jax.jit(functools.partial(features.extract, kind, encoder=encoder))
     weights = jax.device_put({**bases, **pretrained})
     examples = itertools.islice(plan.training.examples(), _STATISTICS_EXAMPLES)
-    rows = np.concatenate([extract(weights, example["samples"][None])[0] for example in examples])
+    rows = np.concatenate(
+        [e["heard"] if "heard" in e else extract(weights, e["samples"][None])[0] for e in examples]
+    )
     constants = bases | {
         "feature_mean": np.nanmean(rows, axis=0),
         "feature_scale": np.nanstd(rows, axis=0) + 1e-3,

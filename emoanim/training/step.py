@@ -88,12 +88,11 @@ class Learner:
         scale = self.config.scale
         # The optimiser keeps float32, and only the arithmetic is lowered.
         lowered = {path: array.astype(scale.precision) for path, array in parameters.items()}
-        return self.network(
-            lowered, frontend, batch["samples"], batch["strengths"], key, scale.rematerialise
-        )
+        inputs = batch["samples"], batch["strengths"], key, scale.rematerialise
+        return self.network(lowered, frontend, *inputs, batch.get("is_live"), batch.get("heard"))
 
     def _trained(self, parameters: Arrays) -> dict[str, Array]:
-        is_frozen = self.config.optimiser.freezes
+        is_frozen = self.config.freezes
         return {path: array for path, array in parameters.items() if not is_frozen(path)}
 
 

@@ -19,7 +19,7 @@ from emoanim.training.config import TrainConfig
 from emoanim.training.journal import Journal
 from emoanim.training.plan import make_plan
 from emoanim.training.sharded_run import ShardedRun
-from emoanim.training.workdir import check_config, claim, default_poses
+from emoanim.training.workdir import check_config, claim, default_poses, starting_model
 
 _STILL_AMPLITUDE = 0.2
 _PROFILED_STEP = 5  # Counted from where this process starts.
@@ -38,7 +38,8 @@ def train(
         )
     check_config(workdir, config)
     _announce("reading the data")
-    plan = make_plan(config, data, speech, default_poses(workdir))
+    init = config.init and starting_model(workdir, config.init)
+    plan = make_plan(config, data, speech, default_poses(workdir), init)
     claim(workdir, plan.info)
     run = ShardedRun(plan, workdir, mesh)
     done = int(run.state.step)

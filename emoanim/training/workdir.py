@@ -12,7 +12,7 @@ from emoanim.face.poses import PoseFile, read_pose_file
 from emoanim.model import store
 from emoanim.training.config import TrainConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAY_CHANGE = ("steps", "scale.", "log.")
 _DECIDES_THE_BEST = "log.validation_batches"
 
@@ -31,9 +31,9 @@ def check_config(workdir: str, config: TrainConfig) -> None:
     if before := _resumable(workdir):
         old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
         if changes := [
-            f"{key} was {old[key]} and is now {new[key]}"
+            f"{key} was {old.get(key)} and is now {new[key]}"
             for key in new
-            if old[key] != new[key]
+            if old.get(key) != new[key]
             and (key == _DECIDES_THE_BEST or not key.startswith(_MAY_CHANGE))
         ]:
             _refuse(workdir, "; ".join(changes))
@@ -43,6 +43,19 @@ def default_poses(workdir: str) -> PoseFile | None:
     """The shipped poses that the run began with, or None for a new run."""
     before = _resumable(workdir)
     return (before.default_poses or read_pose_file(assets.FIRST_POSES)) if before else None
+
+
+def starting_model(workdir: str, init: str) -> str:
+    """`init`, unless it is a shipped model that another has replaced since the run began."""
+    if not store.is_shipped(init) or not (before := _resumable(workdir)):
+        return init
+    if before.config.init != init:
+        return init
+    now, then = store.read_model(init), store.read_model(workdir)
+    has_its_layers = now.parameters.keys() == then.parameters.keys()
+    return (
+        init if has_its_layers and now.info.emotions.keys() <= before.emotions.keys() else workdir
+    )
 
 
 def claim(workdir: str, info: RunInfo) -> None:

@@ -1,0 +1,88 @@
+"""Labelled speech as shards of a data set. Each is written by one call, on any worker."""
+
+import collections
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from emoanim import storage
+from emoanim.audio.probe import Probe
+from emoanim.corpus.recordings import Recording
+from emoanim.corpus.teaching import Teacher
+from emoanim.dataset import record, tfrecord
+from emoanim.dataset.manifest import SPLITS, IndexEntry
+from emoanim.errors import InputError
+from emoanim.model.store import read_model
+from emoanim.schema import Struct
+
+# A local runner shares out whole shards, so they are small: about half an hour of Opus.
+_MOST_FILES, _MOST_BYTES = 256, 1 << 22
+
+
+class SpeechJob(Struct, frozen=True):
+    cache: str
+    staging: str
+    probe: str
+    model: str | None
+    precision: str
+    storage_flags: tuple[str, ...]
+
+
+class Written(Struct, frozen=True):
+    entries: list[IndexEntry]
+    aligned_seconds: float
+    failures: list[str]
+
+
+def deal(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
+    """From the inputs alone, so that every runner writes the same shards."""
+    shards: dict[str, list[Recording]] = collections.defaultdict(list)
+    for split in SPLITS:
+        number = size = count = 0
+        for recording in (found for found in recordings if found.split == split):
+            if count >= _MOST_FILES or size >= _MOST_BYTES:
+                number, size, count = number + 1, 0, 0
+            shards[f"{split}-{number:07d}"].append(recording)
+            size, count = size + storage.size_of(recording.location), count + 1
+    return dict(shards)
+
+
+def stage_shard(shard: str, job: SpeechJob) -> None:
+    """Reads its recordings from the staging folder. A file that can't be used is only reported."""
+    listed = storage.read(storage.join(job.staging, "recordings", shard))
+    teacher, failures, aligned = _teacher(job), [], 0.0
+
+    def records() -> Iterable[record.TaughtRecord]:
+        nonlocal aligned
+        for recording in msgspec.json.decode(listed, type=list[Recording]):
+            try:
+                for taught in teacher.records(recording):
+                    aligned += sum(end - start for _, start, end in taught.phones)
+                    yield taught
+            except InputError as error:
+                failures.append(str(error))
+
+    entries = write_records(storage.join(job.staging, "shards", shard), records())
+    written = msgspec.json.encode(Written(entries, aligned, failures))
+    storage.write(storage.join(job.staging, "outcomes", shard), written)
+
+
+def write_records(location: str, records: Iterable[record.Record]) -> list[IndexEntry]:
+    entries, offset = [], 0
+    with contextlib.ExitStack() as stack:
+        for taught in records:
+            framed = tfrecord.frame(record.encode(taught))
+            if not offset:  # Only now, since Beam can't upload an empty shard to S3.
+                file = stack.enter_context(storage.writing(location))
+            file.write(framed)
+            entries.append(record.index_entry(taught, offset, len(framed)))
+            offset += len(framed)
+    return entries
+
+
+@functools.lru_cache(1)
+def _teacher(job: SpeechJob) -> Teacher:
+    probe = Probe.from_bytes(storage.read(job.probe), job.probe)
+    return Teacher(probe, read_model(job.model) if job.model else None, job.cache, job.precision)

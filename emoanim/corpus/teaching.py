@@ -1,0 +1,100 @@
+"""Labels for speech that has no video, from the probe or a model, and from its phones."""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+from jaxtyping import Float
+from scipy.ndimage import gaussian_filter1d
+
+from emoanim import storage, tensors
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.hints import WIDTH, Hints
+from emoanim.audio.phones import Phone, class_shares
+from emoanim.audio.probe import Probe
+from emoanim.corpus.recordings import Piece, Recording, pieces
+from emoanim.curves import smoothstep
+from emoanim.dataset.record import TaughtRecord, taught_record
+from emoanim.errors import InputError
+from emoanim.face import visemes
+from emoanim.inference.animator import Animator
+from emoanim.inference.style import BARE
+from emoanim.model.store import StoredModel
+from emoanim.schema import Struct
+
+# Raise it when the same sound would get other labels, so that those in caches aren't used.
+VERSION = 1
+_MOST_TRUST = 0.65  # The probe keeps a say, since it times a phone better than an aligner does.
+
+
+class _Heard(Struct, frozen=True):
+    phones: list[Phone]
+
+
+class Teacher:
+    """With a model, the probe adds only hints, and may be left out."""
+
+    def __init__(
+        self,
+        probe: Probe | None,
+        model: StoredModel | None,
+        cache: str = "",
+        precision: str = "float32",
+    ) -> None:
+        """`cache` is a folder for what is slow to make: the probe's reading, and the alignment."""
+        if model and model.info.config.output == "landmarks":
+            raise InputError("the teacher must give weights, and this one gives landmarks")
+        self.probe, self._stored, self._cache = probe, model, cache
+        self._precision = precision
+        self._model = Animator(model) if model else None
+
+    @functools.cached_property
+    def digest(self) -> str:
+        parts = VERSION, self.probe and self.probe.digest, self._stored and self._stored.digest
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def records(self, recording: Recording) -> Iterator[TaughtRecord]:
+        return map(self._record, pieces(recording))
+
+    def _record(self, piece: Piece) -> TaughtRecord:
+        hints, phones = self._heard(piece)
+        times = np.arange(-(-len(piece.audio) // SAMPLES_PER_FRAME)) / FRAME_RATE
+        if self._model is None:
+            read = Hints.of(hints.astype(np.float32))
+            shares = _agreed(class_shares(phones, times), read.phones)
+            weights = visemes.spoken(read.movement, read.effort, shares)
+        else:
+            weights = self._model.animate(
+                piece.audio, sample_rate=SAMPLE_RATE, fps=FRAME_RATE, style=BARE
+            ).values
+            weights = visemes.articulated(weights, times, phones) if phones else weights
+        path, speaker = piece.recording.path, piece.recording.speaker
+        return taught_record(path, speaker, piece.start, piece.audio, weights, hints, phones)
+
+    def _heard(self, piece: Piece) -> tuple[Float[np.ndarray, "hinted 66"], list[Phone]]:
+        if self.probe is None:
+            return np.zeros((0, WIDTH), np.float16), piece.phones()
+        about = msgspec.json.encode([self.probe.digest, piece.utterances, piece.given_phones])
+        name = hashlib.sha256(about + piece.audio.tobytes()).hexdigest()[:32]
+        location = storage.join(self._cache, "heard", name[:2], name)
+        if self._cache and storage.exists(location):
+            arrays, header = tensors.unpack_with_header(storage.read(location), _Heard, 1, location)
+            return arrays["hints"], header.phones
+        hints, phones = (
+            self.probe(piece.samples, self._precision).astype(np.float16),
+            piece.phones(),
+        )
+        if self._cache:
+            storage.write(location, tensors.pack({"hints": hints}, _Heard(phones)))
+        return hints, phones
+
+
+def _agreed(
+    aligned: Float[np.ndarray, "frames classes"], heard: Float[np.ndarray, "frames classes"]
+) -> Float[np.ndarray, "frames classes"]:
+    """Where the two disagree for a while, the speaker said something else than the text."""
+    agreement = gaussian_filter1d((aligned * heard).sum(axis=1), 6.0)
+    trust = _MOST_TRUST * smoothstep((agreement - 0.15) / 0.25)[:, None]
+    return trust * aligned + (1 - trust * aligned.sum(axis=1, keepdims=True)) * heard

@@ -1,0 +1,101 @@
+"""Writes instrumental music, for a model to learn that it is no voice.
+
+python scripts/make_music.py FluidR3_GM.sf2 noise/music --minutes 30
+
+It needs `pip install --no-deps tinysoundfont`, and a General MIDI sound font, such as the MIT one
+in Debian's fluid-soundfont-gm. The tunes are random walks over a scale.
+"""
+
+import argparse
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tinysoundfont
+
+from emoanim.audio.clock import SAMPLE_RATE
+
+SECONDS = 12
+DRUMS = 9  # General MIDI's channel.
+CHOIRS = {52, 53, 54, 85, 91}
+INSTRUMENTS = [program for program in range(119) if program not in CHOIRS]
+SCALES = (0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 2, 4, 7, 9)
+Note = tuple[float, float, int, int]  # Its start, length, channel and key.
+
+
+def notes(rng: np.random.Generator) -> Iterator[Note]:
+    """A tune, and perhaps a second tune, chords, a bass and drums."""
+    beat, root, scale = 60 / rng.uniform(55, 170), rng.integers(12), SCALES[rng.integers(3)]
+    keys = [key for key in range(128) if (key - root) % 12 in scale]
+    parts = (
+        (1.0, rng.uniform(48, 90), (0.25, 0.5, 0.5, 1, 1, 2), (0,)),
+        (0.4, rng.uniform(48, 84), (0.25, 0.5, 1, 3), (0,)),
+        (0.65, rng.uniform(48, 62), (1, 2, 4), (0, 2, 4)),
+        (0.55, rng.uniform(30, 46), (0.5, 1, 2), (0,)),
+    )
+    for channel, (chance, middle, lengths, chord) in enumerate(parts):
+        time, step, home = 0.0, 0, int(np.searchsorted(keys, middle))
+        held, plays = rng.uniform(0.5, 1.05), rng.random() < chance
+        while plays and time < SECONDS:
+            length = beat * rng.choice(lengths)
+            step = int(np.clip(step + rng.integers(-2, 3), -6, 6))
+            if rng.random() < 0.88:
+                yield from ((time, held * length, channel, keys[home + step + n]) for n in chord)
+            time += length
+    if rng.random() < 0.4:
+        kit = [36, 38, 42, *rng.integers(35, 82, 2)]
+        pattern = rng.random((8, len(kit))) < 0.3
+        for count in range(int(2 * SECONDS / beat)):
+            hits = np.compress(pattern[count % 8], kit)
+            yield from ((count * beat / 2, 0.1, DRUMS, int(key)) for key in hits)
+
+
+def play(synth: tinysoundfont.Synth, font: int, rng: np.random.Generator) -> np.ndarray:
+    synth.sounds_off()
+    for channel in range(4):
+        synth.program_select(channel, font, 0, int(rng.choice(INSTRUMENTS)))
+    synth.program_select(DRUMS, font, 0, 0, is_drums=True)
+    events = [
+        event
+        for start, length, channel, key in notes(rng)
+        for event in (
+            (start, channel, key, rng.integers(55, 120)),
+            (start + length, channel, key, 0),
+        )
+    ]
+    blocks, done = [], 0
+    for time, channel, key, velocity in sorted(events):
+        if count := round(time * SAMPLE_RATE) - done:
+            blocks.append(np.frombuffer(synth.generate(count), np.float32).reshape(-1, 2).mean(1))
+            done += count
+        if velocity:
+            synth.noteon(channel, key, int(velocity))
+        else:
+            synth.noteoff(channel, key)
+    return np.concatenate(blocks)[: SECONDS * SAMPLE_RATE]
+
+
+def write_wav(path: Path, samples: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes((samples * 25_000 / max(np.abs(samples).max(), 1e-6)).astype("<i2"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("font")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    synth = tinysoundfont.Synth(samplerate=SAMPLE_RATE)
+    font = synth.sfload(args.font)
+    for number in range(round(args.minutes * 60 / SECONDS)):
+        rng = np.random.default_rng([args.seed, number])
+        write_wav(args.output / f"{number:04d}.wav", play(synth, font, rng))
+
+
+if __name__ == "__main__":
+    main()
