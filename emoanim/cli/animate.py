@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--emotions",
         metavar="TIMELINE",
         action="append",
-        help="'0-1 happy, 1-3 sad:0.5', 'happy 1s, sad 2s', 'happy, sad', or a file",
+        help="'0-1 happy, 1-3 sad:0.5', 'happy 1s, sad 2s', 'happy, sad', auto, or a file",
     )
     timeline.add_argument(
         "--emotions-from",

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     if not args.subject.isprintable() or not 0 < len(args.subject.encode()) <= _MAX_SUBJECT_BYTES:
         raise InputError(f"the subject must be a name of at most {_MAX_SUBJECT_BYTES} bytes")
     receiver = sending.resolve(args.host, args.port or _PORTS[args.to])
-    options, animator = performing.direction(args), emoanim.load(args.model, poses=args.poses)
+    options, animator = performing.direction(args), performing.load_model(args)
     if animator.output == "landmarks":
         raise InputError("this model gives landmarks, and both protocols hold only weights")
     performing.keep_compiled_code()

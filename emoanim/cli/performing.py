@@ -55,6 +55,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="DIR", help=about)
     about = "a file of poses, which adds emotions or replaces them; may be repeated"
     parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)
+    about = "an ONNX model that tells a voice's emotions for -e auto"
+    parser.add_argument("--voice-emotions", metavar="FILE", type=Path, help=about)
+
+
+def load_model(args: argparse.Namespace) -> "emoanim.Animator":
+    """The flags of `add_model`."""
+    return emoanim.load(args.model, poses=args.poses, voice_emotions=args.voice_emotions)
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +95,7 @@ class Performer:
         self._options, self._voice = direction(args), args.voice
         self.selection = select(args.track, args.channel)
         self._staging = staging(args)
-        self._animator = emoanim.load(args.model, poses=args.poses)
+        self._animator = load_model(args)
         self.vocabulary = self._animator.vocabulary
         self._inputs = [path for path in (args.rest, *(args.poses or ())) if path]
         if args.model:

@@ -5,7 +5,6 @@ import dataclasses
 import os
 import re
 
-import emoanim
 from emoanim.cli import performing
 from emoanim.cli.arguments import number
 from emoanim.errors import InputError, needs_extra
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"a token needs {_SHORTEST_TOKEN} or more ASCII characters, and no space")
     limits = Limits(**{f.name: getattr(args, f.name) for f in dataclasses.fields(Limits)})
     settings = Settings(token, tuple(map(_origin, args.allow_origin)), args.voice, limits)
-    animator = emoanim.load(args.model, poses=args.poses)
+    animator = performing.load_model(args)
     performing.keep_compiled_code()
     with needs_extra("serve"):
         from emoanim.serving.server import serve

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError
 from emoanim.face import gestures, shapes
 from emoanim.face.poses import read_pose
+from emoanim.inference import auto
 from emoanim.inference.animation import Animation
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
 from emoanim.inference.performance import Chunk, Direction, Performance
@@ -22,6 +23,7 @@ from emoanim.inference.repertoire import PoseFiles, repertoire_of
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.voice import VOICE, read_script, speak
+from emoanim.inference.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
@@ -36,10 +38,16 @@ _FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 5
 class Animator:
     """A loaded model. It compiles on its first use, once for sounds of every length."""
 
-    def __init__(self, model: store.StoredModel, poses: PoseFiles = None) -> None:
+    def __init__(
+        self,
+        model: store.StoredModel,
+        poses: PoseFiles = None,
+        voice_emotions: files.PathLike | None = None,
+    ) -> None:
         self._model, self._repertoire = model, repertoire_of(model.info, poses)
         cues = {} if self.output == "landmarks" else gestures.CUES
         self._vocabulary = Vocabulary(self._repertoire.synonyms, cues)
+        self._recogniser = None if voice_emotions is None else OnnxRecogniser(Path(voice_emotions))
 
     @property
     def model(self) -> store.StoredModel:
@@ -77,7 +85,7 @@ class Animator:
         Args:
             audio: An audio or video file, or samples shaped [samples] or [samples, channels].
             emotions: A timeline such as "0-1 happy, 1-3 sad:0.5, 2-2.6 nod", a file that holds
-                one, or a list of `Span`.
+                one, a list of `Span`, or "auto" to propose the emotions from the voice.
             fps: Frames a second, such as 24, 29.97 or "30000/1001".
             seed: Chooses the blinks, the glances and the head's drift.
             sample_rate: The rate of `audio`, when it is an array.
@@ -91,10 +99,10 @@ class Animator:
             InputError: If an argument can't be used. This comes before any long work.
         """
         direction = self._direction(fps, seed, style, rest)
-        spans_over = open_timeline(emotions, self._vocabulary)
+        spans_over = self._open(emotions)
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
-        return self._animate(audio, spans_over(float(audio.seconds)), direction)
+        return self._animate(audio, spans_over(audio), direction)
 
     def say(
         self,
@@ -118,10 +126,10 @@ class Animator:
         script = read_script(text, self._vocabulary)
         if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
-        spans_over = open_timeline(emotions, self._vocabulary)
+        spans_over = self._open(emotions)
         samples, rate, spans = speak(script, voice)
         sound = decode.open_sound(samples, rate)
-        return self._animate(sound, spans + spans_over(float(sound.seconds)), direction)
+        return self._animate(sound, spans + spans_over(sound), direction)
 
     def stream(
         self,
@@ -148,6 +156,8 @@ class Animator:
                 emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
             )
         direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
+        if auto.after_auto(emotions, self._vocabulary) is not None:
+            raise InputError("'auto' needs the whole sound, so a stream can't use it")
         spans = read_timeline(emotions, self._vocabulary, math.inf)
         performance = self._perform(direction, spans, math.inf, _LIVE_STEP_FRAMES)
         self._predictor.compile(_LIVE_STEP_FRAMES)  # Now, and not in mid-speech.
@@ -157,6 +167,22 @@ class Animator:
         """Compiles now for every later use: files of any length, and any number of streams."""
         self._predictor.compile(_FILE_STEP_FRAMES)
         self._live._predictor.compile(_LIVE_STEP_FRAMES, together=True)
+
+    def _open(self, timeline: Timeline) -> Callable[[decode.Sound], list[Span]]:
+        """Reads a timeline now, to be laid over a sound later."""
+        cues = auto.after_auto(timeline, self._vocabulary)
+        spans_over = open_timeline(timeline if cues is None else cues, self._vocabulary)
+
+        def laid_over(sound: decode.Sound) -> list[Span]:
+            spans = spans_over(float(sound.seconds))
+            if cues is None:
+                return spans
+            if self._parted(spans)[0]:
+                raise InputError("only cues may follow 'auto'. Save its .timeline.txt to edit it.")
+            recogniser = self._recogniser or shipped_recogniser()
+            return auto.proposed_spans(sound, recogniser, self._vocabulary) + spans
+
+        return laid_over
 
     def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:
@@ -211,14 +237,22 @@ class Animator:
         return Predictor(self._model)
 
 
-def load(model: files.PathLike | None = None, *, poses: PoseFiles = None) -> Animator:
+def load(
+    model: files.PathLike | None = None,
+    *,
+    poses: PoseFiles = None,
+    voice_emotions: files.PathLike | None = None,
+) -> Animator:
     """Loads the default model, or "whisper", a workdir, a checkpoint or an export.
 
     `poses` names one or more pose files, whose emotions are added or replaced with no training.
+    `voice_emotions` names an ONNX model that stands in for the recogniser behind "auto".
     """
-    if model is None and not poses:
+    if model is None and not poses and voice_emotions is None:
         return _shipped()
-    return Animator(store.read_model(assets.MODEL if model is None else model), poses)
+    return Animator(
+        store.read_model(assets.MODEL if model is None else model), poses, voice_emotions
+    )
 
 
 def animate(

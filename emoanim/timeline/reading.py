@@ -45,7 +45,7 @@ def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float
     arrange = functools.partial(arranged, cues=vocabulary.cues)
     if timeline is None or isinstance(timeline, list | tuple):
         return functools.partial(arrange, [_entry(span, vocabulary) for span in timeline or ()])
-    if isinstance(timeline, str) and not _names_a_file(timeline, vocabulary):
+    if isinstance(timeline, str) and not names_a_file(timeline, vocabulary):
         return functools.partial(arrange, read_entries(timeline, vocabulary))
     text = files.read_text(Path(timeline))
     with located(timeline):
@@ -82,7 +82,7 @@ def _entry(span: Span, vocabulary: Vocabulary) -> Entry:
     return Entry(str(span), strengths, span.start, span.end - span.start)
 
 
-def _names_a_file(text: str, vocabulary: Vocabulary) -> bool:
+def names_a_file(text: str, vocabulary: Vocabulary) -> bool:
     if isinstance(text, Typed) or vocabulary.meaning(text):
         return False
     looks_like_a_path = re.fullmatch(r".*\.[A-Za-z]{2,5}|[^\s,]*/[^\s,]*", text)

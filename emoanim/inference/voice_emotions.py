@@ -1,0 +1,116 @@
+"""Recognisers of emotion in a voice: the shipped one, and a team's own ONNX model."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, Protocol, runtime_checkable
+
+import numpy as np
+from jaxtyping import Float
+
+from emoanim import assets, files, schema, tensors
+from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.errors import InputError, needs_extra
+
+FORMAT_VERSION = 1
+WINDOW_SAMPLES = 2 * SAMPLE_RATE
+Windows = Float[np.ndarray, "windows samples"]
+_BATCH = 8  # One shape, so that the encoder is compiled once.
+_PEAK_AMPLITUDE, _QUIET_SHARE = 0.2, 0.06
+
+
+@runtime_checkable
+class VoiceRecogniser(Protocol):
+    classes: tuple[str, ...]
+
+    def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
+        """Scores windows of `WINDOW_SAMPLES` at 16 kHz."""
+
+
+@functools.cache
+def shipped_recogniser() -> VoiceRecogniser:
+    data = assets.VOICE_EMOTIONS.read_bytes()
+    arrays, header = tensors.unpack_with_header(data, Header, FORMAT_VERSION, "the recogniser")
+    return LinearRecogniser(header.classes, arrays)
+
+
+class Header(schema.Struct, frozen=True):
+    version: int
+    classes: tuple[str, ...]
+
+
+class LinearRecogniser:
+    """A logistic regression on `VoiceFeatures`. `arrays` are its kernel, bias and mel_filters."""
+
+    def __init__(self, classes: tuple[str, ...], arrays: Mapping[str, np.ndarray]) -> None:
+        self.classes, self._arrays = classes, arrays
+        self._features = VoiceFeatures(arrays["mel_filters"])
+
+    def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
+        return self._features(windows) @ self._arrays["kernel"] + self._arrays["bias"]
+
+
+class _OnnxSettings(schema.Struct, frozen=True):
+    classes: tuple[str, ...]
+    output: Literal["logits", "probabilities"] = "logits"
+
+
+class OnnxRecogniser:
+    """A model from float samples shaped [1, samples] to a score for each class.
+
+    A YAML file of the same name beside it lists the classes.
+    """
+
+    def __init__(self, path: Path) -> None:
+        model, beside = files.read_bytes(path), path.with_suffix(".yaml")
+        self._settings = schema.convert(files.read_yaml(beside), _OnnxSettings, beside)
+        self.classes = self._settings.classes
+        with needs_extra("onnx"):
+            import onnxruntime
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._session = onnxruntime.InferenceSession(model, None, ["CPUExecutionProvider"])
+            (self._input,) = self._session.get_inputs()
+            width = self.logits(np.zeros((1, WINDOW_SAMPLES), np.float32)).shape[1]
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise InputError(
+                f"{path} is not an ONNX model from a row of samples to class scores: {error}"
+            ) from None
+        if width != len(self.classes):
+            raise InputError(f"{path} gives {width} scores for {len(self.classes)} classes")
+
+    def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
+        feeds = ({self._input.name: window[None].astype(np.float32)} for window in windows)
+        scores = np.array([np.ravel(self._session.run(None, feed)[0]) for feed in feeds], float)
+        return scores if self._settings.output == "logits" else np.log(np.maximum(scores, 1e-9))
+
+
+class VoiceFeatures:
+    """The mean and deviation of whisper-tiny's third layer over each window's sounding frames."""
+
+    def __init__(self, mel_filters: Float[np.ndarray, "201 80"]) -> None:
+        import jax  # Late, so that bad input is refused without waiting for it.
+
+        from emoanim.audio import spectrum, whisper
+
+        def encode(weights: Mapping[str, jax.Array], samples: jax.Array) -> jax.Array:
+            mel = spectrum.log_mel(samples, weights["mel_filters"])
+            return jax.nn.standardize(whisper.encode(weights, mel))
+
+        weights = jax.device_put({**whisper.load_weights(), "mel_filters": mel_filters})
+        self._encode = functools.partial(jax.jit(encode), weights)
+
+    def __call__(self, windows: Windows) -> Float[np.ndarray, "windows features"]:
+        amplitudes = frame_amplitudes(windows)
+        peaks = amplitudes.max(axis=1, keepdims=True) + 1e-9
+        levelled = np.pad(windows * _PEAK_AMPLITUDE / peaks, [(0, -len(windows) % _BATCH), (0, 0)])
+        batches = levelled.astype(np.float32).reshape(-1, _BATCH, WINDOW_SAMPLES)
+        rows = np.concatenate([self._encode(batch) for batch in batches])[: len(windows)]
+        shares = (amplitudes > _QUIET_SHARE * peaks) + 1e-9
+        shares = (shares / shares.sum(axis=1, keepdims=True))[..., None]
+        mean = (shares * rows).sum(axis=1, keepdims=True)
+        return np.hstack([mean[:, 0], np.sqrt((shares * (rows - mean) ** 2).sum(axis=1))])
+
+
+def frame_amplitudes(windows: Windows) -> Float[np.ndarray, "windows frames"]:
+    return windows.reshape(len(windows), -1, SAMPLES_PER_FRAME).std(axis=2)
