@@ -14,6 +14,10 @@ class LimitError(InputError):
     """It is larger or longer than a server allows."""
 
 
+class TranscriptError(InputError):
+    """A transcript can't be used, though its sound may be animated without it."""
+
+
 class RunError(RuntimeError):
     """Long work had to stop. The message says why, and what was kept."""
 

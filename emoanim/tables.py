@@ -79,10 +79,12 @@ def number(cell: str) -> float:
         return math.nan
 
 
-def table_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+def table_bytes(
+    header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
+) -> bytes:
     """A CSV file in which no text can be taken for a formula."""
     text = io.StringIO()
-    writer = csv.writer(text)
+    writer = csv.writer(text, delimiter=separator)
     writer.writerow(header)
     writer.writerows([_inert(cell) for cell in row] for row in rows)
     return text.getvalue().encode()

@@ -35,6 +35,7 @@ from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
 from tests.test_recordings import write_channels
+from tests.test_transcript import SAID
 
 MODEL = emoanim.load()
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
@@ -158,6 +159,8 @@ def test_text_is_spoken_with_its_emotions(http):
         ({"lips": 3}, 400, "^lips: "),
         ({"model": "whisper"}, 400, "^model: there is no such field"),
         ({"text": "Hello"}, 400, "either"),
+        ({"transcript": "你好"}, 400, "only an English transcript"),
+        ({"format": "words.tsv"}, 400, "^animation.words.tsv holds the times of a transcript"),
         ({"audio": b"not sound"}, 400, "^audio is not audio"),
         ({"format": "glb", "avatar": ("a.glb", b"glTF")}, 400, "^avatar: "),
         ({"fps": 240}, 413, "limit of 120"),
@@ -348,6 +351,21 @@ def test_cues_reach_the_face_in_a_request_and_live(server, http, wav):
         stream.send(bytes(16_000))
         say(stream, "finish")
         assert joined(until(stream, "finished"))[10, shapes.INDEX["cheekPuff"]] == 0.8
+
+
+def test_a_transcript_is_typed_or_uploaded(http):
+    fields = {"audio": LONG, "format": "words.tsv"}
+    typed = animate(http, transcript=SAID, **fields)
+    assert "puppy\t" in typed.text
+    assert animate(http, transcript=("a.txt", SAID.encode()), **fields).text == typed.text
+
+
+def test_a_stream_may_ask_for_a_files_look_ahead(server):
+    with live(server, "lookahead=long") as stream:
+        stream.send(PCM.tobytes())
+        say(stream, "finish")
+        frames = joined(until(stream, "finished"))
+    np.testing.assert_allclose(frames, MODEL.animate(PCM, sample_rate=16_000).weights, atol=3e-4)
 
 
 def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server):

@@ -60,7 +60,7 @@ def check_each_failure(cli, arguments, output):
 
 
 @pytest.mark.filterwarnings("ignore:an avatar or a mapping")
-@pytest.mark.parametrize("ending", FORMATS)
+@pytest.mark.parametrize("ending", [e for e, f in FORMATS.items() if not f.needs_transcript])
 def test_a_full_disk_leaves_an_output_whole_and_is_named(cli, tmp_path, ending):
     (tmp_path / "out").mkdir()
     sound = write_wav(tmp_path / "a.wav", SPEECH[8000:12_000], 16_000)

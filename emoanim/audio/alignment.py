@@ -1,52 +1,123 @@
 """Forced alignment of an English transcript to its sound, with pocketsphinx."""
 
 import functools
-import re
+import itertools
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int16
 
+from emoanim.audio import pronouncing
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import needs_extra
 
+_Audio = Int16[np.ndarray, "samples"]
 _IPA = {
     "AA": "ɑ", "AE": "æ", "AH": "ʌ", "AO": "ɔ", "AW": "aʊ", "AY": "aɪ", "CH": "tʃ", "DH": "ð",
     "EH": "ɛ", "ER": "ɚ", "EY": "eɪ", "G": "ɡ", "HH": "h", "IH": "ɪ", "IY": "i", "JH": "dʒ",
     "NG": "ŋ", "OW": "oʊ", "OY": "ɔɪ", "R": "ɹ", "SH": "ʃ", "TH": "θ", "UH": "ʊ", "UW": "u",
     "Y": "j", "ZH": "ʒ", **{letter: letter.lower() for letter in "BDFKLMNPSTVWZ"},
 }  # fmt: skip
-_HOP_SECONDS = 0.01
+_HOP_SAMPLES = SAMPLE_RATE // 100
 _WINDOW_LAG_SECONDS = 0.008  # Its windows are 26 ms long, and it numbers them by their starts.
+_GUESS = "_"  # Marks the dictionary's entries that are ours, so that they stay unknown.
+# Timing phones takes memory by the square of the length, so a longer sound is timed in parts.
+_LONGEST_HOPS = 3000
 
 
-def align(audio: Int16[np.ndarray, "samples"], text: str) -> list[Phone]:
+class Timed(NamedTuple):
+    """A word, or a pause, whose `number` is None."""
+
+    number: int | None
+    phones: list[Phone]
+    fit: float  # The log likelihood of a hop, against the best of any sound. It is 0 or less.
+
+
+def is_known(word: str) -> bool:
+    return bool(_decoder(threading.get_ident()).lookup_word(word))
+
+
+def align(audio: _Audio, text: str) -> list[Phone]:
     """Returns the phones of `text`, or none if it has an unknown word or doesn't fit the sound."""
-    decoder = _decoder(threading.get_ident())
-    words = re.findall(r"\w+(?:'\w+)*", text.casefold().replace("’", "'"))
-    if not words or not all(map(decoder.lookup_word, words)):
+    words = [w for match in pronouncing.written_words(text) for w in pronouncing.said(match[0])]
+    if not words or not all(map(is_known, words)):
         return []
+    return [phone for timed in align_words(audio, words) for phone in timed.phones]
+
+
+def align_words(audio: _Audio, words: Sequence[str]) -> list[Timed]:
+    """Returns nothing if they don't fit the sound. An unknown word is guessed from its letters."""
+    decoder = _decoder(threading.get_ident())
+    entries = [word if is_known(word) else _GUESS + word for word in words]
+    for entry in sorted(set(entries)):
+        if not is_known(entry):
+            decoder.add_word(entry, pronouncing.guessed(entry), update=False)
     try:
-        decoder.reinit_feat()  # Otherwise the last sound's noise and level would carry over.
-        decoder.set_align_text(" ".join(words))
-        _decode(decoder, audio)
-        decoder.set_alignment()  # The first pass found the words, and the second finds the phones.
-        _decode(decoder, audio)
+        parts = itertools.pairwise(_cuts(decoder, audio, entries))
+        return [
+            timed
+            for (first, start), (last, end) in parts
+            for timed in _timed(decoder, audio[: end * _HOP_SAMPLES], start, entries[:last], first)
+        ]
     except RuntimeError:
         return []
-    return [
-        (_IPA.get(phone.name, PAUSE), _seconds(phone.start), _seconds(phone.start + phone.duration))
-        for phone in decoder.get_alignment().phones()
+
+
+def _cuts(decoder: Any, audio: _Audio, entries: list[str]) -> list[tuple[int, int]]:
+    """The word and the hop that each part starts at, and then the end. Cuts fall in pauses."""
+    cuts, end = [(0, 0)], (len(entries), -(-len(audio) // _HOP_SAMPLES))
+    if end[1] > _LONGEST_HOPS:
+        _find_words(decoder, audio, entries)
+        found = [part for part in decoder.seg() or () if _is_word(part.word)]
+        if len(found) != len(entries):
+            raise RuntimeError("the words don't reach the end")
+        between = [
+            (b.start_frame - a.end_frame, index, (a.end_frame + b.start_frame + 1) // 2)
+            for index, (a, b) in enumerate(itertools.pairwise(found), 1)
+        ]
+        while end[1] - cuts[-1][1] > _LONGEST_HOPS and (later := between[cuts[-1][0] :]):
+            near = [gap for gap in later if gap[2] <= cuts[-1][1] + _LONGEST_HOPS] or later[:1]
+            cuts.append(max(near[len(near) // 2 :])[1:])
+    return [*cuts, end]
+
+
+def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: int) -> list[Timed]:
+    """The words from `first`, in the sound from the hop `start`."""
+    part, numbers = audio[start * _HOP_SAMPLES :], itertools.count(first)
+    _find_words(decoder, part, entries[first:])
+    decoder.set_alignment()  # The first pass found the words, and the second finds the phones.
+    _decode(decoder, part)
+
+    def at(hop: int) -> float:
+        return round((start + hop) * _HOP_SAMPLES / SAMPLE_RATE + _WINDOW_LAG_SECONDS, 3)
+
+    timed = [
+        Timed(
+            next(numbers) if _is_word(word.name) else None,
+            [(_IPA.get(p.name, PAUSE), at(p.start), at(p.start + p.duration)) for p in word],
+            word.score / max(word.duration, 1),
+        )
+        for word in decoder.get_alignment()
     ]
+    if next(numbers) != len(entries):
+        raise RuntimeError("the words don't reach the end")
+    return timed
 
 
-def _seconds(hops: int) -> float:
-    return round(hops * _HOP_SECONDS + _WINDOW_LAG_SECONDS, 3)
+def _is_word(name: str) -> bool:
+    return name[0] not in "<[("
 
 
-def _decode(decoder: Any, audio: Int16[np.ndarray, "samples"]) -> None:
+def _find_words(decoder: Any, audio: _Audio, entries: list[str]) -> None:
+    decoder.reinit_feat()  # Otherwise the last sound's noise and level would carry over.
+    decoder.set_align_text(" ".join(entries))
+    _decode(decoder, audio)
+
+
+def _decode(decoder: Any, audio: _Audio) -> None:
     decoder.start_utt()
     decoder.process_raw(audio.tobytes(), full_utt=True)
     decoder.end_utt()
@@ -54,6 +125,6 @@ def _decode(decoder: Any, audio: Int16[np.ndarray, "samples"]) -> None:
 
 @functools.cache
 def _decoder(thread: int) -> Any:
-    with needs_extra("preprocess"):
+    with needs_extra("transcript"):
         import pocketsphinx
     return pocketsphinx.Decoder(samprate=SAMPLE_RATE, lm=None, bestpath=False, loglevel="FATAL")

@@ -1,12 +1,13 @@
 """The first layers of a frozen Whisper encoder, in JAX."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -66,20 +67,16 @@ class _FirstWhisper(_Whisper):
 
 def load_weights(config: EncoderConfig = RELEASED) -> dict[str, np.ndarray]:
     """Reads the encoder up to its chosen layer, with each kernel as [..., inputs, outputs]."""
-    path = os.environ.get("EMOANIM_WHISPER") or _download(config)
+    named = filter(None, os.environ.get("EMOANIM_WHISPER", "").split(os.pathsep))
+    path = next((path for path in named if _width(path) == config.width), None) or _download(config)
     wanted = ("conv", "embed_positions", *(f"layers.{i}." for i in range(config.layer)))
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            stored = {
-                name.removeprefix(_PREFIX): file.get_tensor(name).astype(np.float32)
-                for name in file.keys()  # noqa: SIM118 (not a dict)
-                if name.startswith(tuple(_PREFIX + start for start in wanted))
-            }
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"can't read Whisper's weights from {path}: {error}") from None
-    positions = stored.pop("embed_positions.weight", None)
-    if positions is None or positions.shape[1] != config.width:
-        raise InputError(f"{path} does not hold {config.repository}")
+    with _opened(path) as file:
+        stored = {
+            name.removeprefix(_PREFIX): file.get_tensor(name).astype(np.float32)
+            for name in file.keys()  # noqa: SIM118 (not a dict)
+            if name.startswith(tuple(_PREFIX + start for start in wanted))
+        }
+    positions = stored.pop("embed_positions.weight")
     turned = {name: np.ascontiguousarray(value.T) for name, value in stored.items()}
     return {**turned, "positions": positions}
 
@@ -130,6 +127,20 @@ def encode(
     return x
 
 
+def _width(path: str) -> int:
+    with _opened(path) as file:
+        return int(file.get_slice(f"{_PREFIX}embed_positions.weight").get_shape()[1])
+
+
+@contextlib.contextmanager
+def _opened(path: str | Path) -> Iterator[Any]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            yield file
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"can't read Whisper's weights from {path}: {error}") from None
+
+
 def _download(config: EncoderConfig) -> Path:
     import huggingface_hub
 
@@ -143,5 +154,5 @@ def _download(config: EncoderConfig) -> Path:
     except Exception as error:  # The hub's client raises its transport's own errors too.
         raise InputError(
             f"can't download {config.repository} from huggingface.co ({type(error).__name__}). "
-            "Fetch its model.safetensors elsewhere and set EMOANIM_WHISPER to that file."
+            "Fetch its model.safetensors elsewhere and name that file in EMOANIM_WHISPER."
         ) from None

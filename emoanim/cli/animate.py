@@ -15,6 +15,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("audio", metavar="AUDIO", type=Path, nargs="?", help="an audio or video file")
     add("--text", help="words to speak in place of AUDIO, like '[happy] We won! [sad] It cost us.'")
+    add(
+        "--transcript",
+        metavar="WORDS",
+        help="what AUDIO says in English, like '[angry] Get out! [sad] Please.', or a file of that",
+    )
     timeline = parser.add_mutually_exclusive_group()
     timeline.add_argument(
         "-e",
@@ -43,10 +48,13 @@ def run(args: argparse.Namespace) -> None:
     source = (args.audio or args.emotions_from) if args.text is None else args.text
     if args.text is not None and (args.track or args.channel):
         raise InputError("--track and --channel choose from a file, so --text takes neither")
+    if args.text is not None and args.transcript is not None:
+        raise InputError("--transcript is for a recording, so --text takes none")
     if source is None:
         raise InputError("give an audio file, or --text (see 'emoanim animate --help')")
     performer = performing.Performer(args)
-    performer.check(args.output, [args.audio, timeline, args.emotions_from])
+    inputs = [args.audio, timeline, args.emotions_from, args.transcript]
+    performer.check(args.output, inputs, args.transcript is not None)
     if args.emotions_from:
         if isinstance(source, Path):
             open_sound(source, selection=performer.selection)  # Refused before the tracking.
@@ -54,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError("the text has emotions in brackets, so it takes no --emotions-from")
         heard = performer.selection if source == args.emotions_from else USUAL
         timeline = _watched(args.emotions_from, args.landmarker, heard)
-    performer.perform(source, timeline, args.output)
+    performer.perform(source, timeline, args.output, transcript=args.transcript)
 
 
 def _watched(video: Path, landmarker: Path | None, selection: Selection) -> list[Span]:

@@ -1,15 +1,17 @@
 """`emoanim batch`: its flags, and what it runs."""
 
 import argparse
+import dataclasses
 import logging
 from pathlib import Path
 
 from emoanim import files
 from emoanim.audio.channels import select
 from emoanim.cli import performing
-from emoanim.errors import InputError
+from emoanim.errors import InputError, TranscriptError
 from emoanim.export import formats
 from emoanim.inference.batch import Job, read_jobs
+from emoanim.inference.transcript import read_transcript
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="JOBS",
         type=Path,
         help="a folder of sounds with timelines of the same names, or a CSV with the columns "
-        "audio or text, emotions, output, seed, audio_track and audio_channel",
+        "audio or text, emotions, transcript, output, seed, audio_track and audio_channel",
     )
     add("-o", "--output", metavar="FOLDER", type=Path, required=True)
     add(
@@ -43,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     if args.jobs.is_dir() and args.output.resolve() == args.jobs.resolve():
         raise InputError("name another folder with -o, or a rerun would take results for inputs")
     files.make_folder(args.output)
-    performer.check([args.output / f"a{ending}" for ending in endings], [])
+    performer.check([args.output / f"a{ending}" for ending in endings], [], has_transcript=True)
     inputs = {args.jobs, args.emotions} | {part for job in jobs for part in job.files}
     kept = {Path(path).resolve() for path in inputs if isinstance(path, Path)}
     taken: dict[str, str] = {}
@@ -53,18 +55,29 @@ def run(args: argparse.Namespace) -> None:
             outputs = job.outputs(args.output, endings)
             _claim(job, outputs, taken, kept)
             files.make_folder(outputs[0].parent)
-            performer.check(outputs, [args.emotions])
-            for transcript in job.transcripts:
-                _log.info("%s holds no emotions, so it is taken for a transcript", transcript.name)
-            timeline = job.timeline if job.has_emotions else args.emotions
-            selection, seed = select(job.track, job.channel), job.chosen_seed(args.seed)
-            performer.perform(job.source(), timeline, outputs, selection, seed)
+            try:
+                _perform(job, outputs, performer, args)
+            except TranscriptError as error:
+                _log.warning("%s goes without its transcript: %s", job.place, error)
+                _perform(dataclasses.replace(job, transcript=None), outputs, performer, args)
         except InputError as error:
             failures.append(f"  {job.place}: {error}")
             _log.info("skipped %s", job.place)
     if failures:
         raise InputError("\n".join([f"{len(failures)} of {len(jobs)} jobs failed:", *failures]))
     _log.info("finished all %d jobs", len(jobs))
+
+
+def _perform(
+    job: Job, outputs: list[Path], performer: performing.Performer, args: argparse.Namespace
+) -> None:
+    performer.check(outputs, [args.emotions], job.transcript is not None)
+    is_tagged = (
+        job.transcript and read_transcript(job.transcript, performer.vocabulary).has_emotions
+    )
+    timeline = job.timeline if job.has_emotions or is_tagged else args.emotions
+    selection, seed = select(job.track, job.channel), job.chosen_seed(args.seed)
+    performer.perform(job.source(), timeline, outputs, selection, seed, job.transcript)
 
 
 def _claim(job: Job, outputs: list[Path], taken: dict[str, str], inputs: set[Path]) -> None:

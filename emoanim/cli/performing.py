@@ -102,12 +102,16 @@ class Performer:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
         keep_compiled_code()
 
-    def check(self, outputs: Sequence[Path], inputs: Sequence[files.PathLike | None]) -> None:
+    def check(
+        self,
+        outputs: Sequence[Path],
+        inputs: Sequence[files.PathLike | None],
+        has_transcript: bool = False,
+    ) -> None:
         has_weights = self._animator.output != "landmarks"
+        spared = [*self._inputs, *filter(None, inputs)]
         for output in outputs:
-            formats.check(
-                output, self._staging, has_weights, [*self._inputs, *filter(None, inputs)]
-            )
+            formats.check(output, self._staging, has_weights, spared, has_transcript)
         formats.warn_of_unused(outputs, self._staging)
 
     def perform(
@@ -117,13 +121,19 @@ class Performer:
         outputs: Sequence[Path],
         selection: Selection = USUAL,
         seed: int | None = None,
+        transcript: files.PathLike | None = None,
     ) -> None:
         """`source` is a sound's file, or text to speak. A `seed` replaces that of the flags."""
         options = self._options if seed is None else self._options | {"seed": seed}
         if isinstance(source, Path):
             heard = selection.over(self.selection)
             animation = self._animator.animate(
-                source, timeline, track=heard.track, channel=heard.channel, **options
+                source,
+                timeline,
+                track=heard.track,
+                channel=heard.channel,
+                transcript=transcript,
+                **options,
             )
         else:
             animation = self._animator.say(source, timeline, voice=self._voice, **options)

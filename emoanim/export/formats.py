@@ -23,6 +23,7 @@ class Format:
     shows_avatar: bool = False
     is_picture: bool = False
     is_opaque: bool = False
+    needs_transcript: bool = False
     extra: tuple[str, str] | None = None  # With a module that it installs.
 
     @property
@@ -69,6 +70,8 @@ FORMATS = {
     ".plot.png": Format("plot:write_png", extra=_PLOT),
     ".plot.svg": Format("plot:write_svg", extra=_PLOT),
     ".timeline.txt": Format("tables:write_timeline", takes_landmarks=True),
+    ".words.tsv": Format("tables:write_words", takes_landmarks=True, needs_transcript=True),
+    ".phones.tsv": Format("tables:write_phones", takes_landmarks=True, needs_transcript=True),
     ".wav": Format("video:write_wav", takes_landmarks=True),
 }
 NAMES = tuple(ending[1:] for ending in FORMATS)  # As a flag or a form's field spells them.
@@ -84,7 +87,11 @@ def ending(path: Path) -> str:
 
 
 def check(
-    path: Path, staging: Staging, has_weights: bool, inputs: Iterable[files.PathLike]
+    path: Path,
+    staging: Staging,
+    has_weights: bool,
+    inputs: Iterable[files.PathLike],
+    has_transcript: bool = False,
 ) -> None:
     """Refuses whatever would stop `save`, short of a full disk."""
     name = ending(path)
@@ -94,6 +101,8 @@ def check(
         raise InputError(
             f"{path} would hold only weights, and this model gives landmarks. Use one of {others}."
         )
+    if chosen.needs_transcript and not has_transcript:
+        raise InputError(f"{path} holds the times of a transcript, and there is none")
     if not has_weights and staging.avatar_file:
         raise InputError("this model gives landmarks, which can't move an avatar")
     if staging.maps_curves:

@@ -22,6 +22,9 @@ class Frames:
     head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
     spans: list[Span] = dataclasses.field(default_factory=list)  # The timeline that it followed.
     cues: list[Span] = dataclasses.field(default_factory=list)  # These may overlap.
+    # From a transcript, each with its start and end in seconds. Phones are in the IPA.
+    words: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
+    phones: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.values)

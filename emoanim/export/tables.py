@@ -1,4 +1,4 @@
-"""Weights and points as JSON, CSV and NumPy arrays, and the timeline as text."""
+"""Weights and points as JSON, CSV and NumPy arrays, and the timeline, words and phones as text."""
 
 import io
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
+from emoanim.tables import table_bytes
 from emoanim.timeline.spans import as_text
 
 FORMAT_VERSION = 1
@@ -81,6 +82,14 @@ def write_npy(frames: Frames, path: Path, _: Staging) -> None:
 
 def write_timeline(frames: Frames, path: Path, _: Staging) -> None:
     path.write_bytes(as_text(frames.spans + frames.cues).encode())
+
+
+def write_words(frames: Frames, path: Path, _: Staging) -> None:
+    path.write_bytes(table_bytes(("word", "start", "end"), frames.words, "\t"))
+
+
+def write_phones(frames: Frames, path: Path, _: Staging) -> None:
+    path.write_bytes(table_bytes(("phone", "start", "end"), frames.phones, "\t"))
 
 
 def _fps(frames: Frames) -> float:

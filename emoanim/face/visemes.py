@@ -17,6 +17,7 @@ from emoanim.face import mouth, poses, shapes
 
 _Curve = Float[np.ndarray, "frames"]
 _Shares = Float[np.ndarray, "frames classes"]
+_Visemes = Float[np.ndarray, "frames visemes"]
 _Weights = Float[np.ndarray, "frames 52"]
 SHAPES = shapes.group(
     "mouthPucker", "mouthFunnel", "mouthStretch", "mouthDimple", "mouthRoll", "mouthPress",
@@ -86,6 +87,7 @@ _JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
 _BARING = poses.read_pose({"mouthLowerDown": 1.0, "mouthUpperUp": 0.6}, "viseme")
 _MOST_BARED_MM = 4.2
 _REPLACED = SHAPES * (1 - 0.5 * shapes.group("mouthPucker"))  # The b of "boot" is half rounded.
+_ROUNDING, _ROUNDING_SHARE = shapes.group("mouthPucker", "mouthFunnel"), 0.8
 _REST_DOMINANCE = 0.04
 _LEAD_FRAMES = 1  # Lips move before they are heard.
 _SHAPE_FRAMES, _GAP_FRAMES, _HOLD_FRAMES = 1.9, 1.5, 0.9  # Deviations of the blending in time.
@@ -120,6 +122,24 @@ def articulated(weights: _Weights, times: _Curve, phones: Sequence[Phone]) -> _W
     return _shaped(weights * ~SHAPES, mouth.lip_gap(weights), early).astype(np.float32)
 
 
+class Sharpener:
+    """Makes sure of each known phone in a model's face, which otherwise stays as it is."""
+
+    def __init__(self, phones: Sequence[Phone], times: _Curve, strength: float) -> None:
+        early = _early(class_shares(phones, times)) @ _MEMBERS
+        self._holds = strength * _holds(early)
+        self._least = strength * _ROUNDING_SHARE * _ROUNDING * _blended(early)
+        self._least += self._holds @ [poses.read_pose(v.contact, "viseme") for v in _VISEMES]
+
+    def __call__(self, weights: _Weights, first: int) -> _Weights:
+        """`first` is the number of the first frame. Those past the phones' times are unchanged."""
+        frames = slice(first, first + len(weights))
+        holds, count = self._holds[frames], len(self._holds[frames])
+        face = np.maximum(weights[:count], self._least[frames])
+        face = mouth.with_lip_gap(face, _allowed(mouth.lip_gap(weights[:count]), holds))
+        return np.concatenate([face, weights[count:]], dtype=np.float32)
+
+
 def _around(marks: _Curve, before: int, after: int) -> _Curve:
     widened = maximum_filter1d(marks, before + 1 + after, origin=(after - before) // 2)
     return gaussian_filter1d(widened, 3.0)
@@ -129,14 +149,26 @@ def _early(shares: _Shares) -> _Shares:
     return np.pad(shares, [(0, _LEAD_FRAMES), (0, 0)], "edge")[_LEAD_FRAMES:]
 
 
-def _shaped(face: _Weights, gap: _Curve, shares: Float[np.ndarray, "frames visemes"]) -> _Weights:
+def _blended(shares: _Visemes) -> _Weights:
     pulls = gaussian_filter1d(shares * [v.dominance for v in _VISEMES], _SHAPE_FRAMES, axis=0)
     targets = np.array([poses.read_pose(viseme.pose, "viseme") for viseme in _VISEMES])
-    face = face + pulls @ targets / (pulls.sum(axis=1, keepdims=True) + _REST_DOMINANCE)
+    return pulls @ targets / (pulls.sum(axis=1, keepdims=True) + _REST_DOMINANCE)
 
-    holds = smoothstep(gaussian_filter1d(shares, _HOLD_FRAMES, axis=0) / 0.55)
+
+def _holds(shares: _Visemes) -> _Visemes:
+    return smoothstep(gaussian_filter1d(shares, _HOLD_FRAMES, axis=0) / 0.55)
+
+
+def _allowed(gap: _Curve, holds: _Visemes) -> _Curve:
     for viseme, hold in zip(_VISEMES, holds.T, strict=True):
         gap = gap + hold * (np.clip(gap, *viseme.gap_mm) - gap)
+    return gap
+
+
+def _shaped(face: _Weights, gap: _Curve, shares: _Visemes) -> _Weights:
+    holds = _holds(shares)
+    face, gap = face + _blended(shares), _allowed(gap, holds)
+    for viseme, hold in zip(_VISEMES, holds.T, strict=True):
         if viseme.contact:
             face += hold[:, None] * (poses.read_pose(viseme.contact, "viseme") - _REPLACED * face)
     # Lips take a moment to part, and smoothing alone would keep them from meeting.

@@ -55,6 +55,6 @@ class Animation(Frames):
         staging = Staging(avatar, mapping, size, background, maps_curves=map_curves)
         source = self.sound.source
         inputs = [source] if isinstance(source, Path) else []
-        formats.check(Path(path), staging, self.weights is not None, inputs)
+        formats.check(Path(path), staging, self.weights is not None, inputs, bool(self.words))
         formats.warn_of_unused([Path(path)], staging)
         formats.save(self, Path(path), staging)

@@ -1,8 +1,9 @@
 """Speech and a timeline to an animation."""
 
+import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,8 @@ from jaxtyping import Float
 from emoanim import assets, files
 from emoanim.audio import channels, decode
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from emoanim.errors import InputError
+from emoanim.audio.phones import Phone
+from emoanim.errors import InputError, TranscriptError
 from emoanim.face import gestures, shapes
 from emoanim.face.poses import read_pose
 from emoanim.inference import auto
@@ -22,6 +24,7 @@ from emoanim.inference.performance import Chunk, Direction, Performance
 from emoanim.inference.repertoire import PoseFiles, repertoire_of
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
+from emoanim.inference.transcript import Aligned, align_script, read_transcript
 from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.inference.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
@@ -79,6 +82,7 @@ class Animator:
         rest: Rest = None,
         track: int | str | None = None,
         channel: int | str | None = None,
+        transcript: files.PathLike | None = None,
     ) -> Animation:
         """Animates a face that says `audio` and feels `emotions`.
 
@@ -94,15 +98,24 @@ class Animator:
                 model whose `output` is "offsets".
             track: Which of a file's audio tracks to hear, from 1, in place of its default one.
             channel: "left", "right" or a number from 1, to hear in place of the channels' mean.
+            transcript: The English words that are said, or a text file or subtitles of them. Tags,
+                as in "[angry] Get out!", take their words' times. It needs the `transcript` extra.
 
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
         """
         direction = self._direction(fps, seed, style, rest)
         spans_over = self._open(emotions)
+        script = None if transcript is None else read_transcript(transcript, self._vocabulary)
+        if script and script.has_emotions and emotions is not None:
+            raise TranscriptError(
+                "the transcript has emotions in brackets, so it takes no timeline besides"
+            )
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
-        return self._animate(audio, spans_over(audio), direction)
+        spans, aligned = spans_over(audio), align_script(script, audio) if script else Aligned()
+        animation = self._animate(audio, aligned.spans + spans, direction, aligned.sure_phones)
+        return dataclasses.replace(animation, words=aligned.words, phones=aligned.phones)
 
     def say(
         self,
@@ -190,8 +203,16 @@ class Animator:
         rate = parse_frame_rate(fps)
         return Direction(rate, seed, style, self._rest_weights(rest), self._repertoire)
 
-    def _animate(self, sound: decode.Sound, spans: list[Span], direction: Direction) -> Animation:
-        performance = self._perform(direction, spans, float(sound.seconds), _FILE_STEP_FRAMES)
+    def _animate(
+        self,
+        sound: decode.Sound,
+        spans: list[Span],
+        direction: Direction,
+        phones: Sequence[Phone] = (),
+    ) -> Animation:
+        performance = self._perform(
+            direction, spans, float(sound.seconds), _FILE_STEP_FRAMES, phones
+        )
         size, chunks = 4 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
         with decode.seconds_bar("animating", float(sound.seconds)) as bar:
             for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
@@ -204,11 +225,16 @@ class Animator:
         return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, *timeline)
 
     def _perform(
-        self, direction: Direction, spans: list[Span], seconds: float, step_frames: int
+        self,
+        direction: Direction,
+        spans: list[Span],
+        seconds: float,
+        step_frames: int,
+        phones: Sequence[Phone] = (),
     ) -> Performance:
         start = functools.partial(self._predictor.start, step_frames=step_frames)
         felt, cues = self._parted(spans)
-        return Performance(self._model, start, direction, felt, seconds, cues)
+        return Performance(self._model, start, direction, felt, seconds, cues, phones)
 
     def _parted(self, spans: list[Span]) -> tuple[list[Span], list[Span]]:
         """The spans of emotions, and those of cues."""
@@ -226,8 +252,11 @@ class Animator:
 
     @functools.cached_property
     def _live(self) -> "Animator":
-        live = self._model.live
-        return self if live is self._model else Animator(live)
+        if (model := self._model.live) is self._model:
+            return self
+        live = Animator(model)
+        live._repertoire, live._vocabulary = self._repertoire, self._vocabulary
+        return live
 
     @functools.cached_property
     def _predictor(self) -> Any:
@@ -268,6 +297,7 @@ def animate(
     poses: PoseFiles = None,
     track: int | str | None = None,
     channel: int | str | None = None,
+    transcript: files.PathLike | None = None,
 ) -> Animation:
     """Short for `load(model).animate(...)`. See `Animator.animate`."""
     return load(model, poses=poses).animate(
@@ -280,6 +310,7 @@ def animate(
         rest=rest,
         track=track,
         channel=channel,
+        transcript=transcript,
     )
 
 

@@ -13,8 +13,9 @@ from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.errors import InputError, InputWarning
 from emoanim.export.formats import FORMATS
 from emoanim.face.poses import load_poses
+from emoanim.inference.transcript import SUFFIXES
 from emoanim.timeline.cues import has_tags
-from emoanim.timeline.reading import READERS
+from emoanim.timeline.reading import READERS, Typed
 from emoanim.timeline.transcripts import is_transcript
 from emoanim.timeline.vocabulary import Vocabulary
 
@@ -24,6 +25,7 @@ _COLUMNS = {
     **dict.fromkeys(("emotions", "emotion", "timeline"), "emotions"),
     **dict.fromkeys(("output", "out", "name"), "output"),
     "seed": "seed",
+    "transcript": "transcript",
     # A plain "track" or "channel" often means an album's or a broadcaster's.
     "audiotrack": "audio_track",
     "audiochannel": "audio_channel",
@@ -40,14 +42,16 @@ class Job:
     fault: str = ""
     is_named: bool = False  # By the user, and not after its sound.
     is_tagged: bool = False  # Its text has emotions in brackets.
-    transcripts: tuple[Path, ...] = ()  # Files beside its sound that hold only the words.
+    transcript: Path | str | None = None
     track: str = ""
     channel: str = ""
     seed: str = ""
 
     @property
     def files(self) -> list[Path]:
-        return [part for part in (self.audio, self.timeline) if isinstance(part, Path)]
+        return [
+            part for part in (self.audio, self.timeline, self.transcript) if isinstance(part, Path)
+        ]
 
     @property
     def has_emotions(self) -> bool:
@@ -95,15 +99,14 @@ def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[Job]:
     jobs = []
     for sound in (path for path in paths if path.suffix.lower() in SOUND_SUFFIXES):
         found = timelines.get(sound.stem, [])
-        transcripts = tuple(
-            p for p in found if p.stem == sound.stem and is_transcript(p, vocabulary)
-        )
+        transcripts = [p for p in found if p.stem == sound.stem and is_transcript(p, vocabulary)]
         beside = [path for path in found if path not in transcripts]
         fault = "it has more than one timeline beside it" if beside[1:] else ""
         timeline = next(iter(beside), None)
-        jobs.append(
-            Job(sound.name, sound.stem, sound, "", timeline, fault, transcripts=transcripts)
-        )
+        # The tables of speech recognisers aren't read. Plain text comes before subtitles.
+        readable = (p for end in SUFFIXES for p in transcripts if p.suffix.lower() == end)
+        words = next(readable, None)
+        jobs.append(Job(sound.name, sound.stem, sound, "", timeline, fault, transcript=words))
     return jobs
 
 
@@ -133,9 +136,16 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
                 timeline,
                 is_named=is_named,
                 is_tagged=is_tagged,
+                transcript=_transcript(cells.get("transcript", ""), path.parent) if audio else None,
                 track=cells.get("audio_track", ""),
                 channel=cells.get("audio_channel", ""),
                 seed=cells.get("seed", ""),
             )
         )
     return jobs
+
+
+def _transcript(cell: str, folder: Path) -> Path | str | None:
+    if cell.lower().endswith(SUFFIXES):
+        return folder / cell.replace("\\", "/")
+    return Typed(cell) if cell else None

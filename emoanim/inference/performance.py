@@ -12,12 +12,14 @@ from jaxtyping import Float
 from emoanim import curves
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
+from emoanim.audio.phones import Phone
 from emoanim.face import eyes, gestures, landmarks, mouth
 from emoanim.face.acting import Actor, GeneratedActor, SteadyActor
 from emoanim.face.blending import Overlay
 from emoanim.face.life import Life
 from emoanim.face.motion import COLUMNS, Motion
 from emoanim.face.prosody import ProsodyTracker
+from emoanim.face.visemes import Sharpener
 from emoanim.inference.repertoire import Repertoire
 from emoanim.inference.runs import Run
 from emoanim.inference.style import Style
@@ -71,6 +73,7 @@ class Performance:
         spans: Sequence[Span],
         seconds: float,
         cues: Sequence[Span] = (),
+        phones: Sequence[Phone] = (),
     ) -> None:
         self.spans, self.cues = spans, cues
         self.has_head = bool(direction.style.head) or gestures.moves_head(cues)
@@ -81,6 +84,10 @@ class Performance:
         self._prosody, self._actor = ProsodyTracker(), _actor(model, direction)
         self._life = Life(repertoire.manners, direction.seed, style.brows)
         self._overlay = Overlay() if repertoire.is_laid_over.any() else None
+        self._sharpener = None
+        if phones:
+            clock = np.arange((phones[-1][2] + 0.5) * FRAME_RATE) / FRAME_RATE
+            self._sharpener = Sharpener(phones, clock, min(style.lips, 1))
         self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
         self._inner_count = self._count = 0
         self._last_inner: np.ndarray | None = None
@@ -155,6 +162,8 @@ class Performance:
         self._unused = self._unused[length:]
         times = (self._inner_count + np.arange(len(outputs))) / FRAME_RATE
         weights = np.clip(outputs + self._direction.rest, 0, 1)
+        if self._sharpener:
+            weights = self._sharpener(weights, self._inner_count)
         prosody = self._prosody(mouth.lip_gap(weights), amplitude, times)
         strengths, repertoire = self._strengths_at(times), self._direction.repertoire
         if self._overlay:

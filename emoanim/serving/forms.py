@@ -53,6 +53,9 @@ class AnimateForm(_Options):
     track: str | None = Field(None, description="Which of its audio tracks to hear, from 1")
     channel: str | None = Field(None, description="`left`, `right` or a number from 1")
     text: str | None = Field(None, description="To speak in place of audio: `[happy] We won!`")
+    transcript: str | UploadFile | None = Field(
+        None, description="What the audio says in English, with any tags, or a file that holds that"
+    )
     emotions: str | UploadFile | None = Field(
         None, description="A timeline such as `0-1 happy, 1-3 sad:0.5`, or a file that holds one"
     )

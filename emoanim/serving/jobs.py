@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError, LimitError
 from emoanim.export import formats
 from emoanim.export.staging import SIZE, Staging
+from emoanim.inference import transcript
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
 from emoanim.serving import notes
@@ -37,6 +38,8 @@ class Job:
         self.notes: list[str] = []
         if (form.audio is None) == (form.text is None):
             raise InputError("send a form with either the file 'audio' or the field 'text'")
+        if form.text is not None and form.transcript is not None:
+            raise InputError("a transcript is for a recording, so 'text' takes none")
         if len(form.text or "") > settings.limits.characters:
             raise LimitError(
                 f"the text is longer than the limit of {settings.limits.characters} characters"
@@ -47,7 +50,7 @@ class Job:
         chosen = formats.FORMATS[self.ending]
         if chosen.shows_avatar or chosen.extra or self._form.avatar or self._form.mapping:
             return "slow"
-        return "quick" if self._form.text is None else "speech"
+        return "quick" if self._form.text is None and self._form.transcript is None else "speech"
 
     @property
     def warnings(self) -> list[str]:
@@ -57,13 +60,15 @@ class Job:
     def animation(self) -> Animation:
         form, animator, seconds = self._form, self._animator, self._settings.limits.seconds
         with hidden(self._folder), notes.collected(self.notes):
+            timeline = self._text_or_file("emotions", READERS)
             if form.audio is not None:
                 path = saved(form.audio, self._folder / "audio")
                 sound = open_sound(path, max_seconds=seconds, selection=self._selection)
                 self._check_picture_count(sound.seconds)
-                return animator.animate(sound, self._timeline(), **self._arguments)
+                words = self._text_or_file("transcript", transcript.SUFFIXES)
+                return animator.animate(sound, timeline, transcript=words, **self._arguments)
             text, voice = form.text or "", self._settings.voice
-            spoken = animator.say(text, self._timeline(), voice=voice, **self._arguments)
+            spoken = animator.say(text, timeline, voice=voice, **self._arguments)
             if spoken.sound.seconds > seconds:
                 raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
             self._check_picture_count(spoken.sound.seconds)
@@ -74,7 +79,7 @@ class Job:
         with hidden(self._folder):
             character = saved_character(form.avatar, form.mapping, self._folder)
             staging = Staging(*character, form.size, form.background, check, form.map_curves)
-            formats.check(path, staging, has_weights=True, inputs=[])
+            formats.check(path, staging, True, [], has_transcript=form.transcript is not None)
             with notes.collected(self.notes):
                 formats.warn_of_unused([path], staging)
             animation = self.animation()
@@ -88,13 +93,13 @@ class Job:
                 frame.unlink()
         return path.with_suffix(".zip")
 
-    def _timeline(self) -> Typed | Path | None:
-        emotions = self._form.emotions
-        if emotions is None or isinstance(emotions, str):
-            return None if emotions is None else Typed(emotions)
-        name = (emotions.filename or "").lower()
-        suffix = next((suffix for suffix in READERS if name.endswith(suffix)), "")
-        return saved(emotions, self._folder / f"emotions{suffix}")
+    def _text_or_file(self, field: str, suffixes: Iterable[str]) -> Typed | Path | None:
+        sent = getattr(self._form, field)
+        if sent is None or isinstance(sent, str):
+            return None if sent is None else Typed(sent)
+        name = (sent.filename or "").lower()
+        suffix = next((suffix for suffix in suffixes if name.endswith(suffix)), "")
+        return saved(sent, self._folder / f"{field}{suffix}")
 
     def _check_picture_count(self, seconds: Fraction) -> None:
         view, limit = Staging(size=self._form.size).view(), self._settings.limits.render_seconds

@@ -257,7 +257,8 @@ $("save-timeline").onclick = () => download("timeline.txt");
 tick();
 await busy("Loading the example…", async () => {
   const { formats } = await json("v1/info");
-  $("format").append(...formats.map((name) => new Option(name, name, false, name === "mp4")));
+  const offered = formats.filter((name) => !/^(words|phones)\./.test(name)); // No transcript is sent.
+  $("format").append(...offered.map((name) => new Option(name, name, false, name === "mp4")));
   lane.brush = emotions[1] ? { [emotions[1]]: 1 } : {};
   const known = EXAMPLE.split(", ").filter((entry) => emotions.includes(entry.split(" ")[1]));
   await openSound({ audio: await asset("example.ogg"), emotions: known.join(", ") }, "The example");

@@ -43,6 +43,20 @@ def split_script(
     return (words + _spoken(pending)).rstrip(), tags
 
 
+def without_asides(script: str, vocabulary: Vocabulary) -> str:
+    """Drops what is in square brackets and is no tag, such as [music], which nobody says."""
+
+    def kept(match: re.Match[str]) -> str:
+        is_tag = _is_mix(match[1], vocabulary) or _near_miss(match[1], vocabulary)
+        return match[0] if is_tag else " "
+
+    return re.sub(_SQUARE, kept, script)
+
+
+def without_brackets(script: str) -> str:
+    return re.sub(_SQUARE, " ", script)
+
+
 def has_tags(script: str, vocabulary: Vocabulary) -> bool:
     """Tells whether any tag names an emotion, and not only cues."""
     tags = [(0, piece) for piece in re.findall(_SQUARE, script) if _is_mix(piece, vocabulary)]

@@ -14,7 +14,7 @@ _WORDS_JUDGED = 200
 
 
 def is_transcript(path: Path, vocabulary: Vocabulary) -> bool:
-    """Tells whether a file holds speech written down, and no emotions."""
+    """Tells whether a file holds speech written down, and is no timeline."""
     try:
         return _looks_like_speech(path, vocabulary) and not _is_timeline(path, vocabulary)
     except InputError:
@@ -27,7 +27,7 @@ def _looks_like_speech(path: Path, vocabulary: Vocabulary) -> bool:
         text = "\n".join(cue.words for cue in subtitles.read_cues(text))
         return not cues.mentions_tags(text, vocabulary) and _is_prose(text, vocabulary)
     if suffix == ".txt":
-        return _is_prose(re.sub(r"#.*", "", text), vocabulary)
+        return _is_prose(cues.without_brackets(re.sub(r"#.*", "", text)), vocabulary)
     # The tables and JSON of speech recognisers have a field called "text".
     return bool(re.search(r"\btext\b", text[:300])) and "emotion" not in text.lower()
 

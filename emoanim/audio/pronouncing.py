@@ -1,0 +1,47 @@
+"""English as it is written, to words that a dictionary knows, or else to a guess at their sound."""
+
+import re
+import unicodedata
+
+from emoanim.errors import needs_extra
+
+_NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,9})?)(st|nd|rd|th)?")
+# Longer spellings come first. A guess needs only to hold the word's place between its neighbours.
+_SPELLINGS = {
+    "tion": "SH AH N", "sion": "ZH AH N", "igh": "AY", "tch": "CH", "ch": "CH", "sh": "SH",
+    "th": "TH", "ph": "F", "wh": "W", "ng": "NG", "ck": "K", "qu": "K W", "zh": "JH", "gh": "",
+    "ee": "IY", "ea": "IY", "oo": "UW", "ou": "AW", "ow": "OW", "oa": "OW", "ai": "EY", "ay": "EY",
+    "oi": "OY", "oy": "OY", "au": "AO", "aw": "AO", "er": "ER", "ir": "ER", "ur": "ER", "a": "AA",
+    "e": "EH", "i": "IH", "o": "OW", "u": "UW", "y": "IY", "c": "K", "h": "HH", "j": "JH", "q": "K",
+    "x": "K S", **{letter: letter.upper() for letter in "bdfgklmnprstvwz"},
+}  # fmt: skip
+_SPELLING = re.compile("|".join(_SPELLINGS))
+
+
+def written_words(text: str) -> list[re.Match[str]]:
+    return list(re.finditer(r"\d+(?:[.,]\d+)*[^\W_]*|[^\W_]+(?:['\u2019][^\W_]+)*", text))
+
+
+def said(word: str) -> list[str]:
+    """In lower case and without accents. A number is spelt out, and so may be several words."""
+    letters = unicodedata.normalize("NFKD", word.casefold().replace("\u2019", "'").replace(",", ""))
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return re.findall(r"\w+(?:'\w+)*", _NUMBER.sub(_spelt, plain))
+
+
+def guessed(word: str) -> str:
+    """Phones in ARPAbet, from the commonest sound of each spelling."""
+    tidy = re.sub(r"([^aeiou])\1", r"\1", re.sub(r"c(?=[eiy])", "s", word))
+    tidy = re.sub(r"(?<=[aeiou][^aeiou])e$", "", tidy)
+    return " ".join(" ".join(map(_SPELLINGS.__getitem__, _SPELLING.findall(tidy))).split()) or "AH"
+
+
+def _spelt(number: re.Match[str]) -> str:
+    with needs_extra("transcript"):
+        import inflect
+
+    digits, engine = number[1], inflect.engine()
+    # Four digits are most often a year, as in "nineteen eighty-four".
+    is_year = not number[2] and re.fullmatch(r"(1[1-9]|20)[1-9]\d", digits)
+    words = engine.number_to_words(digits, group=2 if is_year else 0, andword="")  # type: ignore[arg-type]
+    return f" {engine.ordinal(words) if number[2] else words} "  # type: ignore[arg-type]
