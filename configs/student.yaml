@@ -1,7 +1,7 @@
 # The default model, which needs no download. It learns from a data set that `emoanim label` made.
 #   emoanim train student --data LABELLED --workdir DIR "data.noise=[NOISE]"
 # docs/model-card.md has the whole recipe and its result.
-steps: 20000
+steps: 11000
 batch_size: 16
 model: {features: levelled, width: 128, bottleneck: 64, layers: 7, speech_layers: 6, long_layers: 3,
         speech_attention: false, heads: 4, lookahead_frames: 5, context_frames: 10, mixing_frames: 4,

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -77,7 +78,8 @@ def test_what_the_probe_reads_does_not_depend_on_the_gain(probe_file):
 def test_labels_have_their_phones_on_time_and_make_each_sound(labelled):
     (record,), (other,) = (Dataset(labelled).split(name) for name in ("train", "validation"))
     assert (record.path, record.speaker, other.speaker) == ("a.ogg", "ann", "bo")
-    assert " ".join(phone for phone, _, _ in record.phones if phone != "sil").startswith("ɡ ʊ d m")
+    # The dictionary says "good" in two ways.
+    assert re.match("ɡ[ʊɪ]dm", "".join(phone for phone, _, _ in record.phones if phone != "sil"))
     heard = Hints.of(record.hints).phones.argmax(axis=1)
     said = class_shares(record.phones, record.times).argmax(axis=1)
     assert np.argmax([(heard == np.roll(said, shift)).mean() for shift in range(-3, 4)]) == 3

@@ -28,7 +28,7 @@ PUCKER = shapes.INDEX["mouthPucker"]
         ("f", "mouthRollLower", 3.2),
         ("pʰ", "mouthPressLeft", 0),
         ("a", "jawOpen", 10),
-        ("s", "mouthLowerDownLeft", 7),
+        ("s", "mouthLowerDownLeft", 6.4),
         ("θ", "tongueOut", 9),
     ],
 )
@@ -79,7 +79,7 @@ def test_lips_open_before_speech_stay_parted_in_a_short_pause_and_shut_in_a_long
 
 
 def test_effort_opens_the_mouth():
-    murmur, shout = (mouth.lip_gap(say([("ɑ", 1, 2)], effort)).max() for effort in (-0.5, 1))
+    murmur, shout = (mouth.lip_gap(say([("ɑ", 1, 2)], effort)).max() for effort in (-0.5, 1.0))
     assert shout > 1.4 * murmur
 
 

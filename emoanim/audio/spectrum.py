@@ -35,11 +35,11 @@ def log_mel(
 
 
 def centred_mel_power(
-    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
+    samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"], padding: str = "constant"
 ) -> Float[Any, "*batch hops 80"]:
     xp = samples.__array_namespace__()
     margins = (_WINDOW // 2, OVERLAP - _WINDOW // 2)
-    return mel_power(xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins]), filters)
+    return mel_power(xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [margins], padding), filters)
 
 
 def compressed(power: Float[Any, "*rows 80"], floor: float) -> Float[Any, "*rows 80"]:

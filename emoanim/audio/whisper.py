@@ -7,7 +7,7 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,7 @@ _PREFIX = "model.encoder."
 _DYNAMIC_RANGE = 1e-8
 
 
+@runtime_checkable
 class Encoder(Protocol):
     """A pretrained network that gives one vector every 20 ms. A model only names it."""
 
@@ -85,7 +86,7 @@ def log_mel(
     samples: Float[Array, "batch samples"], filters: Float[Array, "201 80"]
 ) -> Float[Array, "batch hops 80"]:
     """Computes Whisper's own input, which is floored 80 dB under each window's loudest bin."""
-    power = spectrum.centred_mel_power(samples, filters)
+    power = spectrum.centred_mel_power(samples, filters, "reflect")
     floor = _DYNAMIC_RANGE * power.max(axis=(1, 2), keepdims=True)
     return spectrum.compressed(jnp.maximum(power, floor), spectrum.DEEPEST_FLOOR)
 
