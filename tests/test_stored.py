@@ -13,9 +13,13 @@ from emoanim.model import store
 from emoanim.training import workdir
 from tests.conftest import ROOT
 
-pytestmark = pytest.mark.parametrize(
-    "stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda folder: folder.name
-)
+STORED = ROOT / "tests/stored"
+RECORDS = {"v1": [("neutral", 1), ("happy", 1)], "v2": [("neutral", 1.5)]}
+
+
+@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def stored(request):
+    return request.param
 
 
 def test_a_model_still_gives_its_animation(stored, tmp_path):
@@ -29,7 +33,7 @@ def test_a_model_still_gives_its_animation(stored, tmp_path):
 
 def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
     records = Dataset(str(stored / "dataset")).split("train")
-    assert [(r.known_emotion, r.seconds) for r in records] == [("neutral", 1), ("happy", 1)]
+    assert [(r.known_emotion, r.seconds) for r in records] == RECORDS[stored.name]
     run = shutil.copytree(stored / "run", tmp_path / "run")
     status, printed = cli(
         "train", stored / "config.yaml", "--data", stored / "dataset", "--workdir", run, "steps=3"
@@ -37,4 +41,16 @@ def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
     assert status == 0 and "from step 2" in printed
     # It has now recorded the poses that it began with, and goes on with those.
     assert list(workdir.default_poses(str(run)).emotions) == list(emoanim.load(run).emotions[1:])
-    assert store.read_model(run).info.acting is None
+    assert store.read_model(run).info.acting == store.read_model(stored / "model").info.acting
+
+
+def test_a_run_that_began_from_an_earlier_default_still_resumes(cli, tmp_path):
+    stored, settings = STORED / "v1", ["init=default", "steps=3"]
+    run = shutil.copytree(stored / "run", tmp_path / "run")
+    info = json.loads((run / "run.json").read_text())
+    info["config"]["init"] = "default"
+    (run / "run.json").write_text(json.dumps(info))
+    status, printed = cli(
+        "train", stored / "config.yaml", "--data", stored / "dataset", "--workdir", run, *settings
+    )
+    assert status == 0 and "from step 2" in printed
