@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test test-slow lint readers tutorial
+.PHONY: demo test test-slow test-blender lint readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -15,6 +15,15 @@ test: $(VENV)/.dev
 # These download whisper-small, which is 1 GB.
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
+
+# Blender's module needs NumPy 1, so it has an environment of its own. It is 1 GB.
+BLENDER_PYTHON ?= $(abspath $(VENV))/blender/bin/python
+test-blender: $(VENV)/.dev $(BLENDER_PYTHON)
+	BLENDER_PYTHON=$(BLENDER_PYTHON) $(BIN)/pytest -m blender
+
+$(abspath $(VENV))/blender/bin/python: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(VENV)/blender
+	$(BIN)/uv pip install --quiet --native-tls --python $@ bpy==5.0.1 || { rm $@; false; }
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -51,7 +51,7 @@ def changed(plain, *path_and_value):
         ("A aa viseme_aa Fcl_MTH_A vrc.v_aa blendShape1.vrc_v_aa", "aa"),
         ("Joy Fcl_ALL_Joy happy", "happy"),
         ("Blink_L blinkLeft", "blinkLeft"),
-        ("Fcl_MTH_Joy HideBlush viseme_PP #3", ""),
+        ("Fcl_MTH_Joy HideBlush viseme_sil #3", ""),
     ],
 )
 def test_names_are_read_in_any_common_spelling(spellings, controls):
@@ -150,9 +150,10 @@ def test_the_camera_finds_a_face_wherever_it_stands_and_masks_cut_holes(tmp_path
     [
         ("ict.glb", 52),
         ("rpm_brunette-t.glb", 52),
+        ("vroid_arkit.glb", 39),
         ("vrm0_godette.vrm", 13),
         ("vrm1_godette_derived.vrm", 13),
-        ("vrm0_cool_loops.vrm", 6),
+        ("vrm0_cool_loops.vrm", 15),
     ],
 )
 def test_real_avatars_talk_and_blink_in_the_middle_of_the_picture(shared, name, count):
@@ -171,17 +172,10 @@ def test_real_avatars_talk_and_blink_in_the_middle_of_the_picture(shared, name, 
     np.testing.assert_allclose([jaw[1], lids[1]], 0.5, atol=0.06)
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("vroid_arkit.glb", "gltf-transform/cli copy"),
-        ("vrm0_no_morphs_cryptovoxels.vrm", "no morph"),
-    ],
-)
-def test_real_avatars_that_cannot_be_used_say_why(shared, cli, name, cause):
-    status, printed = cli("inspect", shared / "heads" / name)
+def test_a_real_avatar_that_cannot_be_used_says_why(shared, cli):
+    status, printed = cli("inspect", shared / "heads/vrm0_no_morphs_cryptovoxels.vrm")
     assert status == 2
-    assert cause in printed
+    assert "no morph" in printed
 
 
 def test_inspect_tells_what_an_avatar_a_model_and_a_data_set_hold(cli, tmp_path, dataset):

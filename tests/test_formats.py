@@ -5,6 +5,7 @@ import dataclasses
 import json
 import os
 import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -104,6 +105,14 @@ def test_a_real_avatar_gains_an_animation_and_keeps_all_else(three, shared, tmp_
         assert key == "buffers" or kept == value
 
 
+def test_a_compressed_avatar_becomes_a_plain_one(three, shared, tmp_path):
+    avatar = shared / "heads/vroid_arkit.glb"
+    ANIMATION.save(tmp_path / "a.glb", avatar=avatar)
+    errors, points = three(tmp_path / "a.glb")
+    assert errors == []
+    assert_among(posed(avatar), points)
+
+
 @pytest.mark.parametrize("name", ["vrm0_godette.vrm", "vrm1_godette_derived.vrm"])
 def test_three_vrm_plays_a_vrm_animation_as_we_draw_it(three, shared, tmp_path, name):
     avatar = shared / "heads" / name
@@ -122,6 +131,26 @@ def test_usd_poses_the_head_as_we_do(tmp_path, suffix):
     assert UsdSkel.BakeSkinning(stage.Traverse())
     (mesh,) = (UsdGeom.Mesh(prim) for prim in stage.Traverse() if prim.IsA(UsdGeom.Mesh))
     assert_among(posed(avatar), np.array(mesh.GetPointsAttr().Get(FRAME)))
+
+
+def test_ufbx_poses_the_head_as_we_do(tmp_path):
+    ANIMATION.save(tmp_path / "a.fbx")
+    command = (
+        sys.executable,
+        ROOT / "tests/readers/read_fbx.py",
+        tmp_path / "a.fbx",
+        str(FRAME / 10),
+    )
+    fps, points = json.loads(subprocess.check_output(command))
+    assert fps == 10
+    assert_among(posed(None), np.array(points))
+
+
+def test_visemes_have_a_named_column_each(tmp_path):
+    ANIMATION.save(tmp_path / "a.visemes.csv")
+    table = np.genfromtxt(tmp_path / "a.visemes.csv", delimiter=",", names=True)
+    assert len(table.dtype.names) == 16 and table["time"][FRAME] == 0.6
+    assert (table["viseme_sil"][0], table["viseme_aa"][-1]) == (1, 1)
 
 
 def test_live_link_has_the_header_and_the_eyes_of_a_real_take(shared, tmp_path):

@@ -14,11 +14,11 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from emoanim.face import shapes
-from tests import avatars
 from tests.conftest import ROOT, free_port, wait_until
 from tests.servers import serving
 from tests.test_animate import SPEECH
 from tests.test_audio import write_wav
+from tests.test_rigs import with_meshopt
 
 TOKEN = "a-token-of-some-length"
 EXAMPLE = "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.9 sad"
@@ -177,10 +177,11 @@ def test_faults_are_shown_as_text_and_lose_nothing(page):
 
 
 def test_an_avatar_and_typed_text_replace_the_defaults(page):
-    before, gltf = face(page), json.dumps(avatars.document()).encode()
+    before, gltf = face(page), json.dumps(with_meshopt()).encode()
     file = {"name": "<b>me.gltf", "mimeType": "model/gltf+json", "buffer": gltf}
     page.set_input_files("#avatar-file", file)
     expect(page.locator("#avatar-name")).to_have_text("<b>me.gltf")
+    expect(page.locator("#error")).to_contain_text("no shapes for emotions")
     assert np.abs(face(page) - before).mean() > 5
     page.fill("#text", "[sad] Oh no. [happy] Oh yes!")
     page.click("#speak")

@@ -22,7 +22,7 @@ _DENTING_SHAPES = ("mouthSmile", "cheekSquint")
 
 def load(mapping: Source = None) -> Avatar:
     adaptation = read_mapping(mapping)
-    adaptation = dataclasses.replace(adaptation, gains=_GAINS | adaptation.gains)
+    adaptation = dataclasses.replace(adaptation, gains=_GAINS | adaptation.gains, is_to_fit=False)
     avatar = read_avatar(assets.HEAD, adaptation, is_in_place=True)
     touch_ups = {"skin": _without_cheek_dents, "brows": _thickened, "lashes": _thickened}
     meshes = tuple(

@@ -18,16 +18,36 @@ def _empty(kind: type) -> Any:
     return msgspec.field(default_factory=kind)
 
 
+class _Fallback(_Part, frozen=True):
+    fallback: bool = False
+
+
 class Buffer(_Part, frozen=True):
     byte_length: Index
     uri: str | None = None
+    extensions: dict[str, _Fallback] = _empty(dict)
 
 
-class BufferView(_Part, frozen=True):
+class Region(_Part, frozen=True):
     buffer: Index
     byte_length: Index
     byte_offset: Index = 0
     byte_stride: Index = 0
+
+
+class Meshopt(Region, frozen=True):
+    count: Index = 0
+    mode: Literal["ATTRIBUTES", "TRIANGLES", "INDICES"] = "ATTRIBUTES"
+    filter: Literal["NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL", "COLOR"] = "NONE"
+
+
+class _ViewExtensions(_Part, frozen=True):
+    ext: Meshopt | None = msgspec.field(default=None, name="EXT_meshopt_compression")
+    khr: Meshopt | None = msgspec.field(default=None, name="KHR_meshopt_compression")
+
+
+class BufferView(Region, frozen=True):
+    extensions: _ViewExtensions = _ViewExtensions()
 
 
 class Stretch(_Part, frozen=True):
@@ -65,6 +85,7 @@ class _Source(_Part, frozen=True):
 
 class _TextureExtensions(_Part, frozen=True):
     webp: _Source = msgspec.field(default=_Source(), name="EXT_texture_webp")
+    ktx2: _Source = msgspec.field(default=_Source(), name="KHR_texture_basisu")
 
 
 class Texture(_Source, frozen=True):
@@ -104,12 +125,22 @@ class Material(_Part, frozen=True):
     extensions: dict[str, Any] = _empty(dict)
 
 
+class Draco(_Part, frozen=True):
+    buffer_view: Index
+    attributes: dict[str, Index]
+
+
+class _PrimitiveExtensions(_Part, frozen=True):
+    draco: Draco | None = msgspec.field(default=None, name="KHR_draco_mesh_compression")
+
+
 class Primitive(_Part, frozen=True):
     attributes: dict[str, Index]
     indices: Index | None = None
     material: Index | None = None
     mode: Index = 4
     targets: tuple[dict[str, Index], ...] = ()
+    extensions: _PrimitiveExtensions = _PrimitiveExtensions()
     extras: Any = None
 
 
@@ -151,6 +182,7 @@ class _Group0(_Part, frozen=True):
     name: str = ""
     preset_name: str = "unknown"
     binds: tuple[_Bind0, ...] = ()
+    is_binary: bool = False
 
 
 class _Master0(_Part, frozen=True):
@@ -166,7 +198,16 @@ class _Humanoid0(_Part, frozen=True):
     human_bones: tuple[_Bone, ...] = ()
 
 
+class _Range0(_Part, frozen=True):
+    y_range: Number = 10
+
+
+class _FirstPerson0(_Part, frozen=True):
+    look_at_horizontal_outer: _Range0 = _Range0()
+
+
 class _Vrm0(_Part, frozen=True):
+    first_person: _FirstPerson0 = _FirstPerson0()
     humanoid: _Humanoid0 = _Humanoid0()
     blend_shape_master: _Master0 = _Master0()
 
@@ -179,6 +220,10 @@ class _Bind1(_Part, frozen=True):
 
 class _Expression1(_Part, frozen=True):
     morph_target_binds: tuple[_Bind1, ...] = ()
+    is_binary: bool = False
+    override_mouth: str = "none"
+    override_blink: str = "none"
+    override_look_at: str = "none"
 
 
 class _Expressions1(_Part, frozen=True):
@@ -190,7 +235,16 @@ class _Humanoid1(_Part, frozen=True):
     human_bones: dict[str, _Bone] = _empty(dict)
 
 
+class _Range1(_Part, frozen=True):
+    output_scale: Number = 10
+
+
+class _LookAt1(_Part, frozen=True):
+    range_map_horizontal_outer: _Range1 = _Range1()
+
+
 class _Vrm1(_Part, frozen=True):
+    look_at: _LookAt1 = _LookAt1()
     humanoid: _Humanoid1 = _empty(_Humanoid1)
     expressions: _Expressions1 = _empty(_Expressions1)
 
@@ -219,4 +273,5 @@ class Document(_Part, frozen=True):
     scene: Index = 0
     animations: tuple[dict[str, Any], ...] = ()
     extensions: _Extensions = _Extensions()
+    extensions_used: tuple[str, ...] = ()
     extensions_required: tuple[str, ...] = ()

@@ -18,7 +18,8 @@ from jaxtyping import Float32, Num, UInt8
 from PIL import Image
 
 from emoanim import files
-from emoanim.avatar.document import Accessor, Document, Stretch
+from emoanim.avatar import compression
+from emoanim.avatar.document import Accessor, Document, Region, Stretch, Texture
 from emoanim.errors import InputError
 
 MAX_FILE_MB, MAX_JSON_MB, MAX_DECODED_MB = 256, 64, 1500
@@ -31,13 +32,7 @@ WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _LARGEST_VALUE = 1e7
 _TEXTURE_SIDE = 1024
-_COPY = "npx @gltf-transform/cli copy IN.glb OUT.glb"
-_COMPRESSIONS = {
-    "EXT_meshopt_compression": _COPY,
-    "KHR_meshopt_compression": _COPY,
-    "KHR_draco_mesh_compression": _COPY,
-    "KHR_texture_basisu": "npx @gltf-transform/cli ktxdecompress IN.glb OUT.glb",
-}
+_COMPRESSIONS = {"EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_draco_mesh_compression"}
 _T = TypeVar("_T")
 
 
@@ -48,7 +43,10 @@ def item(items: Sequence[_T], index: int, kind: str) -> _T:
 
 
 class Gltf:
-    """A .glb, .gltf or .vrm file. `plain` is its whole JSON, and `document` the typed part."""
+    """A .glb, .gltf or .vrm file. `plain` is its whole JSON, and `document` the typed part.
+
+    Compressed geometry is decoded on reading, and both then describe a file that has none.
+    """
 
     def __init__(self, path: Path) -> None:
         self.paths = [path]
@@ -65,16 +63,18 @@ class Gltf:
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"it is not a valid glTF 2, GLB or VRM file: {error}") from None
         _check_depth(self.plain)
-        for name in _COMPRESSIONS.keys() & self.document.extensions_required:
-            raise InputError(
-                f"it is compressed with {name}, which emoanim doesn't read. "
-                f"To remove that, run: {_COMPRESSIONS[name]}"
-            )
-        self.buffers = [
-            embedded if buffer.uri is None else self._fetch(buffer.uri)
-            for buffer in self.document.buffers
-        ]
+        self.buffers = []
+        for buffer in self.document.buffers:
+            if any(extension.fallback for extension in buffer.extensions.values()):
+                self.buffers.append(embedded[:0])  # It only stands for what meshopt decodes to.
+            else:
+                self.buffers.append(embedded if buffer.uri is None else self._fetch(buffer.uri))
         self.spend(sum(map(len, self.buffers)))
+        self.was_compressed = not _COMPRESSIONS.isdisjoint(
+            self.document.extensions_used + self.document.extensions_required
+        )
+        if self.was_compressed:
+            self._decompress()
         self.linked_images = {
             index: self._fetch(image.uri)
             for index, image in enumerate(self.document.images)
@@ -82,6 +82,11 @@ class Gltf:
         }
         for index in range(len(self.document.buffer_views)):
             self._view(index)
+
+    @property
+    def has_ktx2(self) -> bool:
+        """Whether a texture has only that kind of image, which isn't decoded and reads as white."""
+        return any(_is_only_ktx2(texture) for texture in self.document.textures)
 
     def spend(self, size: int) -> None:
         """Books memory, in bytes. A small file can refer to one array a million times."""
@@ -109,6 +114,8 @@ class Gltf:
     def texture(self, index: int) -> UInt8[np.ndarray, "height width 4"]:
         """sRGB with straight alpha, and no larger than a portrait can show."""
         texture = item(self.document.textures, index, "texture")
+        if _is_only_ktx2(texture):
+            return np.full((1, 1, 4), 255, np.uint8)
         source = texture.extensions.webp.source if texture.source is None else texture.source
         if source is None:
             raise InputError(f"texture {index} has no PNG, JPEG or WebP image")
@@ -129,6 +136,65 @@ class Gltf:
             reason = "it is no PNG, JPEG or WebP" if "BytesIO" in str(error) else error
             raise InputError(f"can't read image {source}: {reason}") from None
         return np.stack([np.asarray(band) for band in bands], axis=-1)
+
+    def _decompress(self) -> None:
+        for decode in self._decode_meshopt, self._decode_draco:
+            decode()
+            self.document = msgspec.convert(self.plain, Document, strict=False)
+        for key in "extensionsUsed", "extensionsRequired":
+            if kept := [name for name in self.plain.pop(key, []) if name not in _COMPRESSIONS]:
+                self.plain[key] = kept
+
+    def _decode_meshopt(self) -> None:
+        views = zip(self.document.buffer_views, self.plain.get("bufferViews", []), strict=True)
+        for view, plain in views:
+            if stated := view.extensions.khr or view.extensions.ext:
+                self.spend(2 * stated.count * stated.byte_stride)
+                data = compression.decode_meshopt(self._region(stated, "meshopt's data"), stated)
+                plain |= self._added(data)
+                _drop_compression(plain)
+
+    def _decode_draco(self) -> None:
+        compressed = [
+            (primitive, draco, self.plain["meshes"][number]["primitives"][place])
+            for number, mesh in enumerate(self.document.meshes)
+            for place, primitive in enumerate(mesh.primitives)
+            if (draco := primitive.extensions.draco)
+        ]
+        if not compressed:
+            return
+        streams = [self._view(draco.buffer_view) for _, draco, _ in compressed]
+        self.spend(3 * sum(map(len, streams)))
+        arrays = compression.decode_draco(streams, self._spare // 2)
+        for number, (primitive, draco, plain) in enumerate(compressed):
+            parts = [
+                (primitive.attributes.get(name), key) for name, key in draco.attributes.items()
+            ]
+            for index, key in [*parts, (primitive.indices, compression.INDICES)]:
+                if index is not None:
+                    self._fill(index, arrays.get(f"{number}/{key}"), key != compression.INDICES)
+            _drop_compression(plain)
+
+    def _fill(self, index: int, values: np.ndarray | None, is_of_vertices: bool) -> None:
+        """Gives an accessor the values that were decoded for it."""
+        accessor = item(self.document.accessors, index, "accessor")
+        if values is None or values.shape != (accessor.count, WIDTHS.get(accessor.type)):
+            raise InputError(f"its Draco data doesn't match accessor {index}")
+        self.spend(8 * values.size)
+        with np.errstate(invalid="ignore"):
+            rows = values.astype(_COMPONENT_TYPES[accessor.component_type]).view(np.uint8)
+        if is_of_vertices:  # glTF starts each vertex at a multiple of four bytes.
+            rows = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 4)])
+        stride = {"byteStride": rows.shape[1]} if is_of_vertices else {}
+        views = self.plain["bufferViews"]
+        self.plain["accessors"][index] |= {"bufferView": len(views), "byteOffset": 0}
+        views.append(self._added(memoryview(rows.tobytes())) | stride)
+
+    def _added(self, data: memoryview) -> dict[str, int]:
+        """Makes a buffer of `data`, and returns the fields of a view of it."""
+        self.plain["buffers"].append({"byteLength": len(data)})
+        self.buffers.append(data)
+        return {"buffer": len(self.buffers) - 1, "byteOffset": 0, "byteLength": len(data)}
 
     def _read(self, path: Path) -> memoryview:
         if not path.is_file():
@@ -154,9 +220,12 @@ class Gltf:
 
     def _view(self, index: int) -> memoryview:
         view = item(self.document.buffer_views, index, "buffer view")
+        return self._region(view, f"buffer view {index}")
+
+    def _region(self, view: Region, name: str) -> memoryview:
         data = item(self.buffers, view.buffer, "buffer")[view.byte_offset :][: view.byte_length]
         if len(data) < view.byte_length:
-            raise InputError(f"buffer view {index} runs past the end of its buffer")
+            raise InputError(f"{name} runs past the end of its buffer")
         return data
 
     def _dense(
@@ -190,6 +259,16 @@ class Gltf:
                 f"an accessor is empty, or runs past buffer view {stretch.buffer_view}"
             )
         return np.ndarray((count, width), dtype, data, stretch.byte_offset, (stride, size))
+
+
+def _is_only_ktx2(texture: Texture) -> bool:
+    others = texture.source, texture.extensions.webp.source
+    return others == (None, None) and texture.extensions.ktx2.source is not None
+
+
+def _drop_compression(plain: dict[str, Any]) -> None:
+    if kept := {k: v for k, v in plain.pop("extensions").items() if k not in _COMPRESSIONS}:
+        plain["extensions"] = kept
 
 
 def _check_depth(plain: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -14,6 +14,15 @@ from emoanim.errors import InputError, suggestion
 FORMAT_VERSION = 1
 Source = files.PathLike | Mapping[str, object] | None
 _T = TypeVar("_T")
+_Millimetres = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+_Role = Literal["jaw", "leftEye", "rightEye"]
+
+
+class Lips(schema.Struct, frozen=True):
+    """The gap between an avatar's lips at rest, and what each control adds to it at weight 1."""
+
+    rest_mm: _Millimetres = 0
+    gap_mm: dict[str, _Millimetres] = msgspec.field(default_factory=dict)
 
 
 class _File(schema.Struct, frozen=True):
@@ -23,6 +32,10 @@ class _File(schema.Struct, frozen=True):
     rest: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]] | None = None
     mirror: bool = False
     head: str | None = None
+    bones: dict[_Role, str | None] | None = None
+    visemes: bool = False
+    fit: bool = True
+    lips: Lips | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +47,10 @@ class Adaptation:
     rest: dict[str, float]
     mirror: bool
     head: str | None
+    bones: dict[str, str | None]
+    prefers_visemes: bool
+    is_to_fit: bool
+    lips: Lips | None
 
 
 def read_mapping(source: Source) -> Adaptation:
@@ -51,7 +68,29 @@ def read_mapping(source: Source) -> Adaptation:
         for control, value in _by_control(file.names, place).items()
     }
     gains, rest = _by_control(file.gains, place), _by_control(file.rest, place)
-    return Adaptation(shapes, gains, rest, file.mirror, file.head)
+    bones: dict[str, str | None] = dict((file.bones or {}).items())
+    lips = file.lips and Lips(file.lips.rest_mm, _by_control(file.lips.gap_mm, place))
+    return Adaptation(
+        shapes, gains, rest, file.mirror, file.head, bones, file.visemes, file.fit, lips
+    )
+
+
+def write_mapping(adaptation: Adaptation, path: Path) -> None:
+    """Writes a mapping that gives `adaptation` as it is, with nothing left to measure."""
+    file = _File(
+        names=dict(adaptation.shapes),
+        gains=adaptation.gains,
+        rest=adaptation.rest,
+        mirror=adaptation.mirror,
+        head=adaptation.head,
+        bones=msgspec.convert(adaptation.bones, dict[_Role, str | None]),
+        visemes=adaptation.prefers_visemes,
+        fit=False,
+        lips=adaptation.lips,
+    )
+    encode = msgspec.json.encode if path.suffix.lower() == ".json" else msgspec.yaml.encode
+    with files.replacing(path) as scratch:
+        scratch.write_bytes(encode(file))
 
 
 def _by_control(values: dict[str, _T] | None, place: str) -> dict[str, _T]:

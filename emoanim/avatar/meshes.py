@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Float, Float32, Int32
@@ -39,9 +39,17 @@ class Mesh:
     morphs: dict[str, Float32[np.ndarray, "6 vertices"]]  # By control.
     share_of_turn: Float32[np.ndarray, " vertices"]
     material: Material
+    # How much each vertex follows each eye or jaw bone, by the bone's node.
+    shares: dict[int, Float32[np.ndarray, " vertices"]] = dataclasses.field(default_factory=dict)
+
+    def texels(self) -> Float32[np.ndarray, "vertices 4"]:
+        """The texture's colour and alpha at each vertex."""
+        texture = self.material.texture
+        column, row = (self.uvs % 1 * np.array(texture.shape[1::-1])[:, None] - 1e-3).astype(int)
+        return texture[row, column]
 
     def posed(
-        self, controls: Float[np.ndarray, "68"]
+        self, controls: Float[np.ndarray, "controls"]
     ) -> tuple[Float32[np.ndarray, "3 vertices"], Float32[np.ndarray, "3 vertices"]]:
         """Positions and unit normals. Axes come first, which is the layout numpy is quick on."""
         vertices = self.rest.copy()
@@ -63,9 +71,11 @@ class Mesh:
         return values
 
 
-def read_meshes(gltf: Gltf, scene: Scene, rig: Rig, head: int | None) -> Iterator[Mesh]:
+def read_meshes(
+    gltf: Gltf, scene: Scene, rig: Rig, head: int | None, bones: Sequence[int]
+) -> Iterator[Mesh]:
     """Every primitive of triangles that the scene shows, in its world."""
-    turning = set() if head is None else set(scene.under(head))
+    turning = [set() if bone is None else set(scene.under(bone)) for bone in (head, *bones)]
     material_at = functools.cache(functools.partial(_material, gltf))
     count = 0
     for node, mesh in scene.meshes.items():
@@ -75,7 +85,7 @@ def read_meshes(gltf: Gltf, scene: Scene, rig: Rig, head: int | None) -> Iterato
                 if (count := count + len(reader.triangles)) > MAX_TRIANGLES:
                     raise InputError(f"it has more triangles than the limit of {MAX_TRIANGLES}")
                 if len(reader.triangles):
-                    yield _mesh(reader, node, scene, rig, turning, material_at)
+                    yield _mesh(reader, node, scene, rig, turning, bones, material_at)
 
 
 class _Reader:
@@ -118,7 +128,8 @@ def _mesh(
     node: int,
     scene: Scene,
     rig: Rig,
-    turning: set[int],
+    turning: Sequence[set[int]],
+    bones: Sequence[int],
     material_at: Callable[[int | None], tuple[Material, document.TextureUse | None]],
 ) -> Mesh:
     attributes, triangles = reader.primitive.attributes, reader.triangles
@@ -138,7 +149,8 @@ def _mesh(
                 name = names.CONTROLS[row]
                 morphs[name] = morphs.get(name, 0) + shares[row] * deltas
 
-    matrices, share = _placement(reader, node, scene, turning)
+    matrices, following = _placement(reader, node, scene, turning)
+    following = np.broadcast_to(following, (len(turning), len(reader.used))).astype(np.float32)
     moving = matrices[:, :3, :3]
     # Normals follow the cofactors, which are the inverse transpose but for their size.
     tilting = np.cross(np.roll(moving, -1, axis=1), np.roll(moving, -2, axis=1))
@@ -160,19 +172,20 @@ def _mesh(
         uvs=_uvs(reader, use),
         triangles=np.ascontiguousarray(triangles[:, ::-1] if signs.mean() < 0 else triangles),
         morphs={name: placed(deltas) for name, deltas in morphs.items()},
-        share_of_turn=np.broadcast_to(share, len(reader.used)).astype(np.float32),
+        share_of_turn=following[0],
         material=material,
+        shares=dict(zip(bones, following[1:], strict=True)),
     )
 
 
 def _placement(
-    reader: _Reader, node: int, scene: Scene, turning: set[int]
-) -> tuple[Float[np.ndarray, "vertices 4 4"], Float[np.ndarray, " vertices"]]:
-    """Each vertex's matrix and its share of the head's turn, or one of each for them all."""
+    reader: _Reader, node: int, scene: Scene, turning: Sequence[set[int]]
+) -> tuple[Float[np.ndarray, "vertices 4 4"], Float[np.ndarray, "sets vertices"]]:
+    """Each vertex's matrix and how much it follows each set of nodes, or one for them all."""
     gltf, attributes = reader.gltf, reader.primitive.attributes
     skin_index = gltf.document.nodes[node].skin
     if skin_index is None or "JOINTS_0" not in attributes:
-        return scene.worlds[node][None], np.array([float(node in turning)])
+        return scene.worlds[node][None], np.array([[float(node in nodes)] for nodes in turning])
     skin = item(gltf.document.skins, skin_index, "skin")
     gltf.spend(1000 * (len(skin.joints) + len(reader.used)))
     joints = gltf.indices(attributes["JOINTS_0"], 4, reader.count, len(skin.joints))[reader.used]
@@ -186,9 +199,9 @@ def _placement(
         matrices = matrices @ binds.reshape(-1, 4, 4).transpose(0, 2, 1)
     weights = np.abs(reader.read(attributes, "WEIGHTS_0", 4, default=1).T) + 1e-12
     weights /= weights.sum(axis=1, keepdims=True)
-    is_turning = np.array([joint in turning for joint in skin.joints])
+    is_turning = np.array([[joint in nodes for joint in skin.joints] for nodes in turning])
     blended = np.einsum("vk,vkij->vij", weights, matrices[joints])
-    return blended, (weights * is_turning[joints]).sum(axis=1)
+    return blended, (weights * is_turning[:, joints]).sum(axis=2)
 
 
 def _uvs(reader: _Reader, use: document.TextureUse | None) -> Float32[np.ndarray, "2 vertices"]:

@@ -1,4 +1,4 @@
-"""From ARKit weights to controls, and from those to an avatar's own morph targets."""
+"""Which of an avatar's own morph targets each control moves, and the rules of its file."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -6,23 +6,27 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Float, Float32
 
+from emoanim.avatar import controls as common
 from emoanim.avatar import names
 from emoanim.avatar.document import Document, Mesh
 from emoanim.avatar.gltf import Gltf, item
 from emoanim.avatar.mapping import Adaptation
 from emoanim.avatar.scene import Scene
 from emoanim.errors import InputError, suggestion
-from emoanim.face import mouth, presets, shapes
+from emoanim.face import oculus, presets, shapes
 
-_LID_SHAPES = ("Squint", "LookDown", "LookUp", "Wide")
 # Presets stand in only where the avatar lacks the finer shapes that start with these.
 _STAND_INS = {
-    presets.VOWELS: ("jawOpen",),
+    presets.VOWELS + oculus.CONSONANTS: ("jawOpen",),
     presets.MOODS: ("mouthSmile", "brow"),
     ("blink",): ("eyeBlink",),
     ("blinkLeft", "blinkRight"): ("eyeBlink", "blink"),
     presets.LOOKS: ("eyeLook",),
 }
+_SPOKEN = {name for name in shapes.NAMES if name.startswith(("jaw", "mouth", "tongue"))}
+_SPOKEN -= {name for name, is_kept in zip(shapes.NAMES, shapes.EXPRESSIVE, strict=True) if is_kept}
+IS_MOOD = np.isin(names.CONTROLS, presets.MOODS)
+_Binds = list[tuple[int, int, float]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,13 +37,25 @@ class Shape:
     binds: tuple[tuple[int, int, float], ...]  # Node, target and weight.
     is_expression: bool = False
     controls: tuple[str, ...] = ()  # It follows their mean.
+    is_binary: bool = False
+    # The controls that give way to it, and whether they stop at once (block) or fade (blend).
+    overrides: tuple[tuple[tuple[str, ...], bool], ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Override:
+    """The controls `yielding` give way to the controls `by`. Both are rows of `names.CONTROLS`."""
+
+    yielding: list[int]
+    by: list[int]
+    blocking: list[int]  # Those of `by` that count in full as soon as they are above 0.
 
 
 class Rig:
     """`shapes` are all that the avatar has, and `driven` those that move."""
 
     def __init__(self, gltf: Gltf, scene: Scene, adaptation: Adaptation) -> None:
-        self._adaptation, self.gains = adaptation, _gains(adaptation)
+        self.adaptation = adaptation
         counts = {node: len(mesh.primitives[0].targets) for node, mesh in scene.meshes.items()}
         for node, mesh in scene.meshes.items():
             gltf.spend(len(mesh.primitives) * (10_000 + 5000 * counts[node]))
@@ -58,42 +74,67 @@ class Rig:
             for node, target, weight in shape.binds:
                 rows = [names.INDEX[control] for control in shape.controls]
                 self.matrices[node][rows, target] += np.clip(weight, -9, 9) / len(rows)
+        self.binary = [names.INDEX[c] for s in self.driven if s.is_binary for c in s.controls]
+        self.overrides = list(_overrides(self.driven))
+        # What each control adds to the targets that several of them share.
+        matrix = np.hstack([np.zeros((len(names.CONTROLS), 0)), *self.matrices.values()]).clip(0)
+        self.shared = np.unique(matrix[:, matrix.sum(axis=0) > matrix.max(axis=0).clip(1)], axis=1)
 
     @property
     def used(self) -> set[str]:
         return {control for shape in self.driven for control in shape.controls}
 
-    def controls(self, weights: Float[np.ndarray, "frames 52"]) -> Float32[np.ndarray, "frames 68"]:
-        return to_controls(weights, self._adaptation)
+    @property
+    def room(self) -> Float[np.ndarray, " shared"]:
+        """How far each shared target may go: to 1, or as far as one control alone takes it."""
+        return (common.gains(self.adaptation)[:, None] * self.shared).max(axis=0).clip(1)
+
+    def controls(
+        self, weights: Float[np.ndarray, "frames 52"], is_for_player: bool = False
+    ) -> Float32[np.ndarray, "frames controls"]:
+        """The value of each of `names.CONTROLS`. studio/rig.js does the same in the browser.
+
+        A VRM player applies `isBinary` and the overrides itself, so they are left out for one.
+        """
+        binary, overrides = ([], []) if is_for_player else (self.binary, self.overrides)
+        controls = common.from_weights(weights, self.adaptation)
+        controls[:, binary] = controls[:, binary] > 0.5
+        for override in overrides:
+            taken = controls[:, override.by].sum(axis=1, keepdims=True)
+            taken += (controls[:, override.blocking] > 0).any(axis=1, keepdims=True)
+            controls[:, override.yielding] *= np.clip(1 - taken, 0, 1)
+        room = self.room  # Moods take theirs first, since a mood that gave way would flicker.
+        for rows in (IS_MOOD, ~IS_MOOD) if self.shared.size else ():
+            binds = self.shared[rows]
+            fits = np.clip(room / np.maximum(controls[:, rows] @ binds, 1e-9), 0, 1)
+            for row, bind in zip(np.flatnonzero(rows), binds, strict=True):
+                controls[:, row] *= fits[:, bind > 0].min(axis=1, initial=1)
+            room = room - controls[:, rows] @ binds
+        controls[:, binary] = controls[:, binary] > 0.5
+        return controls
 
     def head(self, angles: Float[np.ndarray, "*frames 3"]) -> Float[np.ndarray, "*frames 3"]:
-        return to_head(angles, self._adaptation)
+        return common.head(angles, self.adaptation)
 
 
-def to_head(
-    angles: Float[np.ndarray, "*frames 3"], adaptation: Adaptation
-) -> Float[np.ndarray, "*frames 3"]:
-    return angles * [-1, 1, -1] if adaptation.mirror else angles
+def _overrides(driven: Sequence[Shape]) -> Iterator[Override]:
+    def rows(controls: Sequence[str]) -> list[int]:
+        return [names.INDEX[control] for control in controls]
 
-
-def to_controls(
-    weights: Float[np.ndarray, "frames 52"], adaptation: Adaptation
-) -> Float32[np.ndarray, "frames 68"]:
-    """In the order of `names.CONTROLS`, and without the mixtures that break a face."""
-    safe = mouth.without_folding(
-        np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights)
-    )
-    # A blink alone shuts the eye, so the other lid shapes get only the room that it leaves.
-    for side in ("Left", "Right"):
-        lids = [shapes.INDEX[f"eye{name}{side}"] for name in _LID_SHAPES]
-        safe[:, lids] = np.minimum(safe[:, lids], 1 - safe[:, [shapes.INDEX[f"eyeBlink{side}"]]])
-    rest = np.array([adaptation.rest.get(name, 0) for name in names.CONTROLS])
-    controls = np.hstack([safe, presets.from_weights(safe)])
-    return (rest + (1 - rest) * _gains(adaptation) * controls).astype(np.float32)
-
-
-def _gains(adaptation: Adaptation) -> Float[np.ndarray, "68"]:
-    return np.array([adaptation.gains.get(name, 1) for name in names.CONTROLS], float)
+    used = {control for shape in driven for control in shape.controls}
+    for group in presets.VOWELS, presets.BLINKS, presets.LOOKS:
+        stated = [
+            (control, is_block)
+            for shape in driven
+            for control in set(shape.controls) - set(group)
+            for overridden, is_block in shape.overrides
+            if overridden == group
+        ]
+        if group == presets.VOWELS:  # They share one mouth with the consonants.
+            stated += [(control, False) for control in oculus.CONSONANTS if control in used]
+        if stated:
+            by, blocking = [c for c, _ in stated], [c for c, is_block in stated if is_block]
+            yield Override(rows(group), rows(by), rows(blocking))
 
 
 def _targets(document: Document, scene: Scene) -> Iterator[Shape]:
@@ -121,21 +162,31 @@ def _target_names(mesh: Mesh) -> list[object]:
 
 
 def _expressions(gltf: Gltf, counts: dict[int, int]) -> Iterator[Shape]:
-    for name, binds in _vrm_binds(gltf.document):
+    for shape, binds in _vrm_binds(gltf.document):
         gltf.spend(10_000 * len(binds))
         if kept := [bind for bind in binds if 0 <= bind[1] < counts.get(bind[0], 0)]:
-            yield Shape(name, tuple(kept), is_expression=True)
+            yield dataclasses.replace(shape, binds=tuple(kept), is_expression=True)
 
 
-def _vrm_binds(document: Document) -> Iterator[tuple[str, list[tuple[int, int, float]]]]:
+def _vrm_binds(document: Document) -> Iterator[tuple[Shape, _Binds]]:
     if vrm1 := document.extensions.vrm1:
         for name, expression in (vrm1.expressions.preset | vrm1.expressions.custom).items():
-            yield name, [(b.node, b.index, b.weight) for b in expression.morph_target_binds]
+            ways = {
+                presets.VOWELS: expression.override_mouth,
+                presets.BLINKS: expression.override_blink,
+                presets.LOOKS: expression.override_look_at,
+            }
+            stated = tuple(
+                (k, way == "block") for k, way in ways.items() if way in ("block", "blend")
+            )
+            shape = Shape(name, (), is_binary=expression.is_binary, overrides=stated)
+            yield shape, [(b.node, b.index, b.weight) for b in expression.morph_target_binds]
     elif vrm0 := document.extensions.vrm0:
         nodes = {node.mesh: index for index, node in enumerate(document.nodes)}
         for group in vrm0.blend_shape_master.blend_shape_groups:
             name = group.name if group.preset_name in ("unknown", "") else group.preset_name
-            yield name, [(nodes.get(b.mesh, -1), b.index, b.weight / 100) for b in group.binds]
+            shape = Shape(name, (), is_binary=group.is_binary)
+            yield shape, [(nodes.get(b.mesh, -1), b.index, b.weight / 100) for b in group.binds]
 
 
 def _chosen(offered: Sequence[Shape], adaptation: Adaptation) -> list[Shape]:
@@ -157,6 +208,10 @@ def _chosen(offered: Sequence[Shape], adaptation: Adaptation) -> list[Shape]:
         if controls and not is_served:
             served |= {(control, side, scope) for control in controls}
             found.append(dataclasses.replace(shape, controls=controls))
+    if adaptation.prefers_visemes:
+        if not any(presets.VOWELS[0] in shape.controls for shape in named + found):
+            raise InputError("the mapping asks for visemes, and it has none, such as viseme_aa")
+        found = [shape for shape in found if shape.controls[0] not in _SPOKEN]
     present = {control for shape in named + found for control in shape.controls}
     if "jawOpen" not in present and "mouthPucker" in present:  # Only the jaw is lacking.
         found = [

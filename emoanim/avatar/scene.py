@@ -56,6 +56,10 @@ class Scene:
 
     def head(self, name: str | None) -> int | None:
         """The bone that turns the head. None if there is no skeleton."""
+        return self.bone("head", name, re.compile(r"(?<![a-z])(head|HEAD)|Head"))
+
+    def bone(self, role: str, name: str | None, pattern: re.Pattern[str]) -> int | None:
+        """The node called `name`, or VRM's bone for `role`, or the first joint that matches."""
         document = self._document
         names = [node.name for node in document.nodes]
         if name is not None:
@@ -65,11 +69,12 @@ class Scene:
         vrm0, vrm1 = document.extensions.vrm0, document.extensions.vrm1
         bones = {bone.bone: bone for bone in vrm0.humanoid.human_bones} if vrm0 else {}
         bones |= vrm1.humanoid.human_bones if vrm1 else {}
-        if "head" in bones and bones["head"].node in self.worlds:
-            return bones["head"].node
+        if role in bones and bones[role].node in self.worlds:
+            return bones[role].node
         joints = {joint for skin in document.skins for joint in skin.joints}
-        is_head = re.compile(r"(?<![a-z])(head|HEAD)|Head")
-        return next((i for i in self.worlds if i in joints and is_head.search(names[i])), None)
+        return next(
+            (i for i in self.worlds if i in joints and pattern.search(names[i][-100:])), None
+        )
 
 
 def local_matrix(node: Node) -> _Matrix:

@@ -6,13 +6,14 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from emoanim import storage
+from emoanim import files, storage
 from emoanim.audio.encoder_config import RELEASED
 from emoanim.avatar.avatar import Avatar
+from emoanim.avatar.mapping import write_mapping
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.export.staging import Staging
-from emoanim.face import presets, shapes
+from emoanim.face import oculus, presets, shapes
 from emoanim.model import store
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -24,12 +25,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "path", metavar="PATH", help="a glTF, GLB or VRM file, a model, a workdir or a data set"
     )
     parser.add_argument("--mapping", metavar="FILE", type=Path, help="an avatar's mapping file")
+    parser.add_argument(
+        "--write-mapping",
+        metavar="FILE",
+        type=Path,
+        help="saves an avatar's fit as a mapping to edit",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     path = args.path
     if Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
-        lines = _avatar(Staging(path, args.mapping).avatar)
+        avatar = Staging(path, args.mapping).avatar
+        if args.write_mapping:
+            files.check_writable(args.write_mapping)
+            files.check_spares(args.write_mapping, avatar.gltf.paths)
+            write_mapping(avatar.rig.adaptation, args.write_mapping)
+        lines = _avatar(avatar)
+    elif args.write_mapping:
+        raise InputError(f"--write-mapping is for an avatar, and {path} is no .glb, .gltf or .vrm")
     elif Path(path).is_file():
         raise InputError(f"{path} is no .glb, .gltf or .vrm. A model or a data set is a folder.")
     elif any(storage.exists(storage.join(path, n)) for n in (manifest.FILE_NAME, manifest.STAGING)):
@@ -50,15 +64,25 @@ def _avatar(avatar: Avatar) -> _Lines:
     moving = sum(bool(mesh.morphs) for mesh in avatar.meshes)
     yield "Surfaces", f"{len(avatar.meshes)}, of which {moving} move; {triangles} triangles"
     yield "Head bone", "none" if avatar.head is None else document.nodes[avatar.head].name
+    yield "Other bones", _listed(document.nodes[bone.node].name for bone in avatar.bones)
     yield "Animations", _listed(str(one.get("name", "unnamed")) for one in document.animations)
-    yield "ARKit shapes", f"{len(rig.used & set(shapes.NAMES))} of {len(shapes.NAMES)}"
-    yield "Missing", _listed(name for name in shapes.NAMES if name not in rig.used)
-    yield "Presets", _listed(name for name in presets.NAMES if name in rig.used)
+    yield "ARKit shapes", f"{len(avatar.used & set(shapes.NAMES))} of {len(shapes.NAMES)}"
+    yield "Missing", _listed(name for name in shapes.NAMES if name not in avatar.used)
+    yield "Presets", _listed(name for name in presets.NAMES + oculus.CONSONANTS if name in rig.used)
     renamed = (shape for shape in rig.driven if shape.controls != (shape.name,))
     yield "Read as", _listed(f"{shape.name}={'+'.join(shape.controls)}" for shape in renamed)
     moved = {bind[:2] for shape in rig.driven for bind in shape.binds}
     unused = (s.name for s in rig.shapes if not s.is_expression and s.binds[0][:2] not in moved)
     yield "Not driven", _listed(unused)
+    gains, lips = rig.adaptation.gains, rig.adaptation.lips
+    yield "Gains", _listed(f"{name} {gain:g}" for name, gain in gains.items())
+    if lips:
+        gaps = sorted(lips.gap_mm.items(), key=lambda entry: -abs(entry[1]))[:4]
+        most = _listed(f"{name} {gap:+.1f}" for name, gap in gaps)
+        yield "Lips", f"fitted. They rest {lips.rest_mm:.1f} mm apart, and move most with {most}"
+    else:
+        yield "Lips", "not fitted"
+    yield from (("Note", note) for note in avatar.notes)
 
 
 def _model(location: str) -> _Lines:

@@ -38,11 +38,11 @@ class Format:
 
 def _mapped(frames: Frames, staging: Staging) -> Frames:
     """The weights and the head as the character would show them."""
-    from emoanim.avatar import rig  # Late, since plain curves need no avatar.
+    from emoanim.avatar import controls  # Late, since plain curves need no avatar.
 
     adaptation = read_mapping(staging.mapping)
-    weights = rig.to_controls(frames.values, adaptation)[:, : len(frames.names)].clip(0, 1)
-    head = None if frames.head is None else rig.to_head(frames.head, adaptation)
+    weights = controls.from_weights(frames.values, adaptation)[:, : len(frames.names)].clip(0, 1)
+    head = None if frames.head is None else controls.head(frames.head, adaptation)
     return dataclasses.replace(frames, weights=weights, head=head)
 
 
@@ -58,6 +58,9 @@ FORMATS = {
     ".a2f.json": Format("tables:write_audio2face"),
     ".rhubarb.json": Format("rhubarb:write_json"),
     ".rhubarb.tsv": Format("rhubarb:write_tsv"),
+    ".visemes.csv": Format("tables:write_visemes"),
+    ".morphs.json": Format("morphs:write_json", shows_avatar=True),
+    ".fbx": Format("fbx:write_fbx", shows_avatar=True),
     ".glb": Format("glb:write_glb", shows_avatar=True),
     ".vrma": Format("vrma:write_vrma", shows_avatar=True),
     ".usd": _USD,
@@ -119,6 +122,11 @@ def check(
     # A mapping for curves alone may name the shapes of a character that isn't here.
     is_for_curves = staging.maps_curves and not (chosen.shows_avatar or staging.avatar_file)
     has_avatar = staging.is_custom and not is_for_curves
+    if has_avatar and chosen.is_picture and staging.avatar.gltf.has_ktx2:
+        raise InputError(
+            f"{path} would show the avatar's KTX2 textures, which emoanim doesn't decode. "
+            "Write .glb instead, or first run: npx @gltf-transform/cli ktxdecompress IN.glb OUT.glb"
+        )
     inputs = [*inputs, *(staging.avatar.gltf.paths if has_avatar else [])]
     if isinstance(staging.mapping, str | Path):
         inputs.append(staging.mapping)
@@ -131,12 +139,12 @@ def check(
 
 
 def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
+    """Says if no output shows the avatar, or else what of the animation it can't show."""
     is_used = staging.maps_curves and not staging.avatar_file
-    if (
-        staging.is_custom
-        and not is_used
-        and not any(FORMATS[ending(path)].shows_avatar for path in paths)
-    ):
+    if any(FORMATS[ending(path)].shows_avatar for path in paths):
+        for note in staging.avatar.notes if staging.avatar_file else ():
+            warnings.warn(note, InputWarning, stacklevel=3)
+    elif staging.is_custom and not is_used:
         showing = ", ".join(name for name, other in FORMATS.items() if other.shows_avatar)
         note = f"an avatar or a mapping changes only {showing}, unless the curves are mapped too"
         warnings.warn(note, InputWarning, stacklevel=3)

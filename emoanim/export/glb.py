@@ -20,20 +20,24 @@ _IMAGE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"RI": "webp", b"\xabK": "
 
 def write_glb(frames: Frames, path: Path, staging: Staging) -> None:
     avatar = staging.avatar
-    writer, rig = _self_contained(avatar.gltf), avatar.rig
+    writer, rig = self_contained(avatar.gltf), avatar.rig
     writer.start_animation(frames.times)
     controls = rig.controls(frames.values)
     for node, matrix in rig.matrices.items():
         if matrix.any():
             writer.animate(node, "weights", rig.rests[node] + controls @ matrix)
+    turns = avatar.turns(controls, frames.head)
+    # With no bone for the head there is no neck to bend, so all of it turns.
+    roots = avatar.scene.roots if avatar.head is None else []
     if frames.head is not None:
-        # With no skeleton there is no neck to bend, so all of it turns.
-        for node in avatar.scene.roots if avatar.head is None else [avatar.head]:
-            _turn(writer, avatar, node, rig.head(frames.head))
+        turns |= dict.fromkeys(roots, rig.head(frames.head))
+    for node, angles in turns.items():
+        _turn(writer, avatar, node, angles, is_about_neck=node in roots)
     writer.write(path)
 
 
-def _self_contained(gltf: Gltf) -> GltfWriter:
+def self_contained(gltf: Gltf) -> GltfWriter:
+    """The avatar as one file, with its buffers and images inside."""
     writer = GltfWriter(copy.deepcopy(gltf.plain))
     offsets = [writer.add_bytes(buffer) for buffer in gltf.buffers]
     for plain, view in zip(writer.document["bufferViews"], gltf.document.buffer_views, strict=True):
@@ -48,7 +52,11 @@ def _self_contained(gltf: Gltf) -> GltfWriter:
 
 
 def _turn(
-    writer: GltfWriter, avatar: Avatar, node: int, head: Float[np.ndarray, "frames 3"]
+    writer: GltfWriter,
+    avatar: Avatar,
+    node: int,
+    angles: Float[np.ndarray, "frames 3"],
+    is_about_neck: bool,
 ) -> None:
     """The angles are about the world's axes, whichever way the node's own point."""
     rotation = scipy.spatial.transform.Rotation
@@ -61,13 +69,13 @@ def _turn(
         own = rotation.from_matrix(rest)
         parts = {"translation": local[:3, 3], "rotation": own.as_quat(), "scale": scale}
         plain |= {name: part.tolist() for name, part in parts.items()}
-    turns = neck.quaternions(head)
+    turns = neck.quaternions(angles)
     # A mirror among the parents reverses the axis along with the sense of the turn.
     mirrors = np.sign(above)
     turns[:, :3] = turns[:, :3] @ axes * mirrors * mirrors.prod()
     turned = rotation.from_quat(turns)
     writer.animate(node, "rotation", (turned * own).as_quat())
-    if avatar.head is None:
+    if is_about_neck:
         pivot = (avatar.pivot * avatar.scale + avatar.origin)[:, 0] @ axes
         writer.animate(node, "translation", pivot + turned.apply(local[:3, 3] - pivot))
 

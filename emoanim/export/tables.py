@@ -9,6 +9,7 @@ import numpy as np
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
+from emoanim.face import oculus
 from emoanim.tables import table_bytes
 from emoanim.timeline.spans import as_text
 
@@ -38,9 +39,18 @@ def write_csv(frames: Frames, path: Path, _: Staging) -> None:
     names, values = frames.names, frames.values
     if frames.head is not None:
         names, values = names + HEAD_COLUMNS, np.hstack([values, frames.head])
+    _write_table(path, frames.times, names, values)
+
+
+def write_visemes(frames: Frames, path: Path, _: Staging) -> None:
+    names = tuple(f"viseme_{name}" for name in oculus.NAMES)
+    _write_table(path, frames.times, names, oculus.from_weights(frames.values))
+
+
+def _write_table(path: Path, times: np.ndarray, names: tuple[str, ...], values: np.ndarray) -> None:
     np.savetxt(
         path,
-        np.column_stack([frames.times, values.astype(float).round(_DECIMALS)]),
+        np.column_stack([times, values.astype(float).round(_DECIMALS)]),
         fmt=["%.6f"] + [f"%.{_DECIMALS}f"] * len(names),
         delimiter=",",
         header=",".join(("time", *names)),

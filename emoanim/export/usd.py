@@ -53,7 +53,7 @@ def _stage(frames: Frames, avatar: Avatar) -> Any:
     skeleton.CreateRestTransformsAttr(rest)
     skeleton.CreateBindTransformsAttr(rest)
 
-    used = [name for name in names.CONTROLS if name in avatar.rig.used]
+    used = [name for name in names.CONTROLS if name in avatar.used]
     animation = UsdSkel.Animation.Define(stage, f"{_ROOT}/Skeleton/Animation")
     animation.CreateBlendShapesAttr(used)
     animation.CreateJointsAttr(_JOINTS)
@@ -89,9 +89,7 @@ def _add_mesh(stage: Any, path: str, mesh: Mesh, avatar: Avatar) -> Any:
     surface.CreateNormalsAttr(vectors(mesh.rest[3:]))
     surface.CreateSubdivisionSchemeAttr(UsdGeom.Tokens.none)
     surface.CreateDoubleSidedAttr(mesh.material.double_sided)
-    texture = mesh.material.texture
-    column, row = (mesh.uvs % 1 * np.array(texture.shape[1::-1])[:, None] - 1e-3).astype(int)
-    *colour, alpha = texture[row, column].T
+    *colour, alpha = mesh.texels().T
     colours = mesh.colours * colour / np.maximum(alpha, 1e-3)
     surface.CreateDisplayColorPrimvar(UsdGeom.Tokens.vertex).Set(vectors(colours))
     surface.CreateDisplayOpacityPrimvar(UsdGeom.Tokens.vertex).Set(alpha.tolist())

@@ -33,12 +33,18 @@ for _side, _x in ("left", 1), ("right", -1):
 
 def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
     rig = staging.avatar.rig
-    controls = np.clip(rig.controls(frames.values), 0, 1)
+    controls = np.clip(rig.controls(frames.values, is_for_player=True), 0, 1)
     writer = GltfWriter({"asset": {"version": "2.0", "generator": "emoanim"}, "scene": 0})
     writer.start_animation(frames.times)
     bones = _add_skeleton(writer)
     if frames.head is not None:
         writer.animate(bones["head"]["node"], "rotation", neck.quaternions(rig.head(frames.head)))
+
+    # Older UniVRM removes the expressions' nodes without renumbering, so this one comes first.
+    up, down, left, right = (controls[:, names.INDEX[name]] for name in presets.LOOKS)
+    gaze = eyes.FULL_LOOK_DEGREES * np.column_stack([left - right, down - up, 0 * up])
+    look = writer.append("nodes", {"name": "look"})
+    writer.animate(look, "rotation", neck.quaternions(gaze))
 
     driven = _expressions(rig)
     expressions: dict[str, dict[str, Any]] = {}
@@ -48,11 +54,7 @@ def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
         weight = controls[:, [names.INDEX[source] for source in sources]].mean(axis=1)
         writer.animate(node, "translation", np.outer(weight, [1, 0, 0]))
 
-    up, down, left, right = (controls[:, names.INDEX[name]] for name in presets.LOOKS)
-    gaze = eyes.FULL_LOOK_DEGREES * np.column_stack([left - right, down - up, 0 * up])
-    look = writer.append("nodes", {"name": "look"})
-    writer.animate(look, "rotation", neck.quaternions(gaze))
-    writer.append("scenes", {"nodes": [0, *range(len(bones), look + 1)]})
+    writer.append("scenes", {"nodes": [0, *range(look, len(writer.document["nodes"]))]})
     extension = {
         "specVersion": "1.0",
         "humanoid": {"humanBones": bones},

@@ -11,7 +11,9 @@ MOODS = ("happy", "angry", "sad", "surprised")
 BLINKS = ("blink", "blinkLeft", "blinkRight")
 LOOKS = ("lookUp", "lookDown", "lookLeft", "lookRight")
 NAMES = VOWELS + MOODS + BLINKS + LOOKS
-_WIDE_MM, _PARTED_MM = 17.0, 3.0
+WIDE_MM, _PARTED_MM = 17.0, 3.0
+# Neutral speech stirs the brows and lips a little, and in VRM any mood at all may stop the mouth.
+_MOOD_DEAD_ZONE = 0.2
 
 
 def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 16"]:
@@ -21,7 +23,7 @@ def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "
         return weights[:, shapes.group(*prefixes)].mean(axis=1)
 
     gap = mouth.lip_gap(weights)
-    wide, parted = np.minimum(gap / _WIDE_MM, 1), smoothstep(gap / _PARTED_MM)
+    wide, parted = np.minimum(gap / WIDE_MM, 1), smoothstep(gap / _PARTED_MM)
     rounded = np.minimum(mean("mouthPucker") + mean("mouthFunnel"), 1)
     spread = np.minimum(2.5 * mean("mouthStretch", "mouthDimple"), 1) * (1 - rounded)
     narrow = parted * (1 - wide)
@@ -44,4 +46,5 @@ def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "
         "lookLeft": mean("eyeLookOutLeft", "eyeLookInRight"),
         "lookRight": mean("eyeLookInLeft", "eyeLookOutRight"),
     }
+    values |= {name: (values[name] - _MOOD_DEAD_ZONE) / (1 - _MOOD_DEAD_ZONE) for name in MOODS}
     return np.clip(np.column_stack([values[name] for name in NAMES]), 0, 1)

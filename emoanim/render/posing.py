@@ -24,7 +24,7 @@ class Poser:
         deltas = [mesh.morphs[name][:, vertices] for name, vertices in moved.items()]
         self._deltas = _padded(np.hstack([mesh.rest[:, :0], *deltas]))
 
-    def shaped(self, controls: Float[np.ndarray, "68"]) -> Vertices:
+    def shaped(self, controls: Float[np.ndarray, "controls"]) -> Vertices:
         """Their normals have any length."""
         vertices, weights = self._rest.copy(), controls[self._controls].astype(np.float32)
         _add_shapes(vertices, weights, self._starts, self._moved, self._deltas)

@@ -62,7 +62,7 @@ class Renderer:
         self,
         layer: "_Layer",
         canvas: raster.Canvas,
-        controls: Float[np.ndarray, "68"],
+        controls: Float[np.ndarray, "controls"],
         rotation: Float32[np.ndarray, "3 3"],
     ) -> None:
         shaped, material = layer.poser.shaped(controls), layer.mesh.material

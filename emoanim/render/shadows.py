@@ -18,7 +18,9 @@ _IGNORED_METRES, _FULL_METRES = 0.004, 0.012
 
 
 def light_reaching(
-    meshes: Sequence[Mesh], controls: Float[np.ndarray, "68"], direction: Float[np.ndarray, "3"]
+    meshes: Sequence[Mesh],
+    controls: Float[np.ndarray, "controls"],
+    direction: Float[np.ndarray, "3"],
 ) -> list[Float32[np.ndarray, " _vertices"]]:
     """The share of a broad light from `direction` that reaches each vertex of each mesh."""
     posed = [mesh.posed(controls) for mesh in meshes]

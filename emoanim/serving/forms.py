@@ -79,6 +79,7 @@ class LiveQuery(_Options):
     encoding: Literal["int16", "float32"] = "int16"
     emotions: str | None = Field(None, max_length=2000)
     presets: bool = False
+    visemes: bool = False
     lookahead: Literal["short", "long"] = "short"
     token: str | None = None
 

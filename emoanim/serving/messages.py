@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from emoanim.errors import InputError
-from emoanim.face import presets
+from emoanim.face import oculus, presets
 
 
 class _Command(msgspec.Struct, tag=str.lower, frozen=True, forbid_unknown_fields=True):
@@ -46,11 +46,13 @@ def read_command(text: str) -> Command:
         ) from None
 
 
-def curves(frames: Any, with_presets: bool) -> dict[str, Any]:
+def curves(frames: Any, with_presets: bool, with_visemes: bool) -> dict[str, Any]:
     """`frames` is a `Chunk` or an `Animation`."""
     fields = {"frames": frames.weights, "head": frames.head}
     if with_presets:
         fields["presets"] = presets.from_weights(frames.weights)
+    if with_visemes:
+        fields["visemes"] = oculus.from_weights(frames.weights)
     return {"times": frames.times.tolist()} | {
         name: rows.astype(np.float64).round(4).tolist()
         for name, rows in fields.items()

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from emoanim.errors import InputError, located
-from emoanim.face import presets, shapes
+from emoanim.face import oculus, presets, shapes
 from emoanim.inference import stream as streams
 from emoanim.inference.performance import Chunk
 from emoanim.serving import messages
@@ -70,6 +70,7 @@ class _Session:
             "fps": float(self._query.arguments()["fps"]),
             "names": shapes.NAMES,
             "presets": presets.NAMES,
+            "visemes": oculus.NAMES,
             "emotions": self._service.animator.emotions,
         }
         await self._send("ready", ready)
@@ -161,7 +162,8 @@ class _Session:
         if len(chunk):
             chunk = self._seam.eased(chunk)
             place = {"utterance": self._utterance, "heard": self._heard / self._query.sample_rate}
-            await self._send("frames", place | messages.curves(chunk, self._query.presets))
+            curves = messages.curves(chunk, self._query.presets, self._query.visemes)
+            await self._send("frames", place | curves)
 
     async def _send(self, kind: str, fields: dict[str, Any]) -> None:
         text = msgspec.json.encode({"type": kind} | fields).decode()

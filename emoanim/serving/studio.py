@@ -12,10 +12,13 @@ from fastapi import APIRouter, HTTPException, Request, UploadFile
 from fastapi.responses import FileResponse, Response
 
 from emoanim import assets
+from emoanim.avatar import controls
 from emoanim.avatar.avatar import Avatar
-from emoanim.export import video
+from emoanim.avatar.rig import IS_MOOD, Rig
+from emoanim.export import glb, video
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
+from emoanim.face import mouth
 from emoanim.render.camera import Camera
 from emoanim.serving import jobs, messages
 from emoanim.serving.api import Asked, Folder, Shared
@@ -66,7 +69,8 @@ async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -
 async def curves(job: Asked, service: Shared, request: Request) -> Response:
     def work(_: Any) -> Response:
         animation = job.animation()
-        return _json(messages.curves(animation, with_presets=True) | _timeline(animation))
+        curves = messages.curves(animation, with_presets=True, with_visemes=True)
+        return _json(curves | _timeline(animation))
 
     return await service.queues[job.queue].run(work, request)
 
@@ -77,7 +81,12 @@ async def rig(
 ) -> Response:
     def work(_: Any) -> Response:
         with jobs.hidden(folder):
-            return _json(_described(Staging(*jobs.saved_character(avatar, None, folder)).avatar))
+            read = Staging(*jobs.saved_character(avatar, None, folder)).avatar
+            described = _described(read)
+            if read.gltf.was_compressed:  # The page has no decoders, so it gets a plain copy.
+                glb.self_contained(read.gltf).write(folder / "plain.glb")
+                described["file"] = (folder / "plain.glb").read_bytes()
+            return _json(described)
 
     return await service.queues["slow" if avatar else "quick"].run(work, request)
 
@@ -87,7 +96,7 @@ def _timeline(animation: Frames) -> dict[str, Any]:
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:
-    """Where the face is, and what a frame's weights and presets add to each morph target."""
+    """Where the face is, and what each control adds to each morph target and bone."""
     rig, camera = avatar.rig, Camera.framing(avatar.meshes, 1, 1)
     return {
         "span": camera.span,
@@ -97,12 +106,15 @@ def _described(avatar: Avatar) -> dict[str, Any]:
         "isTurned": avatar.gltf.document.extensions.vrm0 is not None,
         "pivot": avatar.pivot[:, 0].tolist(),
         "head": avatar.head,
+        "bones": [{"index": bone.node, "turns": bone.turns.T.tolist()} for bone in avatar.bones],
+        "notes": avatar.notes,
+        "rules": _rules(rig),
         "nodes": [
             {
                 "index": node,
                 "rest": rig.rests[node].tolist(),
                 "binds": [
-                    [control, target, float(matrix[control, target] * rig.gains[control])]
+                    [control, target, float(matrix[control, target])]
                     for control, target in np.argwhere(matrix).tolist()
                 ],
             }
@@ -110,6 +122,26 @@ def _described(avatar: Avatar) -> dict[str, Any]:
             if matrix.any()
         ],
     }
+
+
+def _rules(rig: Rig) -> dict[str, Any]:
+    """What studio/rig.js needs to work out the controls."""
+    rules = {
+        "gains": controls.gains(rig.adaptation).tolist(),
+        "binary": rig.binary,
+        "overrides": rig.overrides,
+        "shared": rig.shared.T.tolist(),
+        "room": rig.room.tolist(),
+        "isMood": IS_MOOD.tolist(),
+    }
+    if lips := rig.adaptation.lips:
+        remedies = {name: row.tolist() for name, row in controls.lip_remedies(lips).items()}
+        rules["lips"] = remedies | {
+            "rest": lips.rest_mm,
+            "shut": mouth.SHUT_MM,
+            "pressed": controls.PRESSED_MM,
+        }
+    return rules
 
 
 def _json(value: Any) -> Response:

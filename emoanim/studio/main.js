@@ -46,6 +46,7 @@ async function openAvatar(file) {
   await stage.load(file ?? (await asset("default.glb")), rig);
   avatar = file;
   $("avatar-name").textContent = file?.name ?? "The default head";
+  if (rig.notes.length) complain(new Error(rig.notes.join(" ")));
 }
 
 async function openTimeline(timeline) {

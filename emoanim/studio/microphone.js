@@ -19,7 +19,7 @@ export class Microphone {
   }
 
   constructor(media, context, options, onEnd) {
-    const format = { sample_rate: context.sampleRate, encoding: "float32", fps: 50, presets: true };
+    const format = { sample_rate: context.sampleRate, encoding: "float32", fps: 50, presets: true, visemes: true };
     const socket = openSocket("v1/live", { ...options, ...format });
     Object.assign(this, { media, context, socket });
     let reason = "The connection to the server was lost.";

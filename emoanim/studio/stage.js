@@ -1,9 +1,11 @@
 // The avatar in 3D. The server says where its face is and which morph targets follow what.
 
+import { controlsOf, dot } from "./rig.js";
 import { GLTFLoader, OrbitControls, THREE } from "./three.js";
 
 // Nothing casts a shadow here, so these would glow inside the mouth.
 const IN_MOUTH = { teeth: 0.6, tongue: 0.3 };
+const CONSONANTS = [1, 10]; // Where they are among Oculus's visemes.
 
 export class Stage {
   #scene = new THREE.Scene();
@@ -51,11 +53,25 @@ export class Stage {
   show(curves, index) {
     const frame = curves?.frames[index];
     if (frame === this.#frame && !this.#isStale) return;
-    if (frame) this.#avatar?.pose([...frame, ...curves.presets[index]], curves.head?.[index] ?? [0, 0, 0]);
+    if (frame) {
+      const values = [...frame, ...curves.presets[index], ...curves.visemes[index].slice(...CONSONANTS)];
+      this.#avatar?.pose(values, curves.head?.[index] ?? [0, 0, 0]);
+    }
     this.#frame = frame;
     this.#isStale = false;
     this.renderer.render(this.#scene, this.#camera);
   }
+}
+
+/** Returns a function that turns `node` by a yaw, pitch and roll about the resting world's axes. */
+function turner(node) {
+  const rest = node.quaternion.clone();
+  const axes = node.parent?.getWorldQuaternion(new THREE.Quaternion()) ?? new THREE.Quaternion();
+  return (degrees) => {
+    const [yaw, pitch, roll] = degrees.map(THREE.MathUtils.degToRad);
+    const turn = new THREE.Quaternion().setFromEuler(new THREE.Euler(pitch, yaw, roll, "YXZ"));
+    node.quaternion.copy(axes).invert().multiply(turn).multiply(axes).multiply(rest);
+  };
 }
 
 class Avatar {
@@ -63,7 +79,10 @@ class Avatar {
   #morphs = [];
 
   static async read(file, rig) {
-    const { scene, parser } = await new GLTFLoader().parseAsync(await file.arrayBuffer(), "");
+    const plain = rig.file ? await fetch(`data:model/gltf-binary;base64,${rig.file}`) : file;
+    // KTX2 needs a decoder, so a stand-in loader leaves those textures out.
+    const loader = new GLTFLoader().setKTX2Loader({ load: (url, done, progress, fail) => fail() });
+    const { scene, parser } = await loader.parseAsync(await plain.arrayBuffer(), "");
     return new Avatar(scene, await parser.getDependencies("node"), rig);
   }
 
@@ -85,19 +104,19 @@ class Avatar {
         if (morphTargetInfluences) this.#morphs.push({ weights: morphTargetInfluences, rest, binds });
       }
     }
-    this.head = nodes[rig.head] ?? this.root;
-    this.restTurn = this.head.quaternion.clone();
-    this.axes = this.head.parent?.getWorldQuaternion(new THREE.Quaternion()) ?? new THREE.Quaternion();
+    this.rules = rig.rules;
+    this.turnHead = turner(nodes[rig.head] ?? this.root);
+    this.bones = rig.bones.map(({ index, turns }) => ({ turn: turner(nodes[index]), turns }));
   }
 
-  pose(controls, degrees) {
+  pose(values, degrees) {
+    const controls = controlsOf(values, this.rules);
     for (const { weights, rest, binds } of this.#morphs) {
       Object.assign(weights, rest);
       for (const [control, target, gain] of binds) weights[target] += gain * controls[control];
     }
-    const [yaw, pitch, roll] = degrees.map(THREE.MathUtils.degToRad);
-    const turn = new THREE.Quaternion().setFromEuler(new THREE.Euler(pitch, yaw, roll, "YXZ"));
-    this.head.quaternion.copy(this.axes).invert().multiply(turn).multiply(this.axes).multiply(this.restTurn);
+    this.turnHead(degrees);
+    for (const { turn, turns } of this.bones) turn(turns.map((angles) => dot(angles, controls)));
   }
 
   dispose() {

@@ -11,7 +11,9 @@ import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 const [seconds, file, avatar] = process.argv.slice(2);
 const loader = new GLTFLoader();
 // Node decodes no images.
-loader.register(() => ({ name: "blank", loadTexture: async () => new THREE.Texture() }));
+for (const name of ["blank", "EXT_texture_webp"]) {
+  loader.register(() => ({ name, loadTexture: async () => new THREE.Texture() }));
+}
 if (avatar) {
   loader.register((parser) => new VRMLoaderPlugin(parser));
   loader.register((parser) => new VRMAnimationLoaderPlugin(parser));
