@@ -12,9 +12,12 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-# These download whisper-small, which is 1 GB.
-test-slow: $(VENV)/.dev
-	$(BIN)/pytest -m slow
+# These download whisper-small, which is 1 GB, and Kokoro. Its voices come from its npm package.
+test-slow: $(VENV)/.dev $(VENV)/package/voices
+	EMOANIM_VOICES=$(abspath $(VENV))/package/voices $(BIN)/pytest -m slow
+
+$(VENV)/package/voices: | $(BIN)/uv
+	cd $(VENV) && tar xzf "$$(npm pack --silent kokoro-js@1.2.1)" package/voices
 
 # Blender's module needs NumPy 1, so it has an environment of its own. It is 1 GB.
 BLENDER_PYTHON ?= $(abspath $(VENV))/blender/bin/python

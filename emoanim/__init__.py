@@ -12,8 +12,10 @@ __all__ = [
     "InputError",
     "InputWarning",
     "Span",
+    "Speech",
     "Stream",
     "Style",
+    "Voice",
     "animate",
     "load",
 ]
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from emoanim.inference.performance import Chunk
     from emoanim.inference.stream import Stream
     from emoanim.inference.style import Style
+    from emoanim.speech.voice import Speech, Voice
     from emoanim.timeline.spans import Span
 
 
@@ -32,7 +35,8 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` and Beam's workers don't wait for inference."""
     if name not in __all__:
         raise AttributeError(f"module 'emoanim' has no attribute {name!r}")
-    return getattr(importlib.import_module("emoanim.inference.animator"), name)
+    module = "speech.voice" if name in ("Speech", "Voice") else "inference.animator"
+    return getattr(importlib.import_module(f"emoanim.{module}"), name)
 
 
 def __dir__() -> list[str]:

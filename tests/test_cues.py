@@ -7,9 +7,9 @@ import emoanim
 from emoanim import Span
 from emoanim.errors import InputError
 from emoanim.face import gestures, mouth, shapes
-from emoanim.inference.voice import read_script
 from emoanim.timeline.cues import has_tags
 from emoanim.timeline.reading import read_timeline
+from emoanim.timeline.script import read_script
 from emoanim.timeline.spans import as_text
 from emoanim.timeline.vocabulary import Vocabulary
 from tests.test_stream import SHORT, assert_same, streamed

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -106,5 +107,6 @@ def _as_floats(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 def _timed(frame: av.AudioFrame) -> Timed:
     channels = frame.layout.nb_channels
-    samples = np.frombuffer(frame.planes[0], np.float32, frame.samples * channels)
+    plane: Any = frame.planes[0]  # PyAV's stubs don't say that it is a buffer.
+    samples = np.frombuffer(plane, np.float32, frame.samples * channels)
     return samples.reshape(-1, channels), frame.sample_rate

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _main() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (_data_bytes() + int(sys.argv[1]),) * 2)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for number, stream in enumerate(np.load(io.BytesIO(sys.stdin.buffer.read())).values()):
         mesh = DracoPy.decode(stream.tobytes())
         arrays[f"{number}/{INDICES}"] = np.reshape(mesh.faces, (-1, 1))

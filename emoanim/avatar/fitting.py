@@ -48,7 +48,7 @@ def reach(meshes: Sequence[Mesh], prefix: str) -> float:
 
 
 def _reach_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
-    gains = {}
+    gains: dict[str, float] = {}
     for prefix, usual in USUAL_REACH_MM.items():
         if own := reach(meshes, prefix):
             gain = np.clip(np.clip(own, usual / _LEEWAY, usual * _LEEWAY) / own, *_GAIN_RANGE)

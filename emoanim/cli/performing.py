@@ -17,7 +17,6 @@ from emoanim.export.staging import SIZE, Staging
 from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
-from emoanim.inference.voice import VOICE
 from emoanim.model import store
 from emoanim.timeline.reading import Timeline
 
@@ -65,8 +64,8 @@ def load_model(args: argparse.Namespace) -> "emoanim.Animator":
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:
-    about = f"a Piper voice's name, file or folder (default: {VOICE})"
-    parser.add_argument("--voice", default=VOICE, help=about)
+    about = "a Piper or Kokoro voice's name, or Piper's file or folder (default: by the text)"
+    parser.add_argument("--voice", help=about)
 
 
 def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:

@@ -104,7 +104,7 @@ def _encoded(value: Any) -> bytes:
             return b"S" + struct.pack("<I", len(value.encode())) + value.encode()
         case bytes():
             return b"R" + struct.pack("<I", len(value)) + value
-        case np.int64():
+        case np.integer():
             return b"L" + struct.pack("<q", value)
         case int():
             return b"I" + struct.pack("<i", value)

@@ -25,11 +25,12 @@ from emoanim.inference.repertoire import PoseFiles, repertoire_of
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.transcript import Aligned, align_script, read_transcript
-from emoanim.inference.voice import VOICE, read_script, speak
 from emoanim.inference.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
+from emoanim.speech.choice import VoiceChoice, voice_for
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
+from emoanim.timeline.script import read_script
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
@@ -122,27 +123,30 @@ class Animator:
         text: str,
         emotions: Timeline = None,
         *,
-        voice: files.PathLike = VOICE,
+        voice: VoiceChoice = None,
         fps: FrameRate = 30,
         seed: int = 0,
         style: Style = NATURAL,
         rest: Rest = None,
     ) -> Animation:
-        """Speaks `text` with Piper, and animates that. It needs the `speech` extra.
+        """Speaks `text`, and animates that. It needs the `speech` extra, or `chinese`.
 
         Args:
             text: Such as "[happy] We won! [sad:0.6] But it cost us." A tag holds until the next.
             emotions: A timeline, for text with no tags.
-            voice: The name of a Piper voice, which is downloaded once, or its file or folder.
+            voice: The name of a Piper or Kokoro voice, which is downloaded once, a Piper voice's
+                file or folder, or your own `Voice`. By default it follows the text's language.
         """
         direction = self._direction(fps, seed, style, rest)
         script = read_script(text, self._vocabulary)
         if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
         spans_over = self._open(emotions)
-        samples, rate, spans = speak(script, voice)
-        sound = decode.open_sound(samples, rate)
-        return self._animate(sound, spans + spans_over(sound), direction)
+        marks = [before for before, _ in script.tags]
+        speech = voice_for(script.words, voice).say(script.words, marks)
+        sound = decode.open_sound(speech.samples, speech.sample_rate)
+        spans = script.spans(speech.mark_times, float(sound.seconds))
+        return self._animate(sound, spans + spans_over(sound), direction, speech.phones)
 
     def stream(
         self,

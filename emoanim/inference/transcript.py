@@ -16,9 +16,9 @@ from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Sound
 from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, InputWarning, TranscriptError, located, require
-from emoanim.inference.voice import Script, read_script
 from emoanim.timeline import cues, subtitles
 from emoanim.timeline.reading import Typed
+from emoanim.timeline.script import Script, read_script
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import Vocabulary
 

@@ -4,8 +4,6 @@ import dataclasses
 import ipaddress
 from typing import Any
 
-from emoanim.inference.voice import VOICE
-
 MAX_FPS = 120
 MAX_MESSAGE_BYTES = 2**23
 
@@ -31,7 +29,7 @@ class Limits:
 class Settings:
     token: str | None = None
     origins: tuple[str, ...] = ()  # Other sites whose pages may call the server.
-    voice: str = VOICE
+    voice: str | None = None
     limits: Limits = Limits()
 
 

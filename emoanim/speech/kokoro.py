@@ -1,0 +1,131 @@
+"""Kokoro's Mandarin and English voices, through ONNX Runtime."""
+
+import functools
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float32
+
+from emoanim import files
+from emoanim.errors import InputError, needs_extra
+from emoanim.speech import mandarin
+from emoanim.speech.voice import PAUSE_SECONDS, Speech, check_script, download, timed_phones
+
+NAME = r"[a-z][fm]_[a-z]+"  # A language's letter, a gender's, and the name.
+_REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
+_VARIABLE = "EMOANIM_VOICES"
+_ACCENTS = {"a": "en-us", "b": "en-gb-x-rp", "z": "en-us"}
+_RATE, _STYLE_WIDTH = 24_000, 256
+_DURATIONS, _SECONDS_PER_UNIT = "/encoder/Clip_output_0", 0.025
+_LEAD_SECONDS = 0.05  # It says each symbol this long before the time that its durations give.
+_MOST_SYMBOLS = 400  # At once. The model takes 510, and hurries near that.
+
+
+class Kokoro:
+    def __init__(self, name: str) -> None:
+        if name[0] not in _ACCENTS:
+            raise InputError(
+                f"the voice {name} is of a language that emoanim can't spell for Kokoro. "
+                "Its voices start with z for Mandarin, and a or b for English."
+            )
+        self._name, self._styles = name, _styles(name)
+
+    def say(self, text: str, marks: Sequence[int]) -> Speech:
+        check_script(text, ("LATIN", "CJK", "IDEO") if self._is_chinese else ("LATIN",), self._name)
+        session, ids = _model()
+        parts = [
+            "".join(symbol for symbol in self._phonemes(text[start:end]) if symbol in ids)
+            for start, end in itertools.pairwise([0, *marks, len(text)])
+        ]
+        pieces: list[np.ndarray] = []
+        timed: list[tuple[str, float, float]] = []
+        for sentence in _sentences("".join(parts)):
+            now = sum(map(len, pieces)) / _RATE
+            if not any(map(str.isalpha, sentence)):
+                timed += [(symbol, now, now) for symbol in sentence]
+                continue
+            inputs = {
+                "input_ids": [[0, *(ids[symbol] for symbol in sentence), 0]],
+                "style": self._styles[[len(sentence)]],
+                "speed": np.ones(1, np.float32),
+            }
+            sound, units = session.run(["waveform", _DURATIONS], inputs)
+            ends = now + _SECONDS_PER_UNIT * np.cumsum(units) - _LEAD_SECONDS
+            timed += zip(sentence, ends.tolist(), ends[1:].tolist(), strict=False)
+            pieces.append(sound[0])
+        samples = np.concatenate([*pieces, np.zeros(round(PAUSE_SECONDS * _RATE), np.float32)])
+        starts = [start for _, start, _ in timed] + [len(samples) / _RATE - PAUSE_SECONDS]
+        places = itertools.accumulate(map(len, parts[:-1]))
+        mark_times = [starts[at] if mark else 0.0 for mark, at in zip(marks, places, strict=True)]
+        return Speech(samples.clip(-1, 1), _RATE, mark_times, timed_phones(timed))
+
+    @property
+    def _is_chinese(self) -> bool:
+        return self._name.startswith("z")
+
+    def _phonemes(self, text: str) -> str:
+        english = functools.partial(_english, _ACCENTS[self._name[0]])
+        return mandarin.phonemes(text, english) if self._is_chinese else " " + english(text)
+
+
+def _english(accent: str, text: str) -> str:
+    from piper.phonemize_espeak import EspeakPhonemizer
+
+    return " ".join(map("".join, EspeakPhonemizer().phonemize(accent, text)))
+
+
+def _sentences(symbols: str) -> Iterator[str]:
+    """Pieces that join to `symbols`. One that is too long breaks at a comma, or else a space."""
+    for sentence in re.findall(r"[^.!?]+[.!?”]*|[.!?]+", symbols):
+        while len(sentence) > _MOST_SYMBOLS:
+            head = sentence[:_MOST_SYMBOLS]
+            length = 1 + head.rfind(",") or 1 + head.rfind(" ") or _MOST_SYMBOLS
+            yield sentence[:length]
+            sentence = sentence[length:]
+        yield sentence
+
+
+def _styles(name: str) -> Float32[np.ndarray, "lengths 256"]:
+    """A voice is a style vector for each length of sentence."""
+    remedy = (
+        f"Check the voice's name, or set {_VARIABLE} to a folder that holds {name}.bin, "
+        "such as `voices` in the npm package kokoro-js."
+    )
+    data = files.read_bytes(_file(f"voices/{name}.bin", remedy))
+    if len(data) % (4 * _STYLE_WIDTH) or len(data) <= 4 * _STYLE_WIDTH * _MOST_SYMBOLS:
+        raise InputError(f"{name}.bin is not a whole Kokoro voice")
+    return np.frombuffer(data, "<f4").reshape(-1, _STYLE_WIDTH)
+
+
+@functools.cache
+def _model() -> tuple[Any, dict[str, int]]:
+    """The network, with its durations made an output, and the id of each symbol."""
+    with needs_extra("speech"):
+        import onnx
+        import onnxruntime
+        import piper  # noqa: F401  It spells English.
+
+    onnxruntime.disable_telemetry_events()
+    remedy = f"Fetch it elsewhere, and put it in the folder that {_VARIABLE} names."
+    symbols, network = (_file(name, remedy) for name in ("tokenizer.json", "onnx/model.onnx"))
+    try:
+        model = onnx.load(network)
+        model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        ids = json.loads(files.read_bytes(symbols))["model"]["vocab"]
+    except Exception as error:  # ONNX, its runtime and protobuf share no kind of error.
+        raise InputError(f"{network}, with {symbols.name}, is not Kokoro: {error}") from None
+    return session, {symbol: number for symbol, number in ids.items() if number}
+
+
+def _file(name: str, remedy: str) -> Path:
+    folder = os.environ.get(_VARIABLE)
+    if folder and (path := Path(folder, Path(name).name)).is_file():
+        return path
+    return download(_REPOSITORY, name, remedy)

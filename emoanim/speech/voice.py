@@ -1,0 +1,85 @@
+"""What a text-to-speech engine must provide, and what the shipped ones share."""
+
+import contextlib
+import dataclasses
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from emoanim.audio.decode import Samples
+from emoanim.audio.phones import PAUSE, Phone
+from emoanim.errors import InputError
+
+PAUSE_SECONDS = 0.3  # Before, between and after sentences.
+_STRESS = "ˈˌ"
+_TRAILING = "ːʰʲ→↗↓↘"  # Length, release and tone belong to the phoneme before them.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Speech:
+    """Spoken text.
+
+    Attributes:
+        samples: Mono sound, from -1 to 1.
+        sample_rate: Of `samples`, in hertz.
+        mark_times: For each mark that was asked for, when the word after it starts, in seconds.
+        phones: Each phone in the IPA with its start and end, if known. They sharpen the lips.
+    """
+
+    samples: Samples
+    sample_rate: int
+    mark_times: Sequence[float]
+    phones: Sequence[Phone] = ()
+
+
+@runtime_checkable
+class Voice(Protocol):
+    """A text-to-speech engine with one voice chosen. `Animator.say` takes any such object."""
+
+    def say(self, text: str, marks: Sequence[int]) -> Speech:
+        """Speaks `text`. `marks` are rising offsets into it, where the emotion changes."""
+
+
+def check_script(text: str, scripts: Sequence[str], voice: str) -> None:
+    """Refuses letters that a voice would only spell out. Scripts have Unicode's names."""
+    for letter in dict.fromkeys(unicodedata.normalize("NFKC", text)):
+        name = unicodedata.name(letter, "")
+        is_letter = unicodedata.category(letter) in ("Lu", "Ll", "Lo")
+        if is_letter and not name.startswith(tuple(scripts)):
+            remedy = (
+                "Name no voice, or a Chinese one such as zf_xiaoxiao."
+                if name.startswith("CJK")
+                else "Name a Piper voice of that language, such as ru_RU-irina-medium for Russian."
+            )
+            raise InputError(f"the voice {voice} can't say {letter!r}. {remedy}")
+
+
+def timed_phones(symbols: Iterable[tuple[str, float, float]]) -> list[Phone]:
+    """Joins an engine's timed symbols into phones, so that no time falls between them."""
+    phones: list[Phone] = []
+    waiting = None  # When the stress marks and spaces before the next phone began.
+    for symbol, start, end in symbols:
+        if symbol in _STRESS or symbol == " ":
+            waiting = start if waiting is None else waiting
+            continue
+        if phones and (symbol in _TRAILING or unicodedata.combining(symbol[0])):
+            phones[-1] = *phones[-1][:2], end
+        else:
+            phones.append((symbol if symbol.isalpha() else PAUSE, waiting or start, end))
+        waiting = None
+    return phones
+
+
+def download(repository: str, name: str, remedy: str) -> Path:
+    import huggingface_hub
+
+    with contextlib.suppress(FileNotFoundError):  # Once it is here, no request is made.
+        return Path(huggingface_hub.hf_hub_download(repository, name, local_files_only=True))
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+    except Exception as error:  # The hub's client raises its transport's own errors too.
+        raise InputError(
+            f"can't download {name} from huggingface.co/{repository} "
+            f"({type(error).__name__}). {remedy}"
+        ) from None

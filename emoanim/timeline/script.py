@@ -1,0 +1,54 @@
+"""A script: words to be spoken, with tags that name emotions and cues between them."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+
+from emoanim.errors import InputError, located
+from emoanim.timeline.cues import split_script
+from emoanim.timeline.entries import Entry, arranged, is_only_cues
+from emoanim.timeline.spans import Span
+from emoanim.timeline.text import parse_mix
+from emoanim.timeline.vocabulary import CueKind, Vocabulary
+
+MAX_CHARACTERS = 20_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Script:
+    words: str
+    # Each emotion or mix, after the number of characters that come before it.
+    tags: list[tuple[int, dict[str, float]]]
+    cues: dict[str, CueKind] = dataclasses.field(default_factory=dict)  # Those that a tag may name.
+
+    @property
+    def has_emotions(self) -> bool:
+        return not all(is_only_cues(strengths, self.cues) for _, strengths in self.tags)
+
+    def spans(self, starts: Sequence[float], seconds: float) -> list[Span]:
+        """Lays the tags over a sound, given when each starts. An emotion holds until the next."""
+        timed = [
+            (round(start, 3), strengths)
+            for start, (_, strengths) in zip(starts, self.tags, strict=True)
+            if round(start, 3) < seconds
+        ]
+        # Of two emotions on one word, the later wins.
+        felt = {start: mix for start, mix in timed if not is_only_cues(mix, self.cues)}
+        cued = [(start, mix) for start, mix in timed if is_only_cues(mix, self.cues)]
+        entries = [Entry("a tag", mix, start, None) for start, mix in [*felt.items(), *cued]]
+        return arranged(entries, seconds, self.cues)
+
+
+def read_script(text: str, vocabulary: Vocabulary) -> Script:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS} characters")
+    words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""), vocabulary)
+    if not re.search(r"[^\W_]", words):
+        raise InputError("the text has no words to speak")
+    mixes = []
+    for before, neighbours in itertools.groupby(tags, lambda tag: tag[0]):
+        mix = "+".join(tag for _, tag in neighbours)
+        with located(f"the tag [{mix[:60]}]"):
+            mixes.append((before, parse_mix(mix, vocabulary)))
+    return Script(words, mixes, vocabulary.cues)
