@@ -10,8 +10,13 @@
 #SBATCH --ntasks-per-node=8
 #SBATCH --gpus-per-node=8
 #SBATCH --cpus-per-task=12
+#SBATCH --mem=0
+#SBATCH --open-mode=append
 #SBATCH --time=24:00:00
 #SBATCH --signal=TERM@300
 #SBATCH --requeue
 set -euo pipefail
-srun --kill-on-bad-exit python -m emoanim train "$@" --coordinator auto
+# With a driver that is too old, JAX would otherwise fall back to the CPU.
+export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu}
+srun --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+    python -m emoanim train "$@" --coordinator auto

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import shutil
@@ -7,11 +8,13 @@ import numpy as np
 import pytest
 
 import emoanim
+from emoanim.dataset.reader import Dataset
 from emoanim.evaluation import evaluate, expression, metrics
 from emoanim.evaluation.bootstrap import Bootstrap
 from emoanim.evaluation.results import Comparison
 from emoanim.evaluation.words import read_words
 from emoanim.face import shapes
+from emoanim.model import store
 
 CLOCK, TIMES = np.arange(200) / 50, np.arange(100) / 25
 
@@ -87,6 +90,39 @@ def test_a_model_ties_with_itself_and_beats_a_still_face(workdir, dataset):
     assert results.overall["labels"]["lip_sync"].value > 0.999
     assert results.overall["loudness"]["lip_sync"].value > 0.85
     assert (len(results.by_speaker), list(results.by_emotion)) == (3, ["happy", "neutral"])
+
+
+def test_another_tools_curves_are_scored_and_a_gate_fails_them(workdir, dataset, tmp_path, cli):
+    folder = tmp_path / "theirs"
+    folder.mkdir()
+    arguments = "evaluate", folder, "--data", dataset, "--no-video"
+    assert "has no curves for" in cli(*arguments)[1]
+    for record in Dataset(dataset).split("validation"):
+        rows = np.column_stack([record.times, record.weights[:, shapes.INDEX["jawOpen"]] / 9])
+        path = (folder / record.path).with_suffix(".csv")
+        np.savetxt(path, rows, delimiter=",", header="time,JawOpen", comments="")
+    assert cli(*arguments, "--require", "lip_sync>=0.95")[0] == 0
+    gates = "--require", "amplitude > 0.5", "--require", "closure>0", "--baseline", workdir
+    status, printed = cli(*arguments, *gates, "-o", tmp_path / "out")
+    assert status == 1 and "needs > 0.5" in printed and "has no closure" in printed
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert results["comparisons"][0]["verdicts"]["lip_error_mm"] == "worse"
+    assert results["failures"][-1].startswith(f"{folder} is worse than {workdir} in ")
+    assert (results["origins"][str(workdir)]["step"], results["data"]["location"]) == (
+        300,
+        str(dataset),
+    )
+    assert "Did you mean 'lip_sync'" in cli(*arguments, "--require", "lipsync>1")[1]
+
+
+def test_a_model_that_shows_no_emotion_is_worse(dataset, tmp_path):
+    model = store.read_model("default")
+    parameters = {**model.parameters}
+    parameters["emotion_in/kernel"] = 0 * parameters["emotion_in/kernel"]
+    store.write_model(str(tmp_path), dataclasses.replace(model, parameters=parameters))
+    results = evaluate(tmp_path, dataset, video=False, baseline="default")
+    assert results.comparisons[0].verdict("lip_sync") == "no clear difference"
+    assert "projection" in results.failures[0] and "worse in " in str(results)
 
 
 def test_the_command_compares_checkpoints_and_writes_a_report(workdir, dataset, tmp_path, cli):

@@ -19,8 +19,10 @@ def test_packages_import_only_from_those_above_them_in_the_architectures_table()
     for path in (path for folder in folders for path in folder.glob("*.py")):
         later = order[order.index(path.parent.name) + 1 :]
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("emoanim."):
-                upward += [(path.name, node.module)] * (node.module.split(".")[1] in later)
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                parts = [f"{module}{alias.name}.".split(".") for alias in node.names]
+                upward += [(path.name, p) for p in parts if p[0] == "emoanim" and p[1] in later]
     assert not upward
 
 

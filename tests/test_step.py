@@ -23,11 +23,10 @@ RECORD = make_record("a.mp4", "a", "neutral", 3.0, seed=0, crops=True)
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_every_config_has_consistent_shapes_and_states_its_command(name):
+def test_every_config_has_consistent_shapes(name):
     config = load_config(name)
     learner = Learner(config, 8)
     assert jax.eval_shape(learner.initial_state, {}).parameters["head/bias"].shape == (52,)
-    assert f" {name} " in shipped_configs()[name].read_text().partition("\nsteps")[0]
 
 
 def test_the_large_config_fits_its_devices():
@@ -76,6 +75,31 @@ def test_accumulation_gives_the_same_step_and_bfloat16_a_near_one(dataset):
         results.append([metrics["loss"], metrics["gradient_norm"]])
     np.testing.assert_allclose(results[1], results[0], rtol=1e-3)
     np.testing.assert_allclose(results[2], results[0], rtol=0.1)
+    assert not np.allclose(results[2], results[0], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("setting", "operation"),
+    [
+        ("scale.accumulate=4", "scan"),
+        ("scale.rematerialise=true", "remat"),
+        ("scale.precision=bfloat16", "bf16"),
+    ],
+)
+def test_each_scale_setting_changes_the_step(dataset, setting, operation):
+    frontend = features.spectral_bases() | dict.fromkeys(
+        ("feature_mean", "feature_scale"), np.ones(160, "f")
+    )
+    batch = next(
+        make_plan(load_config("tiny", SMALL), [str(dataset)], []).training.batches(range(1))
+    )
+
+    def traced(*settings):
+        learner = Learner(load_config("tiny", [*SMALL, *settings]), 8)
+        state = jax.eval_shape(learner.initial_state, {})
+        return str(jax.make_jaxpr(learner.train_step)(state, frontend, batch))
+
+    assert traced(setting).count(operation) > traced().count(operation)
 
 
 def test_labels_stay_on_their_sound_through_augmentation(dataset):

@@ -94,6 +94,39 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_resumes(
     np.testing.assert_allclose(metrics(run), metrics(reference), rtol=1e-5)
 
 
+def test_a_longer_run_eases_its_learning_rate_up(dataset, reference, cli, tmp_path):
+    run = shutil.copytree(reference, tmp_path / "run")
+    status, printed = cli(*command(dataset, run, "--steps=40"))
+    assert status == 0 and "27 steps and 00:" not in printed and "26 steps and 00:" in printed
+    rates = np.array(metrics(run, "learning_rate"))
+    assert rates[12] == pytest.approx(rates[11])
+    assert np.diff(rates[12:]).max() < 0.25 * rates[12:].max() and rates[20] > 5 * rates[11]
+    info = json.loads((run / "run.json").read_text())
+    assert (info["data"], info["emoanim_version"]) == ([str(dataset)], emoanim.__version__)
+
+
+def test_other_validation_clips_are_refused_on_resuming(dataset, reference, cli, tmp_path):
+    run, data = (
+        shutil.copytree(f, tmp_path / n) for f, n in [(reference, "run"), (dataset, "data")]
+    )
+    manifest = json.loads((data / "emoanim.json").read_text())
+    del manifest["splits"]["validation"][0]["records"][0]
+    (data / "emoanim.json").write_text(json.dumps(manifest))
+    status, printed = cli(*command(data, run, "steps=13"))
+    assert status == 2 and "validation clips differ" in printed
+
+
+def test_the_best_checkpoint_may_go_by_lip_sync(dataset, cli, tmp_path):
+    assert cli(*command(dataset, tmp_path, "log.best=lip_r", "log.keep=3"))[0] == 0
+    folders = [Path(store.checkpoint_folder(str(tmp_path), step)) for step in (4, 8, 12)]
+    infos = [json.loads((folder / "model.json").read_text()) for folder in folders]
+    assert [info["score"] for info in infos] == metrics(tmp_path, "validation/lip_r")
+    (folders[0] / "model.json").write_text(
+        json.dumps(infos[0] | {"score": 1, "validation_loss": 99})
+    )
+    assert store.best_step(str(tmp_path)) == 4
+
+
 def test_eight_devices_match_one_and_a_checkpoint_moves_between_meshes(
     dataset, reference, tmp_path
 ):

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from emoanim.dataset.manifest import SPLITS, check_present
-from emoanim.errors import needs_extra
+from emoanim.errors import RunError, needs_extra
 from emoanim.model import store
 
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "models",
         metavar="MODEL",
         nargs="+",
-        help="default, causal, whisper, or a workdir, checkpoint or exported model",
+        help="default, causal, whisper, a workdir, checkpoint, exported model or folder of curves",
     )
     add("--data", metavar="DATASET", required=True)
     add("-o", "--output", metavar="DIR", type=Path, help="for the table, JSON and HTML report")
@@ -29,12 +29,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="MediaPipe's model, to recognise rendered emotions",
     )
+    gate = parser.add_argument_group("exit with 1 unless every model")
+    about = "meets this, such as 'lip_sync>=0.7'; may be given several times"
+    gate.add_argument("--require", metavar="TEST", action="append", default=[], help=about)
+    gate.add_argument("--baseline", metavar="MODEL", help="is in no metric clearly worse than this")
 
 
 def run(args: argparse.Namespace) -> None:
     check_present(args.data)
     for model in args.models:
-        store.locate(model)
+        if not store.is_other_folder(model):
+            store.locate(model)
     with needs_extra("train"):
         from emoanim.evaluation import evaluate
 
@@ -47,7 +52,11 @@ def run(args: argparse.Namespace) -> None:
         every_checkpoint=args.every_checkpoint,
         video=not args.no_video and args.output is not None,
         landmarker=args.landmarker,
+        require=args.require,
+        baseline=args.baseline,
     )
     print(results)
     if args.output:
         logging.getLogger(__name__).info("wrote %s", args.output / "report.html")
+    if results.failures:
+        raise RunError("; ".join(results.failures))

@@ -19,7 +19,7 @@ from emoanim.training.workdir import check_config, starting_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Further arguments like steps=500 or model.width=64 override the config."
+    parser.epilog = "Further arguments like steps=500 or --model.width=64 override the config."
     parser.set_defaults(further=[])
     add = parser.add_argument
     add("config", metavar="CONFIG", help=f"a YAML file, or one of: {', '.join(shipped_configs())}")
@@ -109,10 +109,12 @@ def _join_hosts(args: argparse.Namespace) -> None:
             raise InputError(
                 "give --coordinator, --processes, and a --process-id below that number"
             )
+        # A host may be dialled by an address that isn't on any of its own interfaces.
+        is_loopback = args.coordinator.startswith(("127.", "localhost:", "[::1]"))
         jax.distributed.initialize(
             args.coordinator,
             args.processes,
             args.process_id,
             cluster_detection_method="deactivate",
-            coordinator_bind_address=args.coordinator,
+            coordinator_bind_address=args.coordinator if is_loopback else None,
         )

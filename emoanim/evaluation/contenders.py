@@ -1,8 +1,10 @@
-"""What gets scored: models, two baselines, and the labels themselves."""
+"""What gets scored: models, folders of curves, two baselines, and the labels themselves."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -10,12 +12,15 @@ from emoanim import curves
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.dataset.record import Record
+from emoanim.errors import InputError
 from emoanim.face import landmarks, mouth, shapes
+from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
 from emoanim.timeline.spans import Span
 
 LABELS = "labels"
+CURVE_ENDINGS = (".json", ".a2f.json", ".npz", ".csv", ".livelink.csv", ".npy")
 _LOUDEST_GAP_MM = 14.0
 
 
@@ -40,6 +45,34 @@ def of_model(name: str, animator: Animator) -> Contender:
         ).values
 
     return Contender(name, perform, animator)
+
+
+def of_curves(name: str, folder: Path, paths: Iterable[str]) -> Contender:
+    """Any tool's curves, in a file for each clip that has the clip's path with another ending."""
+    found = {path: _curves_file(folder, path) for path in paths}
+
+    @functools.lru_cache(maxsize=1)  # A long clip's records follow one another.
+    def whole(path: str) -> np.ndarray:
+        frames = Animation.load(found[path])
+        clock = np.arange(math.ceil(frames.sound.seconds * FRAME_RATE)) / FRAME_RATE
+        return curves.resample(frames.values, frames.times, clock)
+
+    def perform(record: Record, _: Sequence[Span]) -> np.ndarray:
+        first = round(record.start * FRAME_RATE)
+        rows = np.arange(first, first + _frame_count(record))
+        return whole(record.path).take(rows, axis=0, mode="clip")
+
+    return Contender(name, perform)
+
+
+def _curves_file(folder: Path, clip: str) -> Path:
+    stem = folder / PurePosixPath(clip.partition("://")[2] or clip).with_suffix(
+        ""
+    ).as_posix().lstrip("/")
+    for ending in CURVE_ENDINGS:
+        if (path := stem.with_name(stem.name + ending)).is_file():
+            return path
+    raise InputError(f"{folder} is no model, and has no curves for {clip}, such as {stem}.json")
 
 
 def baselines() -> list[Contender]:

@@ -1,18 +1,20 @@
 """Running an evaluation."""
 
 import collections
+import hashlib
 import os
 import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+import msgspec
 from tqdm import tqdm
 
 from emoanim import files
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
-from emoanim.evaluation import contenders, expression, report, results, scoring
+from emoanim.evaluation import contenders, expression, gate, report, results, scoring
 from emoanim.evaluation.words import read_words
 from emoanim.inference.animator import load
 from emoanim.model import store
@@ -29,11 +31,14 @@ def evaluate(
     every_checkpoint: bool = False,
     video: bool = True,
     landmarker: files.PathLike | None = None,
+    require: Sequence[str] = (),
+    baseline: files.PathLike | None = None,
 ) -> results.Results:
     """Scores models on a data set, beside a loudness baseline, a still face and the labels.
 
     Args:
-        models: Workdirs, checkpoints or exported models. Each is compared with the first.
+        models: Workdirs, checkpoints, exported models or folders of curves. Each is compared with
+            the first.
         data: A data set from `emoanim preprocess`.
         output: A folder for `table.txt`, `results.json`, `report.html` and its videos.
         split: By default "test", or "validation" where there is no test split.
@@ -41,9 +46,13 @@ def evaluate(
         every_checkpoint: Score all the checkpoints of each workdir, not only the latest.
         video: Render side-by-side videos, and recognise the rendered emotions.
         landmarker: MediaPipe's model, for that recognition. It is never downloaded here.
+        require: Thresholds such as "lip_sync>=0.7". Those missed are listed in `failures`.
+        baseline: A model that goes first. Being clearly worse in any metric is a failure too.
     """
     listed = [models] if isinstance(models, str | os.PathLike) else models
-    names = _model_names([os.fspath(model) for model in listed], every_checkpoint)
+    thresholds = [gate.Threshold.parse(text) for text in require]
+    reference = None if baseline is None else os.fspath(baseline)
+    names = _model_names([os.fspath(model) for model in listed], every_checkpoint, reference)
     dataset = Dataset(data)
     split = split or ("test" if "test" in dataset.manifest.splits else "validation")
     records = dataset.required_split(split)
@@ -51,7 +60,13 @@ def evaluate(
     if words and not word_times.keys() & {entry.path for entry in records.entries}:
         warnings.warn(f"{words} names no clip of the {split} split", InputWarning, stacklevel=2)
     tracker = _tracker_model(landmarker) if video else None
-    entrants = [contenders.of_model(name, load(model)) for name, model in names.items()]
+    paths = dict.fromkeys(entry.path for entry in records.entries)
+    entrants = [
+        contenders.of_curves(name, Path(model), paths)
+        if store.is_other_folder(model)
+        else contenders.of_model(name, load(model))
+        for name, model in names.items()
+    ]
     everyone = entrants + contenders.baselines()
     if output is not None:
         report.prepare_folder(Path(output))
@@ -73,19 +88,35 @@ def evaluate(
     ]
     shown = {c.name: expression.emotions_shown(c.animator, tracker) for c in entrants if c.animator}
     summary = results.summarise(clips, split, list(names), shown)
+    digest = hashlib.sha256(msgspec.json.encode(records.entries)).hexdigest()[:16]
+    summary = msgspec.structs.replace(
+        summary,
+        data=results.Origin(os.fspath(data), digest),
+        origins={name: _origin(location) for name, location in names.items()},
+        failures=list(gate.failures(summary, thresholds, reference and next(iter(names)))),
+    )
     if output is not None:
         report.write_report(summary, everyone, records, Path(output), video)
     return summary
 
 
-def _model_names(models: list[str], every_checkpoint: bool) -> dict[str, str]:
+def _origin(location: str) -> results.Origin:
+    if store.is_other_folder(location):
+        return results.Origin(location)
+    model = store.read_model(location)
+    return results.Origin(location, model.digest, model.info.step)
+
+
+def _model_names(models: list[str], every_checkpoint: bool, first: str | None) -> dict[str, str]:
     """Each model's location, by the name that it goes by in the results."""
     if not models:
         raise InputError("name at least one model")
     taken = {baseline.name for baseline in contenders.baselines()}
     names = {}
-    for model in models:
-        steps = store.checkpoint_steps(model) if every_checkpoint else []
+    for number, model in enumerate([first, *models]):
+        if model is None:
+            continue
+        steps = store.checkpoint_steps(model) if every_checkpoint and number else []
         found = {f"{model}@{step}": store.checkpoint_folder(model, step) for step in steps}
         for name, location in (found or {model: model}).items():
             while name in taken:

@@ -100,6 +100,13 @@ METRICS = {
         "jaw on s", 2, -1, "The median of the least jawOpen in S and Z, over the jaw on ah."
     ),
     "jaw_on_ah": Metric("jaw on ah", 2, 0, "The median of the widest jawOpen in AA, AE and AY."),
+    "projection": Metric(
+        "emotion",
+        2,
+        1,
+        "How much of each emotion's shipped pose shows, where 1 is all of it. Its interval "
+        "resamples the emotions.",
+    ),
 }
 
 

@@ -48,7 +48,7 @@ def write_report(
     files.write_bytes(folder / "table.txt", f"{summary}\n".encode(errors="replace"))
     files.write_bytes(folder / "results.json", schema.to_json(summary))
     shown = [c for c in everyone if c.name == contenders.LABELS] + [
-        c for c in everyone if c.animator
+        c for c in everyone if c.name in summary.models
     ]
     one_a_speaker = list({entry.speaker: n for n, entry in enumerate(records.entries)}.values())
     examples = []

@@ -27,17 +27,29 @@ class Comparison(Struct, frozen=True):
     first: str
     second: str
     differences: dict[str, Estimate]
+    verdicts: dict[str, str] = {}  # noqa: RUF012 (`verdict` of each, for readers of the JSON)
+
+    def metrics_that_are(self, verdict: str) -> list[str]:
+        return [metric for metric in self.differences if self.verdict(metric) == verdict]
 
     def verdict(self, metric: str) -> str:
         """How `second` stands against `first`."""
-        difference, better = self.differences[metric], METRICS[metric].better
-        if difference.count < FEWEST_UNITS:
+        difference, better = self.differences.get(metric), METRICS[metric].better
+        if difference is None or difference.count < FEWEST_UNITS:
             return "too few to tell"
         if difference.low <= 0 <= difference.high:
             return "no clear difference"
         if not better:
             return "higher" if difference.value > 0 else "lower"
         return "better" if difference.value * better > 0 else "worse"
+
+
+class Origin(Struct, frozen=True):
+    """Where something that was scored came from. The digest changes when its content does."""
+
+    location: str
+    digest: str | None = None
+    step: int | None = None
 
 
 class Results(Struct, frozen=True):
@@ -53,6 +65,9 @@ class Results(Struct, frozen=True):
     by_emotion: dict[str, Scores]
     emotions_shown: dict[str, dict[str, Shown]]
     clips: list[ClipScores]
+    data: Origin | None = None
+    origins: dict[str, Origin] = {}  # noqa: RUF012 (of each model)
+    failures: list[str] = []  # noqa: RUF012 (the requirements that were missed)
 
     @property
     def metrics(self) -> list[str]:
@@ -83,7 +98,10 @@ class Results(Struct, frozen=True):
                     f"{difference.value:+.3f} "
                     f"({interval('lip_sync', difference)}), {comparison.verdict('lip_sync')}"
                 )
-        return "\n".join(lines)
+                for verdict in ("better", "worse") if comparison.second in self.models else ():
+                    if metrics := comparison.metrics_that_are(verdict):
+                        lines.append(f"    {verdict} in {', '.join(metrics)}")
+        return "\n".join(lines + [f"FAILED: {failure}" for failure in self.failures])
 
 
 def cell(metric: str, value: float) -> str:
@@ -113,7 +131,17 @@ def summarise(
             )
             for metric in METRICS
         }
+        if emotions := list(emotions_shown.get(name, ())):
+            shown = _projections(emotions_shown[name], emotions)
+            shown -= _projections(emotions_shown.get(less, {}), emotions) if less else 0
+            found["projection"] = Bootstrap(emotions).estimate(shown)
         return {metric: estimate for metric, estimate in found.items() if estimate}
+
+    def compared(first: str, second: str) -> Comparison:
+        bare = Comparison(first, second, estimates(second, less=first))
+        return Comparison(
+            first, second, bare.differences, {m: bare.verdict(m) for m in bare.differences}
+        )
 
     pairs = [
         pair
@@ -126,9 +154,7 @@ def summarise(
         models=models,
         resampled=unit,
         overall={name: estimates(name) for name in names},
-        comparisons=[
-            Comparison(first, second, estimates(second, less=first)) for first, second in pairs
-        ],
+        comparisons=[compared(first, second) for first, second in pairs],
         by_speaker=_grouped(clips, [clip.speaker for clip in clips]),
         by_emotion=_grouped(clips, [clip.emotion for clip in clips]),
         emotions_shown=emotions_shown,
@@ -149,6 +175,13 @@ def averaged(rows: Sequence[Scores]) -> Scores:
 
 def _column(clips: Sequence[ClipScores], name: str, metric: str) -> np.ndarray:
     return np.array([clip.scores[name].get(metric, np.nan) for clip in clips])
+
+
+def _projections(shown: dict[str, Shown], emotions: Sequence[str]) -> np.ndarray:
+    """NaN where there is none. Overshooting a pose earns nothing."""
+    return np.minimum(
+        np.array([shown.get(name, Shown()).projection for name in emotions], float), 1
+    )
 
 
 def _grouped(clips: Sequence[ClipScores], keys: Sequence[str]) -> dict[str, Scores]:

@@ -52,7 +52,7 @@ class Network:
         It computes in the type of `parameters`, and returns float32. `heard` are the features of
         `samples`, if they are known already.
         """
-        dtype = parameters["head/kernel"].dtype
+        dtype = parameters["emotion_in/kernel"].dtype
         if heard is None:
             heard = features.extract(self.config.features, frontend, samples, self.config.encoder)
         inputs = _standardised(heard, frontend).astype(dtype), strengths.astype(dtype)

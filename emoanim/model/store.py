@@ -35,6 +35,7 @@ class ModelInfo(schema.Struct, frozen=True):
     manners: dict[str, Manner] = {}  # noqa: RUF012
     acting: Acting | None = None
     poses: dict[str, Pose] = {}  # noqa: RUF012 (those that it learned, which acting varies)
+    score: float | None = None  # By `log.best`, where that isn't the loss. Higher is better.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -106,17 +107,24 @@ def checkpoint_steps(workdir: str, whole: bool = True) -> list[int]:
 
 
 def best_step(workdir: str) -> int | None:
-    """The checkpoint with the least validation loss, if any was measured."""
+    """The checkpoint with the best score, or else the least validation loss, if one has either."""
     losses = {}
     for step in checkpoint_steps(workdir):
         with contextlib.suppress(InputError):  # A damaged one is not the best.
-            if (loss := read_info(checkpoint_folder(workdir, step)).validation_loss) is not None:
-                losses[step] = loss
+            info = read_info(checkpoint_folder(workdir, step))
+            if info.validation_loss is not None:
+                losses[step] = info.validation_loss if info.score is None else -info.score
     return min(losses, key=losses.__getitem__, default=None)
 
 
 def is_shipped(model: str) -> bool:
     return model in _SHIPPED
+
+
+def is_other_folder(location: str) -> bool:
+    """Whether this is a local folder that holds neither a model nor a run."""
+    is_model = any(storage.exists(storage.join(location, n)) for n in (INFO_FILE, RUN_FILE))
+    return not is_shipped(location) and not is_model and os.path.isdir(location)  # noqa: PTH112
 
 
 def locate(model: str) -> str:

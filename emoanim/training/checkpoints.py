@@ -13,7 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from emoanim import storage
-from emoanim.errors import InputError, writing_to
+from emoanim.errors import InputError, StoreError, writing_to
 from emoanim.model import store
 
 _OPTIMISER = "optimiser"
@@ -39,11 +39,13 @@ def restore(workdir: str, step: int, like: Any) -> tuple[store.StoredModel, Any]
         try:
             optimiser = checkpointer.restore(scratch, args=ocp.args.PyTreeRestore(like, as_numpy))
             return store.read_model(folder), optimiser
+        except (MemoryError, StoreError):  # These say nothing about the checkpoint.
+            raise
         except Exception as error:  # Orbax passes on whatever its parsers raise.
             cause = str(error).partition("\n")[0][:200]
             raise InputError(
-                f"can't resume from {folder}: {cause}\nDelete that folder, and the same command "
-                "goes on from the checkpoint before it."
+                f"can't resume from {folder}: {cause}\nIf this happens again, delete that folder, "
+                "and the same command goes on from the checkpoint before it."
             ) from None
 
 

@@ -88,14 +88,16 @@ class ScaleConfig(Struct, frozen=True):
 
 
 class LogConfig(Struct, frozen=True):
-    """A run may resume with other values, except for `validation_batches`."""
+    """A run may resume with other values, except for `validation_batches` and `best`."""
 
     every: Count = 20
     checkpoint_every: Count = 500
     keep: Count = 2  # The latest checkpoints. The best is kept besides.
     validation_batches: Whole = 8
+    best: Literal["loss", "lip_r"] = "loss"  # The validation score that picks the best checkpoint.
     wandb: Literal["disabled", "offline", "online"] = "disabled"
     wandb_project: str = "emoanim"
+    name: str | None = None  # Of the run, in wandb.
     profile: bool = False
 
 
@@ -169,7 +171,7 @@ def _inherited(init: str, own: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _apply(override: str, data: Any) -> None:
-    key, equals, value = override.partition("=")
+    key, equals, value = override.removeprefix("--").partition("=")  # As wandb's sweeps pass it.
     if not equals or key.startswith("-"):
         raise InputError(
             f"can't read {override!r}: a setting looks like steps=500 or model.width=64"

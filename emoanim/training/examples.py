@@ -25,6 +25,7 @@ _YIELD_LAG_SECONDS = 0.18
 _WIDE_VOWEL_MM = 15.0
 _BARE_ENDS_SHARE = 0.5
 _SILENT_SHARE, _NOISE_SHARE = 0.05, 0.12
+_DOUBT_RANGE = 1e-4, 0.25
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,13 +43,17 @@ class ExampleMaker:
         augments = is_training and config.data.augment
         speed = augment.draw_speed(rng) if augments else 1.0
         seconds = frames * speed / FRAME_RATE
-        silent_share = augments * (_NOISE_SHARE if self.noises else _SILENT_SHARE)
+        silent_share = augments * (
+            _NOISE_SHARE if self.noises or self.hears_hints else _SILENT_SHARE
+        )
         start = _draw_start(record, seconds, rng, silent_share)
         times = start + np.arange(frames) * speed / FRAME_RATE
         if self.hears_hints:
+            # In real noise the probe is never quite sure, and that doubt mustn't part the lips.
+            doubt = np.exp(rng.uniform(*np.log(_DOUBT_RANGE)))
             heard = {
                 "samples": np.zeros(1, np.float32),
-                "heard": _hint_targets(record, times)["hints"],
+                "heard": _hint_targets(record, times, doubt)["hints"],
             }
         else:
             samples = _window(
@@ -150,15 +155,16 @@ def _draw_start(
     return round(rng.uniform(first - 0.3, last + 0.3) * SAMPLE_RATE) / SAMPLE_RATE
 
 
-def _hint_targets(record: Record, times: Float[np.ndarray, "frames"]) -> Example:
+def _hint_targets(record: Record, times: Float[np.ndarray, "frames"], doubt: float = 0) -> Example:
     if not isinstance(record, TaughtRecord) or not len(record.hints):
         nothing = np.zeros((len(times), WIDTH), np.float32)
         return {"hints": nothing, "has_hints": nothing[:, 0]}
     # Beyond the record there is no voice, and the movement may be anything, as it is in noise.
     rows = curves.resample(record.hints, record.times, times % record.seconds)
     hints, outside = Hints.of(rows), (times < 0) | (times >= record.seconds)
-    hints.effort[outside] = hints.components[outside] = hints.phones[outside] = 0
-    hints.phones[outside, 0] = 1
+    for columns in hints.effort, hints.components, hints.phones:
+        columns[outside] *= doubt
+    hints.phones[outside, 0] += 1 - doubt
     return {"hints": rows, "has_hints": np.ones(len(times), np.float32)}
 
 

@@ -65,7 +65,11 @@ class Journal:
         }
         if self._bar.disable or "loss" not in shown:
             self._bar.clear()
-            _log.info("step %d: %s", step, ", ".join(f"{k} {v:.3f}" for k, v in shown.items()))
+            parts = [f"{name} {value:.3f}" for name, value in shown.items()]
+            if (left := self._bar.total - step) and "speed/step_seconds" in metrics:
+                time_left = tqdm.format_interval(left * metrics["speed/step_seconds"])
+                parts.append(f"{left} steps and {time_left} left")
+            _log.info("step %d: %s", step, ", ".join(parts))
 
     def preview(self, model: StoredModel) -> None:
         if not self._wandb:
@@ -95,7 +99,8 @@ def _start_wandb(workdir: str, info: RunInfo) -> Any:
         run = wandb.init(
             project=settings.wandb_project,
             id=storage.read(id_file).decode(),
-            resume="allow" if settings.wandb == "online" else None,
+            name=settings.name,
+            resume="allow",
             mode=settings.wandb,
             dir=None if storage.is_remote(workdir) else workdir,
             config=msgspec.to_builtins(info.config),

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from emoanim import assets
+from emoanim import __version__, assets
 from emoanim.audio.probe import Probe
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
@@ -103,8 +103,19 @@ def make_plan(
             stacklevel=2,
         )
     digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
+    validation_entries = msgspec.json.encode([split.entries for split in held_out])
+    info = RunInfo(
+        FORMAT_VERSION,
+        config,
+        emotions,
+        digest,
+        default_poses,
+        hashlib.sha256(validation_entries).hexdigest(),
+        tuple(map(str, [*data, *speech])),
+        __version__,
+    )
     return Plan(
-        RunInfo(FORMAT_VERSION, config, emotions, digest, default_poses),
+        info,
         init,
         (init.info.manners if init else {}) | library.manners,
         mixture,

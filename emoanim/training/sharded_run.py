@@ -24,7 +24,7 @@ class ShardedRun:
     def __init__(self, plan: Plan, workdir: str, mesh: Mesh) -> None:
         self._plan, self._workdir, self._mesh = plan, workdir, mesh
         self._config = config = plan.info.config
-        self._learner = learner = Learner(config, len(plan.info.emotions))
+        self._learner = learner = Learner(config, len(plan.info.emotions), plan.info.rescheduled)
         kind, encoder = config.model.features, config.model.encoder
         pretrained = {} if plan.hears_hints else features.pretrained_weights(kind, encoder)
         self.state, self._constants = starting_point(plan, learner, pretrained, workdir, mesh)
@@ -57,8 +57,12 @@ class ShardedRun:
 
     def operations_per_step(self, batch: dict[str, jax.Array]) -> float:
         """By XLA's count, in which the body of the accumulation loop stands once."""
-        costs = self._step.lower(self.state, self._frontend, batch).cost_analysis() or {}
-        return costs.get("flops", 0.0) * self._config.scale.accumulate
+        lowered = self._step.lower(self.state, self._frontend, batch)
+        if costs := lowered.cost_analysis():
+            return costs["flops"] * self._config.scale.accumulate
+        # Accelerators count only a compiled step, which is one device's share.
+        costs = lowered.compile().cost_analysis() or {}
+        return costs.get("flops", 0.0) * self._mesh.size * self._config.scale.accumulate
 
     def validate(self) -> dict[str, float]:
         """On the same examples at any scale, so that a resumed run's losses can be compared."""
@@ -77,13 +81,14 @@ class ShardedRun:
             for name in (scores[0] if scores else ())
         }
 
-    def save(self, validation_loss: float | None) -> store.StoredModel:
+    def save(self, scores: dict[str, float]) -> store.StoredModel:
         whole = sharding.gather(self.state, self._mesh)
         step, emotions = int(whole.step), self._plan.info.emotions
-        loss = validation_loss if self._plan.has_validation_split else None
+        loss = scores.get("loss") if self._plan.has_validation_split else None
+        score = None if self._config.log.best == "loss" else scores.get(self._config.log.best)
         generated = self._plan.manners, self._plan.acting, self._plan.poses
         info = store.ModelInfo(
-            store.FORMAT_VERSION, self._config.model, emotions, step, loss, *generated
+            store.FORMAT_VERSION, self._config.model, emotions, step, loss, *generated, score
         )
         model = store.StoredModel(info, whole.parameters, self._constants)
         if jax.process_index() == 0:

@@ -20,17 +20,31 @@ class State(NamedTuple):
     optimiser: Any
 
 
+def learning_rate(config: TrainConfig, rescheduled: tuple[int, float] | None) -> optax.Schedule:
+    """A warm-up and a cosine decay. If `steps` was changed, it eases onto the new curve."""
+    settings = config.optimiser
+    warmup = min(settings.warmup_steps, config.steps // 2)
+    cosine = optax.warmup_cosine_decay_schedule(
+        settings.learning_rate / (warmup + 1), settings.learning_rate, warmup, config.steps
+    )
+    if rescheduled is None:
+        return cosine
+    start, rate = rescheduled
+    ramp = max((config.steps - start) // 4, 1)
+    share = optax.linear_schedule(0.0, 1.0, ramp, transition_begin=start)
+    return lambda step: rate + share(step) * (cosine(step) - rate)
+
+
 class Learner:
     """Holds only what is fixed for the run, so that its methods can be jitted."""
 
-    def __init__(self, config: TrainConfig, emotion_count: int) -> None:
+    def __init__(
+        self, config: TrainConfig, emotion_count: int, rescheduled: tuple[int, float] | None = None
+    ) -> None:
         self.config = config
         self.network = Network(config.model, emotion_count)
         settings = config.optimiser
-        warmup = min(settings.warmup_steps, config.steps // 2)
-        self.schedule = optax.warmup_cosine_decay_schedule(
-            settings.learning_rate / (warmup + 1), settings.learning_rate, warmup, config.steps
-        )
+        self.schedule = learning_rate(config, rescheduled)
         self.optimiser = optax.chain(
             optax.clip_by_global_norm(settings.clip_norm or jnp.inf),
             _update_rule(settings, self.schedule),
@@ -87,7 +101,11 @@ class Learner:
     ) -> Prediction:
         scale = self.config.scale
         # The optimiser keeps float32, and only the arithmetic is lowered.
-        lowered = {path: array.astype(scale.precision) for path, array in parameters.items()}
+        # The head stays too, since bfloat16 would set the jaw in steps of a tenth of a millimetre.
+        lowered = {
+            path: array if path.startswith("head/") else array.astype(scale.precision)
+            for path, array in parameters.items()
+        }
         inputs = batch["samples"], batch["strengths"], key, scale.rematerialise
         return self.network(lowered, frontend, *inputs, batch.get("is_live"), batch.get("heard"))
 

@@ -1,6 +1,7 @@
 """The training loop, the same on one CPU and on many hosts."""
 
 import contextlib
+import dataclasses
 import logging
 import math
 import signal
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
+import msgspec
 
 from emoanim import schema, storage
 from emoanim.errors import InputError, InputWarning, RunError
@@ -17,9 +19,10 @@ from emoanim.model import store
 from emoanim.training import checkpoints, sharding, throughput
 from emoanim.training.config import TrainConfig
 from emoanim.training.journal import Journal
-from emoanim.training.plan import make_plan
+from emoanim.training.plan import Plan, make_plan
 from emoanim.training.sharded_run import ShardedRun
-from emoanim.training.workdir import check_config, claim, default_poses, starting_model
+from emoanim.training.step import learning_rate
+from emoanim.training.workdir import check_config, claim, default_poses, resumable, starting_model
 
 _STILL_AMPLITUDE = 0.2
 _PROFILED_STEP = 5  # Counted from where this process starts.
@@ -41,6 +44,7 @@ def train(
     init = config.init and starting_model(workdir, config.init)
     plan = make_plan(config, data, speech, default_poses(workdir), init)
     claim(workdir, plan.info)
+    plan = _rescheduled(plan, workdir)
     run = ShardedRun(plan, workdir, mesh)
     done = int(run.state.step)
     sharding.check_hosts_agree(done, "the last checkpoint. Every host must see the same workdir")
@@ -77,16 +81,27 @@ def train(
             if step % config.log.checkpoint_every == 0 or is_last:
                 scores = run.validate()
                 journal.write(step, {f"validation/{name}": value for name, value in scores.items()})
-                journal.preview(run.save(scores.get("loss")))
+                journal.preview(run.save(scores))
                 _warn_if_still(scores.get("amplitude", 1.0), step, config)
             elif must_stop:
-                run.save(None)
+                run.save({})
             if must_stop or is_last:
                 sharding.check_hosts_agree(step, "the last step")  # No host leaves before the save.
                 break
     if step < config.steps:
         raise RunError(f"stopped by a signal, and saved step {step}. The same command resumes.")
     _announce("trained %s to step %d", workdir, step)
+
+
+def _rescheduled(plan: Plan, workdir: str) -> Plan:
+    """If `steps` has changed, the learning rate goes on from where the old schedule left it."""
+    if (before := resumable(workdir)) is None:
+        return plan
+    start = before.rescheduled
+    if before.config.steps != plan.info.config.steps:
+        done = store.checkpoint_steps(workdir)[-1]
+        start = done, float(learning_rate(before.config, start)(done - 1))
+    return dataclasses.replace(plan, info=msgspec.structs.replace(plan.info, rescheduled=start))
 
 
 def _announce(message: str, *values: object) -> None:

@@ -14,7 +14,7 @@ from emoanim.training.config import TrainConfig
 
 FORMAT_VERSION = 2
 _MAY_CHANGE = ("steps", "scale.", "log.")
-_DECIDES_THE_BEST = "log.validation_batches"
+_DECIDE_THE_BEST = ("log.validation_batches", "log.best")
 
 
 class RunInfo(schema.Struct, frozen=True):
@@ -24,30 +24,35 @@ class RunInfo(schema.Struct, frozen=True):
     data_digest: str
     # The shipped library as the run first saw it, since another release may change it.
     default_poses: PoseFile | None = None
+    validation_digest: str | None = None
+    data: tuple[str, ...] = ()  # Where it was read from, when the run was last started.
+    emoanim_version: str | None = None
+    # If `steps` has been changed: the step at which, and the learning rate until then.
+    rescheduled: tuple[int, float] | None = None
 
 
 def check_config(workdir: str, config: TrainConfig) -> None:
     """Refuses a folder that holds something else, or a run with other settings."""
-    if before := _resumable(workdir):
+    if before := resumable(workdir):
         old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
         if changes := [
             f"{key} was {old.get(key)} and is now {new[key]}"
             for key in new
             if old.get(key) != new[key]
-            and (key == _DECIDES_THE_BEST or not key.startswith(_MAY_CHANGE))
+            and (key in _DECIDE_THE_BEST or not key.startswith(_MAY_CHANGE))
         ]:
             _refuse(workdir, "; ".join(changes))
 
 
 def default_poses(workdir: str) -> PoseFile | None:
     """The shipped poses that the run began with, or None for a new run."""
-    before = _resumable(workdir)
+    before = resumable(workdir)
     return (before.default_poses or read_pose_file(assets.FIRST_POSES)) if before else None
 
 
 def starting_model(workdir: str, init: str) -> str:
     """`init`, unless it is a shipped model that another has replaced since the run began."""
-    if not store.is_shipped(init) or not (before := _resumable(workdir)):
+    if not store.is_shipped(init) or not (before := resumable(workdir)):
         return init
     if before.config.init != init:
         return init
@@ -60,14 +65,16 @@ def starting_model(workdir: str, init: str) -> str:
 
 def claim(workdir: str, info: RunInfo) -> None:
     """Refuses a run on other data, which is known only once that has been read."""
-    before = _resumable(workdir) or info
+    before = resumable(workdir) or info
     if (before.data_digest, before.emotions) != (info.data_digest, info.emotions):
         _refuse(workdir, "the data or the poses differ")
+    if before.validation_digest not in (None, info.validation_digest):
+        _refuse(workdir, "the validation clips differ, so its checkpoints couldn't be compared")
     if not storage.is_remote(workdir):
         files.make_folder(Path(workdir))
 
 
-def _resumable(workdir: str) -> RunInfo | None:
+def resumable(workdir: str) -> RunInfo | None:
     """None where nothing was saved, and so nothing can be lost."""
     location = storage.join(workdir, store.RUN_FILE)
     if storage.exists(location):
