@@ -1,10 +1,10 @@
 # Trains only the layers that follow the emotion, so that a change of poses takes minutes.
 #   emoanim train emotions --data LABELLED --workdir DIR "data.poses=[default, mine.yaml]"
-# It is the last stage of the default model's training.
+# It is also the end of the default model's training.
 init: default
-steps: 3000
+steps: 2000
 batch_size: 16
-data: {teacher: probe, prior: 0.8, speaker_balance: 0.25}
+data: {teacher: probe, prior: 0.8, speaker_balance: 0.25, jaw_gain: 1.15}
 loss: {closures: 6, lip_shapes: 1}
 optimiser: {kind: muon, learning_rate: 0.0015, warmup_steps: 50, weight_decay: 0.02, freeze: [speech]}
 scale: {reader_threads: 1}

@@ -163,7 +163,8 @@ def fingerprint(location: str, on_progress: Callable[[], None]) -> str:
 
 
 def copy_folder(source: str, target: str) -> None:
-    for name in sizes_under(source):
+    """Leaves out hidden files, such as a lock."""
+    for name in (name for name in sizes_under(source) if not name.startswith(".")):
         with reading(join(source, name)) as original, writing(join(target, name)) as copy:
             while chunk := original.read(_READ_SIZE):
                 copy.write(chunk)

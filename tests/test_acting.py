@@ -33,7 +33,7 @@ OWN = """emotions:
 
 
 def shipped_with(pose_file=None, **fields):
-    model = store.read_model("default")
+    model = store.read_model("causal")
     info = msgspec.structs.replace(model.info, **fields)
     return emoanim.Animator(dataclasses.replace(model, info=info), pose_file)
 

@@ -69,7 +69,9 @@ def test_the_command_writes_all_three_formats(cli, tmp_path):
 @pytest.mark.parametrize("emotion", POSES)
 def test_the_shipped_model_shows_each_emotion_and_keeps_talking(emotion):
     neutral, half, full = (
-        emoanim.animate(SPEECH[:40_000], text, sample_rate=16_000).weights
+        emoanim.animate(
+            SPEECH[:40_000], text, sample_rate=16_000, style=emoanim.Style(acting=0)
+        ).weights
         for text in (None, f"{emotion}:0.5", emotion)
     )
     assert min(POSES, key=lambda name: np.linalg.norm(full.mean(axis=0) - POSES[name])) == emotion

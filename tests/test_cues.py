@@ -128,7 +128,7 @@ def test_each_cue_does_what_it_says_and_only_then(tmp_path):
 @settings(max_examples=4)
 @given(st.lists(st.integers(0, 16_000), max_size=6))
 def test_cues_sent_live_equal_the_timeline(cuts):
-    model, second = emoanim.load(), SHORT[16_000:32_000]
+    model, second = emoanim.load("causal"), SHORT[16_000:32_000]
     first, *rest = np.split(second, sorted(cuts))
     pieces = [(SHORT[:16_000],), (first, None, "wink, 0.2-1 shake, look up 1s"), *zip(rest)]
     timeline = "0-3 sad, 0.5-0.9 close lips"

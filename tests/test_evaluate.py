@@ -97,9 +97,10 @@ def test_another_tools_curves_are_scored_and_a_gate_fails_them(workdir, dataset,
     folder.mkdir()
     arguments = "evaluate", folder, "--data", dataset, "--no-video"
     assert "has no curves for" in cli(*arguments)[1]
-    for record in Dataset(dataset).split("validation"):
+    for record in Dataset(dataset).split("test"):
         rows = np.column_stack([record.times, record.weights[:, shapes.INDEX["jawOpen"]] / 9])
         path = (folder / record.path).with_suffix(".csv")
+        path.parent.mkdir(exist_ok=True)
         np.savetxt(path, rows, delimiter=",", header="time,JawOpen", comments="")
     assert cli(*arguments, "--require", "lip_sync>=0.95")[0] == 0
     gates = "--require", "amplitude > 0.5", "--require", "closure>0", "--baseline", workdir

@@ -39,7 +39,7 @@ def test_a_laugh_shakes_four_or_five_times_a_second():
     power = np.abs(np.fft.rfft(np.diff(gap)))
     assert 4 < np.fft.rfftfreq(len(gap) - 1, 1 / 50)[power.argmax()] < 5.2
     assert np.ptp(gap) > 4
-    assert np.ptp(mouth.lip_gap(act(SILENCE, "happy").weights)) < 0.5
+    assert np.ptp(mouth.lip_gap(act(SILENCE, "happy", acting=0).weights)) < 0.5
 
 
 def test_lips_and_expression_scale_apart():

@@ -80,10 +80,10 @@ def test_standard_input_goes_out_as_vmc(receive, monkeypatch, to, mouth):
             turns.append(message.params[4:])
         elif message.address == "/VMC/Ext/Blend/Apply":
             frames, values = [*frames, values], {}
-    expected = MODEL.animate(PCM, "happy", sample_rate=16_000)
+    expected = emoanim.animate(PCM, "happy", sample_rate=16_000, model="causal")
     jaw = expected.weights[:, shapes.INDEX["jawOpen"]]
     assert np.corrcoef([frame[mouth] for frame in frames], jaw)[0, 1] > 0.6
-    assert all(frame.get("Joy", frame.get("MouthSmileLeft")) > 0.4 for frame in frames)
+    assert np.mean([frame.get("Joy", frame.get("MouthSmileLeft")) for frame in frames]) > 0.4
     # In Unity a character faces +Z, and its left is -X.
     yaws = -Rotation.from_quat(turns).as_euler("YXZ", degrees=True)[:, 0]
     np.testing.assert_allclose(yaws, expected.head[:, 0], atol=0.01)

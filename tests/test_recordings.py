@@ -181,7 +181,10 @@ def test_a_track_and_a_channel_are_read_as_people_write_them():
 def test_a_dialogue_recorded_left_and_right_gives_two_faces(cli, tmp_path):
     call = write_channels(tmp_path / "call.wav", np.r_[WORDS, 0 * WORDS], np.r_[0 * WORDS, WORDS])
     (tmp_path / "jobs.csv").write_text("audio,output,Audio channel\ncall.wav,ann,L\ncall.wav,bo,\n")
-    assert cli("batch", tmp_path / "jobs.csv", "-o", tmp_path, "--channel", "right")[0] == 0
+    assert (
+        cli("batch", tmp_path / "jobs.csv", "-o", tmp_path, "--channel", "right", "--seed", 0)[0]
+        == 0
+    )
     assert cli("animate", call, "--channel", 2, "-o", tmp_path / "same.json")[0] == 0
     assert (tmp_path / "same.json").read_bytes() == (tmp_path / "bo.json").read_bytes()
     for name, speaking in ("ann", 0), ("bo", 1):

@@ -37,7 +37,7 @@ from tests.test_audio import write_wav
 from tests.test_recordings import write_channels
 from tests.test_transcript import SAID
 
-MODEL = emoanim.load()
+MODEL, LIVE = emoanim.load(), emoanim.load("causal")
 PCM = (SPEECH[:40_000] * 32767).astype("<i2")
 LONG = assets.EXAMPLE_SPEECH.read_bytes()
 TOKEN = "a-token-of-some-length"
@@ -332,7 +332,7 @@ def test_streams_share_steps_and_each_gets_its_own_files_frames(server, http):
     for number, messages in enumerate(results):
         options = {"seed": number, "style": emoanim.Style(lips=1 + number % 2 / 2)}
         sound = np.roll(PCM, 5000 * number)
-        expected = MODEL.animate(sound, emotions[number + 1], sample_rate=16_000, **options)
+        expected = LIVE.animate(sound, emotions[number + 1], sample_rate=16_000, **options)
         assert messages[0]["names"] == list(shapes.NAMES)
         np.testing.assert_array_equal(joined(messages, "times"), expected.times)
         np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
@@ -381,7 +381,7 @@ def test_an_interruption_drops_what_waits_and_the_next_utterance_is_whole(server
         say(stream, "finish")
         messages = until(stream, "finished")
     assert {message["utterance"] for message in messages} == {2}
-    expected = MODEL.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
+    expected = LIVE.animate(SPEECH[:9000], "sad", sample_rate=8000, seed=2)
     np.testing.assert_allclose(joined(messages)[9:], expected.weights[9:], atol=2e-4)
 
 
@@ -415,7 +415,7 @@ def test_a_bad_client_costs_only_its_own_stream(server, http):
         say(good, "finish")
         messages = until(good, "finished")
     assert [message["type"] for message in messages].count("error") == 3
-    expected = MODEL.animate(PCM, sample_rate=16_000)
+    expected = LIVE.animate(PCM, sample_rate=16_000)
     np.testing.assert_allclose(joined(messages), expected.weights, atol=2e-4)
     wait_until(lambda: metric(http, "emoanim_streams") == 0, server)
 
@@ -435,7 +435,7 @@ def test_the_example_client(server, tmp_path):
     path = write_wav(tmp_path / "speech.wav", SPEECH[:16_000], 16_000)
     command = [sys.executable, ROOT / "examples/live_client.py", path, f"ws{server.url[4:]}"]
     printed = subprocess.run(command, capture_output=True, check=True, timeout=100).stdout
-    jaw = MODEL.animate(path, "happy").weights[:, shapes.INDEX["jawOpen"]]
+    jaw = LIVE.animate(path, "happy").weights[:, shapes.INDEX["jawOpen"]]
     np.testing.assert_allclose(np.loadtxt(io.BytesIO(printed))[:, 1], jaw, atol=2e-4)
 
 

@@ -12,6 +12,7 @@ from emoanim.audio import features
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face import mouth, shapes
+from emoanim.face.poses import load_poses
 from emoanim.training import augment, sharding, video_loss
 from emoanim.training.config import load_config, shipped_configs
 from emoanim.training.plan import make_plan
@@ -68,7 +69,7 @@ def test_accumulation_gives_the_same_step_and_bfloat16_a_near_one(dataset):
     results = []
     for setting in "seed=0", "scale.accumulate=4", "scale.precision=bfloat16":
         config = load_config("tiny", [*SMALL, setting])
-        learner = Learner(config, 8)
+        learner = Learner(config, len(load_poses().weights))
         state, step = jax.jit(learner.initial_state)({}), jax.jit(learner.train_step)
         for batch in make_plan(config, [str(dataset)], []).training.batches(range(3)):
             state, metrics = step(state, frontend, batch)
@@ -95,7 +96,7 @@ def test_each_scale_setting_changes_the_step(dataset, setting, operation):
     )
 
     def traced(*settings):
-        learner = Learner(load_config("tiny", [*SMALL, *settings]), 8)
+        learner = Learner(load_config("tiny", [*SMALL, *settings]), len(load_poses().weights))
         state = jax.eval_shape(learner.initial_state, {})
         return str(jax.make_jaxpr(learner.train_step)(state, frontend, batch))
 

@@ -183,7 +183,7 @@ def test_a_process_that_loses_the_other_says_so_and_ends(dataset, tmp_path):
     ("arguments", "cause"),
     [
         ("tiny init=default", "init=default: model.features is mel and not levelled, model.width"),
-        ("finetune model.speech_layers=2", "model.speech_layers is 2 and not 4"),
+        ("finetune model.speech_layers=2", "model.speech_layers is 2 and not 6"),
         ("tiny log.wandb=off", "It takes disabled, offline, online."),
         ("tiny model.fusion=sum", "It takes add, multiply, concatenate."),
     ],
@@ -366,7 +366,8 @@ def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path):
     finish(start("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick))
     left, right = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthSmileRight"]
     smug, happy = (
-        animate(tmp_path / "run", name).weights.mean(axis=0) for name in ("cocky", "happy")
+        animate(tmp_path / "run", name, style=BARE).weights.mean(axis=0)
+        for name in ("cocky", "happy")
     )
     assert smug[left] > 0.75 > 0.15 > smug[right]
     assert happy[[left, right]].min() > 0.5

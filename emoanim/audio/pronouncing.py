@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 from emoanim.errors import needs_extra
 
@@ -43,5 +44,5 @@ def _spelt(number: re.Match[str]) -> str:
     digits, engine = number[1], inflect.engine()
     # Four digits are most often a year, as in "nineteen eighty-four".
     is_year = not number[2] and re.fullmatch(r"(1[1-9]|20)[1-9]\d", digits)
-    words = engine.number_to_words(digits, group=2 if is_year else 0, andword="")
+    words: Any = engine.number_to_words(digits, group=2 if is_year else 0, andword="")
     return f" {engine.ordinal(words) if number[2] else words} "

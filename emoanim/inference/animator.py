@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -157,7 +157,7 @@ class Animator:
         sample_rate: int = SAMPLE_RATE,
         style: Style = NATURAL,
         rest: Rest = None,
-        lookahead: Literal["short", "long"] = "short",
+        lookahead: str = "short",
     ) -> Stream:
         """Starts a live animation. The other arguments are those of `animate`.
 

@@ -30,6 +30,8 @@ class DataConfig(Struct, frozen=True):
     # Scales every record's mouth toward one size. Otherwise a model guesses the size from the
     # voice, and wavers between sizes on a voice that it doesn't know.
     even_amplitude: bool = True
+    # Scales the labels' jaw. A small model hedges, and opens less than its labels do.
+    jaw_gain: Annotated[float, msgspec.Meta(gt=0, le=3)] = 1.0
     # Off, video teaches only how far the lips part in speech, and --speech teaches their shape.
     tracked_lip_shapes: bool = True
     # Records whose paths match one of these patterns are left out.

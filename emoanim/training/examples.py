@@ -25,6 +25,7 @@ _YIELD_LAG_SECONDS = 0.18
 _WIDE_VOWEL_MM = 15.0
 _BARE_ENDS_SHARE = 0.5
 _SILENT_SHARE, _NOISE_SHARE = 0.05, 0.12
+_JAW = shapes.group("jawOpen", "mouthClose")
 _DOUBT_RANGE = 1e-4, 0.25
 
 
@@ -109,6 +110,7 @@ class ExampleMaker:
         is_taught = isinstance(record, TaughtRecord)
         is_uneven = self.config.data.even_amplitude and not is_taught
         spoken = _evened(tracked, record) if is_uneven else tracked
+        spoken = np.where(_JAW, np.minimum(self.config.data.jaw_gain * spoken, 1), spoken)
         is_seen = _is_near(times, seen_times) & (times >= 0) & (times <= record.seconds)
         speaking = _within(record, times) if is_taught else _speaking(record, times)
         mood = np.zeros_like(tracked) if is_taught else _mood(record, times)

@@ -28,6 +28,7 @@ class Journal:
 
     def __init__(self, workdir: str, info: RunInfo, first_step: int) -> None:
         self._is_first_host = jax.process_index() == 0
+        self._steps = info.config.steps
         self._location = storage.join(workdir, METRICS_FILE)
         old = storage.read(self._location).splitlines() if storage.exists(self._location) else []
         # What came after the last checkpoint is about to happen again.
@@ -66,7 +67,7 @@ class Journal:
         if self._bar.disable or "loss" not in shown:
             self._bar.clear()
             parts = [f"{name} {value:.3f}" for name, value in shown.items()]
-            if (left := self._bar.total - step) and "speed/step_seconds" in metrics:
+            if (left := self._steps - step) and "speed/step_seconds" in metrics:
                 time_left = tqdm.format_interval(left * metrics["speed/step_seconds"])
                 parts.append(f"{left} steps and {time_left} left")
             _log.info("step %d: %s", step, ", ".join(parts))
