@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its parts load on first use. Every command imports this, and few need one.
 from jaxtyping import Float
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from emoanim.audio.phones import CLASSES, Phone, class_shares
 from emoanim.curves import smoothstep
@@ -101,16 +101,16 @@ _PARTED_FRAMES, _MOVING_FRAMES = (6, 10), (20, 14)  # Before speech, and after i
 def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
     """A neutral face that says these sounds. The curves are those that the probe reads."""
     early = _early(shares) @ _MEMBERS
-    usual = gaussian_filter1d(early @ [v.usual_mm for v in _VISEMES], _GAP_FRAMES)
-    voice = gaussian_filter1d(early.sum(axis=1), _GAP_FRAMES)
+    usual = _smoothed(early @ [v.usual_mm for v in _VISEMES], _GAP_FRAMES)
+    voice = _smoothed(early.sum(axis=1), _GAP_FRAMES)
     # With no voice to go by, the probe's quicker changes are only noise.
-    slow = gaussian_filter1d(movement, 3.0)
+    slow = _smoothed(movement, 3.0)
     gap = _MIDDLE_MM + _SPREAD_MM * (slow + voice * (movement - slow))
     gap += _PHONES_SHARE * (usual - voice * gap)
     gap = np.maximum(gap, 0) * np.exp(_EFFORT_GAIN * np.clip(effort, -1, 1.2))
 
     # The lips stay parted through a short pause. They may open before speech, as for a breath.
-    is_speech = smoothstep((gaussian_filter1d(voice, 2.5) - 0.3) / 0.4)
+    is_speech = smoothstep((_smoothed(voice, 2.5) - 0.3) / 0.4)
     gap += (1 - voice) * np.maximum(_PARTED_MM * _around(is_speech, *_PARTED_FRAMES) - gap, 0)
     weights = _shaped(np.zeros((len(gap), len(shapes.NAMES))), gap, early)
     return (weights * _around(is_speech, *_MOVING_FRAMES)[:, None]).astype(np.float32)
@@ -140,9 +140,15 @@ class Sharpener:
         return np.concatenate([face, weights[count:]], dtype=np.float32)
 
 
+def _smoothed(values: np.ndarray, deviation_frames: float) -> np.ndarray:
+    return scipy.ndimage.gaussian_filter1d(values, deviation_frames, axis=0)
+
+
 def _around(marks: _Curve, before: int, after: int) -> _Curve:
-    widened = maximum_filter1d(marks, before + 1 + after, origin=(after - before) // 2)
-    return gaussian_filter1d(widened, 3.0)
+    widened = scipy.ndimage.maximum_filter1d(
+        marks, before + 1 + after, origin=(after - before) // 2
+    )
+    return _smoothed(widened, 3.0)
 
 
 def _early(shares: _Shares) -> _Shares:
@@ -150,13 +156,13 @@ def _early(shares: _Shares) -> _Shares:
 
 
 def _blended(shares: _Visemes) -> _Weights:
-    pulls = gaussian_filter1d(shares * [v.dominance for v in _VISEMES], _SHAPE_FRAMES, axis=0)
+    pulls = _smoothed(shares * [v.dominance for v in _VISEMES], _SHAPE_FRAMES)
     targets = np.array([poses.read_pose(viseme.pose, "viseme") for viseme in _VISEMES])
     return pulls @ targets / (pulls.sum(axis=1, keepdims=True) + _REST_DOMINANCE)
 
 
 def _holds(shares: _Visemes) -> _Visemes:
-    return smoothstep(gaussian_filter1d(shares, _HOLD_FRAMES, axis=0) / 0.55)
+    return smoothstep(_smoothed(shares, _HOLD_FRAMES) / 0.55)
 
 
 def _allowed(gap: _Curve, holds: _Visemes) -> _Curve:
@@ -172,16 +178,14 @@ def _shaped(face: _Weights, gap: _Curve, shares: _Visemes) -> _Weights:
         if viseme.contact:
             face += hold[:, None] * (poses.read_pose(viseme.contact, "viseme") - _REPLACED * face)
     # Lips take a moment to part, and smoothing alone would keep them from meeting.
-    face = mouth.with_lip_gap(face, np.minimum(gap, gaussian_filter1d(gap, _HOLD_FRAMES)))
+    face = mouth.with_lip_gap(face, np.minimum(gap, _smoothed(gap, _HOLD_FRAMES)))
 
     # Where the teeth must be near each other, the lips make the gap alone.
     raised = np.maximum(face[:, _JAW, None] - [v.most_jaw for v in _VISEMES], 0) * holds
     face[:, _JAW] -= raised.max(axis=1)
     bared_mm = np.minimum(raised.max(axis=1) * mouth.LIP_GAP_MM[_JAW], _MOST_BARED_MM)
-    face += (
-        gaussian_filter1d(bared_mm, _HOLD_FRAMES)[:, None] * _BARING / (_BARING @ mouth.LIP_GAP_MM)
-    )
+    face += _smoothed(bared_mm, _HOLD_FRAMES)[:, None] * _BARING / (_BARING @ mouth.LIP_GAP_MM)
     # Between open vowels the jaw has no time to shut, and the lips meet over it.
-    hanging = holds[:, -1] * 0.3 * gaussian_filter1d(face[:, _JAW], 3.0)
+    hanging = holds[:, -1] * 0.3 * _smoothed(face[:, _JAW], 3.0)
     face[:, [_JAW, _CLOSE]] += hanging[:, None]
     return np.clip(face, 0, 1)
