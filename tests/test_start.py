@@ -1,6 +1,5 @@
 """What keeps a short command quick: late imports, and traces kept between processes."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -77,23 +76,27 @@ def test_a_damaged_entry_of_the_compile_cache_is_rewritten_without_a_word(tmp_pa
     assert entry.stat().st_size > 1000
 
 
-@pytest.mark.filterwarnings("ignore:os.fork")
-def test_animating_after_a_fork_is_refused_with_what_to_do():
-    def child(sender):
-        for model in emoanim.load(), emoanim.load("causal"):
-            with pytest.raises(RuntimeError) as refusal:
-                model.animate(assets.EXAMPLE_SPEECH)
-            sender.send(str(refusal.value))
+FORKING = """
+import os, signal, emoanim
+from emoanim.assets import EXAMPLE_SPEECH
 
-    emoanim.animate(assets.EXAMPLE_SPEECH)
-    receiver, sender = multiprocessing.Pipe()
-    process = multiprocessing.get_context("fork").Process(target=child, args=[sender])
-    process.start()
-    try:
-        for _ in range(2):
-            assert receiver.poll(30) and "spawn" in receiver.recv()
-    finally:
-        process.kill()
+emoanim.animate(EXAMPLE_SPEECH)
+if os.fork():
+    os.wait()
+else:
+    signal.alarm(60)
+    for model in emoanim.load(), emoanim.load("causal"):
+        try:
+            model.animate(EXAMPLE_SPEECH)
+        except RuntimeError as refusal:
+            print(refusal, flush=True)
+os._exit(0)
+"""
+
+
+def test_animating_after_a_fork_is_refused_with_what_to_do():
+    # In a new process, since a fork of this one could hang on other tests' threads.
+    assert subprocess.check_output([sys.executable, "-c", FORKING], text=True).count("spawn") == 2
 
 
 def test_a_reader_that_leaves_gets_no_complaint():
