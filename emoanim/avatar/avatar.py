@@ -1,6 +1,7 @@
 """A character, read and checked, and brought to the place and size of the default head."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from emoanim.avatar import bones, fitting, names, neck
 from emoanim.avatar.bones import Bone
 from emoanim.avatar.gltf import Gltf
 from emoanim.avatar.mapping import Adaptation
-from emoanim.avatar.meshes import Mesh, read_meshes
+from emoanim.avatar.meshes import Mesh, movement, read_meshes
 from emoanim.avatar.rig import Rig
 from emoanim.avatar.scene import Scene
 from emoanim.errors import InputError, located
@@ -43,7 +44,7 @@ class Avatar:
     scale: float
     bones: tuple[Bone, ...]  # The eye and jaw bones that move. `meshes` has them as morphs.
 
-    @property
+    @functools.cached_property
     def used(self) -> set[str]:
         """The controls that move a shape or a bone."""
         rows = (row for bone in self.bones for row in np.flatnonzero(bone.turns.any(axis=1)))
@@ -117,9 +118,7 @@ def _find_face(meshes: Sequence[Mesh]) -> tuple[Float[np.ndarray, "3 1"], float]
     """The face is where the controls move the most."""
     reached = []
     for name in {name for mesh in meshes for name in mesh.morphs}:
-        moved = [mesh for mesh in meshes if name in mesh.morphs]
-        points = np.hstack([mesh.rest[:3] for mesh in moved]).astype(float)
-        weights = (np.hstack([mesh.morphs[name][:3] for mesh in moved]).astype(float) ** 2).sum(0)
+        points, weights = movement(meshes, name)
         if weights.any():
             middle = points @ weights / weights.sum()
             spread = np.sqrt((points - middle[:, None]) ** 2 @ weights / weights.sum())

@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 
 from emoanim.avatar import names
 from emoanim.avatar.mapping import Adaptation, Lips
-from emoanim.avatar.meshes import Mesh
+from emoanim.avatar.meshes import Mesh, movement
 from emoanim.face import mouth, presets, shapes
 
 # How far each shape moves the default head's skin with its gains, as `reach` measures it.
@@ -114,10 +114,8 @@ def _blink_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
 
 def _middle(meshes: Sequence[Mesh], control: str) -> tuple[float, float]:
     """The x and y around which a control moves the surface most."""
-    moved = [mesh for mesh in meshes if control in mesh.morphs]
-    points = np.hstack([mesh.rest[:2] for mesh in moved]).astype(float)
-    weights = (np.hstack([mesh.morphs[control][:3] for mesh in moved]).astype(float) ** 2).sum(0)
-    x, y = 1000 * points @ weights / max(weights.sum(), 1e-30)
+    points, weights = movement(meshes, control)
+    x, y = 1000 * points[:2] @ weights / max(weights.sum(), 1e-30)
     return float(x), float(y)
 
 

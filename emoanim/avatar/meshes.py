@@ -71,6 +71,16 @@ class Mesh:
         return values
 
 
+def movement(
+    meshes: Sequence[Mesh], control: str
+) -> tuple[Float[np.ndarray, "3 vertices"], Float[np.ndarray, " vertices"]]:
+    """The vertices of the meshes that have `control`, and the square of how far it moves each."""
+    moved = [mesh for mesh in meshes if control in mesh.morphs]
+    points = np.hstack([mesh.rest[:3] for mesh in moved]).astype(float)
+    deltas = np.hstack([mesh.morphs[control][:3] for mesh in moved]).astype(float)
+    return points, (deltas**2).sum(axis=0)
+
+
 def read_meshes(
     gltf: Gltf, scene: Scene, rig: Rig, head: int | None, bones: Sequence[int]
 ) -> Iterator[Mesh]:

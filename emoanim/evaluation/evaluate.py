@@ -92,7 +92,7 @@ def evaluate(
     summary = msgspec.structs.replace(
         summary,
         data=results.Origin(os.fspath(data), digest),
-        origins={name: _origin(location) for name, location in names.items()},
+        origins={c.name: _origin(names[c.name], c) for c in entrants},
         failures=list(gate.failures(summary, thresholds, reference and next(iter(names)))),
     )
     if output is not None:
@@ -100,10 +100,10 @@ def evaluate(
     return summary
 
 
-def _origin(location: str) -> results.Origin:
-    if store.is_other_folder(location):
+def _origin(location: str, entrant: contenders.Contender) -> results.Origin:
+    if entrant.animator is None:
         return results.Origin(location)
-    model = store.read_model(location)
+    model = entrant.animator.model
     return results.Origin(location, model.digest, model.info.step)
 
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
+from emoanim.export.tables import json_rows
 
 FORMAT_VERSION = 1
 
@@ -20,13 +20,15 @@ def write_json(frames: Frames, path: Path, staging: Staging) -> None:
         {
             "node": nodes[node].name,
             "target": name,
-            "weights": _listed(rig.rests[node][target] + controls @ rig.matrices[node][:, target]),
+            "weights": json_rows(
+                rig.rests[node][target] + controls @ rig.matrices[node][:, target]
+            ),
         }
         for (node, target), name in targets.items()
         if rig.matrices[node][:, target].any()
     ]
     bones = [
-        {"node": nodes[node].name, "angles": _listed(angles)}
+        {"node": nodes[node].name, "angles": json_rows(angles)}
         for node, angles in avatar.turns(controls, frames.head).items()
     ]
     document = {
@@ -36,7 +38,3 @@ def write_json(frames: Frames, path: Path, staging: Staging) -> None:
         "bones": bones,
     }
     path.write_bytes(msgspec.json.encode(document) + b"\n")
-
-
-def _listed(values: np.ndarray) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(values.astype(float).round(4).tolist()))

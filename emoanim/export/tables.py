@@ -21,7 +21,7 @@ HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
 
 
 def write_json(frames: Frames, path: Path, _: Staging) -> None:
-    rows = _encoded(frames.values, _DECIMALS if frames.points is None else _POINT_DECIMALS)
+    rows = json_rows(frames.values, _DECIMALS if frames.points is None else _POINT_DECIMALS)
     document: dict[str, object] = {
         "version": FORMAT_VERSION,
         "fps": _fps(frames),
@@ -31,7 +31,7 @@ def write_json(frames: Frames, path: Path, _: Staging) -> None:
     if frames.points is not None:
         document |= {"frames": [[]] * len(frames), "points": rows}
     if frames.head is not None:
-        document["head"] = _encoded(frames.head, _DECIMALS)
+        document["head"] = json_rows(frames.head)
     path.write_bytes(msgspec.json.encode(document) + b"\n")
 
 
@@ -65,7 +65,7 @@ def write_audio2face(frames: Frames, path: Path, _: Staging) -> None:
         "numPoses": len(frames.names),
         "numFrames": len(frames),
         "facsNames": frames.names,
-        "weightMat": _encoded(frames.values, _DECIMALS),
+        "weightMat": json_rows(frames.values),
     }
     path.write_bytes(msgspec.json.encode(document) + b"\n")
 
@@ -106,7 +106,7 @@ def _fps(frames: Frames) -> float:
     return frames.fps.numerator if frames.fps.denominator == 1 else float(frames.fps)
 
 
-def _encoded(rows: np.ndarray, decimals: int) -> list[msgspec.Raw]:
+def json_rows(rows: np.ndarray, decimals: int = _DECIMALS) -> list[msgspec.Raw]:
     """A run of rows at a time: an hour's weights would be 200 MB as Python floats."""
     runs = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
     lists = (msgspec.json.encode(run.astype(float).round(decimals).tolist()) for run in runs)

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from emoanim import assets, files, schema, tensors
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from emoanim.errors import InputError, needs_extra
+from emoanim.classifiers import OnnxClassifier
 
 FORMAT_VERSION = 1
 WINDOW_SAMPLES = 2 * SAMPLE_RATE
@@ -65,23 +65,13 @@ class OnnxRecogniser:
         model, beside = files.read_bytes(path), path.with_suffix(".yaml")
         self._settings = schema.convert(files.read_yaml(beside), _OnnxSettings, beside)
         self.classes = self._settings.classes
-        with needs_extra("onnx"):
-            import onnxruntime
-        onnxruntime.disable_telemetry_events()
-        try:
-            self._session = onnxruntime.InferenceSession(model, None, ["CPUExecutionProvider"])
-            (self._input,) = self._session.get_inputs()
-            width = self.logits(np.zeros((1, WINDOW_SAMPLES), np.float32)).shape[1]
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise InputError(
-                f"{path} is not an ONNX model from a row of samples to class scores: {error}"
-            ) from None
-        if width != len(self.classes):
-            raise InputError(f"{path} gives {width} scores for {len(self.classes)} classes")
+        silence = np.zeros((1, WINDOW_SAMPLES), np.float32)
+        self._model = OnnxClassifier(
+            model, path, self.classes, lambda _: silence, "a row of samples"
+        )
 
     def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
-        feeds = ({self._input.name: window[None].astype(np.float32)} for window in windows)
-        scores = np.array([np.ravel(self._session.run(None, feed)[0]) for feed in feeds], float)
+        scores = np.array([self._model.scores(row[None].astype(np.float32)) for row in windows])
         return scores if self._settings.output == "logits" else np.log(np.maximum(scores, 1e-9))
 
 

@@ -1,14 +1,16 @@
 """A team's own ONNX image classifier as the emotion recogniser."""
 
+import functools
 import io
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float
 from PIL import Image
 
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.errors import InputError, needs_extra
+from emoanim.classifiers import OnnxClassifier
 from emoanim.labels import windows
 from emoanim.labels.moments import Moments
 from emoanim.labels.recogniser import softmax
@@ -30,22 +32,10 @@ class ImageSettings(Struct, frozen=True):
 
 class ImageRecogniser:
     def __init__(self, model: bytes, settings: ImageSettings, source: str) -> None:
-        with needs_extra("onnx"):
-            import onnxruntime
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Every core already has a worker.
         self.classes, self._settings = settings.classes, settings
-        try:
-            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-            (self._input,) = self._session.get_inputs()
-            width = len(self._log_probabilities(Image.new("RGB", (8, 8))))
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise InputError(
-                f"{source} is not an ONNX model from one float image to class scores: {error}"
-            ) from None
-        if width != len(self.classes):
-            raise InputError(f"{source} gives {width} scores for {len(self.classes)} classes")
+        blank = functools.partial(self._batch, Image.new("RGB", (8, 8)))
+        # One thread, since every core already has a worker.
+        self._model = OnnxClassifier(model, source, self.classes, blank, "one float image", 1)
 
     def observe(self, subject: Subject) -> Moments:
         return Moments.of(np.zeros((0, 1)), 0.0)
@@ -60,14 +50,16 @@ class ImageRecogniser:
         return softmax(means) * members.any(axis=1, keepdims=True)
 
     def _log_probabilities(self, image: Image.Image) -> Float[np.ndarray, "classes"]:
+        scores = self._model.scores(self._batch(image, self._model.input.shape))
+        return np.log(scores + 1e-9) if self._settings.output == "probabilities" else scores
+
+    def _batch(self, image: Image.Image, stated: Sequence[Any]) -> np.ndarray:
         settings = self._settings
-        shape = [size if isinstance(size, int) else _DEFAULT_PIXELS for size in self._input.shape]
+        shape = [size if isinstance(size, int) else _DEFAULT_PIXELS for size in stated]
         is_channels_first = shape[1] in (1, 3)
         height, width, channels = (*shape[2:], shape[1]) if is_channels_first else shape[1:]
         resized = image.convert("L" if channels == 1 else "RGB").resize((width, height))
         pixels = np.asarray(resized).reshape(height, width, channels) / 255
         pixels = pixels[..., ::-1] if settings.channels == "bgr" else pixels
         pixels = ((pixels - settings.mean) / settings.std).astype(np.float32)
-        batch = (pixels.transpose(2, 0, 1) if is_channels_first else pixels)[None]
-        scores = self._session.run(None, {self._input.name: batch})[0].ravel().astype(float)
-        return np.log(scores + 1e-9) if settings.output == "probabilities" else scores
+        return (pixels.transpose(2, 0, 1) if is_channels_first else pixels)[None]

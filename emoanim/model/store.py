@@ -123,13 +123,16 @@ def is_shipped(model: str) -> bool:
 
 def is_other_folder(location: str) -> bool:
     """Whether this is a local folder that holds neither a model nor a run."""
-    is_model = any(storage.exists(storage.join(location, n)) for n in (INFO_FILE, RUN_FILE))
-    return not is_shipped(location) and not is_model and os.path.isdir(location)  # noqa: PTH112
+    return not (is_shipped(location) or _holds_a_model(location)) and os.path.isdir(location)  # noqa: PTH112
+
+
+def _holds_a_model(location: str) -> bool:
+    return any(storage.exists(storage.join(location, name)) for name in (INFO_FILE, RUN_FILE))
 
 
 def locate(model: str) -> str:
     if is_shipped(model):  # The shipped configs name them, and must mean the same in any folder.
-        if any(storage.exists(storage.join(model, name)) for name in (INFO_FILE, RUN_FILE)):
+        if _holds_a_model(model):
             note = f"{model} is the shipped model. For your own folder, write ./{model}"
             warnings.warn(note, InputWarning, stacklevel=2)
         return str(_SHIPPED[model])

@@ -43,10 +43,8 @@ def taught_speech(
     probe: Probe | None = None,
 ) -> list[Split]:
     """A source for each input. With no `teacher`, sounds are labelled by the probe."""
-    if is_hinted or not teacher:
-        probe = probe or Probe.load(assets.PROBE)
-    model = teacher.model if teacher else None
-    labeller = Teacher(probe if is_hinted or not teacher else None, model)
+    hinter = (probe or Probe.load(assets.PROBE)) if is_hinted or not teacher else None
+    labeller = Teacher(hinter, teacher.model if teacher else None)
     return [
         Dataset(path).required_split("train") if is_labelled(path) else TaughtSpeech(path, labeller)
         for path in inputs
