@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test test-slow test-blender lint readers tutorial
+.PHONY: demo test test-quick test-long test-slow test-blender test-slurm lint manual readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -12,7 +12,16 @@ demo: $(VENV)/.base
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-# These download whisper-small, which is 1 GB, and Kokoro. Its voices come from its npm package.
+# What needs no training, server or browser.
+test-quick: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile tests/test_layout.py \
+		$(addprefix tests/,audio/test_decode.py avatar face/test_face.py labels/test_labels.py render timeline)
+
+# Whole runs that would take CI past 15 minutes: object stores, Dask, a lost host, the large config.
+test-long: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m long
+
+# These download whisper-small, which is 1 GB, wav2vec2 and Kokoro, whose voices come from its npm package.
 test-slow: $(VENV)/.dev $(VENV)/package/voices
 	EMOANIM_VOICES=$(abspath $(VENV))/package/voices $(BIN)/pytest -m slow
 
@@ -28,10 +37,22 @@ $(abspath $(VENV))/blender/bin/python: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(VENV)/blender
 	$(BIN)/uv pip install --quiet --native-tls --python $@ bpy==5.0.1 || { rm $@; false; }
 
+# It starts a Slurm of its own, on loopback, and so must run as root.
+test-slurm: $(VENV)/.dev
+	command -v sbatch >/dev/null || { apt-get update -qq && apt-get install -qq -y slurm-wlm; }
+	$(BIN)/pytest -m slurm
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual as a site, in build/site. A broken link fails it.
+manual: $(VENV)/.dev
+	rm -rf build/manual && mkdir -p build/manual
+	tar c --exclude __pycache__ --exclude '*.safetensors' --exclude '*.glb' --exclude '*.ogg' \
+		README.md LICENSE blender configs docs emoanim examples | tar x -C build/manual
+	$(BIN)/mkdocs build
 
 # The Khronos validator and three.js, which read our files in some tests. It needs Node.
 readers:

@@ -1,5 +1,6 @@
 # Teaches a Whisper model the lips' shape for each sound, from speech whose phones are timed.
 #   emoanim train visemes --data DATASET --speech PHONES --workdir DIR
+# docs/teaching.md describes the tables of phones.
 # For a model of your own, add init=WORKDIR data.teacher=WORKDIR.
 init: whisper
 steps: 1200

@@ -4,38 +4,54 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from emoanim.errors import InputError, InputWarning
+from emoanim.plugins import allow_imports
 
 __all__ = [
     "Animation",
     "Animator",
     "Chunk",
+    "Idle",
     "InputError",
     "InputWarning",
+    "Reply",
+    "Seam",
     "Span",
     "Speech",
+    "Spoken",
     "Stream",
     "Style",
     "Voice",
+    "allow_imports",
     "animate",
+    "batches",
     "load",
+    "load_checkpoint",
+    "train",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+_MODULES = {"Speech": "speech.voice", "Voice": "speech.voice", "Idle": "inference.idle"}
+_MODULES |= {"Reply": "inference.reply", "Spoken": "inference.reply", "Seam": "inference.seam"}
+_MODULES |= dict.fromkeys(("batches", "load_checkpoint", "train"), "training.research")
 
 if TYPE_CHECKING:
     from emoanim.inference.animation import Animation
     from emoanim.inference.animator import Animator, animate, load
+    from emoanim.inference.idle import Idle
     from emoanim.inference.performance import Chunk
+    from emoanim.inference.reply import Reply, Spoken
+    from emoanim.inference.seam import Seam
     from emoanim.inference.stream import Stream
     from emoanim.inference.style import Style
     from emoanim.speech.voice import Speech, Voice
     from emoanim.timeline.spans import Span
+    from emoanim.training.research import batches, load_checkpoint, train
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` and Beam's workers don't wait for inference."""
     if name not in __all__:
         raise AttributeError(f"module 'emoanim' has no attribute {name!r}")
-    module = "speech.voice" if name in ("Speech", "Voice") else "inference.animator"
+    module = _MODULES.get(name, "inference.animator")
     return getattr(importlib.import_module(f"emoanim.{module}"), name)
 
 

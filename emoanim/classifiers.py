@@ -10,9 +10,12 @@ from emoanim.errors import InputError, needs_extra
 
 
 class OnnxClassifier:
-    """`example` makes an input from the model's input shape, and `takes` says what that is.
+    """An ONNX model whose input and number of classes have been checked.
 
-    With `threads` at 0, ONNX Runtime chooses their number.
+    Args:
+        example: Makes an input to try it on, from the model's input shape.
+        takes: Says what that input is, for an error message.
+        threads: With 0, ONNX Runtime chooses their number.
     """
 
     def __init__(
@@ -41,5 +44,5 @@ class OnnxClassifier:
             raise InputError(f"{source} gives {width} scores for {len(classes)} classes")
 
     def scores(self, batch: np.ndarray) -> Float[np.ndarray, "classes"]:
-        """Of a batch of one."""
+        """Returns the class scores for a batch of one."""
         return np.ravel(self._session.run(None, {self.input.name: batch})[0]).astype(float)

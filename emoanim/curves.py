@@ -20,18 +20,3 @@ def resample(
 def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
     x = np.minimum(np.maximum(x, 0), 1)  # np.clip costs a live stream several times as much.
     return x * x * (3 - 2 * x)
-
-
-class History:
-    """Keeps the last rows of a stream, so that a filter gives the same however they arrive."""
-
-    def __init__(self, frames: int) -> None:
-        self._frames = frames
-        self._past: np.ndarray | None = None
-
-    def extended(self, rows: Float[np.ndarray, "frames *channels"]) -> np.ndarray:
-        """Returns `rows` after those that came before. The first row stands in for the past."""
-        past = rows[:1].repeat(self._frames, axis=0) if self._past is None else self._past
-        rows = np.concatenate([past, rows])
-        self._past = rows[-self._frames :].copy()
-        return rows

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
-    """Something that the caller supplied can't be used. The message names the cause."""
+    """Raised when something that the caller supplied can't be used. The message names the cause."""
 
 
 class LimitError(InputError):
-    """It is larger or longer than a server allows."""
+    """Raised when an input is larger or longer than a server allows."""
 
 
 class TranscriptError(InputError):
@@ -19,7 +19,7 @@ class TranscriptError(InputError):
 
 
 class RunError(RuntimeError):
-    """Long work had to stop. The message says why, and what was kept."""
+    """Raised when long work had to stop. The message says why, and what was kept."""
 
 
 class StoreError(OSError):
@@ -37,7 +37,7 @@ class WriteError(OSError):
 
 
 class InputWarning(UserWarning):
-    """Something that the caller supplied was used, but perhaps not as they meant."""
+    """Warns that something that the caller supplied was used, but perhaps not as they meant."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -69,7 +69,7 @@ def writing_to(place: object, *others: type[Exception]) -> Iterator[None]:
 
 
 def require(extra: str, module: str) -> None:
-    """Like `needs_extra`, for a module that only a later step, or another process, imports."""
+    """Checks for an extra's module that only a later step, or another process, imports."""
     if importlib.util.find_spec(module) is None:
         with needs_extra(extra):
             raise ModuleNotFoundError(name=module)

@@ -57,7 +57,7 @@ def to_json(value: object) -> bytes:
 
 
 def _bad_key(data: Any, kind: Any, message: str) -> str:
-    """msgspec writes `gains[...]` for any key, so the keys are tried one at a time."""
+    """Finds the dictionary key that an error is about, since msgspec writes only `[...]`."""
     if not (place := re.search(r"`([\w.]+)\[\.\.\.\]", message)):
         return "[...]"
     names, wanted = place[1].split("."), _fields(kind)
@@ -71,7 +71,7 @@ def _bad_key(data: Any, kind: Any, message: str) -> str:
 
 
 def _fields(kind: Any) -> dict[str, Any]:
-    """The type of each name, at any depth."""
+    """Returns the type of each field of a struct, at any depth."""
     if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
         return {}
     fields = msgspec.structs.fields(kind)

@@ -58,7 +58,7 @@ def reading(location: str) -> Iterator[BinaryFile]:
 
 @contextlib.contextmanager
 def writing(location: str) -> Iterator[BinaryFile]:
-    """The file appears whole, or not at all."""
+    """Opens a file for writing. It appears whole, or not at all."""
     if is_remote(location):
         with writing_to(location), _as_os_error(location):
             file = _beam(location).create(location, compression_type="uncompressed")
@@ -110,7 +110,7 @@ def exists(location: str) -> bool:
 
 
 def sizes_under(folder: str) -> dict[str, int]:
-    """The size of every file below `folder`, by its path from there."""
+    """Returns the size of every file below `folder`, by its path from there."""
     if is_remote(folder):
         prefix = join(folder, "")
         return {path.removeprefix(prefix): size for path, size in matching(prefix + "**").items()}
@@ -118,14 +118,14 @@ def sizes_under(folder: str) -> dict[str, int]:
 
 
 def names_in(folder: str) -> list[str]:
-    """The names of the files directly in `folder`."""
+    """Lists the names of the files directly in `folder`."""
     if is_remote(folder):
         return [name for name in sizes_under(folder) if "/" not in name]
     return [path.name for path in Path(folder).iterdir() if path.is_file()]
 
 
 def matching(pattern: str) -> dict[str, int]:
-    """The size of every file that a glob matches, by its location."""
+    """Returns the size of every file that a glob matches, by its location."""
     if is_remote(pattern):
         with _as_os_error(pattern):
             found = _beam(pattern).match([pattern])[0].metadata_list
@@ -139,7 +139,7 @@ def matching(pattern: str) -> dict[str, int]:
 
 
 def size_of(location: str) -> int:
-    """0 for a file that can't be read, or that would take a request to ask about."""
+    """Returns a file's size, or 0 if it can't be read or asking would take a request."""
     try:
         return Path(location).stat().st_size
     except (OSError, ValueError):
@@ -230,7 +230,7 @@ def _walk(folder: str) -> Iterator[Path]:
 
 @functools.lru_cache(_OPEN_OBJECTS)
 def _open_object(location: str, thread: int) -> Any:
-    """Opening makes a request, and Beam's buffer would read 16 MB for each record."""
+    """Opens a remote object for range reads, without Beam's buffer of 16 MB for each record."""
     if not location.startswith("gs://"):
         return _beam(location).open(location, compression_type="uncompressed").detach()
     # GCS's reader has no raw stream under it.
@@ -238,7 +238,7 @@ def _open_object(location: str, thread: int) -> Any:
 
 
 def _abandon(upload: Any) -> None:
-    """Closing would complete it, and the garbage collector closes what is left open."""
+    """Cancels an upload, which the garbage collector would otherwise close and so complete."""
     if isinstance(upload, io.BufferedWriter):
         io.RawIOBase.close(upload.raw)
     else:

@@ -34,7 +34,7 @@ def read_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> li
 
 
 def find_table(text: str, name: str, key: str, aliases: Mapping[str, str]) -> list[Row] | None:
-    """Like `read_table`, but None if there is no such header."""
+    """Reads a table as `read_table` does, but returns None if there is no such header."""
     for separator in SEPARATORS:
         rows = split_rows(text, separator, name)
         for position, (_, cells) in enumerate(rows[:_HEADER_WITHIN_ROWS]):
@@ -52,7 +52,7 @@ def folded(name: str) -> str:
 def read_timed_rows(
     path: Path, label: str, *others: str
 ) -> Iterator[tuple[dict[str, str], tuple[str, float, float]]]:
-    """Each row's cells, and its `label` with its `start` and `end` in seconds."""
+    """Yields each row's cells, and its `label` with its `start` and `end` in seconds."""
     return timed_rows(
         files.decode_text(files.read_bytes(path), str(path)), str(path), label, *others
     )
@@ -72,7 +72,7 @@ def timed_rows(
 
 
 def number(cell: str) -> float:
-    """With a decimal point or comma. NaN if it is no number."""
+    """Reads a number with a decimal point or comma, or returns NaN."""
     try:
         return float(cell.translate(_SIGNS))
     except ValueError:
@@ -82,7 +82,7 @@ def number(cell: str) -> float:
 def table_bytes(
     header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
 ) -> bytes:
-    """A CSV file in which no text can be taken for a formula."""
+    """Writes a CSV in which a spreadsheet can take no text for a formula."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
     writer.writerow(header)
@@ -91,12 +91,12 @@ def table_bytes(
 
 
 def as_written(cell: str) -> str:
-    """A cell without the apostrophe that `table_bytes` may have put before it."""
+    """Returns a cell without the apostrophe that `table_bytes` may have put before it."""
     return cell.removeprefix("'") if cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
 def split_rows(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
-    """The cells of each row that isn't empty, with its line number."""
+    """Returns the cells of each row that isn't empty, with its line number."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]

@@ -5,7 +5,9 @@
 #   PROJECT=p REGION=r IMAGE=i BUCKET=b launch/dataflow.sh gs://b/corpus.csv -o gs://b/dataset
 #
 # The launcher prints the job's URL, and publishes the data set at the end. Ctrl-C cancels the job.
-# If the launcher is killed, the job runs on, and a rerun after it has ended reuses every track.
+# With --detach, or if the launcher is killed, the job runs on. When it has finished, run:
+#
+#   emoanim preprocess --publish -o gs://b/dataset
 set -euo pipefail
 # Workers refuse a job from any other Python or Beam than their image's.
 image=$(grep -o 'python[0-9.]*_sdk:[0-9.]*' "$(dirname "$0")/Dockerfile")

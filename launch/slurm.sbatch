@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# UNTRIED: this has never run on a Slurm cluster.
+# Tried on one node with two CPU tasks, and never on several nodes or with GPUs.
 #
 #   sbatch launch/slurm.sbatch large --data /data/corpus --workdir /runs/large
 #
-# One task a GPU. JAX reads the hosts from Slurm. The early SIGTERM saves a checkpoint before the
-# time limit, and submitting the same command again resumes.
+# One task a GPU. JAX reads the hosts from Slurm. Near the time limit, or when it is preempted in a
+# partition that has a GraceTime, the job saves a checkpoint, requeues itself, and later resumes.
 #SBATCH --job-name=emoanim
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=8
@@ -18,5 +18,9 @@
 set -euo pipefail
 # With a driver that is too old, JAX would otherwise fall back to the CPU.
 export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu}
+said=$(mktemp)
+trap 'rm -f "$said"' EXIT
 srun --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    python -m emoanim train "$@" --coordinator auto
+    python -m emoanim train "$@" --coordinator slurm 2>&1 | tee "$said" && exit
+# Slurm takes a job that ends by itself within its grace time for a failed one.
+grep -q "stopped by a signal" "$said" && scontrol requeue "$SLURM_JOB_ID"

@@ -13,13 +13,15 @@ import msgspec
 
 from emoanim import storage
 from emoanim.corpus import labelling, segments, shards
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.sources import Clip
 
 _MAX_INPUTS = 10_000
 
 
-def build(pipeline: beam.Pipeline, clips: Sequence[Clip], job: Job, min_elements: int) -> None:
+def build(
+    pipeline: beam.Pipeline, clips: Sequence[Clip], job: PreprocessJob, min_elements: int
+) -> None:
     (
         pipeline
         | "List" >> beam.Create(_stage_clips(clips, job, min_elements))
@@ -33,7 +35,9 @@ def build(pipeline: beam.Pipeline, clips: Sequence[Clip], job: Job, min_elements
     )
 
 
-def _stage_clips(clips: Sequence[Clip], job: Job, min_elements: int) -> list[tuple[int, int]]:
+def _stage_clips(
+    clips: Sequence[Clip], job: PreprocessJob, min_elements: int
+) -> list[tuple[int, int]]:
     """Deals the clips into lists in one file, and returns the offset and size of each.
 
     What `Create` is given becomes part of the job's graph, whose size Dataflow limits.
@@ -50,7 +54,9 @@ def _stage_clips(clips: Sequence[Clip], job: Job, min_elements: int) -> list[tup
     return places
 
 
-def _step(function: Callable[[Any, Job], list[tuple[str, Any]]], job: Job) -> beam.PTransform:
+def _step(
+    function: Callable[[Any, PreprocessJob], list[tuple[str, Any]]], job: PreprocessJob
+) -> beam.PTransform:
     def on_worker(element: Any) -> list:
         storage.configure(job.storage_flags)
         return function(element, job)
@@ -58,23 +64,31 @@ def _step(function: Callable[[Any, Job], list[tuple[str, Any]]], job: Job) -> be
     return beam.FlatMap(on_worker).with_output_types(tuple[str, Any])
 
 
-def _plan(place: tuple[int, int], job: Job) -> list[tuple[str, Any]]:
+def _plan(place: tuple[int, int], job: PreprocessJob) -> list[tuple[str, Any]]:
     clips = msgspec.json.decode(storage.read_range(job.clips, *place), type=list[Clip])
     return [(str(segment.order), segment) for clip in clips for segment in segments.plan(clip, job)]
 
 
-def _track(group: tuple[str, Iterable[segments.Segment]], job: Job) -> list[tuple[str, Any]]:
+def _track(
+    group: tuple[str, Iterable[segments.Segment]], job: PreprocessJob
+) -> list[tuple[str, Any]]:
     return [
         (segment.clip.speaker_key, labelling.measure(segments.ensure_tracked(segment, job), job))
         for segment in group[1]
     ]
 
 
-def _pool(group: tuple[str, Iterable[labelling.Measured]], job: Job) -> list[tuple[str, Any]]:
-    return [(shards.shard_of(measured, job), measured) for measured in labelling.pool(group[1])]
+def _pool(
+    group: tuple[str, Iterable[labelling.Measured]], job: PreprocessJob
+) -> list[tuple[str, Any]]:
+    return [
+        (shards.shard_of(measured, job), measured) for measured in labelling.pool(group[1], job)
+    ]
 
 
-def _pack(group: tuple[str, Iterable[labelling.Measured]], job: Job) -> list[tuple[str, Any]]:
+def _pack(
+    group: tuple[str, Iterable[labelling.Measured]], job: PreprocessJob
+) -> list[tuple[str, Any]]:
     shard, members = group[0], list(group[1])
     shards.write_shard(shard, members, job)
     for measured in members:  # For a runner's own console. The data set's figures don't use them.

@@ -21,18 +21,24 @@ _CONSOLE = "the job is at https://console.cloud.google.com/dataflow/jobs/%s/%s?p
 _log = logging.getLogger("emoanim.preprocess")
 
 
+def submit(pipeline: beam.Pipeline) -> Any:
+    """Starts it, and shows a Dataflow job's URL."""
+    result = pipeline.run()
+    if isinstance(result, DataflowPipelineResult):
+        cloud = pipeline.options.view_as(GoogleCloudOptions)
+        _log.info(_CONSOLE, cloud.region, result.job_id(), cloud.project)
+    return result
+
+
 def run_to_its_end(pipeline: beam.Pipeline) -> None:
-    """Beam gets a thread of its own, because it waits for ever on a worker that dies when idle."""
+    """Runs a pipeline on a thread, because Beam waits for ever on a worker that dies when idle."""
     ended, lost = Future[None](), Future[BaseException]()
     dataflow_jobs = []
 
     def run() -> None:
         try:
-            result = pipeline.run()
-            if isinstance(result, DataflowPipelineResult):
+            if isinstance(result := submit(pipeline), DataflowPipelineResult):
                 dataflow_jobs.append(result)
-                cloud = pipeline.options.view_as(GoogleCloudOptions)
-                _log.info(_CONSOLE, cloud.region, result.job_id(), cloud.project)
             result.wait_until_finish()
         except BaseException as error:
             ended.set_exception(error)

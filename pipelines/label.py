@@ -19,6 +19,7 @@ from emoanim.corpus.speech_shards import SpeechJob, Written
 from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, InputWarning, RunError
+from emoanim.inference import lookup
 from emoanim.locking import sole_writer
 from emoanim.model import store
 from emoanim.pipelines.interruption import run_to_its_end
@@ -36,7 +37,7 @@ def label(
     precision: str,
     flags: BeamFlags,
 ) -> None:
-    probe, model = Probe.load(probe_file), store.read_model(teacher) if teacher else None
+    probe, model = Probe.load(probe_file), lookup.read_model(teacher) if teacher else None
     Teacher(probe, model)  # Refuses a model that is no teacher.
     publish.check_output(output, is_speech=True)
     whisper.encoder(probe.encoder).load()  # Once, and so that a failure isn't blamed on each file.

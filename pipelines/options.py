@@ -56,8 +56,12 @@ class BeamFlags:
             raise InputError(f"can't use the runner {given!r}: {error}") from None
 
     @property
+    def is_dataflow(self) -> bool:
+        return "dataflow" in self._runner.lower()
+
+    @property
     def for_storage(self) -> tuple[str, ...]:
-        """Those that say how to reach an object store."""
+        """The flags that say how to reach an object store."""
         return tuple(
             f"--{name}" if value is True else f"--{name}={value}"
             for name, value in self._given.items()
@@ -66,14 +70,13 @@ class BeamFlags:
 
     @property
     def for_workers_storage(self) -> tuple[str, ...]:
-        """Dataflow's workers have an account of their own, and Beam has them impersonate none."""
-        is_dataflow = "dataflow" in self._runner.lower()
+        """The same flags for workers, without the impersonation that Dataflow's don't use."""
         return tuple(
-            flag for flag in self.for_storage if not (is_dataflow and _IMPERSONATION in flag)
+            flag for flag in self.for_storage if not (self.is_dataflow and _IMPERSONATION in flag)
         )
 
     def dask_partitions(self, clip_count: int) -> int:
-        """0 on any other runner, or when the user sizes the partitions."""
+        """Returns Dask's number of partitions, or 0 on another runner or if the user sizes them."""
         if self._runner != _DASK or "partition_size" in self._given:
             return 0
         by_count = max(_MIN_DASK_PARTITIONS, clip_count // _CLIPS_PER_DASK_PARTITION)
@@ -97,7 +100,7 @@ class BeamFlags:
         return beam.Pipeline(FnApiRunner(default_environment=workers), options)
 
     def _refuse_unknown(self) -> None:
-        """Beam itself would only log a mistyped flag."""
+        """Refuses a mistyped flag, which Beam itself would only log."""
         for previous, flag in zip(["", *self._flags], self._flags, strict=False):
             is_value = previous.startswith("--") and "=" not in previous
             if not flag.startswith("--") and not is_value:
@@ -112,7 +115,7 @@ class BeamFlags:
 
 @functools.cache
 def _serve_on_loopback() -> None:
-    """Beam has no option for this. Its servers check no caller, and listen on every interface."""
+    """Keeps Beam's servers on loopback. They check no caller, and would listen everywhere."""
     usual = grpc.server
 
     def server(*arguments: Any, **options: Any) -> Any:
@@ -125,7 +128,7 @@ def _serve_on_loopback() -> None:
 
 
 def _import_dask() -> None:
-    """Importing the runner is what teaches Beam its flags."""
+    """Imports the Dask runner, which is what teaches Beam its flags."""
     with needs_extra("dask"):
         importlib.import_module("distributed")
         importlib.import_module(_DASK.rpartition(".")[0])

@@ -16,13 +16,24 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from emoanim import files, storage
-from emoanim.corpus import changes, clip_table, models, progress, publish, report, shards, sources
-from emoanim.corpus.job import Job
+from emoanim.corpus import (
+    changes,
+    clip_table,
+    detached,
+    doubts,
+    models,
+    progress,
+    publish,
+    report,
+    shards,
+    sources,
+)
+from emoanim.corpus.job import PreprocessJob
 from emoanim.errors import InputError, InputWarning, RunError, suggestion
 from emoanim.labels.sync_model import SyncModel
 from emoanim.locking import sole_writer
 from emoanim.pipelines import graph
-from emoanim.pipelines.interruption import run_to_its_end
+from emoanim.pipelines.interruption import run_to_its_end, submit
 from emoanim.pipelines.options import BeamFlags
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 from emoanim.tracking.landmarker_file import find_landmarker
@@ -44,10 +55,15 @@ class Settings:
     patience_seconds: float
     dry_run: bool
     beam_flags: Sequence[str]
+    calibrate_curves: bool = True
+    detach: bool = False
+    restart: bool = False
 
 
 def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: Settings) -> None:
     flags = BeamFlags(settings.beam_flags)
+    if settings.detach and not flags.is_dataflow:
+        raise InputError("--detach needs --runner=DataflowRunner, since other jobs end with it")
     output = storage.absolute(settings.output)
     _describe(clips, vocabulary, in_full=settings.dry_run)
     try:
@@ -58,15 +74,37 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
     if settings.dry_run:
         return
     with sole_writer(output), _without_staging(output):
-        rows = _run(
-            clips, _prepare(settings, clips, chosen, flags.for_workers_storage), flags, output
-        )
+        if not settings.restart:
+            detached.check_none_waits(output)
+        job = _prepare(settings, clips, chosen, flags.for_workers_storage)
+        _run(clips, job, flags, output, settings.detach)
+        if settings.detach:
+            _log.info("when it has finished, run: emoanim preprocess --publish -o %s", output)
+            return
+        rows = _publish(shards.read_outcomes(job), len(clips), job, output)
     _summarise(rows, settings.output)
+
+
+def publish_finished(location: str) -> None:
+    """Publishes what a job has staged since its launcher left."""
+    output = storage.absolute(location)
+    submitted = detached.read(output)
+    with sole_writer(output), _without_staging(output):
+        outcomes = shards.read_outcomes(submitted.job)
+        try:
+            publish.check_complete(outcomes, submitted.clip_count)
+        except RunError:
+            raise RunError(
+                "the job hasn't finished, so nothing was published. Try again later. If it "
+                "failed, run its command again with --restart, which reuses its tracks."
+            ) from None
+        rows = _publish(outcomes, submitted.clip_count, submitted.job, output)
+    _summarise(rows, location)
 
 
 @contextlib.contextmanager
 def _without_staging(output: str) -> Iterator[None]:
-    """A failure then names the data set, and not a file in the making."""
+    """Makes an error name the data set, and not a file in its staging folder."""
     try:
         yield
     except (OSError, RunError) as error:
@@ -75,26 +113,35 @@ def _without_staging(output: str) -> Iterator[None]:
 
 
 def _run(
-    clips: Sequence[sources.Clip], job: Job, flags: BeamFlags, output: str
-) -> list[clip_table.ClipRow]:
+    clips: Sequence[sources.Clip], job: PreprocessJob, flags: BeamFlags, output: str, detach: bool
+) -> None:
     # Every core gets a worker, so threads within one would only contend.
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(variable, "1")
     pipeline = flags.pipeline(len(clips))
     graph.build(pipeline, clips, job, flags.dask_partitions(len(clips)))
+    if flags.is_dataflow:  # Its job runs on if this process is killed.
+        detached.note(output, job, len(clips))
+    if detach:
+        submit(pipeline)
+        return
     with progress.showing_progress(clips, job):
         run_to_its_end(pipeline)
 
-    outcomes = shards.read_outcomes(job)
-    publish.check_complete(outcomes, len(clips))
+
+def _publish(
+    outcomes: Sequence[shards.Outcome], clip_count: int, job: PreprocessJob, output: str
+) -> list[clip_table.ClipRow]:
+    publish.check_complete(outcomes, clip_count)
     publish.check_not_emptied(outcomes, output)
     rows = changes.with_changes_noted(clip_table.clip_rows(outcomes), output)
     _log.info(
         "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)
     )
-    extras = {
+    films = doubts.films(outcomes, rows, job)
+    extras = {film.name: film.content for film in films} | {
         clip_table.FILE_NAME: clip_table.to_csv(rows),
-        report.FILE_NAME: report.report_html(outcomes, rows, job),
+        report.FILE_NAME: report.report_html(outcomes, rows, job, films),
     }
     publish.publish(outcomes, extras, output, job)
     return rows
@@ -125,13 +172,13 @@ def _prepare(
     clips: Sequence[sources.Clip],
     chosen: _Models,
     storage_flags: tuple[str, ...],
-) -> Job:
+) -> PreprocessJob:
     """Claims the output, and puts the models where workers will look."""
     landmarker, recogniser, sync_model = chosen
     output = storage.absolute(settings.output)
     cache = storage.absolute(settings.cache or storage.join(output, "cache"))
     publish.claim_output(output)
-    return Job(
+    return PreprocessJob(
         cache=cache,
         staging=storage.join(output, publish.STAGING, secrets.token_hex(4)),
         landmarker=models.stage(landmarker, ".task", cache) if landmarker else "",
@@ -142,6 +189,7 @@ def _prepare(
         keep_crops=settings.keep_crops,
         patience_seconds=settings.patience_seconds,
         storage_flags=storage_flags,
+        calibrate_curves=settings.calibrate_curves,
     )
 
 

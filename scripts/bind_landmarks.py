@@ -5,9 +5,8 @@ import json
 import numpy as np
 
 from emoanim import assets
-from emoanim.avatar import default_head
+from emoanim.avatar import default_head, head_points
 from emoanim.face import shapes
-from emoanim.render import head_points
 from emoanim.render.camera import Camera
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
@@ -21,12 +20,12 @@ POSE = shapes.vector({"jawOpen": 0.35})
 
 def main() -> None:
     tracker = Tracker(find_landmarker().read_bytes(), Box(0, 0, SIZE, SIZE))
-    sighting = tracker.track(Renderer(View.of(SIZE)).draw(POSE), 0.0)
+    detection = tracker.track(Renderer(View.of(SIZE)).draw(POSE), 0.0)
     tracker.close()
     avatar = default_head.load()
     positions, normals = head_points.skin().posed(avatar.rig.controls(POSE[None])[0])
     projected = Camera.framing(avatar.meshes, SIZE, SIZE).project(positions)
-    distances = np.linalg.norm(sighting.pixels[:, None, :2] - projected[None, :, :2], axis=-1)
+    distances = np.linalg.norm(detection.pixels[:, None, :2] - projected[None, :, :2], axis=-1)
     # Of the vertices that face the camera near a landmark, the front ones are those it shows.
     hidden = 1e6 * (normals[2] < 0) - 1000 * positions[2]
     assets.HEAD_LANDMARKS.write_text(

@@ -7,14 +7,16 @@ in Debian's fluid-soundfont-gm. The tunes are random walks over a scale.
 """
 
 import argparse
-import wave
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import tinysoundfont
+import soundfile
 
 from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.audio.decode import open_sound
+from emoanim.errors import InputError
 
 SECONDS = 12
 DRUMS = 9  # General MIDI's channel.
@@ -51,7 +53,7 @@ def notes(rng: np.random.Generator) -> Iterator[Note]:
             yield from ((count * beat / 2, 0.1, DRUMS, int(key)) for key in hits)
 
 
-def play(synth: tinysoundfont.Synth, font: int, rng: np.random.Generator) -> np.ndarray:
+def play(synth: Any, font: int, rng: np.random.Generator) -> np.ndarray:
     synth.sounds_off()
     for channel in range(4):
         synth.program_select(channel, font, 0, int(rng.choice(INSTRUMENTS)))
@@ -76,14 +78,16 @@ def play(synth: tinysoundfont.Synth, font: int, rng: np.random.Generator) -> np.
     return np.concatenate(blocks)[: SECONDS * SAMPLE_RATE]
 
 
-def write_wav(path: Path, samples: np.ndarray) -> None:
+def write_sound(path: Path, samples: np.ndarray) -> None:
+    """An .ogg is Opus at about 16 kbit/s, as the speech is, so that no codec gives it away."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes((samples * 25_000 / max(np.abs(samples).max(), 1e-6)).astype("<i2"))
+    opus = {"subtype": "OPUS", "compression_level": 0.96} if path.suffix == ".ogg" else {}
+    soundfile.write(path, 0.763 * samples / max(np.abs(samples).max(), 1e-6), SAMPLE_RATE, **opus)
 
 
 def main() -> None:
+    import tinysoundfont  # Here, since the other scripts import this one and don't need it.
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("font")
     parser.add_argument("output", type=Path)
@@ -94,7 +98,11 @@ def main() -> None:
     font = synth.sfload(args.font)
     for number in range(round(args.minutes * 60 / SECONDS)):
         rng = np.random.default_rng([args.seed, number])
-        write_wav(args.output / f"{number:04d}.wav", play(synth, font, rng))
+        write_sound(path := args.output / f"{number:04d}.ogg", play(synth, font, rng))
+        try:
+            list(open_sound(path).chunks(SAMPLE_RATE))
+        except InputError:  # FFmpeg's Opus decoder overflows on about one tune in 500.
+            path.unlink()
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyworld
-from make_music import SCALES, write_wav
+from make_music import SCALES, write_sound
 from scipy.ndimage import gaussian_filter1d
 
 from emoanim import curves, tables
@@ -76,7 +76,7 @@ def main() -> None:
         sound, phones = sung(
             piece.samples[: SPOKEN_SECONDS * SAMPLE_RATE].astype(float), phones, rng
         )
-        write_wav(args.output / f"{number:03d}.wav", sound)
+        write_sound(args.output / f"{number:03d}.wav", sound)
         table = tables.table_bytes(("phone", "start", "end"), phones)
         (args.output / f"{number:03d}.phones.csv").write_bytes(table)
         if (seconds := seconds + len(sound) / SAMPLE_RATE) > 60 * args.minutes:

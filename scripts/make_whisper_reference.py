@@ -1,6 +1,6 @@
 """Stores what the reference Whisper encoders give, for the tests to compare ours with.
 
-python scripts/make_whisper_reference.py tests/whisper_reference.safetensors
+python scripts/make_whisper_reference.py tests/audio/whisper_reference.safetensors
 
 It needs `pip install torch transformers`, and not emoanim.
 """

@@ -13,7 +13,7 @@ import os
 from pathlib import Path
 
 import numpy as np
-from make_music import write_wav
+from make_music import write_sound
 
 from emoanim import tables
 from emoanim.audio.clock import SAMPLE_RATE
@@ -66,7 +66,7 @@ def split_noise(folder: Path, output: Path) -> None:
             shares = {"validation": (0, 0.5), "test": (0.5, 1)}
         for split, (first, last) in shares.items():
             part = samples[round(first * len(samples)) : round(last * len(samples))]
-            write_wav(output / split / f"{path.stem}.wav", part)
+            write_sound(output / split / f"{path.stem}.wav", part)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ import pytest
 import emoanim
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
-from emoanim.model import store
+from emoanim.inference import lookup
 from emoanim.training import workdir
 from tests.conftest import ROOT
 
@@ -41,7 +41,7 @@ def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
     assert status == 0 and "from step 2" in printed
     # It has now recorded the poses that it began with, and goes on with those.
     assert list(workdir.default_poses(str(run)).emotions) == list(emoanim.load(run).emotions[1:])
-    assert store.read_model(run).info.acting == store.read_model(stored / "model").info.acting
+    assert lookup.read_model(run).info.acting == lookup.read_model(stored / "model").info.acting
 
 
 def test_a_run_that_began_from_an_earlier_default_still_resumes(cli, tmp_path):

@@ -11,16 +11,18 @@ import pytest
 
 from emoanim import assets
 from emoanim.corpus import models, publish
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
 from emoanim.errors import WriteError
 from emoanim.export.formats import FORMATS
 from emoanim.face import shapes
+from emoanim.inference import lookup
 from emoanim.model import store
-from emoanim.training import checkpoints
-from tests import avatars
+from emoanim.training.checkpoints import Checkpoints
+from emoanim.training.sharding import make_mesh
+from emoanim.training.step import TrainState
 from tests.conftest import finish, start
-from tests.test_animate import SPEECH
-from tests.test_audio import write_wav
+from tests.helpers import avatars
+from tests.helpers.sounds import SPEECH, write_wav
 
 
 @contextlib.contextmanager
@@ -88,8 +90,9 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
     parameters = {"a": random.random(20_000)}
 
     def save(step):
-        model = store.StoredModel(store.ModelInfo(1, info.config, {}, step), parameters, {})
-        checkpoints.save(str(tmp_path), model, optimiser, keep=1)
+        with Checkpoints(str(tmp_path), 1, make_mesh(1)) as checkpoints:
+            state = TrainState(step, parameters, optimiser)
+            checkpoints.save(state, store.ModelInfo(1, info.config, {}, step), {"b": np.ones(1)})
 
     save(1)
     before = contents(tmp_path)
@@ -97,13 +100,15 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
         with room_for(size), pytest.raises(WriteError) as failure:
             save(2)
         assert str(failure.value).startswith(f"can't write {tmp_path}/checkpoints/0000002")
-        assert store.checkpoint_steps(str(tmp_path)) == [1]
+        assert lookup.checkpoint_steps(str(tmp_path)) == [1]
         assert contents(tmp_path).items() >= before.items()
 
 
 def test_a_full_disk_leaves_a_published_data_set_whole(dataset, tmp_path):
     output = shutil.copytree(dataset, tmp_path / "data")
-    job = Job("", str(output / publish.STAGING / "a"), "", str(assets.RECOGNISER), None, {})
+    job = PreprocessJob(
+        "", str(output / publish.STAGING / "a"), "", str(assets.RECOGNISER), None, {}
+    )
     before = contents(output)
     for size in 0, 500:
         with room_for(size), pytest.raises(WriteError):

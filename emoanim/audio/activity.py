@@ -7,7 +7,7 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 
 
 def loudness_db(samples: Float[np.ndarray, "samples"]) -> Float[np.ndarray, "frames"]:
-    """The level of each 20 ms frame, centred on its time."""
+    """Returns the level of each 20 ms frame, centred on its time."""
     padded = np.pad(samples, (SAMPLES_PER_FRAME // 2, SAMPLES_PER_FRAME))
     count = len(padded) // SAMPLES_PER_FRAME
     frames = padded[: count * SAMPLES_PER_FRAME].reshape(count, SAMPLES_PER_FRAME)

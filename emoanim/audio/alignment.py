@@ -67,7 +67,7 @@ def align_words(audio: _Audio, words: Sequence[str]) -> list[Timed]:
 
 
 def _cuts(decoder: Any, audio: _Audio, entries: list[str]) -> list[tuple[int, int]]:
-    """The word and the hop that each part starts at, and then the end. Cuts fall in pauses."""
+    """Cuts a sound at its pauses. Returns the word and hop that start each part, and the end."""
     cuts, end = [(0, 0)], (len(entries), -(-len(audio) // _HOP_SAMPLES))
     if end[1] > _LONGEST_HOPS:
         _find_words(decoder, audio, entries)
@@ -85,7 +85,7 @@ def _cuts(decoder: Any, audio: _Audio, entries: list[str]) -> list[tuple[int, in
 
 
 def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: int) -> list[Timed]:
-    """The words from `first`, in the sound from the hop `start`."""
+    """Aligns the words from number `first` to the sound from the hop `start`."""
     part, numbers = audio[start * _HOP_SAMPLES :], itertools.count(first)
     _find_words(decoder, part, entries[first:])
     decoder.set_alignment()  # The first pass found the words, and the second finds the phones.

@@ -16,7 +16,7 @@ _CANCELLED_SHARE = 0.25
 
 
 class Selection(Struct, frozen=True):
-    """Both count from 1. None means the file's default track, and the mean of its channels."""
+    """A track and a channel, from 1. None means the default track, or the channels' mean."""
 
     track: int | None = None
     channel: int | None = None
@@ -29,7 +29,7 @@ class Selection(Struct, frozen=True):
         )
 
     def over(self, usual: "Selection") -> "Selection":
-        """This selection, with whatever it leaves open taken from `usual`."""
+        """Returns this selection, with whatever it leaves open taken from `usual`."""
         return Selection(self.track or usual.track, self.channel or usual.channel)
 
 
@@ -46,7 +46,9 @@ def select(track: int | str | None, channel: int | str | None) -> Selection:
 
 
 def to_mono(block: Block, channel: int | None) -> Float[np.ndarray, "_samples"]:
-    """One channel, or the mean. FFmpeg's own downmix changes the level and needs a known layout."""
+    """Returns one channel, or the mean. FFmpeg's downmix would change the level."""
+    if channel is None and block.shape[1] == 1:
+        return block[:, 0]
     if channel is None:
         return block.mean(axis=1)
     if channel > block.shape[1]:

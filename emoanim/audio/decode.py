@@ -89,7 +89,7 @@ def mono_samples(
 
 
 def seconds_bar(action: str, total: float | None = None) -> tqdm:
-    """A progress bar over a sound, which shows only on a terminal and after a second."""
+    """Makes a progress bar over a sound, which shows only on a terminal and after a second."""
     return tqdm(None, action, total, False, unit="s", unit_scale=True, delay=1, disable=None)
 
 
@@ -100,7 +100,7 @@ def audio_frame(samples: Samples, rate: int) -> av.AudioFrame:
 
 
 def in_pieces(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:
-    """The same samples, `size` at a time until the last piece."""
+    """Yields the same samples `size` at a time, with a shorter last piece."""
     parts, held = [], 0
     for chunk in chunks:
         parts.append(chunk)

@@ -1,6 +1,6 @@
 """Which pretrained encoder a model listens through. Reading this needs no JAX."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from emoanim.schema import Struct
 
@@ -43,5 +43,13 @@ class EncoderConfig(Struct, frozen=True):
         return _SIZES[self.size].revision
 
 
+class CustomEncoder(Struct, frozen=True):
+    """A user's own `Encoder`: the import path of its class, and the arguments to make it with."""
+
+    source: str
+    options: dict[str, Any] = {}  # noqa: RUF012
+
+
+AnyEncoder = EncoderConfig | CustomEncoder | None
 # What a Whisper model uses if it names no encoder, as those of format 1 don't.
 RELEASED = EncoderConfig("tiny", 3)

@@ -14,7 +14,7 @@ class Hints(NamedTuple):
     movement: Any  # The lip gap about its usual size, in standard deviations.
     effort: Any  # 0 in calm speech, about 1 in a shout, and below 0 in a murmur.
     phones: Any  # The probability of each of `phones.CLASSES`. The first is that of no voice.
-    components: Any  # The main directions of the encoder's features, with unit variance in speech.
+    components: Any  # The encoder's features after PCA, with unit variance in speech.
 
     @classmethod
     def of(cls, rows: Float[Any, "*frames 66"]) -> "Hints":

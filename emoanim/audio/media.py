@@ -51,7 +51,7 @@ def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
 
 
 def track_number(container: InputContainer, track: int | None) -> int:
-    """`track` if the file has it, or else the audio track that players choose. Both from 1."""
+    """Returns `track` if the file has it, or by default the one that players choose, from 1."""
     streams = container.streams.audio
     if not streams:
         raise InputError("no sound: the file holds no audio stream")
@@ -70,7 +70,7 @@ def check_decoders(streams: Iterable[av.stream.Stream]) -> None:
 
 
 def scan_end(container: InputContainer, on_progress: Callable[[], None] = lambda: None) -> float:
-    """The time at which the readable packets end, on the file's own clock."""
+    """Returns the time at which the readable packets end, on the file's own clock."""
     end = 0.0
     with contextlib.suppress(av.FFmpegError):
         for packet in container.demux():
@@ -96,7 +96,7 @@ def _stated_seconds(container: InputContainer) -> float | None:
 
 
 def size_mismatch(file: BinaryFile) -> str:
-    """A note for a WAV, Ogg or MP3 whose size isn't the stated one. FFmpeg itself can't tell."""
+    """Returns a note if a WAV, Ogg or MP3 hasn't the size that it states. FFmpeg can't tell."""
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(12)

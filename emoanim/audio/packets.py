@@ -21,12 +21,12 @@ _DAMAGED = "damaged: a part of it can't be decoded"
 
 
 def played(container: InputContainer, stream: av.AudioStream, faults: list[str]) -> Iterator[Timed]:
-    """The stream from its first sample, with silence where packets are missing or damaged."""
+    """Yields a stream from its first sample, with silence where packets are missing or damaged."""
     return _gathered(_placed(container, stream, faults))
 
 
 def _gathered(blocks: Iterable[Timed]) -> Iterator[Timed]:
-    """A packet lasts about 20 ms, and whatever is done to each costs more than decoding it."""
+    """Joins packets into larger blocks, since handling each 20 ms costs more than decoding it."""
     for (rate, _), run in itertools.groupby(blocks, lambda timed: (timed[1], timed[0].shape[1])):
         held, count = [], 0
         for block, _ in run:
@@ -59,7 +59,7 @@ def _placed(
 
 
 def as_blocks(frames: Iterable[av.AudioFrame]) -> Iterator[Timed]:
-    """The frames end to end, whatever their times."""
+    """Yields the frames' samples end to end, whatever their times."""
     return map(_timed, _as_floats(frames))
 
 

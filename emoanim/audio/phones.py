@@ -52,7 +52,7 @@ def class_shares(
 
 @functools.cache
 def _parts(phone: str) -> tuple[list[int], list[float]]:
-    """The classes that a phone passes through, and the shares of its length at which they meet."""
+    """Returns the classes that a phone passes through, and where in its length they meet."""
     classes = [0] if phone == PAUSE else [_CLASS_OF[c] for c in phone if c in _CLASS_OF]
     if _CLASS_OF["ʃ"] in classes:  # The lips of "ch" are those of "sh" from its start.
         classes = [_CLASS_OF["ʃ"]]

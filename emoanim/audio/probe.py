@@ -50,7 +50,7 @@ class Probe:
 
     @classmethod
     def within(cls, constants: Mapping[str, np.ndarray], encoder: EncoderConfig) -> "Probe":
-        """The one that a model keeps among its constants."""
+        """Returns the probe that a model keeps among its constants."""
         return cls({name: a for name, a in constants.items() if name.startswith("probe/")}, encoder)
 
     def to_bytes(self) -> bytes:
@@ -75,7 +75,7 @@ class Probe:
 def encoded(
     encoder: whisper.Encoder, weights: Mapping[str, Array], samples: Float[Array, "batch 80000"]
 ) -> Float[Array, "batch 250 width"]:
-    """The encoder's output, which neither the recording's gain nor its own scale affects."""
+    """Returns the encoder's output, normalised for the sound's gain and for each frame's scale."""
     peak = jnp.maximum(jnp.abs(samples).max(axis=1, keepdims=True), _QUIETEST_PEAK)
     return jax.nn.standardize(encoder(weights, 0.5 * samples / peak).astype("float32"))
 
@@ -83,7 +83,7 @@ def encoded(
 def linear(
     heard: Float[Array, "batch 250 width"], kernel: Float[Array, "width lags outputs"]
 ) -> Float[Array, "batch 250 outputs"]:
-    """A convolution over neighbouring frames."""
+    """Applies a convolution over neighbouring frames."""
     lags = kernel.shape[1]
     terms = (heard @ kernel.reshape(len(kernel), -1)).reshape(*heard.shape[:2], lags, -1)
     terms = jnp.pad(terms, [(0, 0), (lags // 2, lags // 2), (0, 0), (0, 0)])
@@ -93,6 +93,7 @@ def linear(
 def read(
     weights: Mapping[str, Array], heard: Float[Array, "batch 250 width"]
 ) -> Float[Array, "batch 250 66"]:
+    """Returns the probe's hints from the encoder's output."""
     # Whisper adds each frame's place in its window, so the bias differs by place too.
     parts = linear(heard, weights["probe/kernel"]), heard @ weights["probe/basis"]
     raw = Hints.of(jnp.concatenate(parts, axis=-1) + weights["probe/bias"])

@@ -24,7 +24,7 @@ def written_words(text: str) -> list[re.Match[str]]:
 
 
 def said(word: str) -> list[str]:
-    """In lower case and without accents. A number is spelt out, and so may be several words."""
+    """Returns a written word as spoken words: in lower case, unaccented, with numbers spelt out."""
     letters = unicodedata.normalize("NFKD", word.casefold().replace("\u2019", "'").replace(",", ""))
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return re.findall(r"\w+(?:'\w+)*", _NUMBER.sub(_spelt, plain))

@@ -1,5 +1,6 @@
 """The log-mel spectrogram, for NumPy and JAX arrays alike, with Whisper's settings."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ DEEPEST_FLOOR = 1e-10
 
 
 def mel_filters() -> Float[np.ndarray, "201 80"]:
-    """Models store this bank, so that inference needs no librosa."""
+    """Returns librosa's mel filter bank. Models store it, so that inference needs no librosa."""
     import librosa
 
     bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=MEL_BANDS)
@@ -30,7 +31,7 @@ def mel_filters() -> Float[np.ndarray, "201 80"]:
 def log_mel(
     samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
 ) -> Float[Any, "*batch hops 80"]:
-    """One row every 10 ms, centred on its time and scaled to about -1 to 1."""
+    """Returns one row every 10 ms, centred on its time and scaled to about -1 to 1."""
     return compressed(centred_mel_power(samples, filters), _WHISPER_FLOOR)
 
 
@@ -50,13 +51,27 @@ def compressed(power: Float[Any, "*rows 80"], floor: float) -> Float[Any, "*rows
 def mel_power(
     samples: Float[Any, "*batch samples"], filters: Float[Any, "201 80"]
 ) -> Float[Any, "*batch hops 80"]:
-    """The first row's window starts at the first sample, so rows need `OVERLAP` samples more."""
+    """Returns the mel power every 10 ms. The windows need `OVERLAP` samples more than the hops."""
     xp = samples.__array_namespace__()
     hops = (samples.shape[-1] - OVERLAP) // _HOP
     padded = xp.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, _HOP)])
     # Three shifted views make the overlapping windows, with no gather.
     blocks = padded[..., : (hops + 2) * _HOP].reshape(*samples.shape[:-1], hops + 2, _HOP)
     windows = xp.concatenate([blocks[..., i : hops + i, :] for i in range(3)], axis=-1)
-    hann = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
-    spectrum = xp.fft.rfft(windows[..., :_WINDOW] * hann)
-    return (spectrum.real**2 + spectrum.imag**2) @ filters
+    # The DFT is two products, since XLA's FFT can't be sharded and may deadlock on a CPU. The
+    # window is symmetric and starts at 0, so folding it about its middle halves the work.
+    rising = windows[..., 1 : _WINDOW // 2 + 1]
+    falling = xp.flip(windows[..., _WINDOW // 2 : _WINDOW], axis=-1)
+    # An accelerator's usual precision would bury quiet bands under the loud ones.
+    matmul = np.matmul if xp is np else functools.partial(xp.matmul, precision="highest")
+    cosines, sines = _dft()
+    return (matmul(rising + falling, cosines) ** 2 + matmul(rising - falling, sines) ** 2) @ filters
+
+
+@functools.cache
+def _dft() -> Float[np.ndarray, "2 200 201"]:
+    """Returns the DFT matrices under the first half of a Hann window, whose middle counts twice."""
+    places = np.arange(1, _WINDOW // 2 + 1)[:, None]
+    hann = np.hanning(_WINDOW + 1)[places] / (1 + (places == _WINDOW // 2))
+    angles = 2 * np.pi * places * np.arange(_WINDOW // 2 + 1) / _WINDOW
+    return (hann * np.array([np.cos(angles), np.sin(angles)])).astype(np.float32)

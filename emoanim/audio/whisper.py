@@ -15,6 +15,7 @@ import numpy as np
 import safetensors
 from jaxtyping import Array, Float
 
+from emoanim import hub
 from emoanim.audio import spectrum
 from emoanim.audio.encoder_config import RELEASED, EncoderConfig
 from emoanim.errors import InputError
@@ -37,7 +38,7 @@ class Encoder(Protocol):
     def __call__(
         self, weights: Mapping[str, Array], samples: Float[Array, "batch samples"]
     ) -> Float[Array, "batch frames width"]:
-        """`weights` are what `load` gave, with the spectral bases."""
+        """Encodes sound at 16 kHz. `weights` are what `load` gave, with the spectral bases."""
 
 
 def encoder(config: EncoderConfig | None) -> Encoder:
@@ -143,17 +144,5 @@ def _opened(path: str | Path) -> Iterator[Any]:
 
 
 def _download(config: EncoderConfig) -> Path:
-    import huggingface_hub
-
-    # With a commit for its revision, a cached file is used without any request.
-    try:
-        return Path(
-            huggingface_hub.hf_hub_download(
-                config.repository, "model.safetensors", revision=config.revision
-            )
-        )
-    except Exception as error:  # The hub's client raises its transport's own errors too.
-        raise InputError(
-            f"can't download {config.repository} from huggingface.co ({type(error).__name__}). "
-            "Fetch its model.safetensors elsewhere and name that file in EMOANIM_WHISPER."
-        ) from None
+    remedy = "Fetch it elsewhere, and name that file in EMOANIM_WHISPER."
+    return hub.download(config.repository, "model.safetensors", remedy, config.revision)

@@ -55,7 +55,7 @@ class Avatar:
         controls: Float[np.ndarray, "frames controls"],
         head: Float[np.ndarray, "frames 3"] | None,
     ) -> dict[int, Float[np.ndarray, "frames 3"]]:
-        """Each moving bone's yaw, pitch and roll in degrees, about the resting world's axes."""
+        """Returns each moving bone's yaw, pitch and roll in degrees, about the world's axes."""
         turns = {bone.node: controls @ bone.turns for bone in self.bones}
         if head is not None and self.head is not None:
             turns[self.head] = self.rig.head(head)
@@ -115,7 +115,7 @@ def _nothing_moves(rig: Rig) -> str:
 
 
 def _find_face(meshes: Sequence[Mesh]) -> tuple[Float[np.ndarray, "3 1"], float]:
-    """The face is where the controls move the most."""
+    """Returns the face's offset and scale. The face is where the controls move the most."""
     reached = []
     for name in {name for mesh in meshes for name in mesh.morphs}:
         points, weights = movement(meshes, name)

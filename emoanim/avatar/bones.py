@@ -24,7 +24,7 @@ _LEAST_SHARE = 0.25  # A shape that moves a bone's part this much of the way doe
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Bone:
-    """`turns` holds the yaw, pitch and roll that each control gives it, about the world's axes."""
+    """An eye or jaw bone, with the yaw, pitch and roll that each control gives it in world axes."""
 
     node: int
     turns: Float[np.ndarray, "controls 3"]
@@ -35,7 +35,7 @@ class Bone:
 
 
 def find(document: Document, scene: Scene, named: dict[str, str | None]) -> list[Bone]:
-    """The bones that could be driven. `named` is a mapping's choice, where None turns one off."""
+    """Finds the bones that could be driven. `named` is a mapping's choice, where None means off."""
     vrm0, vrm1 = document.extensions.vrm0, document.extensions.vrm1
     look: float = eyes.FULL_LOOK_DEGREES
     # A drawn eye is nearly flat, so its file says how far it may turn.

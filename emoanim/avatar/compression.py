@@ -63,7 +63,7 @@ def _main() -> None:
 
 
 def _data_bytes() -> int:
-    """What the process holds already, which grows with the number of cores."""
+    """Returns the memory that the process holds already, which grows with the number of cores."""
     return int(Path("/proc/self/statm").read_text().split()[5]) * mmap.PAGESIZE
 
 

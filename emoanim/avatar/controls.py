@@ -19,7 +19,7 @@ _CLOSERS = {
 def from_weights(
     weights: Float[np.ndarray, "frames 52"], adaptation: Adaptation
 ) -> Float32[np.ndarray, "frames controls"]:
-    """In the order of `names.CONTROLS`, and without the mixtures that break a face."""
+    """Returns the value of each of `names.CONTROLS`, without the mixtures that break a face."""
     safe = mouth.without_folding(
         np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights)
     )
@@ -46,7 +46,7 @@ def gains(adaptation: Adaptation) -> Float[np.ndarray, " controls"]:
 
 
 def lip_remedies(lips: Lips) -> dict[str, np.ndarray]:
-    """The arrays, by control, with which the gap between the lips is set."""
+    """Returns the arrays, by control, with which the gap between the lips is set."""
     gaps = _vector(lips.gap_mm)
     is_expressive = np.pad(shapes.EXPRESSIVE, (0, len(gaps) - len(shapes.NAMES)))
     return {

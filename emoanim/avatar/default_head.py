@@ -6,7 +6,7 @@ import numpy as np
 
 from emoanim import assets
 from emoanim.avatar.avatar import Avatar, read_avatar
-from emoanim.avatar.mapping import Source, read_mapping
+from emoanim.avatar.mapping import MappingSource, read_mapping
 from emoanim.avatar.meshes import Mesh
 
 # None of these may move the lips: training and evaluation rely on mouth.LIP_GAP_MM.
@@ -20,7 +20,7 @@ _GAINS = {
 _DENTING_SHAPES = ("mouthSmile", "cheekSquint")
 
 
-def load(mapping: Source = None) -> Avatar:
+def load(mapping: MappingSource = None) -> Avatar:
     adaptation = read_mapping(mapping)
     adaptation = dataclasses.replace(adaptation, gains=_GAINS | adaptation.gains, is_to_fit=False)
     avatar = read_avatar(assets.HEAD, adaptation, is_in_place=True)

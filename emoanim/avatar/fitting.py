@@ -37,7 +37,7 @@ def fitted(meshes: Sequence[Mesh], adaptation: Adaptation) -> Adaptation:
 
 
 def reach(meshes: Sequence[Mesh], prefix: str) -> float:
-    """The farthest that the shapes whose names start with `prefix` move the surface."""
+    """Returns how far the shapes whose names start with `prefix` move the surface, in mm."""
     lengths = [
         np.linalg.norm(deltas[:3], axis=0).max()
         for mesh in meshes
@@ -58,7 +58,7 @@ def _reach_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
 
 
 def lips(meshes: Sequence[Mesh]) -> Lips | None:
-    """How each control changes the gap between the lips. None where no lips are found."""
+    """Measures how each control changes the gap between the lips, or returns None without lips."""
     moved = {name for mesh in meshes for name in mesh.morphs}
     opener = "jawOpen" if "jawOpen" in moved else presets.VOWELS[0]
     if opener not in moved or not any(name.startswith("mouth") for name in moved):
@@ -88,7 +88,7 @@ def lips(meshes: Sequence[Mesh]) -> Lips | None:
 
 
 def _blink_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
-    """The least gain of each blink that hides its eye, where that is far from 1."""
+    """Returns the least gain of each blink that hides its eye, where that is far from 1."""
     gains = {}
     for name in "eyeBlinkLeft", "eyeBlinkRight":
         if not reach(meshes, name):
@@ -113,7 +113,7 @@ def _blink_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
 
 
 def _middle(meshes: Sequence[Mesh], control: str) -> tuple[float, float]:
-    """The x and y around which a control moves the surface most."""
+    """Returns the x and y around which a control moves the surface most."""
     points, weights = movement(meshes, control)
     x, y = 1000 * points[:2] @ weights / max(weights.sum(), 1e-30)
     return float(x), float(y)
@@ -148,7 +148,7 @@ class _Profile:
     def nearest(
         self, pose: Mapping[str, float], heights: Float[np.ndarray, " heights"]
     ) -> tuple[Int[np.ndarray, " heights"], Float[np.ndarray, " heights"]]:
-        """The segment that is seen at each height, or -1, and how far along it that is."""
+        """Returns the segment that is seen at each height, or -1, and how far along it that is."""
         if not len(self.ends):
             return np.full(len(heights), -1), np.zeros(len(heights))
         ends = self.ends + sum(w * self.deltas[names.INDEX[name]] for name, w in pose.items())
@@ -161,7 +161,7 @@ class _Profile:
     def seen_at_rest(
         self, heights: Float[np.ndarray, " heights"]
     ) -> tuple[Float[np.ndarray, " seen"], Float[np.ndarray, "controls seen 2"]]:
-        """The heights at which a surface is seen, and how each control moves it there."""
+        """Returns the heights at which a surface is seen, and how each control moves it there."""
         segments, along = self.nearest({}, heights)
         is_seen = segments >= 0
         deltas, along = self.deltas[:, segments[is_seen]], along[is_seen, None]

@@ -95,7 +95,7 @@ class Gltf:
             raise InputError(f"it would take more memory than the limit of {MAX_DECODED_MB} MB")
 
     def floats(self, index: int, width: int, count: int | None) -> Float32[np.ndarray, "_count _"]:
-        """The first `width` columns of an accessor, which must have `count` rows."""
+        """Reads the first `width` columns of an accessor, which must have `count` rows."""
         accessor, values = self._dense(index, width, count)
         with np.errstate(invalid="ignore"):
             result = values[:, :width].astype(np.float32)
@@ -112,7 +112,7 @@ class Gltf:
         return values.astype(np.int32)
 
     def texture(self, index: int) -> UInt8[np.ndarray, "height width 4"]:
-        """sRGB with straight alpha, and no larger than a portrait can show."""
+        """Reads a texture as sRGB with straight alpha, no larger than a portrait can show."""
         texture = item(self.document.textures, index, "texture")
         if _is_only_ktx2(texture):
             return np.full((1, 1, 4), 255, np.uint8)
@@ -281,7 +281,7 @@ def _check_depth(plain: dict[str, Any]) -> None:
 
 
 def _chunks(data: memoryview) -> tuple[memoryview, memoryview]:
-    """The JSON, and the buffer that a binary file embeds."""
+    """Splits a file into its JSON and the buffer that a binary file embeds."""
     if data[:4] != b"glTF":
         return data, data[:0]
     start = HEADER.size + CHUNK_HEADER.size

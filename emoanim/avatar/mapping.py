@@ -12,7 +12,7 @@ from emoanim.avatar import names
 from emoanim.errors import InputError, suggestion
 
 FORMAT_VERSION = 1
-Source = files.PathLike | Mapping[str, object] | None
+MappingSource = files.PathLike | Mapping[str, object] | None
 _T = TypeVar("_T")
 _Millimetres = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 _Role = Literal["jaw", "leftEye", "rightEye"]
@@ -40,7 +40,7 @@ class _File(schema.Struct, frozen=True):
 
 @dataclasses.dataclass(frozen=True)
 class Adaptation:
-    """Keyed by the names in `names.CONTROLS`."""
+    """A mapping that has been checked, keyed by the names in `names.CONTROLS`."""
 
     shapes: dict[str, tuple[str, ...]]
     gains: dict[str, float]
@@ -53,7 +53,7 @@ class Adaptation:
     lips: Lips | None
 
 
-def read_mapping(source: Source) -> Adaptation:
+def read_mapping(source: MappingSource) -> Adaptation:
     if source is None or isinstance(source, Mapping):
         place, data = "the mapping", dict(source or {})
     else:
@@ -94,7 +94,7 @@ def write_mapping(adaptation: Adaptation, path: Path) -> None:
 
 
 def _by_control(values: dict[str, _T] | None, place: str) -> dict[str, _T]:
-    """A name without a side sets both, unless that side has an entry of its own."""
+    """Keys values by control. A name without a side sets each side that has no entry."""
     meanings = {name: names.meaning(name)[0] for name in values or {}}
     for name in (name for name, controls in meanings.items() if not controls):
         raise InputError(f"{place}: unknown shape {name!r}.{suggestion(name, names.CONTROLS)}")

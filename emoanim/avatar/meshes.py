@@ -43,7 +43,7 @@ class Mesh:
     shares: dict[int, Float32[np.ndarray, " vertices"]] = dataclasses.field(default_factory=dict)
 
     def texels(self) -> Float32[np.ndarray, "vertices 4"]:
-        """The texture's colour and alpha at each vertex."""
+        """Returns the texture's colour and alpha at each vertex."""
         texture = self.material.texture
         column, row = (self.uvs % 1 * np.array(texture.shape[1::-1])[:, None] - 1e-3).astype(int)
         return texture[row, column]
@@ -74,7 +74,7 @@ class Mesh:
 def movement(
     meshes: Sequence[Mesh], control: str
 ) -> tuple[Float[np.ndarray, "3 vertices"], Float[np.ndarray, " vertices"]]:
-    """The vertices of the meshes that have `control`, and the square of how far it moves each."""
+    """Returns the vertices of the meshes that have `control`, and its squared move of each."""
     moved = [mesh for mesh in meshes if control in mesh.morphs]
     points = np.hstack([mesh.rest[:3] for mesh in moved]).astype(float)
     deltas = np.hstack([mesh.morphs[control][:3] for mesh in moved]).astype(float)
@@ -84,7 +84,7 @@ def movement(
 def read_meshes(
     gltf: Gltf, scene: Scene, rig: Rig, head: int | None, bones: Sequence[int]
 ) -> Iterator[Mesh]:
-    """Every primitive of triangles that the scene shows, in its world."""
+    """Yields every primitive of triangles that the scene shows, in world space."""
     turning = [set() if bone is None else set(scene.under(bone)) for bone in (head, *bones)]
     material_at = functools.cache(functools.partial(_material, gltf))
     count = 0
@@ -191,7 +191,7 @@ def _mesh(
 def _placement(
     reader: _Reader, node: int, scene: Scene, turning: Sequence[set[int]]
 ) -> tuple[Float[np.ndarray, "vertices 4 4"], Float[np.ndarray, "sets vertices"]]:
-    """Each vertex's matrix and how much it follows each set of nodes, or one for them all."""
+    """Returns the skinning: each vertex's matrix, and how much it follows each set of nodes."""
     gltf, attributes = reader.gltf, reader.primitive.attributes
     skin_index = gltf.document.nodes[node].skin
     if skin_index is None or "JOINTS_0" not in attributes:

@@ -29,7 +29,7 @@ _PAIRS = [name.removesuffix("Left") for name in shapes.NAMES if re.search("[A-Z]
 
 
 def meaning(name: str) -> tuple[tuple[str, ...], str]:
-    """The controls whose mean drives a shape, and which part it is, if it is only a part."""
+    """Returns the controls whose mean drives a shape, and which part it is if it is only a part."""
     name = name[-100:]
     name = re.sub(r"^([LR]|[Ll]eft|[Rr]ight)(?:_|(?=[A-Z].))(.*)", r"\2_\1", name)
     name = re.sub(r"(?:[_.\- ]([LRlr])|(?<=[a-z])([LR]))$", _whole_side, name)

@@ -15,12 +15,12 @@ def share_of_turn(rest: Float32[np.ndarray, "6 vertices"]) -> Float32[np.ndarray
 
 
 def quaternions(head: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frames 4"]:
-    """The same turns as `rotation`, as x, y, z and w."""
+    """Returns the same turns as `rotation`, as x, y, z and w."""
     return scipy.spatial.transform.Rotation.from_euler("YXZ", head, degrees=True).as_quat()
 
 
 def rotation(head: Float[np.ndarray, "3"]) -> Float32[np.ndarray, "3 3"]:
-    """The inverse of `landmarks.head_angles`."""
+    """Returns the matrix of yaw, pitch and roll, which undoes `landmarks.head_angles`."""
     (cy, cp, cr), (sy, sp, sr) = np.cos(np.radians(head)), np.sin(np.radians(head))
     yaw = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
     pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])

@@ -52,7 +52,7 @@ class Override:
 
 
 class Rig:
-    """`shapes` are all that the avatar has, and `driven` those that move."""
+    """An avatar's morph targets: `shapes` are all that it has, and `driven` those that move."""
 
     def __init__(self, gltf: Gltf, scene: Scene, adaptation: Adaptation) -> None:
         self.adaptation = adaptation
@@ -92,7 +92,7 @@ class Rig:
     def controls(
         self, weights: Float[np.ndarray, "frames 52"], is_for_player: bool = False
     ) -> Float32[np.ndarray, "frames controls"]:
-        """The value of each of `names.CONTROLS`. studio/rig.js does the same in the browser.
+        """Returns the value of each of `names.CONTROLS`, as studio/rig.js does in the browser.
 
         A VRM player applies `isBinary` and the overrides itself, so they are left out for one.
         """
@@ -226,7 +226,7 @@ def _chosen(offered: Sequence[Shape], adaptation: Adaptation) -> list[Shape]:
 
 
 def _named(offered: Sequence[Shape], adaptation: Adaptation) -> Iterator[Shape]:
-    """A shape that is named for several controls follows their mean."""
+    """Yields the shapes that a mapping names. One named for several controls follows their mean."""
     wanted = adaptation.shapes
     for name in dict.fromkeys(name for listed in wanted.values() for name in listed):
         matches = [shape for shape in offered if shape.name == name]

@@ -15,7 +15,7 @@ _LARGEST_SCALE = 1e7
 
 
 class Scene:
-    """Its world faces +Z. That is glTF's rule, and VRM 0.x is turned round to follow it."""
+    """The node tree, in a world that faces +Z. That is glTF's rule, and VRM 0.x is turned round."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -48,18 +48,18 @@ class Scene:
         return self.worlds[self.parents[node]] if node in self.parents else self._top
 
     def under(self, *nodes: int) -> list[int]:
-        """These and their descendants, parents first."""
+        """Returns these nodes and their descendants, parents first."""
         found = list(nodes)
         for index in found:
             found.extend(self._document.nodes[index].children)
         return found
 
     def head(self, name: str | None) -> int | None:
-        """The bone that turns the head. None if there is no skeleton."""
+        """Returns the bone that turns the head, or None if there is no skeleton."""
         return self.bone("head", name, re.compile(r"(?<![a-z])(head|HEAD)|Head"))
 
     def bone(self, role: str, name: str | None, pattern: re.Pattern[str]) -> int | None:
-        """The node called `name`, or VRM's bone for `role`, or the first joint that matches."""
+        """Finds the node called `name`, or VRM's bone for `role`, or a joint that matches."""
         document = self._document
         names = [node.name for node in document.nodes]
         if name is not None:

@@ -37,13 +37,15 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for bad input, and 1 for any other failure."""
     _set_up_messages()
-    # Python's last collections, over all that has been imported, are a fifth of a short run.
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command = [word for word in arguments if word in _COMMANDS][:1]
+    # Collecting garbage among all that gets imported would take a quarter of a short run. The
+    # commands that run for hours keep Python's own threshold, or their garbage would pile up.
+    if command == ["animate"]:
+        gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        arguments = sys.argv[1:] if arguments is None else arguments
-        args, rest = _parser(
-            [word for word in arguments if word in _COMMANDS][:1]
-        ).parse_known_args(arguments)
+        args, rest = _parser(command).parse_known_args(arguments)
         if rest and "further" not in args:
             raise InputError(f"unknown arguments: {' '.join(rest)}")
         args.further = [*getattr(args, "further", []), *rest]

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 
 
@@ -27,3 +28,18 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--track", metavar="N", help="which audio track to hear, from 1 (default: the file's own)")
     add("--channel", metavar="N", help="left, right or a number from 1 (default: their mean)")
+
+
+def add_speaker(parser: argparse.ArgumentParser) -> None:
+    def name_and_share(text: str) -> tuple[str, float]:
+        shared = re.fullmatch(r"(.+)=(\d*\.?\d+)", text)
+        return (shared[1], float(shared[2])) if shared else (text, 1.0)
+
+    parser.add_argument(
+        "--speaker",
+        metavar="NAME[=SHARE]",
+        type=name_and_share,
+        action="append",
+        default=[],
+        help="a style that the model has learned; give several to blend them",
+    )

@@ -10,7 +10,7 @@ from emoanim.audio.channels import select
 from emoanim.cli import performing
 from emoanim.errors import InputError, TranscriptError
 from emoanim.export import formats
-from emoanim.inference.batch import Job, read_jobs
+from emoanim.inference.batch import BatchItem, read_jobs
 from emoanim.inference.transcript import read_transcript
 
 _log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _perform(
-    job: Job, outputs: list[Path], performer: performing.Performer, args: argparse.Namespace
+    job: BatchItem, outputs: list[Path], performer: performing.Performer, args: argparse.Namespace
 ) -> None:
     performer.check(outputs, [args.emotions], job.transcript is not None)
     is_tagged = (
@@ -80,7 +80,7 @@ def _perform(
     performer.perform(job.source(), timeline, outputs, selection, seed, job.transcript)
 
 
-def _claim(job: Job, outputs: list[Path], taken: dict[str, str], inputs: set[Path]) -> None:
+def _claim(job: BatchItem, outputs: list[Path], taken: dict[str, str], inputs: set[Path]) -> None:
     for output in outputs:
         if output.resolve() in inputs:
             raise InputError(f"the output {output} would replace an input")

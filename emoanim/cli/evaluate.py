@@ -6,7 +6,7 @@ from pathlib import Path
 
 from emoanim.dataset.manifest import SPLITS, check_present
 from emoanim.errors import RunError, needs_extra
-from emoanim.model import store
+from emoanim.inference import lookup
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_present(args.data)
     for model in args.models:
-        if not store.is_other_folder(model):
-            store.locate(model)
+        if not lookup.is_other_folder(model):
+            lookup.locate(model)
     with needs_extra("train"):
         from emoanim.evaluation import evaluate
 

@@ -5,8 +5,9 @@ import logging
 from pathlib import Path
 
 from emoanim import files, storage
-from emoanim.cli.arguments import number
+from emoanim.cli.arguments import add_speaker, number
 from emoanim.errors import InputError
+from emoanim.inference import lookup
 from emoanim.model import store
 
 
@@ -26,10 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=1,
         help="how many frames of 20 ms such a file takes in a call (default: 1)",
     )
+    add_speaker(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    model = store.read_model(args.model)
+    model = lookup.read_model(args.model).styled(dict(args.speaker))
     if Path(args.output).suffix.lower() in (".onnx", ".jaxexport"):
         _write_file(model, Path(args.output), args.frames)
     else:

@@ -14,7 +14,7 @@ from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.export.staging import Staging
 from emoanim.face import oculus, presets, shapes
-from emoanim.model import store
+from emoanim.inference import lookup
 from emoanim.timeline.vocabulary import NEUTRAL
 
 _Lines = Iterator[tuple[str, str]]
@@ -86,7 +86,7 @@ def _avatar(avatar: Avatar) -> _Lines:
 
 
 def _model(location: str) -> _Lines:
-    model = store.read_model(location)
+    model = lookup.read_model(location)
     info, config = model.info, model.info.config
     yield "Model", f"{config.features} features to {config.output}, at step {info.step}"
     count = sum(array.size for array in model.parameters.values())
@@ -94,7 +94,9 @@ def _model(location: str) -> _Lines:
         "Size",
         f"{count / 1e6:.2f}M parameters, {len(config.reaches)} layers of width {config.width}",
     )
-    if not config.is_causal:
+    if config.custom:
+        yield "Encoder", f"{config.custom.source}, which it imports only if you allow that"
+    elif not config.is_causal:
         encoder = config.encoder or RELEASED
         yield "Encoder", f"layer {encoder.layer} of {encoder.repository}"
     if config.is_causal and config.long_layers:
@@ -103,10 +105,12 @@ def _model(location: str) -> _Lines:
     reach = f"delay_frames {live.delay_frames}, warm_up_frames {live.frames_before}"
     yield "Live use", f"causal: {reach}" if config.is_causal else "waits for its whole window"
     yield "Emotions", _listed([NEUTRAL, *info.emotions])
+    if info.speakers:
+        yield "Speakers", _listed(info.speakers)
     if info.validation_loss is not None:
         yield "Validation", f"loss {info.validation_loss:.4f}"
-    if steps := store.checkpoint_steps(location):
-        yield "Checkpoints", f"{_listed(map(str, steps))}; best: {store.best_step(location)}"
+    if steps := lookup.checkpoint_steps(location):
+        yield "Checkpoints", f"{_listed(map(str, steps))}; best: {lookup.best_step(location)}"
 
 
 def _dataset(location: str) -> _Lines:

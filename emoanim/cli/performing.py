@@ -10,10 +10,11 @@ from typing import Any
 import emoanim
 from emoanim import files
 from emoanim.audio.channels import USUAL, Selection, select
-from emoanim.cli.arguments import add_selection
+from emoanim.cli.arguments import add_selection, add_speaker
 from emoanim.export import formats
 from emoanim.export.frames import Frames
 from emoanim.export.staging import SIZE, Staging
+from emoanim.inference import lookup
 from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
@@ -45,7 +46,7 @@ def add_staging(parser: argparse.ArgumentParser) -> None:
 
 
 def staging(args: argparse.Namespace) -> Staging:
-    """The flags of `add_staging`."""
+    """Returns the staging that the flags of `add_staging` ask for."""
     return Staging(args.avatar, args.mapping, args.size, args.background, None, args.map_curves)
 
 
@@ -56,11 +57,14 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)
     about = "an ONNX model that tells a voice's emotions for -e auto"
     parser.add_argument("--voice-emotions", metavar="FILE", type=Path, help=about)
+    add_speaker(parser)
 
 
 def load_model(args: argparse.Namespace) -> "emoanim.Animator":
-    """The flags of `add_model`."""
-    return emoanim.load(args.model, poses=args.poses, voice_emotions=args.voice_emotions)
+    """Loads the model that the flags of `add_model` name."""
+    return emoanim.load(
+        args.model, poses=args.poses, voice_emotions=args.voice_emotions, speaker=dict(args.speaker)
+    )
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +85,7 @@ def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
 
 
 def direction(args: argparse.Namespace) -> dict[str, Any]:
-    """The flags of `add_direction`, as arguments for `Animator`'s methods."""
+    """Returns the flags of `add_direction` as arguments for `Animator`'s methods."""
     style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
     rate, seed = parse_frame_rate(args.fps), args.seed or 0
     return {"fps": rate, "seed": seed, "style": style, "rest": args.rest}
@@ -98,7 +102,7 @@ class Performer:
         self.vocabulary = self._animator.vocabulary
         self._inputs = [path for path in (args.rest, *(args.poses or ())) if path]
         if args.model:
-            self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, store.RUN_FILE)]
+            self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, lookup.RUN_FILE)]
         keep_compiled_code()
 
     def check(
@@ -122,7 +126,7 @@ class Performer:
         seed: int | None = None,
         transcript: files.PathLike | None = None,
     ) -> None:
-        """`source` is a sound's file, or text to speak. A `seed` replaces that of the flags."""
+        """Animates a sound's file or a text, and saves it. A `seed` replaces that of the flags."""
         options = self._options if seed is None else self._options | {"seed": seed}
         if isinstance(source, Path):
             heard = selection.over(self.selection)

@@ -9,7 +9,7 @@ from emoanim.cli.arguments import add_selection, number
 from emoanim.corpus.layouts import LAYOUTS
 from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
-from emoanim.errors import needs_extra, require
+from emoanim.errors import InputError, needs_extra, require
 from emoanim.face.poses import load_poses
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking import PATIENCE_SECONDS
@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "inputs",
         metavar="INPUT",
-        nargs="+",
-        help="a folder, glob, video or corpus CSV; may be a URL",
+        nargs="*",
+        help="a folder, glob, video, file of curves or corpus CSV; may be a URL",
     )
     add(
         "-o", "--output", metavar="DATASET", required=True, help="a folder or an object store's URL"
@@ -56,6 +56,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a file from train-recogniser, or an ONNX image model",
     )
     add("--ignore-labels", action="store_true", help="recognise emotions even where they are known")
+    add(
+        "--no-calibration",
+        action="store_true",
+        help="take the weights in files of curves as they are, with no resting face removed",
+    )
     sync = parser.add_mutually_exclusive_group()
     sync.add_argument(
         "--sync-model",
@@ -65,6 +70,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a file from train-sync",
     )
     sync.add_argument("--no-sync", action="store_true", help="trust every clip's timing and voice")
+    later = parser.add_mutually_exclusive_group().add_argument
+    later("--detach", action="store_true", help="submit a Dataflow job, and don't wait for it")
+    later("--publish", action="store_true", help="publish the Dataflow job that has finished")
+    add("--restart", action="store_true", help="discard a Dataflow job that was never published")
     add(
         "--patience",
         metavar="SECONDS",
@@ -75,12 +84,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if not (args.inputs or args.publish):
+        raise InputError("name an INPUT: a folder, glob, video, file of curves or corpus CSV")
+    if args.publish and (args.dry_run or args.restart):
+        raise InputError("--publish can't go with --dry-run or --restart")
     require("preprocess", "mediapipe")
     # Beam takes seconds to import, so the inputs wait for it only if it has flags to read.
     if args.further:
         with needs_extra("preprocess"):
             from emoanim.pipelines.options import BeamFlags
         storage.configure(BeamFlags(args.further).for_storage)
+    if args.publish:
+        with needs_extra("preprocess"):
+            from emoanim.pipelines.preprocess import publish_finished
+        publish_finished(args.output)
+        return
     vocabulary = Vocabulary(load_poses().synonyms)
     selection = select(args.track, args.channel)
     clips = list_clips(args.inputs, vocabulary, args.layout, args.held_out, selection)
@@ -101,5 +119,8 @@ def run(args: argparse.Namespace) -> None:
             patience_seconds=args.patience,
             dry_run=args.dry_run,
             beam_flags=args.further,
+            calibrate_curves=not args.no_calibration,
+            detach=args.detach,
+            restart=args.restart,
         ),
     )

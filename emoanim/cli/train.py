@@ -13,9 +13,8 @@ from emoanim import storage
 from emoanim.cli.arguments import number
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
-from emoanim.locking import sole_writer
 from emoanim.training.config import load_config, shipped_configs
-from emoanim.training.workdir import check_config, starting_model
+from emoanim.training.workdir import starting_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--workdir", metavar="DIR", required=True, help="for checkpoints and metrics; may be a URL")
     hosts = parser.add_argument_group("several hosts")
     hosts.add_argument(
-        "--coordinator", metavar="HOST:PORT", help="process 0's address, or 'auto' on Slurm or TPUs"
+        "--coordinator",
+        metavar="HOST:PORT",
+        help="process 0's address; or 'slurm', or 'auto' on TPUs",
     )
     hosts.add_argument("--processes", metavar="N", type=number(int, 1))
     hosts.add_argument("--process-id", metavar="I", type=number(int, 0))
@@ -56,18 +57,10 @@ def run(args: argparse.Namespace) -> None:
         manifest.check_present(location)
     with needs_extra("train"):
         from emoanim.training.train import train
-    logging.getLogger("absl").setLevel(logging.ERROR)
     sys.unraisablehook = _report_unraisable
     _join_hosts(args)
-    check_config(workdir, config)  # First, or the lock would leave its file in another's folder.
-    with _locked_by_the_first_host(workdir), _leaving_when_a_host_fails():
+    with _leaving_when_a_host_fails():
         train(config, args.data, workdir, args.speech)
-
-
-def _locked_by_the_first_host(workdir: str) -> contextlib.AbstractContextManager:
-    import jax
-
-    return sole_writer(workdir) if jax.process_index() == 0 else contextlib.nullcontext()
 
 
 @contextlib.contextmanager
@@ -89,7 +82,7 @@ def _leaving_when_a_host_fails() -> Iterator[None]:
 
 
 def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:
-    """When a checkpoint is damaged, Orbax's other reads outlive their loop, and each complains."""
+    """Hides the complaints of Orbax's other reads, after it finds a checkpoint damaged."""
     if str(report.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(report)
 
@@ -99,8 +92,9 @@ def _join_hosts(args: argparse.Namespace) -> None:
 
     # That service takes SIGTERM for itself, so a run couldn't be stopped until its loop began.
     jax.config.update("jax_enable_preemption_service", False)
-    if args.coordinator == "auto":
-        jax.distributed.initialize()
+    if args.coordinator in ("auto", "slurm"):
+        method = None if args.coordinator == "auto" else args.coordinator
+        jax.distributed.initialize(cluster_detection_method=method)
     elif (args.coordinator, args.processes, args.process_id) != (None, None, None):
         if (
             None in (args.coordinator, args.processes, args.process_id)

@@ -14,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", metavar="DATASET", help="a data set whose training clips have known emotions")
     add("--stills", metavar="NPZ", type=Path, help="scores and votes for photographs, such as FER+")
+    add("--renders", metavar="DIR", type=Path, help="faces from scripts/render_faces.py")
     add("-o", "--output", metavar="FILE", type=Path, required=True, help="a .safetensors file")
     add("--seed", type=number(int, 0), default=0)
 
@@ -26,12 +27,13 @@ def run(args: argparse.Namespace) -> None:
         from emoanim.dataset.reader import Dataset
         from emoanim.face.poses import load_poses
         from emoanim.timeline.vocabulary import Vocabulary
-        from emoanim.training import recogniser
+        from emoanim.training import recogniser, renders
 
     vocabulary = Vocabulary(load_poses().synonyms)
     stills = args.stills and recogniser.read_stills(args.stills, "Training", vocabulary)
     clips = recogniser.read_clips(Dataset(args.data), "train") if args.data else []
-    model = recogniser.train_recogniser(stills, clips, args.seed)
+    variants = renders.read_variants(args.renders) if args.renders else []
+    model = recogniser.train_recogniser(stills, clips, args.seed, variants)
     files.write_bytes(args.output, model.to_bytes())
     logging.getLogger(__name__).info(
         "wrote %s from %d stills and %d clips. It knows: %s",

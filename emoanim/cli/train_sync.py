@@ -29,13 +29,13 @@ def run(args: argparse.Namespace) -> None:
     with needs_extra("train"):
         from emoanim.dataset.reader import Dataset
         from emoanim.training import sync_model
-        from emoanim.training.speech import taught_speech
+        from emoanim.training.speech import speech_sources
 
     footage = Dataset(args.data).required_split("train")
     in_sync = [n for n, entry in enumerate(footage.entries) if entry.speaker == args.zero_on]
     if not in_sync:
         raise InputError(f"the train split of {args.data} has no speaker {args.zero_on!r}")
-    speech = taught_speech(args.speech, emoanim.load(args.teacher)) if args.speech else []
+    speech = speech_sources(args.speech, emoanim.load(args.teacher)) if args.speech else []
     model = sync_model.train_sync_model([footage, *speech], args.steps)
     model = sync_model.zeroed(model, [footage[n] for n in in_sync[:_ZEROING_RECORDS]])
     files.write_bytes(args.output, model.to_bytes())

@@ -30,6 +30,8 @@ class ClipRow(NamedTuple):
     notes: str
     audio_track: int | None = None
     audio_channel: int | None = None
+    confidence: float | None = None
+    found_timeline: str = ""  # By it, an edit of `timeline` is told from our own.
 
 
 def clip_rows(outcomes: Sequence[Outcome]) -> list[ClipRow]:
@@ -42,7 +44,7 @@ def to_csv(rows: Sequence[ClipRow]) -> bytes:
 
 
 def plan_csv(clips: Sequence[Clip]) -> bytes:
-    """What a dry run can tell without decoding anything."""
+    """Returns the table of a dry run, with what is known without decoding anything."""
 
     def reason(clip: Clip) -> str:
         location = clip.source.location
@@ -64,11 +66,14 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
         notes.append(f"skipped {len(reasons)} of {len(outcomes)} segments ({_commonest(reasons)})")
     seen = sum((collections.Counter(part.recognised) for part in kept), collections.Counter())
     scores = [part.choice.sync for part in kept if part.choice.sync is not None]
-    spans = [
-        Span(span.start + outcome.segment.start, span.end + outcome.segment.start, span.strengths)
+    labels = [label for outcome in outcomes for label in labels_of(outcome)]
+    found = [
+        _on_the_clips_clock(span, outcome)
         for outcome in outcomes
-        for span in (outcome.kept.spans if outcome.kept else [])
+        for span in (outcome.kept.found_spans if outcome.kept else [])
     ]
+    rated = [(sure, span.end - span.start) for span, sure in labels if sure is not None]
+    seconds = sum(length for _, length in rated)
     return ClipRow(
         path=clip.path,
         status="kept" if kept else "skipped",
@@ -83,11 +88,37 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
         sync=round(statistics.median(scores), 3) if scores else None,
         seconds=outcomes[-1].segment.end,
         usable_seconds=round(sum(part.valid_seconds for part in kept), 2),
-        timeline=", ".join(map(str, spans)),
+        timeline=_as_text(span for span, _ in labels) or clip.review.timeline or "",
         notes="; ".join(dict.fromkeys(filter(None, notes))),
         audio_track=clip.source.selection.track,
         audio_channel=clip.source.selection.channel,
+        confidence=round(sum(sure * length for sure, length in rated) / seconds, 2)
+        if seconds
+        else None,
+        found_timeline=_as_text(found),
     )
+
+
+def labels_of(outcome: Outcome) -> list[tuple[Span, float | None]]:
+    """Returns a segment's spans in seconds of its whole clip, each with its confidence."""
+    kept = outcome.kept
+    pairs = itertools.zip_longest(kept.spans, kept.confidences) if kept else ()
+    return [(_on_the_clips_clock(span, outcome), sure) for span, sure in pairs]
+
+
+def label_at(outcome: Outcome, time: float) -> tuple[Span, float | None]:
+    labels = labels_of(outcome)
+    return next((label for label in labels if time < label[0].end), labels[-1])
+
+
+def _on_the_clips_clock(span: Span, outcome: Outcome) -> Span:
+    start, end = outcome.segment.start, outcome.segment.end
+    return Span(min(start + span.start, end), min(start + span.end, end), span.strengths)
+
+
+def _as_text(spans: Iterable[Span]) -> str:
+    """Writes spans as a timeline, without those that round to nothing and wouldn't read back."""
+    return ", ".join(str(span) for span in spans if round(span.end, 2) > round(span.start, 2))
 
 
 def _commonest(words: Iterable[str]) -> str:

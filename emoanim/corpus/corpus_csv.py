@@ -59,7 +59,7 @@ def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
 def read_rows(
     location: str, name: str, further: Mapping[str, str]
 ) -> Iterator[tuple[Entry, tables.Row]]:
-    """`further` gives the columns that the caller reads, by each of their names."""
+    """Yields a corpus's entries. `further` names the other columns that the caller reads."""
     aliases = {**_ALIASES, **further}
     text = files.decode_text(storage.read(location), name)
     folder = posixpath.dirname(location.replace("\\", "/"))
@@ -88,7 +88,9 @@ def read_rows(
             selection = select(
                 *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
             )
-            review = read_review({**cells, **{c: _known(cells.get(c, "")) for c in DECISIONS}})
+            # A timeline may have a span on each line of its cell, and folding would join them.
+            decided = {c: _known(cells.get(c, "").replace("\n", "; ")) for c in DECISIONS}
+            review = read_review(cells | decided)
         at = _located(path, folder)
         entry = Entry(
             path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection, review=review
@@ -112,6 +114,6 @@ def _located(path: str, folder: str) -> str:
 
 
 def _as_spelt_on_disk(path: str) -> str:
-    """A Mac stores an accent apart from its letter, and a spreadsheet doesn't."""
+    """Finds a path in either Unicode form, since a Mac stores an accent apart from its letter."""
     spellings = (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))
     return path if path.isascii() else next(filter(os.path.exists, spellings), path)

@@ -5,8 +5,8 @@ from emoanim.schema import Struct
 from emoanim.tracking import PATIENCE_SECONDS
 
 
-class Job(Struct, frozen=True):
-    """The models are copies in the cache, which every worker can read."""
+class PreprocessJob(Struct, frozen=True):
+    """The settings of a preprocessing run. Its models are copies in the cache, for every worker."""
 
     cache: str
     staging: str
@@ -18,6 +18,7 @@ class Job(Struct, frozen=True):
     keep_crops: bool = False
     patience_seconds: float = PATIENCE_SECONDS
     storage_flags: tuple[str, ...] = ()
+    calibrate_curves: bool = True
 
     @property
     def clips(self) -> str:

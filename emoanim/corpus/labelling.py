@@ -5,21 +5,24 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.corpus import models
-from emoanim.corpus.job import Job
+from emoanim.corpus import models, review
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment, load_track
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError
 from emoanim.face import framing, landmarks
 from emoanim.labels import calibration, emotion_spans, windows
 from emoanim.labels.moments import Moments
+from emoanim.labels.recogniser import ScoreRecogniser
 from emoanim.labels.speaker_choice import Choice, choose_speaker
 from emoanim.labels.subject import Subject, subject_of
+from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 
 _OWN_DELAY_SECONDS = 8.0
@@ -35,7 +38,14 @@ class Measured:
     expressions: Moments | None = None
 
 
-def measure(segment: Segment, job: Job) -> Measured:
+class Labelled(NamedTuple):
+    record: Record
+    seen: list[str]  # By the recogniser in each window, whatever the known label.
+    found: list[Span]  # What the spans are unless a reviewer gives a timeline.
+
+
+def measure(segment: Segment, job: PreprocessJob) -> Measured:
+    """Chooses a segment's speaking face and its delay, and gathers that face's statistics."""
     if segment.reason:
         return Measured(segment)
     clip = segment.clip
@@ -52,17 +62,27 @@ def measure(segment: Segment, job: Job) -> Measured:
     if clip.review.delay is not None:
         choice = msgspec.structs.replace(choice, delay=clip.review.delay, is_delay_doubtful=False)
     subject = subject_of(track, choice.faces)
-    rest = calibration.observe_rest(subject, _calm(subject, segment, job), choice.delay)
+    rest = calibration.observe_rest(
+        subject, _calm(subject, segment, job, choice.delay), choice.delay
+    )
     return Measured(segment, choice, rest, models.recogniser_at(job.recogniser).observe(subject))
 
 
-def pool(of_one_speaker: Iterable[Measured]) -> Iterator[Measured]:
+def pool(
+    of_one_speaker: Iterable[Measured], job: PreprocessJob | None = None
+) -> Iterator[Measured]:
+    """Gives each of a speaker's segments the statistics of them all.
+
+    With a `job`, the segments that are calm for this speaker count most toward the resting face.
+    """
     # In a fixed order, so that the sums are the same on every runner.
     ordered = sorted(of_one_speaker, key=lambda measured: measured.segment.order)
     yield from (measured for measured in ordered if measured.choice is None)
     if kept := [measured for measured in ordered if measured.choice is not None]:
-        rest = functools.reduce(operator.add, (measured.rest for measured in kept))
         expressions = functools.reduce(operator.add, (measured.expressions for measured in kept))
+        assert expressions is not None
+        rests = _rests(kept, expressions, job) if job else [measured.rest for measured in kept]
+        rest = functools.reduce(operator.add, rests)
         for _, group in itertools.groupby(kept, lambda measured: measured.segment.clip.number):
             of_clip = list(group)
             choices = _with_steady_delays([m.choice for m in of_clip if m.choice])
@@ -70,8 +90,31 @@ def pool(of_one_speaker: Iterable[Measured]) -> Iterator[Measured]:
                 yield Measured(measured.segment, choice, rest, expressions)
 
 
+def _rests(
+    kept: list[Measured], speaker: Moments, job: PreprocessJob
+) -> list[calibration.RestingFace]:
+    """Weights each segment's resting face by its calm, so that no mood is taken for the rest."""
+    recogniser = models.recogniser_at(job.recogniser)
+    rests, chances = [], {}
+    for number, measured in enumerate(kept):
+        assert measured.rest is not None and measured.expressions is not None
+        rests.append(measured.rest)
+        is_known = job.use_known_labels and (
+            measured.segment.clip.emotion or measured.segment.clip.timeline
+        )
+        if isinstance(recogniser, ScoreRecogniser) and not is_known:
+            chances[number] = recogniser.calm_chance(measured.expressions, speaker)
+    # The speaker keeps as much rest in all, and only its place changes.
+    seconds = [rests[number].scores.seconds.max() + 1e-9 for number in chances]
+    usual = np.average(np.square(list(chances.values())), weights=seconds) + 1e-12 if chances else 1
+    return [
+        rest.weighted(float(chances[number] ** 2 / usual)) if number in chances else rest
+        for number, rest in enumerate(rests)
+    ]
+
+
 def _with_steady_delays(choices: list[Choice]) -> list[Choice]:
-    """A segment with little face borrows its recording's delay. The others may drift."""
+    """Gives a segment with little face its recording's median delay. The others may drift."""
     weights = [choice.seconds + 1e-6 for choice in choices]
     delays = [choice.delay for choice in choices]
     usual = float(np.quantile(delays, 0.5, weights=weights, method="inverted_cdf"))
@@ -83,18 +126,25 @@ def _with_steady_delays(choices: list[Choice]) -> list[Choice]:
     ]
 
 
-def label(measured: Measured, job: Job) -> tuple[Record, list[str]]:
-    """Returns the record, and what the recogniser saw in each window, whatever the known label."""
+def label(measured: Measured, job: PreprocessJob) -> Labelled:
+    """Labels a segment, and returns its record with what the recogniser found."""
     segment, choice, clip = measured.segment, measured.choice, measured.segment.clip
     assert choice is not None and measured.rest is not None
     track = load_track(segment)
     subject = subject_of(track, choice.faces)
-    weights = calibration.rig_weights(subject, measured.rest)
+    weights = subject.scores
+    if job.calibrate_curves or len(subject.landmarks):
+        weights = calibration.rig_weights(subject, measured.rest)
     recogniser = models.recogniser_at(job.recogniser)
     probabilities = recogniser.probabilities(subject, measured.expressions)
     seen = emotion_spans.recognised_labels(probabilities, recogniser.classes)
     seen = emotion_spans.with_laughs(seen, subject, weights)
     labels = [clip.emotion] * len(seen) if clip.emotion and job.use_known_labels else seen
+    found = emotion_spans.measured_spans(labels, subject, weights, choice.delay)
+    reviewed = [
+        _with_strengths(span, subject, weights, choice.delay)
+        for span in _reviewed(subject, segment, job)
+    ]
     crops = subject.crops if job.keep_crops else subject.crops[:0]
     crop_landmarks = np.zeros((len(crops), landmarks.COUNT, 2), np.float32)
     for frame in np.flatnonzero(subject.valid[: len(crops)]):
@@ -102,7 +152,7 @@ def label(measured: Measured, job: Job) -> tuple[Record, list[str]]:
     record = Record(
         path=clip.path,
         speaker=clip.speaker_key,
-        known_emotion=clip.emotion,
+        known_emotion="" if reviewed else clip.emotion,
         start=segment.start,
         audio_delay=choice.delay,
         audio=track.audio,
@@ -118,13 +168,32 @@ def label(measured: Measured, job: Job) -> tuple[Record, list[str]]:
         crops=crops,
         crop_landmarks=crop_landmarks,
         probabilities=probabilities,
-        spans=emotion_spans.measured_spans(labels, subject, weights, choice.delay),
+        spans=reviewed or found,
     )
-    return record, seen
+    return Labelled(record, seen, found)
 
 
-def _calm(subject: Subject, segment: Segment, job: Job) -> np.ndarray:
-    """The chance in each frame that the face shows no emotion."""
+def _reviewed(subject: Subject, segment: Segment, job: PreprocessJob) -> list[Span]:
+    """Returns the segment's part of a reviewer's timeline, if there is one."""
+    if not (segment.clip.timeline and job.use_known_labels):
+        return []
+    seconds = len(subject.audio) / SAMPLE_RATE
+    whole = max(segment.count * (segment.end - segment.start), seconds)
+    return review.spans_within(segment.clip.timeline, whole, segment.start, segment.start + seconds)
+
+
+def _with_strengths(span: Span, subject: Subject, weights: np.ndarray, delay: float) -> Span:
+    if review.UNSTATED not in span.strengths.values():
+        return span
+    strength = emotion_spans.measured_strength(span.start, span.end, subject, weights, delay)
+    return Span(span.start, span.end, dict.fromkeys(span.strengths, strength))
+
+
+def _calm(subject: Subject, segment: Segment, job: PreprocessJob, delay: float) -> np.ndarray:
+    """Returns the probability in each frame that the face shows no emotion."""
+    if spans := _reviewed(subject, segment, job):
+        later = np.searchsorted([span.end for span in spans[:-1]], subject.times + delay)
+        return np.array([not span.strengths for span in spans], float)[later]
     if segment.clip.emotion and job.use_known_labels:
         return np.full(len(subject.times), float(segment.clip.emotion == NEUTRAL))
     recogniser = models.recogniser_at(job.recogniser)

@@ -48,7 +48,7 @@ LAYOUTS = {
 
 
 def speaker_and_emotion(layout: str, location: str) -> tuple[str, str] | None:
-    """None if the name doesn't fit. The corpus's name keeps its speakers apart from others'."""
+    """Reads both from a file's name, or returns None. The corpus's name prefixes the speaker."""
     match = re.search(LAYOUTS[layout].pattern, location.replace("\\", "/").lower())
     if match is None:
         return None

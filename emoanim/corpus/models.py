@@ -17,7 +17,7 @@ _ONNX = ".onnx"
 
 
 def stage(data: bytes, suffix: str, cache: str) -> str:
-    """Names a file by its content, so that workers can keep what they have loaded."""
+    """Copies a model into the cache under its hash, so that workers can keep what they load."""
     location = storage.join(cache, "models", hashlib.sha256(data).hexdigest()[:16] + suffix)
     if not storage.exists(location) or storage.read(location) != data:
         storage.write(location, data)

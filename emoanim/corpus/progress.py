@@ -9,21 +9,21 @@ from collections.abc import Iterator, Sequence
 from tqdm import tqdm
 
 from emoanim import storage
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.sources import Clip
 
 _LOG_EVERY_SECONDS = 30
 
 
-def count_segments(job: Job) -> tuple[int, int]:
-    """How many segments were tracked in this run, and how many there are so far."""
+def count_segments(job: PreprocessJob) -> tuple[int, int]:
+    """Returns how many segments were tracked in this run, and how many there are so far."""
     states = [state for _, _, state in _markers(job)]
     return states.count("tracked"), len(states)
 
 
 @contextlib.contextmanager
-def showing_progress(clips: Sequence[Clip], job: Job) -> Iterator[None]:
-    """A file's size stands for its work. Without a terminal, it logs a line now and then."""
+def showing_progress(clips: Sequence[Clip], job: PreprocessJob) -> Iterator[None]:
+    """Shows progress by the files' sizes. Without a terminal, it logs a line now and then."""
     sizes = [max(clip.size_bytes, 1) for clip in clips]
     started = time.monotonic()
     finished = threading.Event()
@@ -50,7 +50,7 @@ def showing_progress(clips: Sequence[Clip], job: Job) -> Iterator[None]:
         thread.join()
 
 
-def _markers(job: Job) -> list[tuple[int, int, str]]:
+def _markers(job: PreprocessJob) -> list[tuple[int, int, str]]:
     names = (name.split("_") for name in storage.sizes_under(job.progress) if name[0] != ".")
     return [(int(clip), int(count), state) for clip, count, state, _ in names]
 

@@ -12,13 +12,14 @@ import tensorflow_datasets as tfds
 
 from emoanim import files, locking, storage
 from emoanim.corpus import models, shards
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
 from emoanim.dataset import manifest, record
 from emoanim.dataset.manifest import STAGING
 from emoanim.errors import InputError, InputWarning, RunError, writing_to
 
 _NAME = "emoanim"
 _SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
+_FILM_NAME = re.compile(r"report-\d+\.mp4")
 # Readers go by these two, so they are removed first and written last.
 _MARKERS = ("dataset_info.json", manifest.FILE_NAME)
 
@@ -54,7 +55,7 @@ def claim_output(output: str) -> None:
 
 
 def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
-    """A runner that loses or repeats work must not yield a data set."""
+    """Refuses to publish if the runner lost or repeated any work."""
     counts = collections.Counter(outcome.segment.clip.number for outcome in outcomes)
     if len(counts) != clip_count or any(
         counts[outcome.segment.clip.number] != outcome.segment.count for outcome in outcomes
@@ -66,7 +67,7 @@ def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
 
 
 def check_not_emptied(outcomes: Sequence[shards.Outcome], output: str) -> None:
-    """A drive that isn't mounted must not cost the data set that was made from it."""
+    """Refuses to replace a data set when most clips are gone, as on an unmounted drive."""
     if not any(_SHARD_NAME.fullmatch(name) for name in storage.names_in(output)):
         return
     before, skipped = _paths_in(output), [o.segment for o in outcomes if not o.kept]
@@ -96,7 +97,7 @@ def _paths_in(output: str) -> set[str]:
 
 
 def publish(
-    outcomes: Sequence[shards.Outcome], extras: Mapping[str, bytes], output: str, job: Job
+    outcomes: Sequence[shards.Outcome], extras: Mapping[str, bytes], output: str, job: PreprocessJob
 ) -> None:
     """Replaces the data set at `output`. `extras` are further files, by name."""
     staged: dict[str, list[manifest.IndexEntry]] = collections.defaultdict(list)
@@ -133,9 +134,10 @@ def replace(
         storage.write(storage.join(staging, name), content)
     markers = [storage.join(output, name) for name in reversed(_MARKERS)]
     storage.delete(list(filter(storage.exists, markers)))
-    storage.delete(
-        [storage.join(output, n) for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n)]
+    old = (
+        n for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n) or _FILM_NAME.fullmatch(n)
     )
+    storage.delete([storage.join(output, name) for name in old])
     for name, final_name in moves.items():
         storage.move(storage.join(staging, "shards", name), storage.join(output, final_name))
     for name in sorted(contents, key=lambda name: name in _MARKERS):

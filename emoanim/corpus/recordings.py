@@ -55,7 +55,7 @@ class Recording(Struct, frozen=True):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Piece:
-    """The times of its utterances and phones count from its own first sample."""
+    """Up to 30 s of a recording. The times of its utterances and phones count from its start."""
 
     recording: Recording
     start: float
@@ -68,7 +68,7 @@ class Piece:
         return self.audio.astype(np.float32) / 32768
 
     def phones(self) -> list[Phone]:
-        """Those of the table beside the sound, or else those of each text that can be aligned."""
+        """Returns the phones of the table beside the sound, or else aligns each text."""
         return self.given_phones or [
             (phone, round(said.start + start, 3), round(said.start + end, 3))
             for said in self.utterances
@@ -78,7 +78,7 @@ class Piece:
 
 
 def list_recordings(inputs: Sequence[str], reads_text: bool = True) -> list[Recording]:
-    """Each input is a sound, a folder of them, or a table of utterances."""
+    """Lists the recordings of inputs that are each a sound, a folder or a table of utterances."""
     return [
         recording
         for name in inputs
@@ -89,7 +89,7 @@ def list_recordings(inputs: Sequence[str], reads_text: bool = True) -> list[Reco
 
 
 def pieces(recording: Recording) -> Iterator[Piece]:
-    """Neighbouring utterances share a piece, and a long one is cut into several."""
+    """Decodes a recording in pieces. Neighbouring utterances share one, and a long one is cut."""
     with tempfile.TemporaryDirectory() as folder, located(recording.path):
         sound = open_sound(_local(recording.location, folder), selection=recording.selection)
         phones = _phones_beside(recording.location)
@@ -163,7 +163,7 @@ def _seconds(cell: str) -> float | None:
 
 
 def _groups(utterances: Sequence[Utterance], seconds: float) -> list[list[Utterance]]:
-    """In order of their starts, each with a known end."""
+    """Groups utterances into pieces, in order of their starts, and gives each an end."""
     if (latest := utterances[-1].start) >= seconds:
         raise InputError(f"an utterance starts at {latest:g} s, and the sound ends at {seconds:g}")
     parts = itertools.chain(*(_cut(said, seconds) for said in utterances))

@@ -12,7 +12,7 @@ _GLANCE_BYTES = 1 << 16
 
 
 def repeats(entries: Sequence[Entry]) -> list[str]:
-    """Why each is left out, if it is. Of those that are the same, the one that says most stands."""
+    """Returns why each entry is left out, if it is. Among equals, the one that says most stays."""
     reasons: dict[int, str] = {}
     # Two channels of one file are two speakers.
     for selection in {entry.selection for entry in entries}:

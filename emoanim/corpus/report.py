@@ -1,4 +1,4 @@
-"""`report.html`: one self-contained page that shows what a corpus holds."""
+"""`report.html`: one page that shows what a corpus holds."""
 
 import base64
 import collections
@@ -11,11 +11,10 @@ import numpy as np
 from PIL import Image
 
 from emoanim import pages
-from emoanim.corpus import models, shards
-from emoanim.corpus.clip_table import ClipRow
-from emoanim.corpus.job import Job
+from emoanim.corpus import doubts, shards
+from emoanim.corpus.clip_table import ClipRow, label_at
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import load_track
-from emoanim.dataset import manifest, reader
 from emoanim.face import shapes
 from emoanim.labels.subject import subject_of
 from emoanim.render.renderer import Renderer
@@ -29,7 +28,12 @@ _MAX_BARS = 30
 _SAMPLES = 12
 
 
-def report_html(outcomes: Sequence[shards.Outcome], rows: Sequence[ClipRow], job: Job) -> bytes:
+def report_html(
+    outcomes: Sequence[shards.Outcome],
+    rows: Sequence[ClipRow],
+    job: PreprocessJob,
+    films: Sequence[doubts.Film] = (),
+) -> bytes:
     kept = [(outcome.segment, outcome.kept) for outcome in outcomes if outcome.kept]
     by_speaker, by_emotion, by_split = (
         collections.defaultdict[str, float](float) for _ in range(3)
@@ -51,6 +55,9 @@ def report_html(outcomes: Sequence[shards.Outcome], rows: Sequence[ClipRow], job
         clip_count=len(rows),
         skipped=skipped,
         noted=[row for row in rows if row.notes and row.status == "kept"],
+        doubtful=[rows[number] for number in doubts.doubtful(rows)],
+        sure=doubts.SURE,
+        films=films,
         max_rows=_MAX_ROWS,
         seconds=sum(by_split.values()),
         usable_seconds=sum(row.usable_seconds for row in rows),
@@ -81,21 +88,19 @@ def _largest_first(amounts: Mapping[str, float]) -> list[tuple[str, float]]:
     return ordered
 
 
-def _samples(kept: list[shards.Outcome], job: Job) -> list[dict[str, Any]]:
-    """A frame of video beside its labels on the head, from as many speakers as will fit."""
+def _samples(kept: list[shards.Outcome], job: PreprocessJob) -> list[dict[str, Any]]:
+    """Returns frames of video beside their labels on the head, from as many speakers as fit."""
     groups = {(o.segment.clip.speaker_key, o.segment.clip.emotion): o for o in kept}
     varied = list(groups.values()) if len(groups) >= _SAMPLES else kept
     picks = np.unique(np.linspace(0, len(varied) - 1, min(_SAMPLES, len(varied))).round())
     if len(picks) == 0:
         return []
     renderer = Renderer(View.of(200))
-    class_count = len(models.recogniser_at(job.recogniser).classes)
     samples = []
     for outcome in (varied[int(pick)] for pick in picks):
         part = outcome.kept
         assert part is not None
-        folder, _, name = shards.staged_shard(part.shard, job).rpartition("/")
-        record = reader.Split(folder, [manifest.Shard(name, [part.entry])], class_count)[0]
+        record = shards.staged_record(outcome, job)
         subject = subject_of(load_track(outcome.segment), part.choice.faces)
         # A take has no picture, so its head stands alone.
         moments = subject.portraits or [(float(np.median(subject.times)), b"")]
@@ -103,11 +108,12 @@ def _samples(kept: list[shards.Outcome], job: Job) -> list[dict[str, Any]]:
         head = io.BytesIO()
         weights = record.weights[np.abs(subject.times - time).argmin()].astype(np.float32)
         Image.fromarray(renderer.draw(weights)).save(head, "JPEG", quality=88)
-        span = next((span for span in record.spans if time < span.end), record.spans[-1])
+        span, confidence = label_at(outcome, record.start + time)
         samples.append(
             {
                 "caption": f"{record.path} at {record.start + time:.1f} s",
                 "emotion": span.mix,
+                "confidence": confidence,
                 "pictures": [
                     base64.b64encode(p).decode() for p in (portrait, head.getvalue()) if p
                 ],

@@ -3,13 +3,15 @@
 import hashlib
 import itertools
 import math
+import time
 
 import msgspec
 import numpy as np
 
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.review import runs_over
 from emoanim.corpus.sources import Clip
 from emoanim.errors import InputError, RunError
 from emoanim.schema import Struct
@@ -18,6 +20,7 @@ from emoanim.tracking import messages, supervisor, track
 SEGMENT_SECONDS = 30.0
 SHORTEST_SECONDS = 0.5
 LONGEST_SECONDS = 24 * 3600
+RETRY_PAUSES_SECONDS = (2.0, 10.0)
 
 
 class Segment(Struct, frozen=True):
@@ -45,7 +48,7 @@ class Segment(Struct, frozen=True):
         return msgspec.structs.replace(self, reason=reason)
 
 
-def plan(clip: Clip, job: Job) -> list[Segment]:
+def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
     """Cuts a clip into equal segments, so that a long one spreads over the workers."""
     if clip.reason:
         return [Segment(clip, clip.reason)]
@@ -65,16 +68,16 @@ def plan(clip: Clip, job: Job) -> list[Segment]:
     heard = probe.selection or USUAL
     # The first track goes unnamed, as in the caches of earlier releases.
     stem += Selection(None if heard.track == 1 else heard.track, heard.channel).suffix
+    overrun = "the timeline runs past the sound, and is cut" * runs_over(clip.timeline, edges[-1])
+    note = "; ".join(filter(None, [probe.note, overrun]))
     return [
-        Segment(
-            clip, "", probe.note, count, probe.origin, start, end, f"{stem}-{start}-{end}", heard
-        )
+        Segment(clip, "", note, count, probe.origin, start, end, f"{stem}-{start}-{end}", heard)
         for start, end in itertools.pairwise(edges)
     ]
 
 
-def ensure_tracked(segment: Segment, job: Job) -> Segment:
-    """Failures aren't cached, so a rerun tries them again."""
+def ensure_tracked(segment: Segment, job: PreprocessJob) -> Segment:
+    """Tracks a segment unless the cache has it. A failure isn't cached, so a rerun tries again."""
     was_tracked = False
     if not segment.reason:
         # A track with crops serves a run without them too.
@@ -103,7 +106,7 @@ def _is_cached(location: str) -> bool:
     return True
 
 
-def _tracked(segment: Segment, job: Job) -> Segment:
+def _tracked(segment: Segment, job: PreprocessJob) -> Segment:
     task = messages.TrackSegment(
         segment.clip.source,
         segment.origin,
@@ -118,8 +121,13 @@ def _tracked(segment: Segment, job: Job) -> Segment:
     return segment.skipped(reply.reason) if isinstance(reply, messages.Failed) else segment
 
 
-def _ask(task: messages.Inspect | messages.TrackSegment, job: Job) -> messages.Reply:
-    reply = supervisor.ask(messages.Request(task, job.storage_flags), job.patience_seconds)
+def _ask(task: messages.Inspect | messages.TrackSegment, job: PreprocessJob) -> messages.Reply:
+    request = messages.Request(task, job.storage_flags)
+    reply = supervisor.ask(request, job.patience_seconds)
+    for pause in RETRY_PAUSES_SECONDS:  # Beam's local runner tries nothing again by itself.
+        if isinstance(reply, messages.Stopped) and reply.may_pass:
+            time.sleep(pause)
+            reply = supervisor.ask(request, job.patience_seconds)
     if isinstance(reply, messages.Stopped):
         raise RunError(reply.reason)  # So a runner that retries work does so.
     return reply

@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 
 from emoanim import storage
-from emoanim.corpus import labelling
-from emoanim.corpus.job import Job
+from emoanim.corpus import labelling, models
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
 from emoanim.corpus.sources import Clip
-from emoanim.dataset import record, tfrecord
-from emoanim.dataset.manifest import SPLITS, IndexEntry
+from emoanim.dataset import reader, record, tfrecord
+from emoanim.dataset.manifest import SPLITS, IndexEntry, Shard
+from emoanim.labels.emotion_spans import confidence
 from emoanim.labels.speaker_choice import Choice
 from emoanim.schema import Struct
 from emoanim.timeline.spans import Span
@@ -24,6 +25,8 @@ _SOURCE_BYTES_PER_SHARD = 1 << 30
 
 
 class Kept(Struct, frozen=True):
+    """The summary of a segment that became a record."""
+
     shard: str
     entry: IndexEntry
     choice: Choice
@@ -31,15 +34,19 @@ class Kept(Struct, frozen=True):
     spans: list[Span]
     recognised: dict[str, int]  # Windows, by label.
     channel_peaks: list[float]
+    confidences: Sequence[float | None] = ()  # Of each span.
+    found_spans: Sequence[Span] = ()  # They differ from `spans` where a reviewer gave a timeline.
 
 
 class Outcome(Struct, frozen=True):
+    """What became of one segment. One that was skipped has its reason, and no `kept`."""
+
     segment: Segment
     kept: Kept | None = None
 
 
 def count_shards(clips: Sequence[Clip]) -> dict[str, int]:
-    """From the inputs alone, so that every runner and any number of workers write the same."""
+    """Returns each split's number of shards, which doesn't depend on the runner or its workers."""
     counts = {}
     for split in SPLITS:
         sizes = [clip.size_bytes for clip in clips if clip.split == split]
@@ -48,19 +55,20 @@ def count_shards(clips: Sequence[Clip]) -> dict[str, int]:
     return counts
 
 
-def shard_of(measured: labelling.Measured, job: Job) -> str:
+def shard_of(measured: labelling.Measured, job: PreprocessJob) -> str:
     split = measured.segment.clip.split
     return f"{split}-{int(measured.segment.digest, 16) % job.shard_counts[split]:05d}"
 
 
-def write_shard(shard: str, members: Iterable[labelling.Measured], job: Job) -> None:
-    """Holds one record in memory at a time."""
+def write_shard(shard: str, members: Iterable[labelling.Measured], job: PreprocessJob) -> None:
+    """Labels segments and writes them as one shard, with one record in memory at a time."""
     outcomes, offset = [], 0
     with contextlib.ExitStack() as stack:
         for measured in sorted(members, key=lambda measured: measured.segment.order):
             kept = None
             if measured.choice is not None:
-                labelled, seen = labelling.label(measured, job)
+                labelled, seen, found = labelling.label(measured, job)
+                classes = models.recogniser_at(job.recogniser).classes
                 framed = tfrecord.frame(record.encode(labelled))
                 if not offset:  # Only now, since Beam can't upload an empty shard to S3.
                     file = stack.enter_context(storage.writing(staged_shard(shard, job)))
@@ -73,17 +81,29 @@ def write_shard(shard: str, members: Iterable[labelling.Measured], job: Job) -> 
                     labelled.spans,
                     collections.Counter(seen),
                     np.percentile(labelled.weights[labelled.valid], 95, axis=0).round(3).tolist(),
+                    [
+                        confidence(span, labelled.probabilities, classes, labelled.audio_delay)
+                        for span in labelled.spans
+                    ],
+                    found,
                 )
                 offset += len(framed)
             outcomes.append(Outcome(measured.segment, kept))
     storage.write(storage.join(job.staging, "outcomes", shard), msgspec.json.encode(outcomes))
 
 
-def staged_shard(shard: str, job: Job) -> str:
+def staged_shard(shard: str, job: PreprocessJob) -> str:
     return storage.join(job.staging, "shards", shard)
 
 
-def read_outcomes(job: Job) -> list[Outcome]:
+def staged_record(outcome: Outcome, job: PreprocessJob) -> record.Record:
+    assert outcome.kept is not None
+    folder, _, name = staged_shard(outcome.kept.shard, job).rpartition("/")
+    class_count = len(models.recogniser_at(job.recogniser).classes)
+    return reader.Split(folder, [Shard(name, [outcome.kept.entry])], class_count)[0]
+
+
+def read_outcomes(job: PreprocessJob) -> list[Outcome]:
     folder = storage.join(job.staging, "outcomes")
     summaries = [name for name in storage.sizes_under(folder) if not name.startswith(".")]
     outcomes = [

@@ -11,12 +11,13 @@ from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import layouts, splits
 from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
 from emoanim.corpus.repeats import repeats
-from emoanim.corpus.review import DROPPED, UNREVIEWED, Review
-from emoanim.errors import InputError, StoreError
+from emoanim.corpus.review import DROPPED, UNREVIEWED, Review, timeline_entries
+from emoanim.errors import InputError, StoreError, located
 from emoanim.schema import Struct
+from emoanim.timeline import entries as timelines
 from emoanim.timeline.vocabulary import Vocabulary, check_name
-from emoanim.tracking import livelink
-from emoanim.tracking.messages import Source
+from emoanim.tracking import curve_files, livelink
+from emoanim.tracking.messages import ClipSource
 
 _VIDEO_SUFFIXES = (
     ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
@@ -29,7 +30,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 class Clip(Struct, frozen=True):
     number: int  # Its row in clips.csv.
     path: str
-    source: Source
+    source: ClipSource
     speaker: str  # Empty if unknown.
     emotion: str  # Empty if unknown.
     split: str
@@ -37,6 +38,7 @@ class Clip(Struct, frozen=True):
     size_bytes: int
     reason: str = ""
     review: Review = UNREVIEWED
+    timeline: tuple[timelines.Entry, ...] = ()  # The review's, once read.
 
     @property
     def name(self) -> str:
@@ -45,7 +47,7 @@ class Clip(Struct, frozen=True):
 
     @property
     def speaker_key(self) -> str:
-        """With no speaker named, each file is its own."""
+        """Its speaker, or else its own name, so that a clip with no speaker stands alone."""
         return self.speaker or self.name
 
 
@@ -61,22 +63,25 @@ def list_clips(
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from None
     if not entries:
-        raise InputError(f"found no video or Live Link take in {', '.join(inputs)}")
+        raise InputError(f"found no video, and no curves with their sound, in {', '.join(inputs)}")
     if layout:
         entries = _read_names(entries, layout)
     entries = [entry._replace(selection=entry.selection.over(selection)) for entry in entries]
     reasons = repeats(entries)
     entries = [e._replace(split="") if r else e for e, r in zip(entries, reasons, strict=True)]
     assigned, clips = splits.assign_splits(entries, held_out), list[Clip]()
+    with_own = _with_own_emotions(vocabulary, entries)
     for entry, split, repeat in zip(entries, assigned, reasons, strict=True):
         emotion = vocabulary.get(entry.emotion) or entry.emotion
         if emotion:
             check_name(emotion, entry.path)
+        with located(f"the timeline of {_printable(entry.path)}"):
+            timeline = timeline_entries(entry.review.timeline or "", with_own)
         clips.append(
             Clip(
                 number=len(clips),
                 path=_printable(entry.path),
-                source=Source(
+                source=ClipSource(
                     _printable(entry.location),
                     entry.sound and _printable(entry.sound),
                     entry.selection,
@@ -88,9 +93,24 @@ def list_clips(
                 size_bytes=storage.size_of(entry.location),
                 reason=_printable(repeat) or _fault(entry),
                 review=entry.review,
+                timeline=timeline,
             )
         )
     return clips
+
+
+def _with_own_emotions(vocabulary: Vocabulary, entries: Sequence[Entry]) -> Vocabulary:
+    """Adds the names in the corpus's `emotion` column, which its timelines may then use."""
+    own = {entry.emotion for entry in entries if not vocabulary.get(entry.emotion)} - {""}
+    words = {
+        word for entry in entries for word in re.findall(r"[^\W\d]+", entry.review.timeline or "")
+    }
+    return Vocabulary(
+        {
+            name: [word for word in words if vocabulary.get(word) == name]
+            for name in (*vocabulary.emotions, *sorted(own))
+        }
+    )
 
 
 def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
@@ -98,7 +118,7 @@ def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
     is_folder = Path(location).is_dir() or (storage.is_remote(name) and name.endswith("/"))
     is_plain = not (storage.is_remote(name) and storage.is_pattern(name))
     if not is_folder and is_plain and storage.exists(location):
-        if _is_table(location) and not _is_take(location):
+        if _is_table(location) and not (_is_take(location) or _holds_curves(location)):
             # Paths name clips and unnamed speakers, so those of two CSVs must not collide.
             prefix = posixpath.dirname(name) if is_one_of_several else ""
             for entry in read_corpus_csv(location, name):
@@ -137,39 +157,59 @@ def _tell_of_the_rest(found: list[Entry], media: list[Entry], folder: str) -> No
 
 
 def _media(found: list[Entry]) -> list[Entry]:
-    """The videos and takes among some files. A take's own video serves only as its sound."""
-    entries = [
-        _with_sound(entry)
-        for entry in sorted(found)
-        if entry.path.lower().endswith(_VIDEO_SUFFIXES) or _is_take(entry.location)
-    ]
-    takes = {_take_stem(entry.location) for entry in entries if entry.sound}
-    return [e for e in entries if _is_table(e.location) or _take_stem(e.location) not in takes]
+    """Picks the videos and curves among some files. A take's own video serves only as its sound."""
+    takes = [_with_sound(entry) for entry in found if _is_take(entry.location)]
+    stems = {_take_stem(take.location) for take in takes if take.sound}
+    others = [entry for entry in sorted(found) if _take_stem(entry.location) not in stems]
+    videos = [entry for entry in others if entry.path.lower().endswith(_VIDEO_SUFFIXES)]
+    stems = {_take_stem(entry.location) for entry in takes + videos}
+    # Other curves count once for each sound, and never in place of a video.
+    curves = []
+    for entry in others:
+        stem = _take_stem(entry.location)
+        if stem not in stems and _holds_curves(entry.location) and _with_sound(entry).sound:
+            curves.append(_with_sound(entry))
+            stems.add(stem)
+    return sorted(takes + videos + curves, key=lambda entry: entry.path)
 
 
 def _is_table(location: str) -> bool:
     return location.lower().endswith(_TABLE_SUFFIXES)
 
 
+def _is_curves(location: str) -> bool:
+    """Tells by its name whether a file that is known to be a clip holds curves."""
+    return location.lower().endswith((*_TABLE_SUFFIXES, *curve_files.SUFFIXES))
+
+
 def _is_take(location: str) -> bool:
+    return location.lower().endswith(".csv") and livelink.is_take(_opening(location))
+
+
+def _holds_curves(location: str) -> bool:
+    is_named_so = location.lower().endswith(curve_files.SUFFIXES)
+    return is_named_so and curve_files.holds_curves(location, _opening(location))
+
+
+def _opening(location: str) -> bytes:
     # A calibrated take comes with its raw and neutral rows, which would only repeat it.
-    if not location.lower().endswith(".csv") or location.endswith(("_raw.csv", "_neutral.csv")):
-        return False
+    if location.endswith(("_raw.csv", "_neutral.csv")):
+        return b""
     try:
         with storage.reading(location) as file:
-            return livelink.is_take(file.read(4096))
-    except StoreError:  # Or an outage would leave the take out without a word.
+            return file.read(4096)
+    except StoreError:  # Or an outage would leave the file out without a word.
         raise
     except OSError:
-        return False
+        return b""
 
 
 def _take_stem(location: str) -> str:
-    return posixpath.splitext(location)[0].removesuffix("_cal")
+    return re.sub(r"(_cal|\.livelink|\.a2f)$", "", posixpath.splitext(location)[0])
 
 
 def _with_sound(entry: Entry) -> Entry:
-    if not _is_table(entry.location):
+    if not _is_curves(entry.location):
         return entry._replace(sound=None)
     stem = _take_stem(entry.location)
     beside = (stem + case(suffix) for suffix in _SOUND_SUFFIXES for case in (str.lower, str.upper))
@@ -177,7 +217,7 @@ def _with_sound(entry: Entry) -> Entry:
 
 
 def _read_names(entries: list[Entry], layout: str) -> list[Entry]:
-    """What the CSV states comes first. A name that doesn't fit gives nothing."""
+    """Fills in speakers and emotions from file names, where the CSV states none."""
     found = [layouts.speaker_and_emotion(layout, entry.location) for entry in entries]
     if not any(found):
         raise InputError(
@@ -197,8 +237,8 @@ def _fault(entry: Entry) -> str:
         return DROPPED
     if _printable(entry.location) != entry.location:
         return "can't be read: its name is not valid UTF-8"
-    if _is_table(entry.location) and not entry.sound:
-        return "no sound: a take needs a sound file of the same name, or a 'sound' column"
+    if _is_curves(entry.location) and not entry.sound:
+        return "no sound: curves need a sound file of the same name, or a 'sound' column"
     return ""
 
 

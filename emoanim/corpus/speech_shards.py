@@ -14,7 +14,7 @@ from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import record, tfrecord
 from emoanim.dataset.manifest import SPLITS, IndexEntry
 from emoanim.errors import InputError
-from emoanim.model.store import read_model
+from emoanim.inference.lookup import read_model
 from emoanim.schema import Struct
 
 # A local runner shares out whole shards, so they are small: about half an hour of Opus.
@@ -37,7 +37,7 @@ class Written(Struct, frozen=True):
 
 
 def deal(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
-    """From the inputs alone, so that every runner writes the same shards."""
+    """Divides recordings into shards, in the same way on every runner."""
     shards: dict[str, list[Recording]] = collections.defaultdict(list)
     for split in SPLITS:
         number = size = count = 0
@@ -50,17 +50,17 @@ def deal(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
 
 
 def stage_shard(shard: str, job: SpeechJob) -> None:
-    """Reads its recordings from the staging folder. A file that can't be used is only reported."""
+    """Labels and writes one shard. A file that can't be used is reported, and doesn't stop it."""
     listed = storage.read(storage.join(job.staging, "recordings", shard))
     teacher, failures, aligned = _teacher(job), [], 0.0
 
-    def records() -> Iterable[record.TaughtRecord]:
+    def records() -> Iterable[record.SpeechRecord]:
         nonlocal aligned
         for recording in msgspec.json.decode(listed, type=list[Recording]):
             try:
-                for taught in teacher.records(recording):
-                    aligned += sum(end - start for _, start, end in taught.phones)
-                    yield taught
+                for labelled in teacher.records(recording):
+                    aligned += sum(end - start for _, start, end in labelled.phones)
+                    yield labelled
             except InputError as error:
                 failures.append(str(error))
 
@@ -72,12 +72,12 @@ def stage_shard(shard: str, job: SpeechJob) -> None:
 def write_records(location: str, records: Iterable[record.Record]) -> list[IndexEntry]:
     entries, offset = [], 0
     with contextlib.ExitStack() as stack:
-        for taught in records:
-            framed = tfrecord.frame(record.encode(taught))
+        for labelled in records:
+            framed = tfrecord.frame(record.encode(labelled))
             if not offset:  # Only now, since Beam can't upload an empty shard to S3.
                 file = stack.enter_context(storage.writing(location))
             file.write(framed)
-            entries.append(record.index_entry(taught, offset, len(framed)))
+            entries.append(record.index_entry(labelled, offset, len(framed)))
             offset += len(framed)
     return entries
 

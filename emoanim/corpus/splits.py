@@ -12,7 +12,7 @@ DEFAULT_HELD_OUT = 0.1
 
 
 def assign_splits(entries: Sequence[Entry], held_out: float) -> list[str]:
-    """A stated split stands, and the rest of that speaker's clips join it.
+    """Returns each entry's split. A stated one stands, and that speaker's other clips join it.
 
     Other speakers go by a hash of their name alone, so that `held_out` of them, on average, are
     shared between validation and test. A file with no speaker goes by its `inner` path.

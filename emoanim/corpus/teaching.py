@@ -16,7 +16,7 @@ from emoanim.audio.phones import Phone, class_shares
 from emoanim.audio.probe import Probe
 from emoanim.corpus.recordings import Piece, Recording, pieces
 from emoanim.curves import smoothstep
-from emoanim.dataset.record import TaughtRecord, taught_record
+from emoanim.dataset.record import SpeechRecord, speech_record
 from emoanim.errors import InputError
 from emoanim.face import visemes
 from emoanim.inference.animator import Animator
@@ -25,7 +25,7 @@ from emoanim.model.store import StoredModel
 from emoanim.schema import Struct
 
 # Raise it when the same sound would get other labels, so that those in caches aren't used.
-VERSION = 1
+VERSION = 2
 _MOST_TRUST = 0.65  # The probe keeps a say, since it times a phone better than an aligner does.
 
 
@@ -34,7 +34,12 @@ class _Heard(Struct, frozen=True):
 
 
 class Teacher:
-    """With a model, the probe adds only hints, and may be left out."""
+    """Labels speech with the probe and the rules for each phone, or with a trained model.
+
+    Args:
+        probe: With a `model` it adds only the hints, and may be None.
+        cache: A folder for what is slow to make: the probe's reading, and the alignment.
+    """
 
     def __init__(
         self,
@@ -43,7 +48,7 @@ class Teacher:
         cache: str = "",
         precision: str = "float32",
     ) -> None:
-        """`cache` is a folder for what is slow to make: the probe's reading, and the alignment."""
+        """Refuses a model that gives no blendshape weights."""
         if model and model.info.config.output == "landmarks":
             raise InputError("the teacher must give weights, and this one gives landmarks")
         self.probe, self._stored, self._cache = probe, model, cache
@@ -55,10 +60,10 @@ class Teacher:
         parts = VERSION, self.probe and self.probe.digest, self._stored and self._stored.digest
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
-    def records(self, recording: Recording) -> Iterator[TaughtRecord]:
+    def records(self, recording: Recording) -> Iterator[SpeechRecord]:
         return map(self._record, pieces(recording))
 
-    def _record(self, piece: Piece) -> TaughtRecord:
+    def _record(self, piece: Piece) -> SpeechRecord:
         hints, phones = self._heard(piece)
         times = np.arange(-(-len(piece.audio) // SAMPLES_PER_FRAME)) / FRAME_RATE
         if self._model is None:
@@ -71,7 +76,7 @@ class Teacher:
             ).values
             weights = visemes.articulated(weights, times, phones) if phones else weights
         path, speaker = piece.recording.path, piece.recording.speaker
-        return taught_record(path, speaker, piece.start, piece.audio, weights, hints, phones)
+        return speech_record(path, speaker, piece.start, piece.audio, weights, hints, phones)
 
     def _heard(self, piece: Piece) -> tuple[Float[np.ndarray, "hinted 66"], list[Phone]]:
         if self.probe is None:
@@ -94,7 +99,7 @@ class Teacher:
 def _agreed(
     aligned: Float[np.ndarray, "frames classes"], heard: Float[np.ndarray, "frames classes"]
 ) -> Float[np.ndarray, "frames classes"]:
-    """Where the two disagree for a while, the speaker said something else than the text."""
+    """Blends aligned and heard phones. The text is trusted only where the two roughly agree."""
     agreement = gaussian_filter1d((aligned * heard).sum(axis=1), 6.0)
     trust = _MOST_TRUST * smoothstep((agreement - 0.15) / 0.25)[:, None]
     return trust * aligned + (1 - trust * aligned.sum(axis=1, keepdims=True)) * heard

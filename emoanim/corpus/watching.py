@@ -11,12 +11,12 @@ from tqdm import tqdm
 from emoanim import assets, files, storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import labelling, models, segments
-from emoanim.corpus.job import Job
+from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.sources import Clip
 from emoanim.errors import InputError
 from emoanim.timeline.spans import Span
 from emoanim.tracking.landmarker_file import find_landmarker
-from emoanim.tracking.messages import Source
+from emoanim.tracking.messages import ClipSource
 
 
 def recognised_timeline(
@@ -26,10 +26,10 @@ def recognised_timeline(
     files.read_bytes(video, at_most=1)
     # In a stated test split, a clip is kept even if its voice doesn't match its face.
     clip = Clip(
-        0, video.name, Source(str(video.absolute()), None, selection), "", "", "test", True, 0
+        0, video.name, ClipSource(str(video.absolute()), None, selection), "", "", "test", True, 0
     )
     with tempfile.TemporaryDirectory() as cache:
-        job = Job(
+        job = PreprocessJob(
             cache=cache,
             staging=storage.join(cache, "staging"),
             landmarker=models.stage(files.read_bytes(find_landmarker(landmarker)), ".task", cache),
@@ -43,9 +43,9 @@ def recognised_timeline(
             raise InputError(f"can't take emotions from {video}: {measured[0].segment.reason}")
         spans = [
             Span(part.segment.start + span.start, part.segment.start + span.end, span.strengths)
-            for part in labelling.pool(measured)
+            for part in labelling.pool(measured, job)
             if part.choice
-            for span in labelling.label(part, job)[0].spans
+            for span in labelling.label(part, job).record.spans
         ]
     # A segment's sound may run a few samples into the next.
     spans = [

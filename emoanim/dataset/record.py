@@ -58,8 +58,8 @@ class Record:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class TaughtRecord(Record):
-    """Speech with no video, and a teacher's neutral face every 20 ms."""
+class SpeechRecord(Record):
+    """A record of speech with no video, labelled with a teacher's neutral face every 20 ms."""
 
     hints: Float[np.ndarray, "hinted 66"]  # What the probe reads in each frame, if it was asked.
     phones: list[Phone]  # Where they are known.
@@ -69,7 +69,7 @@ class TaughtRecord(Record):
         return Hints.of(self.hints).phones[:, 0] < 0.5 if len(self.hints) else super().sounding
 
 
-def taught_record(
+def speech_record(
     path: str,
     speaker: str,
     start: float,
@@ -77,7 +77,7 @@ def taught_record(
     weights: Float[np.ndarray, "frames 52"],
     hints: Float[np.ndarray, "hinted 66"],
     phones: list[Phone],
-) -> TaughtRecord:
+) -> SpeechRecord:
     empty: dict[str, Any] = {
         name: np.zeros((0, *shape), kind) for name, (kind, shape) in _arrays(0).items()
     }
@@ -93,7 +93,7 @@ def taught_record(
         "rest_landmarks": np.zeros((landmarks.COUNT, 3)),
         "spans": [Span(0.0, len(audio) / SAMPLE_RATE, {})],
     }
-    return TaughtRecord(
+    return SpeechRecord(
         path, speaker, NEUTRAL, start, 0.0, **(empty | known), hints=hints, phones=phones
     )
 
@@ -102,8 +102,8 @@ _TEXTS = ("path", "speaker", "known_emotion")
 _NUMBERS = ("start", "audio_delay")
 
 
-def _arrays(class_count: int, is_taught: bool = False) -> dict[str, tuple[type, tuple[int, ...]]]:
-    """Each array's stored type, and its shape after the first axis."""
+def _arrays(class_count: int, is_speech: bool = False) -> dict[str, tuple[type, tuple[int, ...]]]:
+    """Returns each array's stored type, and its shape after the first axis."""
     return {
         "audio": (np.int16, ()),
         "times": (np.float32, ()),
@@ -118,29 +118,29 @@ def _arrays(class_count: int, is_taught: bool = False) -> dict[str, tuple[type, 
         "crops": (np.uint8, (framing.CROP.pixels, framing.CROP.pixels, 3)),
         "crop_landmarks": (np.float16, (landmarks.COUNT, 2)),
         "probabilities": (np.float16, (max(class_count, 1),)),
-        **({"hints": (np.float16, (WIDTH,))} if is_taught else {}),
+        **({"hints": (np.float16, (WIDTH,))} if is_speech else {}),
     }
 
 
 @functools.cache
-def tfds_features(class_count: int, is_taught: bool = False) -> Any:
+def tfds_features(class_count: int, is_speech: bool = False) -> Any:
     def tensor(dtype: type, shape: tuple[int, ...]) -> Any:
         # Raw bytes are a hundred times quicker to write than the default list of numbers.
         return tfds.features.Tensor(shape=(None, *shape), dtype=dtype, encoding="bytes")
 
     span = {"emotion": np.str_, "start": np.float32, "end": np.float32, "strength": np.float32}
     return tfds.features.FeaturesDict(
-        dict.fromkeys(_TEXTS + ("phones",) * is_taught, np.str_)
+        dict.fromkeys(_TEXTS + ("phones",) * is_speech, np.str_)
         | dict.fromkeys(_NUMBERS, np.float32)
-        | {name: tensor(*layout) for name, layout in _arrays(class_count, is_taught).items()}
+        | {name: tensor(*layout) for name, layout in _arrays(class_count, is_speech).items()}
         | {"spans": tfds.features.Sequence(span)}
     )
 
 
 def encode(record: Record) -> bytes:
-    layout = record.probabilities.shape[1], isinstance(record, TaughtRecord)
+    layout = record.probabilities.shape[1], isinstance(record, SpeechRecord)
     example = {name: getattr(record, name) for name in _TEXTS + _NUMBERS}
-    if isinstance(record, TaughtRecord):
+    if isinstance(record, SpeechRecord):
         example["phones"] = msgspec.json.encode(record.phones).decode()
     for name, (dtype, _) in _arrays(*layout).items():
         example[name] = getattr(record, name).astype(dtype)
@@ -154,8 +154,8 @@ def encode(record: Record) -> bytes:
     return message.SerializeToString(deterministic=True)
 
 
-def decode(data: bytes, class_count: int, is_taught: bool = False) -> Record:
-    example = tfds_features(class_count, is_taught).deserialize_example_np(data)
+def decode(data: bytes, class_count: int, is_speech: bool = False) -> Record:
+    example = tfds_features(class_count, is_speech).deserialize_example_np(data)
     columns = (
         np.ravel(example["spans"][name]).tolist()
         for name in ("emotion", "start", "end", "strength")
@@ -166,11 +166,11 @@ def decode(data: bytes, class_count: int, is_taught: bool = False) -> Record:
     ]
     fields: dict[str, Any] = {name: example[name].decode() for name in _TEXTS}
     fields |= {name: float(example[name]) for name in _NUMBERS}
-    fields |= {name: example[name] for name in _arrays(class_count, is_taught)}
-    if not is_taught:
+    fields |= {name: example[name] for name in _arrays(class_count, is_speech)}
+    if not is_speech:
         return Record(**fields, spans=spans)
     phones = msgspec.json.decode(example["phones"], type=list[Phone])
-    return TaughtRecord(**fields, spans=spans, phones=phones)
+    return SpeechRecord(**fields, spans=spans, phones=phones)
 
 
 def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:

@@ -13,7 +13,7 @@ def frame(payload: bytes) -> bytes:
 
 
 def unframe(framed: bytes) -> bytes | None:
-    """The payload, or None if it is damaged."""
+    """Returns the payload, or None if it is damaged."""
     payload = framed[_HEADER_BYTES:-_FOOTER_BYTES]
     return payload if _checksum(payload) == framed[-_FOOTER_BYTES:] else None
 

@@ -20,7 +20,7 @@ _ROUNDING = shapes.group("mouthPucker", "mouthFunnel") - 0.5 * shapes.group(
 
 
 def articulation(takes: Iterable[_Take]) -> dict[str, float]:
-    """Pools the phones of all `takes`. A measure is NaN if they hold none of its phones."""
+    """Returns the articulation metrics over all the phones of `takes`, or NaN where none apply."""
     takes = list(takes)
     gap, jaw = mouth.LIP_GAP_MM, shapes.vector({"jawOpen": 1})
 
@@ -55,6 +55,6 @@ def _of(summary: Callable, values: np.ndarray) -> float:
 
 
 def _share_above(these: np.ndarray, those: np.ndarray) -> float:
-    """Of all pairs with one of each."""
+    """Returns the share of all pairs in which the value from `these` is the greater."""
     beaten = np.searchsorted(np.sort(those), these)
     return _of(np.mean, beaten) / len(those) if len(those) else math.nan

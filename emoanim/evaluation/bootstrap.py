@@ -1,4 +1,4 @@
-"""Intervals by resampling. The same draws serve every contender, which pairs them."""
+"""Bootstrap confidence intervals. The same draws serve every model, so comparisons are paired."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ class Bootstrap:
         self._weights = np.concatenate([np.ones((1, count)), draws])[:, groups].astype(np.float32)
 
     def estimate(self, values: Float[np.ndarray, "clips"], median: bool = False) -> Estimate | None:
-        """None if the metric applies to no clip."""
+        """Returns the mean or median with its interval, or None if every value is NaN."""
         applies = np.isfinite(values)
         if not applies.any():
             return None

@@ -14,10 +14,10 @@ from tqdm import tqdm
 from emoanim import files
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
-from emoanim.evaluation import contenders, expression, gate, report, results, scoring
-from emoanim.evaluation.words import read_words
+from emoanim.evaluation import candidates, expression, gate, report, results, scoring
+from emoanim.evaluation.scoring import read_words
+from emoanim.inference import lookup
 from emoanim.inference.animator import load
-from emoanim.model import store
 from emoanim.tracking import landmarker_file
 
 
@@ -61,13 +61,13 @@ def evaluate(
         warnings.warn(f"{words} names no clip of the {split} split", InputWarning, stacklevel=2)
     tracker = _tracker_model(landmarker) if video else None
     paths = dict.fromkeys(entry.path for entry in records.entries)
-    entrants = [
-        contenders.of_curves(name, Path(model), paths)
-        if store.is_other_folder(model)
-        else contenders.of_model(name, load(model))
+    named = [
+        candidates.of_curves(name, Path(model), paths)
+        if lookup.is_other_folder(model)
+        else candidates.of_model(name, load(model))
         for name, model in names.items()
     ]
-    everyone = entrants + contenders.baselines()
+    compared = named + candidates.baselines()
     if output is not None:
         report.prepare_folder(Path(output))
 
@@ -75,7 +75,7 @@ def evaluate(
     for record in tqdm(records, "scoring", leave=False, unit="record", disable=None):
         clip_words = word_times.get(record.path, [])
         by_clip[record.path, record.speaker].append(
-            {c.name: scoring.score(c, record, clip_words) for c in everyone}
+            {c.name: scoring.score(c, record, clip_words) for c in compared}
         )
     emotions = collections.defaultdict[str, collections.Counter](collections.Counter)
     for entry in records.entries:
@@ -86,38 +86,38 @@ def evaluate(
         )
         for (path, speaker), parts in by_clip.items()
     ]
-    shown = {c.name: expression.emotions_shown(c.animator, tracker) for c in entrants if c.animator}
+    shown = {c.name: expression.emotions_shown(c.animator, tracker) for c in named if c.animator}
     summary = results.summarise(clips, split, list(names), shown)
     digest = hashlib.sha256(msgspec.json.encode(records.entries)).hexdigest()[:16]
     summary = msgspec.structs.replace(
         summary,
         data=results.Origin(os.fspath(data), digest),
-        origins={c.name: _origin(names[c.name], c) for c in entrants},
+        origins={c.name: _origin(names[c.name], c) for c in named},
         failures=list(gate.failures(summary, thresholds, reference and next(iter(names)))),
     )
     if output is not None:
-        report.write_report(summary, everyone, records, Path(output), video)
+        report.write_report(summary, compared, records, Path(output), video)
     return summary
 
 
-def _origin(location: str, entrant: contenders.Contender) -> results.Origin:
-    if entrant.animator is None:
+def _origin(location: str, candidate: candidates.Candidate) -> results.Origin:
+    if candidate.animator is None:
         return results.Origin(location)
-    model = entrant.animator.model
+    model = candidate.animator.model
     return results.Origin(location, model.digest, model.info.step)
 
 
 def _model_names(models: list[str], every_checkpoint: bool, first: str | None) -> dict[str, str]:
-    """Each model's location, by the name that it goes by in the results."""
+    """Returns each model's location, by the name that it has in the results."""
     if not models:
         raise InputError("name at least one model")
-    taken = {baseline.name for baseline in contenders.baselines()}
+    taken = {baseline.name for baseline in candidates.baselines()}
     names = {}
     for number, model in enumerate([first, *models]):
         if model is None:
             continue
-        steps = store.checkpoint_steps(model) if every_checkpoint and number else []
-        found = {f"{model}@{step}": store.checkpoint_folder(model, step) for step in steps}
+        steps = lookup.checkpoint_steps(model) if every_checkpoint and number else []
+        found = {f"{model}@{step}": lookup.checkpoint_folder(model, step) for step in steps}
         for name, location in (found or {model: model}).items():
             while name in taken:
                 name += "'"

@@ -28,21 +28,23 @@ LIMITS = (
     "Projection is the size of the mean change along the shipped pose, where 1 is the whole pose. "
     "It proves little for a model trained on that pose, and undersells one that learned another "
     "look from footage. Recognition renders the default head, tracks it, and asks the shipped "
-    "recogniser, which learned from photographs of people, has no class for laughing or "
-    "aggrieved, and hardly sees frowns or sneers."
+    "recogniser. That knows six emotions and has seen these poses on variants of this head, so it "
+    "is no independent judge of them."
 )
 _FPS, _SIZE = 10, 320
 _STRETCH = slice(SAMPLE_RATE // 2, 3 * SAMPLE_RATE // 2)  # A second in mid-speech.
 
 
 class Shown(Struct, frozen=True):
+    """How well one emotion shows. `LIMITS` defines the measures."""
+
     projection: float | None = None
     recognised: str | None = None
     probability: float | None = None  # Of the emotion that was asked for.
 
 
 def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Shown]:
-    """Without a `landmarker`, only the projection is measured."""
+    """Measures each of a model's emotions. Recognition needs a `landmarker`."""
     if animator.output == "landmarks":
         return {}
     speech = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(SAMPLE_RATE)))[_STRETCH]
@@ -69,7 +71,7 @@ def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Sho
 
 
 def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreRecogniser) -> list:
-    """The class probabilities of each one-second animation, or None where no face was found."""
+    """Returns each one-second animation's class probabilities, or None where no face was found."""
     weights = np.concatenate([animation.values for animation in animations])
     seconds = len(animations)
     with tempfile.TemporaryDirectory() as folder:
@@ -78,7 +80,7 @@ def _recognise(animations: list[Animation], landmarker: Path, recogniser: ScoreR
         pictures = render(Animation(weights, Fraction(_FPS), animations[0].sound), View.of(_SIZE))
         video.encode(film, pictures, View.of(_SIZE), Fraction(_FPS), silence)
         task = messages.TrackSegment(
-            messages.Source(str(film)),
+            messages.ClipSource(str(film)),
             0.0,
             0.0,
             float(seconds),

@@ -4,19 +4,24 @@ Predicted curves have 50 frames a second, from the first sample of the sound.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import find_peaks
 
 from emoanim.audio.clock import FRAME_RATE
+from emoanim.avatar import head_points
 from emoanim.face import mouth, shapes
-from emoanim.render import head_points
 
 _SHIFTS = np.arange(-24, 25) / 100
 _CLOSURE_REACH_SECONDS = 0.1
+_BEAT_SECONDS = 0.05  # The paper's deviation: three frames at 60 a second.
+_ONSET_DB = 2.0  # The least rise in a frame.
 _Curve = Float[np.ndarray, "inner"]
 _Frames = Float[np.ndarray, "frames"]
 
@@ -43,14 +48,30 @@ METRICS = {
         "The median of that shift, on the file's own timing. Positive: the lips are late.",
     ),
     "lip_error_mm": Metric(
-        "lip mm",
+        "LVE mm",
         2,
         -1,
-        "The largest distance of a lip vertex from the labels', on the default head, averaged "
-        "over frames; the clip's own timeline.",
+        "Lip vertex error: the largest distance of a lip vertex from the labels', on the default "
+        "head, averaged over frames; the clip's own timeline.",
     ),
     "upper_error_mm": Metric(
         "upper mm", 2, -1, "The same for brows, lids and cheeks, without blinks and gaze."
+    ),
+    "fdd_mm": Metric(
+        "FDD mm",
+        2,
+        0,
+        "Upper-face dynamics deviation: how much more each vertex there varies over time in the "
+        "labels. Near 0 is best.",
+    ),
+    "diversity_mm": Metric(
+        "diversity",
+        2,
+        0,
+        "The mean distance in millimetres between the face's vertices under two seeds.",
+    ),
+    "beat_alignment": Metric(
+        "beats", 2, 0, "How near the head's pauses fall to onsets in the sound, from 0 to 1."
     ),
     "amplitude": Metric(
         "amplitude", 2, 0, "The lip gap's standard deviation over the tracked one's."
@@ -125,9 +146,33 @@ def lip_sync(predicted: _Curve, times: _Frames, tracked: _Frames) -> tuple[float
 def vertex_error(
     predicted: Float[np.ndarray, "frames 52"], labels: Float[np.ndarray, "frames 52"], region: str
 ) -> float:
-    """The mean of the largest distance, not of its square. `region` is "lips" or "upper"."""
-    moves = ((predicted - labels) * ~shapes.GENERATED) @ _region_basis(region)
-    return float(np.linalg.norm(moves.reshape(len(moves), -1, 3), axis=-1).max(axis=1).mean())
+    """Returns the mean over frames of the largest vertex error in "lips" or "upper", in mm."""
+    return float(_distances((predicted - labels) * ~shapes.GENERATED, region).max(axis=1).mean())
+
+
+def dynamics_deviation(
+    predicted: Float[np.ndarray, "frames 52"], labels: Float[np.ndarray, "frames 52"]
+) -> float:
+    """Returns CodeTalker's FDD (Xing et al. 2023), which is positive if the face is too still."""
+    ours, theirs = (_distances(w * ~shapes.GENERATED, "upper") for w in (predicted, labels))
+    return float((theirs.std(axis=0) - ours.std(axis=0)).mean())
+
+
+def diversity(takes: Sequence[Float[np.ndarray, "frames 52"]]) -> float:
+    """Returns the mean vertex distance over all pairs, as in FaceDiffuser (Stan et al. 2023)."""
+    pairs = [_distances(a - b, "face").mean() for a, b in itertools.combinations(takes, 2)]
+    return float(np.mean(pairs)) if pairs else math.nan
+
+
+def beat_alignment(head: Float[np.ndarray, "frames 3"], loudness_db: _Curve) -> float:
+    """Returns the beat alignment score of Li et al. 2021, with the sound's onsets as beats."""
+    speed = np.linalg.norm(np.diff(gaussian_filter1d(head, 2.0, axis=0), axis=0), axis=1)
+    rise = np.diff(gaussian_filter1d(loudness_db, 1.0))
+    pauses, onsets = find_peaks(-speed)[0], find_peaks(rise, _ONSET_DB, distance=5)[0]
+    if not (len(pauses) and len(onsets)):
+        return math.nan
+    seconds = np.abs(pauses[:, None] - onsets).min(axis=1) / FRAME_RATE
+    return float(np.exp(-(seconds**2) / (2 * _BEAT_SECONDS**2)).mean())
 
 
 def amplitude(predicted: _Frames, tracked: _Frames) -> float:
@@ -166,12 +211,19 @@ def closure(predicted: _Curve, words: Sequence[tuple[str, float, float]]) -> tup
     )
 
 
+def _distances(
+    weights: Float[np.ndarray, "frames 52"], region: str
+) -> Float[np.ndarray, "frames vertices"]:
+    """Returns how far each vertex is moved from rest, in millimetres."""
+    return np.linalg.norm((weights @ _region_basis(region)).reshape(len(weights), -1, 3), axis=-1)
+
+
 @functools.cache
 def _region_basis(region: str) -> Float[np.ndarray, "52 coordinates"]:
-    """Every fourth vertex, which changes the largest distance very little."""
+    """Returns the blendshape basis of every fourth vertex, which hardly changes any metric."""
     x, y, z = 1000 * head_points.skin().rest[:3]
     if region == "lips":
         inside = (np.hypot(x / 28, (y + 64) / 13) < 1) & (z > 10)
     else:
-        inside = (y > -25) & (y < 50) & (z > -10)
+        inside = (y > (-25 if region == "upper" else -110)) & (y < 50) & (z > -10)
     return head_points.vertex_basis(np.flatnonzero(inside)[::4]).reshape(len(shapes.NAMES), -1)

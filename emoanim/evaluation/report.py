@@ -14,7 +14,7 @@ from emoanim.audio.decode import open_sound
 from emoanim.dataset.reader import Split
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError
-from emoanim.evaluation import contenders, expression, results
+from emoanim.evaluation import candidates, expression, results
 from emoanim.evaluation.metrics import METRICS
 from emoanim.export import video
 from emoanim.export.frames import Frames
@@ -29,7 +29,7 @@ _PLOT_WIDTH, _PLOT_HEIGHT = 1100, 130
 
 
 def prepare_folder(folder: Path) -> None:
-    """An earlier evaluation, which wrote its table first, may be replaced. Nothing else may."""
+    """Makes the folder, and refuses to replace a report that no evaluation wrote."""
     for name in "results.json", "report.html":
         if (folder / name).exists() and not (folder / "table.txt").exists():
             raise InputError(
@@ -40,21 +40,21 @@ def prepare_folder(folder: Path) -> None:
 
 def write_report(
     summary: results.Results,
-    everyone: Sequence[contenders.Contender],
+    compared: Sequence[candidates.Candidate],
     records: Split,
     folder: Path,
     with_video: bool,
 ) -> None:
     files.write_bytes(folder / "table.txt", f"{summary}\n".encode(errors="replace"))
     files.write_bytes(folder / "results.json", schema.to_json(summary))
-    shown = [c for c in everyone if c.name == contenders.LABELS] + [
-        c for c in everyone if c.name in summary.models
+    shown = [c for c in compared if c.name == candidates.LABELS] + [
+        c for c in compared if c.name in summary.models
     ]
     one_a_speaker = list({entry.speaker: n for n, entry in enumerate(records.entries)}.values())
     examples = []
     for position, number in enumerate(one_a_speaker[::-1][:_EXAMPLES]):
         record = records[number]
-        acts = {c.name: c.perform(record, record.spans)[: _SECONDS * FRAME_RATE] for c in shown}
+        acts = {c.name: c.predict(record, record.spans)[: _SECONDS * FRAME_RATE] for c in shown}
         example = {"path": record.path, "curves": _curves(acts)}
         if with_video and position < _FILMED_EXAMPLES:
             example["video"] = f"example-{position + 1}.mp4"
@@ -75,7 +75,7 @@ def write_report(
 
 
 def _curves(acts: dict[str, np.ndarray]) -> Any:
-    gaps = {name: contenders.lip_gap(values) for name, values in acts.items()}
+    gaps = {name: candidates.lip_gap(values) for name, values in acts.items()}
     top = max(10.0, *(float(gap.max()) for gap in gaps.values()))
     lines = []
     for index, (name, gap) in enumerate(gaps.items()):

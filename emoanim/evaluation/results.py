@@ -11,7 +11,7 @@ from emoanim.evaluation.metrics import METRICS
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
-Scores = dict[str, dict[str, float]]  # By contender, then by metric.
+Scores = dict[str, dict[str, float]]  # By candidate, then by metric.
 
 
 class ClipScores(Struct, frozen=True):
@@ -22,7 +22,7 @@ class ClipScores(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """`second` less `first`, clip by clip."""
+    """The paired differences between two candidates: `second` less `first`, clip by clip."""
 
     first: str
     second: str
@@ -33,7 +33,7 @@ class Comparison(Struct, frozen=True):
         return [metric for metric in self.differences if self.verdict(metric) == verdict]
 
     def verdict(self, metric: str) -> str:
-        """How `second` stands against `first`."""
+        """Says how `second` stands against `first` in one metric."""
         difference, better = self.differences.get(metric), METRICS[metric].better
         if difference is None or difference.count < FEWEST_UNITS:
             return "too few to tell"
@@ -53,7 +53,7 @@ class Origin(Struct, frozen=True):
 
 
 class Results(Struct, frozen=True):
-    """A metric that applies to no clip is absent. Print it for a table."""
+    """The result of `evaluate`, which prints as a table. Metrics with no clips are absent."""
 
     version: int
     split: str
@@ -75,12 +75,12 @@ class Results(Struct, frozen=True):
 
     def __str__(self) -> str:
         rows = [["", *(METRICS[name].title for name in self.metrics), "95% interval of lip sync"]]
-        for contender, estimates in self.overall.items():
+        for candidate, estimates in self.overall.items():
             cells = [
                 cell(name, estimates[name].value) if name in estimates else "-"
                 for name in self.metrics
             ]
-            rows.append([contender, *cells, interval("lip_sync", estimates["lip_sync"])])
+            rows.append([candidate, *cells, interval("lip_sync", estimates["lip_sync"])])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             f"{len(self.clips)} clips of the {self.split} split; intervals resample "
@@ -132,8 +132,8 @@ def summarise(
             for metric in METRICS
         }
         if emotions := list(emotions_shown.get(name, ())):
-            shown = _projections(emotions_shown[name], emotions)
-            shown -= _projections(emotions_shown.get(less, {}), emotions) if less else 0
+            shown = projections(emotions_shown[name], emotions)
+            shown -= projections(emotions_shown.get(less, {}), emotions) if less else 0
             found["projection"] = Bootstrap(emotions).estimate(shown)
         return {metric: estimate for metric, estimate in found.items() if estimate}
 
@@ -163,7 +163,7 @@ def summarise(
 
 
 def averaged(rows: Sequence[Scores]) -> Scores:
-    """Means, and the median of the delay, over the rows that have each metric."""
+    """Returns each metric's mean, and the delay's median, over the rows that have it."""
     result: Scores = {name: {} for name in rows[0]}
     for name, metric in itertools.product(result, METRICS):
         if values := [v for row in rows if np.isfinite(v := row[name].get(metric, np.nan))]:
@@ -177,8 +177,8 @@ def _column(clips: Sequence[ClipScores], name: str, metric: str) -> np.ndarray:
     return np.array([clip.scores[name].get(metric, np.nan) for clip in clips])
 
 
-def _projections(shown: dict[str, Shown], emotions: Sequence[str]) -> np.ndarray:
-    """NaN where there is none. Overshooting a pose earns nothing."""
+def projections(shown: dict[str, Shown], emotions: Sequence[str]) -> np.ndarray:
+    """Returns each emotion's projection or NaN, capped at 1 so that overshooting earns nothing."""
     return np.minimum(
         np.array([shown.get(name, Shown()).projection for name in emotions], float), 1
     )

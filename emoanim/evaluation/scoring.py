@@ -1,23 +1,39 @@
-"""Every metric for one contender on one record."""
+"""Every metric for one candidate on one record."""
 
+import collections
 import math
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
-from emoanim import curves
+from emoanim import curves, tables
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.dataset.record import Record, TaughtRecord
-from emoanim.evaluation import contenders, metrics
+from emoanim.dataset.record import Record, SpeechRecord
+from emoanim.evaluation import candidates, expression, metrics, results
 from emoanim.evaluation.articulation import articulation
-from emoanim.evaluation.words import Words
+from emoanim.inference.animator import Animator
 
 _SILENCE_MARGIN_SECONDS = 0.3
+Words = list[tuple[str, float, float]]
 
 
-def score(contender: contenders.Contender, record: Record, words: Words) -> dict[str, float]:
-    neutral = contender.perform(record, [])
-    gap = contenders.lip_gap(neutral)
+def mean_scores(animator: Animator, records: Iterable[Record]) -> dict[str, float]:
+    """Returns the mean of each metric that applies, with no intervals and no rendering."""
+    model = candidates.of_model("", animator)
+    scores = results.averaged([{"": score(model, record, [])} for record in records])[""]
+    shown = expression.emotions_shown(animator, None)
+    projections = results.projections(shown, list(shown))
+    if np.isfinite(projections).any():
+        scores["projection"] = float(np.nanmean(projections))
+    return scores
+
+
+def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict[str, float]:
+    """Returns every metric for one record, with NaN for those that don't apply."""
+    neutral = candidate.predict(record, [])
+    gap = candidates.lip_gap(neutral)
     clock = np.arange(len(gap)) / FRAME_RATE
     times, tracked = record.times[record.valid], record.lip_gap[record.valid].astype(np.float32)
     speaking = activity.speaking(record.samples, _SILENCE_MARGIN_SECONDS)
@@ -40,11 +56,25 @@ def score(contender: contenders.Contender, record: Record, words: Words) -> dict
     if neutral.ndim == 2:  # Landmarks don't drive the head.
         is_felt = any(span.strengths for span in record.spans)
         felt = curves.resample(
-            contender.perform(record, record.spans) if is_felt else neutral, clock, times
+            candidate.predict(record, record.spans) if is_felt else neutral, clock, times
         )
         labels = record.weights[record.valid].astype(np.float32)
         scores["lip_error_mm"] = metrics.vertex_error(felt, labels, "lips")
         scores["upper_error_mm"] = metrics.vertex_error(felt, labels, "upper")
-        if isinstance(record, TaughtRecord):
+        scores["fdd_mm"] = metrics.dynamics_deviation(felt, labels)
+        samples = candidate.samples(record)
+        scores["diversity_mm"] = metrics.diversity([sample.weights for sample in samples])
+        if samples and (head := samples[0].head) is not None:
+            loudness = activity.loudness_db(record.samples)
+            scores["beat_alignment"] = metrics.beat_alignment(head, loudness)
+        if isinstance(record, SpeechRecord):
             scores |= articulation([(neutral, record.phones)])
     return scores
+
+
+def read_words(path: Path) -> dict[str, Words]:
+    """Reads each clip's word times from a CSV with `path`, `word`, `start` and `end` in seconds."""
+    by_clip: dict[str, Words] = collections.defaultdict(list)
+    for cells, word in tables.read_timed_rows(path, "word", "path"):
+        by_clip[cells["path"].replace("\\", "/")].append(word)
+    return {clip: sorted(words, key=lambda word: word[1]) for clip, words in by_clip.items()}

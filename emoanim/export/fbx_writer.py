@@ -36,7 +36,7 @@ def records(**values: Any) -> list[Record]:
 
 
 def properties(*rows: Sequence[Any]) -> Record:
-    """Each row is a name, a type, a second type, flags and the values."""
+    """Makes a record of properties, each a name, a type, a second type, flags and values."""
     return Record("Properties70", children=[Record("P", row) for row in rows])
 
 

@@ -37,7 +37,7 @@ class Format:
 
 
 def _mapped(frames: Frames, staging: Staging) -> Frames:
-    """The weights and the head as the character would show them."""
+    """Returns the weights and the head as the character would show them."""
     from emoanim.avatar import controls  # Late, since plain curves need no avatar.
 
     adaptation = read_mapping(staging.mapping)
@@ -151,7 +151,7 @@ def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
 
 
 def save(frames: Frames, path: Path, staging: Staging) -> None:
-    """A failure leaves an old file whole."""
+    """Writes frames in the format that `path` names. A failure leaves an old file whole."""
     if (name := ending(path)) == ".png":  # It is many files, and replaces them itself.
         with writing_to(path):
             FORMATS[name].write(frames, path, staging)

@@ -13,16 +13,26 @@ from emoanim.timeline.spans import Span
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Frames:
-    """Holds `weights` or, from a model of landmarks, `points` in millimetres."""
+    """The frames of an animation.
+
+    Attributes:
+        weights: The ARKit blendshape weights from 0 to 1, or None from a model of landmarks.
+        fps: Frames a second, as an exact fraction.
+        points: MediaPipe's landmarks in millimetres, from a model of landmarks.
+        head: Yaw, pitch and roll in degrees, or None if the head doesn't move.
+        spans: The emotions that it followed.
+        cues: The cues that it followed, which may overlap.
+        words: With a transcript, each word with its start and end in seconds.
+        phones: The same for its phones, in the IPA.
+    """
 
     weights: Float[np.ndarray, "frames 52"] | None
     fps: Fraction
     sound: Sound = dataclasses.field(repr=False)
     points: Float[np.ndarray, "frames 478 3"] | None = None
-    head: Float[np.ndarray, "frames 3"] | None = None  # Yaw, pitch and roll, in degrees.
-    spans: list[Span] = dataclasses.field(default_factory=list)  # The timeline that it followed.
-    cues: list[Span] = dataclasses.field(default_factory=list)  # These may overlap.
-    # From a transcript, each with its start and end in seconds. Phones are in the IPA.
+    head: Float[np.ndarray, "frames 3"] | None = None
+    spans: list[Span] = dataclasses.field(default_factory=list)
+    cues: list[Span] = dataclasses.field(default_factory=list)
     words: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
     phones: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
 
@@ -31,7 +41,7 @@ class Frames:
 
     @property
     def values(self) -> np.ndarray:
-        """Whichever of the two it holds."""
+        """Its `weights`, or else its `points`."""
         values = self.points if self.weights is None else self.weights
         assert values is not None
         return values
@@ -43,4 +53,5 @@ class Frames:
 
     @property
     def times(self) -> Float[np.ndarray, "frames"]:
+        """Each frame's time in seconds."""
         return np.arange(len(self)) * self.fps.denominator / self.fps.numerator

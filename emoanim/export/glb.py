@@ -37,7 +37,7 @@ def write_glb(frames: Frames, path: Path, staging: Staging) -> None:
 
 
 def self_contained(gltf: Gltf) -> GltfWriter:
-    """The avatar as one file, with its buffers and images inside."""
+    """Returns a writer that holds the avatar as one file, with its buffers and images inside."""
     writer = GltfWriter(copy.deepcopy(gltf.plain))
     offsets = [writer.add_bytes(buffer) for buffer in gltf.buffers]
     for plain, view in zip(writer.document["bufferViews"], gltf.document.buffer_views, strict=True):
@@ -58,7 +58,7 @@ def _turn(
     angles: Float[np.ndarray, "frames 3"],
     is_about_neck: bool,
 ) -> None:
-    """The angles are about the world's axes, whichever way the node's own point."""
+    """Animates a node's rotation by angles about the world's axes, wherever its own axes point."""
     rotation = scipy.spatial.transform.Rotation
     parent, local = avatar.scene.parent_world(node), local_matrix(avatar.gltf.document.nodes[node])
     axes, above = _turn_and_scale(parent)

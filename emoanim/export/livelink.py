@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
-from emoanim.face import eyes, shapes, takes
+from emoanim.face import eyes, livelink_csv, shapes
 
 CHANNELS = (
     *(name[0].upper() + name[1:] for name in shapes.NAMES),
@@ -22,7 +22,7 @@ TIMECODE_RATE = 60
 def channels(
     weights: Float[np.ndarray, "frames 52"], head: Float[np.ndarray, "frames 3"] | None
 ) -> Float[np.ndarray, "frames 61"]:
-    """In radians. In real takes an eye's yaw grows to the right, and its pitch downward."""
+    """Returns the 61 channels. Angles are radians: an eye's yaw grows rightward, its pitch down."""
 
     def look(towards: str, away: str) -> np.ndarray:
         first, second = (weights[:, shapes.INDEX[f"eyeLook{name}"]] for name in (towards, away))
@@ -31,7 +31,7 @@ def channels(
     still = np.zeros(len(weights))
     return np.column_stack([
         weights,
-        np.zeros((len(weights), 3)) if head is None else np.radians(head) * takes.HEAD_SIGNS,
+        np.zeros((len(weights), 3)) if head is None else np.radians(head) * livelink_csv.HEAD_SIGNS,
         look("InLeft", "OutLeft"), look("DownLeft", "UpLeft"), still,
         look("OutRight", "InRight"), look("DownRight", "UpRight"), still,
     ])  # fmt: skip
@@ -48,7 +48,7 @@ def write_csv(frames: Frames, path: Path, _: Staging) -> None:
 
 
 def _timecode(time: float) -> str:
-    """The last field is frames, with their thousandths."""
+    """Writes a time as a timecode, whose last field is frames with their thousandths."""
     seconds, thousandths = divmod(round(1000 * TIMECODE_RATE * time), 1000 * TIMECODE_RATE)
     return (
         f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{thousandths / 1000:06.3f}"

@@ -24,7 +24,7 @@ _PALETTE_FRAMES = 8
 
 
 def write_gif(frames: Frames, path: Path, staging: Staging) -> None:
-    """One palette and no dithering, so that only what moves is stored again."""
+    """Writes a GIF with one palette and no dithering, so that only what moves is stored again."""
     view = staging.view()
     spread = np.linspace(0, len(frames) - 1, _PALETTE_FRAMES).astype(int).tolist()
     samples = np.vstack(list(render(frames, view, staging, spread)))
@@ -49,7 +49,7 @@ def write_gif(frames: Frames, path: Path, staging: Staging) -> None:
 
 
 def write_pngs(frames: Frames, pattern: Path, staging: Staging) -> None:
-    """None of an earlier run's frames is replaced until all of these are drawn."""
+    """Writes numbered PNGs. It replaces no earlier frames until all of these are drawn."""
     before, digits, after = _name_parts(pattern)
     pictures = with_progress(render(frames, staging.view(TRANSPARENT), staging), len(frames))
     with tempfile.TemporaryDirectory(".partial", ".", pattern.parent) as scratch:
@@ -69,7 +69,7 @@ def check_frames_spare(pattern: Path, inputs: Iterable[files.PathLike]) -> None:
 
 
 def _name_parts(pattern: Path) -> tuple[str, int, str]:
-    """What comes before the frame's number, its least digits, and what comes after."""
+    """Returns what comes before a frame's number, its least digits, and what comes after."""
     if match := re.fullmatch(r"(.*?)(?:%0?(\d?)d|(#+))(.*)", pattern.name):
         return match[1], int(match[2] or len(match[3] or "#")), match[4]
     return f"{pattern.stem}_", 5, pattern.suffix

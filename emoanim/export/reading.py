@@ -18,7 +18,7 @@ from emoanim.avatar import names
 from emoanim.errors import InputError, InputWarning, located
 from emoanim.export.livelink import CHANNELS, TIMECODE_RATE
 from emoanim.export.tables import FORMAT_VERSION, HEAD_COLUMNS
-from emoanim.face import landmarks, shapes, takes
+from emoanim.face import landmarks, livelink_csv, shapes
 
 _HEAD = [name.lower() for name in HEAD_COLUMNS]
 _TIMES = ("time", "times", "timecode", "seconds", "timeseconds")
@@ -111,12 +111,12 @@ def _from_table(text: str) -> Curves:
     headers = list(dict.fromkeys(name for row in rows for name in row.cells))
     columns = {name: name for name in headers if name not in _SPARE}
     head_scale, times = np.ones(3), None
-    if takes.has_timecode(rows[0].cells.get("time", "")):
+    if livelink_csv.has_timecode(rows[0].cells.get("time", "")):
         times = _take_times(rows)
-        labels = takes.columns_of(text.splitlines()[: rows[0].line])
+        labels = livelink_csv.columns_of(text.splitlines()[: rows[0].line])
         true_names = dict(zip(labels, map(str.lower, shapes.NAMES), strict=True))
         columns = {true_names.get(label, label): label for label in columns}
-        head_scale = np.degrees(takes.HEAD_SIGNS)
+        head_scale = np.degrees(livelink_csv.HEAD_SIGNS)
     elif "time" in headers:
         times = np.array(
             [tables.number(row.cells.get("time", "").removesuffix("s")) for row in rows]
@@ -135,17 +135,17 @@ def _from_table(text: str) -> Curves:
 
 
 def _take_times(rows: Sequence[tables.Row]) -> Float[np.ndarray, "frames"]:
-    """Our own takes may be too short or too sparse to show the rate of their timecodes."""
+    """Reads timecodes at our own rate if that fits, since a short take may not show its rate."""
     codes = [f"{row.cells.get('time', '')};" for row in rows]
-    times = takes.times_of(codes, TIMECODE_RATE)
+    times = livelink_csv.times_of(codes, TIMECODE_RATE)
     is_even = len(times) < 3 or np.ptp(np.diff(times)) < 1e-3
-    return times if is_even else takes.times_of(codes)
+    return times if is_even else livelink_csv.times_of(codes)
 
 
 def _column(
     rows: Sequence[tables.Row], name: str, clock: Float[np.ndarray, "frames"]
 ) -> Float[np.ndarray, "frames"]:
-    """An empty cell lies on the line between the cells above and below it."""
+    """Reads one column, and interpolates its empty cells from those above and below."""
     keys = [(index, row) for index, row in enumerate(rows) if row.cells.get(name)]
     values = [tables.number(row.cells[name]) for _, row in keys]
     for (_, row), value in zip(keys, values, strict=True):
@@ -161,7 +161,7 @@ def _shapes_named(name: str) -> list[int]:
 def _by_shape(
     columns: Mapping[str, np.ndarray], stated: Sequence[str] = ()
 ) -> Float[np.ndarray, "frames 52"]:
-    """A name without a side sets both. `stated` are all of the file's names, if it has more."""
+    """Lays columns out as the 52 weights. A name without a side sets both."""
     places = {name: _shapes_named(name) for name in stated or columns}
     if not any(places.values()):
         raise InputError("it names none of ARKit's shapes, such as jawOpen")

@@ -54,7 +54,7 @@ def write_tsv(frames: Frames, path: Path, _: Staging) -> None:
 
 
 def _cues(frames: Frames) -> list[tuple[int, str]]:
-    """Each one's start in hundredths of a second. The last marks the end of the sound."""
+    """Returns each cue's start in hundredths of a second. The last marks the end of the sound."""
     end = int(frames.sound.seconds * 100)
     nearest = np.rint(np.arange(end) * float(frames.fps) / 100).astype(int)
     cues: list[tuple[int, str]] = []

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emoanim import files
-from emoanim.avatar.mapping import Source, read_mapping
+from emoanim.avatar.mapping import MappingSource, read_mapping
 from emoanim.render.view import STUDIO, Size, View
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class Staging:
     """The avatar is read on its first use, once for all outputs."""
 
     avatar_file: files.PathLike | None = None
-    mapping: Source = None
+    mapping: MappingSource = None
     size: Size = SIZE
     background: str | None = None
     on_picture: Callable[[], None] | None = None  # It may raise, to stop a render.

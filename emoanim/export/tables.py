@@ -107,7 +107,7 @@ def _fps(frames: Frames) -> float:
 
 
 def json_rows(rows: np.ndarray, decimals: int = _DECIMALS) -> list[msgspec.Raw]:
-    """A run of rows at a time: an hour's weights would be 200 MB as Python floats."""
+    """Encodes rows a run at a time, since an hour's weights would be 200 MB as Python floats."""
     runs = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
     lists = (msgspec.json.encode(run.astype(float).round(decimals).tolist()) for run in runs)
     return [msgspec.Raw(text[1:-1]) for text in lists]

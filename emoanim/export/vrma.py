@@ -77,7 +77,7 @@ def _add_skeleton(writer: GltfWriter) -> dict[str, dict[str, int]]:
 
 
 def _expressions(rig: Rig) -> dict[tuple[str, str], tuple[str, ...]]:
-    """The controls behind each. Presets and ARKit's shapes together would move a face twice."""
+    """Returns the controls behind each VRM expression: presets or ARKit's shapes, never both."""
     if not any(shape.is_expression for shape in rig.driven):
         return {("preset", name): (name,) for name in (*presets.VOWELS, *presets.MOODS, "blink")}
     found = {}

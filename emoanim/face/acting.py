@@ -10,12 +10,10 @@ from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.curves import History, smoothstep
-from emoanim.face import mouth, shapes
-from emoanim.face.eyes import Blinker
-from emoanim.face.laughter import Laughter
-from emoanim.face.life import Manner, Wander
-from emoanim.face.motion import Motion
+from emoanim.curves import smoothstep
+from emoanim.face import eyes, laughter, mouth, shapes
+from emoanim.face.head import MotionTraits
+from emoanim.face.motion import FrameBatch, Motion
 from emoanim.face.prosody import Prosody, window
 from emoanim.schema import Struct
 
@@ -42,16 +40,18 @@ class Acting(Struct, frozen=True):
 
 @runtime_checkable
 class Actor(Protocol):
-    """Changes the next frames of one performance in place, at 50 a second.
+    """Changes a batch of frames in place, at 50 a second.
 
-    The result must not depend on how the frames are cut into calls.
+    The result must not depend on how the frames are batched, so it keeps its state in the batch's.
     """
 
     @property
     def blinks(self) -> bool:
         """Whether it times the blinks itself. If not, they follow the clock."""
 
-    def __call__(self, motion: Motion, strengths: _Strengths, prosody: Prosody) -> None: ...
+    def __call__(
+        self, motion: Motion, strengths: _Strengths, prosody: Prosody, batch: FrameBatch
+    ) -> None: ...
 
 
 class SteadyActor:
@@ -59,11 +59,13 @@ class SteadyActor:
 
     blinks = False
 
-    def __init__(self, manners: Sequence[Manner], seed: int) -> None:
-        self._laughs, self._laughter = np.array([m.laugh for m in manners]), Laughter(seed)
+    def __init__(self, traits: Sequence[MotionTraits]) -> None:
+        self._laughs = np.array([t.laugh for t in traits])
 
-    def __call__(self, motion: Motion, strengths: _Strengths, prosody: Prosody) -> None:
-        self._laughter.plain(motion, np.clip(strengths @ self._laughs, 0, 1), prosody)
+    def __call__(
+        self, motion: Motion, strengths: _Strengths, prosody: Prosody, batch: FrameBatch
+    ) -> None:
+        laughter.add_plain(motion, np.clip(strengths @ self._laughs, 0, 1), prosody, batch)
 
 
 class GeneratedActor:
@@ -80,36 +82,35 @@ class GeneratedActor:
     def __init__(
         self,
         acting: Acting,
-        manners: Sequence[Manner],
+        traits: Sequence[MotionTraits],
         poses: Float[np.ndarray, "emotions 52"],
-        seed: int,
         scale: float,
         blinks: float,
     ) -> None:
         self._acting, self._poses, self._scale = acting, poses, scale
-        self._holds = 1 - np.minimum(scale * np.array([m.fade for m in manners]), 0.8)
-        self._manners = np.array([[m.laugh, m.lids, m.gaze_yaw, m.gaze_pitch] for m in manners])
-        self._manners[:, 1:] *= min(scale, 1)
-        self._lid_share = min(blinks, 1)
+        self._holds = 1 - np.minimum(scale * np.array([t.fade for t in traits]), 0.8)
+        self._traits = np.array([[t.laugh, t.lids, t.gaze_yaw, t.gaze_pitch] for t in traits])
+        self._traits[:, 1:] *= min(scale, 1)
+        self._blink_rate, self._lid_share = blinks, min(blinks, 1)
         self._filters = _filters(scale * acting.lag_seconds, acting.settle_seconds)
-        self._history = History(len(self._filters) - 1)
-        self._wander = Wander([seed, 3], 0.12, 0.5, channels=4)
-        self._side = Wander([seed, 4], 0.03, 0.15, channels=1)
-        self._laughter, self._blinker = Laughter(seed), Blinker(seed, blinks)
 
-    def __call__(self, motion: Motion, strengths: _Strengths, prosody: Prosody) -> None:
-        recent = self._history.extended(strengths)
+    def __call__(
+        self, motion: Motion, strengths: _Strengths, prosody: Prosody, batch: FrameBatch
+    ) -> None:
+        reach = len(self._filters) - 1
+        recent, new = batch.with_history("acting", strengths, reach)
         felt = np.flatnonzero(recent.any(axis=0))
         if len(felt):
-            windows = sliding_window_view(recent[:, felt], len(self._filters), axis=0)
-            filtered = windows @ self._filters
-            acted = self._acted(felt, filtered[..., :3], filtered[..., 3], prosody)
+            windows = sliding_window_view(recent[:, felt], reach + 1, axis=0)
+            filtered = windows[new - reach] @ self._filters
+            acted = self._acted(felt, filtered[..., :3], filtered[..., 3], prosody, batch)
             motion.weights = _rescaled(motion.weights, strengths @ self._poses, acted, prosody)
-            manner = filtered[..., 1] @ self._manners[felt]
-            motion.lids += np.minimum(manner[:, 1], 1)
-            motion.gaze += manner[:, 2:]
-        self._laughter.acted(motion, np.clip(strengths @ self._manners[:, 0], 0, 1), prosody)
-        motion.lids = 1 - (1 - self._lid_share * motion.lids) * (1 - self._blinker(prosody))
+            traits = filtered[..., 1] @ self._traits[felt]
+            motion.lids += np.minimum(traits[:, 1], 1)
+            motion.gaze += traits[:, 2:]
+        laughter.add_acted(motion, np.clip(strengths @ self._traits[:, 0], 0, 1), prosody, batch)
+        blinks = eyes.timed_blinks(prosody, batch, self._blink_rate)
+        motion.lids = 1 - (1 - self._lid_share * motion.lids) * (1 - blinks)
 
     def _acted(
         self,
@@ -117,10 +118,11 @@ class GeneratedActor:
         arrived: Float[np.ndarray, "frames felt 3"],
         settled: Float[np.ndarray, "frames felt"],
         prosody: Prosody,
+        batch: FrameBatch,
     ) -> Float[np.ndarray, "frames 52"]:
-        """The poses of the `felt` emotions, as strong as each part should be now."""
-        acting, times, busy = self._acting, prosody.times, prosody.busy[:, None]
-        wander = self._wander(times)
+        """Returns the poses of the `felt` emotions, as strong as each part should be now."""
+        acting, times, busy = self._acting, batch.times, prosody.busy[:, None]
+        wander = batch.noise(3, 0.12, 0.5, channels=4)
         # The parts move mostly together, and the bound keeps a face from going blank.
         wander = 1.4 * np.tanh(wander[:, :1] + 0.5 * wander[:, 1:]) * (0.6 + 0.4 * busy)
         swell = acting.swell * (prosody.stress[:, None] - _USUAL_STRESS * busy)
@@ -133,7 +135,7 @@ class GeneratedActor:
         fresh *= smoothstep(times / 0.3)[:, None, None]
         by_part = arrived * hold + fresh * (1 - hold)
         acted = (by_part[..., _PARTS] * self._poses[felt]).sum(axis=1)
-        lean = np.tanh(3 * self._side(times)) * _SIDES
+        lean = np.tanh(3 * batch.noise(4, 0.03, 0.15, channels=1)) * _SIDES
         return acted * (1 - min(self._scale * acting.asymmetry, 1) * np.maximum(lean, 0))
 
 
@@ -154,7 +156,7 @@ def _rescaled(
 
 @functools.cache
 def _filters(lag_seconds: float, settle_seconds: float) -> Float[np.ndarray, "_frames 4"]:
-    """Weights on the past, oldest first: for each part's arrival, and for what has settled."""
+    """Returns FIR filters, oldest frame first, for each part's arrival and for the settling."""
     delay = np.zeros(round(_PEAK_SECONDS * FRAME_RATE))
     windows = [window(lag * lag_seconds) for lag in (0, 1, 2)]
     windows.append(np.append(window(settle_seconds), delay))

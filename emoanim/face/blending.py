@@ -4,8 +4,9 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.curves import History, smoothstep
+from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
+from emoanim.face.motion import FrameBatch
 from emoanim.face.prosody import recent_peak, trailing
 
 _Weights = Float[np.ndarray, "frames 52"]
@@ -28,24 +29,18 @@ _SPREAD_YIELDED = 0.7
 _MOUTH = shapes.group("jaw", "mouth")
 
 
-class Overlay:
+def overlay(speech: _Weights, pose: _Weights, batch: FrameBatch) -> _Weights:
     """Lays poses over a network's speech as its frames arrive, as training would have."""
-
-    _PAST_FRAMES = FRAME_RATE
-
-    def __init__(self) -> None:
-        self._speech, self._poses = History(self._PAST_FRAMES), History(self._PAST_FRAMES)
-
-    def __call__(self, speech: _Weights, pose: _Weights) -> _Weights:
-        past_speech, past_pose = self._speech.extended(speech), self._poses.extended(pose)
-        if not pose.any():
-            return speech
-        # The pose yields as soon as the lips move, and outlasts a short pause.
-        lips = past_speech[:, _MOUTH]
-        moving = smoothstep((np.abs(np.diff(lips, axis=0, prepend=lips[:1])).sum(1) - 0.02) / 0.06)
-        held = recent_peak(moving, 0.4)
-        speaking = np.maximum(trailing(held, 0.06), trailing(held, 0.3))
-        return with_expression(past_speech, speaking, past_pose)[self._PAST_FRAMES :]
+    past_speech, new = batch.with_history("overlay speech", speech, FRAME_RATE)
+    past_pose, _ = batch.with_history("overlay pose", pose, FRAME_RATE)
+    if not pose.any():
+        return speech
+    # The pose yields as soon as the lips move, and outlasts a short pause.
+    lips = past_speech[:, _MOUTH]
+    moving = smoothstep((np.abs(np.diff(lips, axis=0, prepend=lips[:1])).sum(1) - 0.02) / 0.06)
+    held = recent_peak(moving, 0.4)
+    speaking = np.maximum(trailing(held, 0.06), trailing(held, 0.3))
+    return with_expression(past_speech, speaking, past_pose)[new]
 
 
 def with_expression(speech: _Weights, speaking: _Curve, pose: _Weights) -> _Weights:
@@ -88,7 +83,7 @@ def with_expression(speech: _Weights, speaking: _Curve, pose: _Weights) -> _Weig
 
 
 def spread_kept(speech: _Weights) -> _Curve:
-    """The share of a smile that is left as the lips round. It returns over a fifth of a second."""
+    """Returns the share of a smile that is left as the lips round. It recovers over 0.2 s."""
     rounded = smoothstep((speech[:, _ROUNDING].sum(axis=1) - 0.1) / 0.35)
     fading = np.arange(HISTORY_FRAMES, 0, -1, dtype=np.float32)
     lately = np.convolve(rounded, fading / fading.sum())[: len(rounded)]

@@ -17,7 +17,7 @@ class Framing(NamedTuple):
     def cut(
         self, picture: UInt8[np.ndarray, "height width 3"], points: Float[np.ndarray, "478 3"]
     ) -> Image.Image:
-        """`points` are landmarks in the picture's pixels."""
+        """Cuts the face out of a picture. `points` are its landmarks, in pixels."""
         eyes = points[landmarks.EYE_CORNERS]
         pixels_per_mm = (
             float(landmarks.distance(points, landmarks.EYE_CORNERS)) / landmarks.EYE_SPAN_MM
@@ -44,7 +44,7 @@ class Framing(NamedTuple):
         )
 
     def place(self, points_mm: Float[np.ndarray, "478 3"]) -> Float[np.ndarray, "478 2"]:
-        """Where landmarks, in millimetres as the camera sees them, fall in the cut picture."""
+        """Returns where landmarks, in millimetres as the camera sees them, fall in the cut."""
         flat = points_mm[:, :2].astype(np.float32) * [1, -1]
         right_eye, left_eye = flat[landmarks.EYE_CORNERS]
         level = flat @ _eye_axes(left_eye - right_eye).T - [0, self.centre_below_eyes_mm]

@@ -48,7 +48,7 @@ def moves_head(cues: Sequence[Span]) -> bool:
 def head_turns(
     cues: Sequence[Span], times: _Curve, seconds: float
 ) -> Float[np.ndarray, "frames 3"]:
-    """The yaw, pitch and roll that `cues` add in a sound that lasts `seconds`, in degrees."""
+    """Returns the yaw, pitch and roll in degrees that `cues` add, in a sound of `seconds`."""
     head = np.zeros((len(times), 3), np.float32)
     for cue, name, strength in _near(cues, times):
         since, length = times - cue.start, cue.end - cue.start
@@ -68,7 +68,7 @@ def head_turns(
 
 
 def with_cues(weights: _Weights, cues: Sequence[Span], times: _Curve, seconds: float) -> _Weights:
-    """Cues override the emotion, the speech and the generated motion while they last."""
+    """Applies cues, which override the emotion, the speech and generated motion while they last."""
     near = list(_near(cues, times))
     if not near:
         return weights
@@ -100,7 +100,7 @@ def with_cues(weights: _Weights, cues: Sequence[Span], times: _Curve, seconds: f
 
 
 def _shut_eyes(weights: _Weights, sides: tuple[str, ...], share: _Curve) -> None:
-    """A wink holds the other eye open, and lifts its own cheek."""
+    """Shuts the eyes on `sides`. A wink holds the other eye open, and lifts its own cheek."""
     for side in "Left", "Right":
         lid = shapes.INDEX[f"eyeBlink{side}"]
         weights[:, lid] += share * ((side in sides) - weights[:, lid])
@@ -126,7 +126,7 @@ def has_ended(cue: Span, time: float) -> bool:
 
 
 def _eased(cue: Span, name: str, times: _Curve, seconds: float, ease: float) -> _Curve:
-    """From 0 to 1. Like an emotion, a held cue that touches an end of the sound holds there."""
+    """Returns a cue's strength from 0 to 1. A held cue that touches an end of the sound holds."""
     is_held, lead = CUES[name].is_held, min(ease / 2, EASE_LEAD_SECONDS)
     start = -np.inf if is_held and cue.start <= 0 else max(cue.start, lead)
     end = np.inf if is_held and cue.end >= seconds else max(cue.end, start + ease)

@@ -20,13 +20,13 @@ def distance(
 
 
 def in_millimetres(pixels: Float[np.ndarray, "478 3"]) -> Float[np.ndarray, "478 3"]:
-    """From the picture's square pixels to glTF's axes, with the origin between the eyes."""
+    """Converts square pixels to glTF's axes, with the origin between the eyes."""
     centred = pixels - pixels[EYE_CORNERS].mean(axis=0)
     return centred * [1, -1, -1] * EYE_SPAN_MM / distance(pixels, EYE_CORNERS)
 
 
 def head_angles(rotation: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3"]:
-    """Yaw, pitch and roll in degrees: right-handed turns about +Y, then +X, then +Z."""
+    """Returns yaw, pitch and roll in degrees: right-handed turns about +Y, +X and then +Z."""
     yaw = np.arctan2(rotation[0, 2], rotation[2, 2])
     pitch = np.arcsin(np.clip(-rotation[1, 2], -1, 1))
     roll = np.arctan2(rotation[1, 0], rotation[1, 1])

@@ -25,7 +25,7 @@ _PARTED_MM = 1.0
 
 
 def lip_gap(weights: Float[np.ndarray, "*frames 52"]) -> Float[np.ndarray, "*frames"]:
-    """The gap in millimetres."""
+    """Returns the gap in millimetres."""
     return np.asarray(np.maximum(weights @ LIP_GAP_MM, 0))
 
 

@@ -12,7 +12,7 @@ _VOWELS = [presets.NAMES.index(name) for name in ("aa", "ee", "ih", "oh", "ou")]
 
 
 def consonants(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 9"]:
-    """The strength of each of `CONSONANTS`. They add up to at most 1.
+    """Returns the strength of each of `CONSONANTS`. They add up to at most 1.
 
     Each is told by the shape that `visemes.py` gives its sound. From outside, n looks like d.
     """
@@ -45,7 +45,7 @@ def consonants(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "fr
 
 
 def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 15"]:
-    """The strength of each of `NAMES`. They add up to 1, since `sil` takes what is left."""
+    """Returns the strength of each of `NAMES`. They add up to 1, since `sil` takes the rest."""
     first = consonants(weights)
     vowels = presets.from_weights(weights)[:, _VOWELS] * (1 - first.sum(axis=1, keepdims=True))
     spoken = np.hstack([first, vowels])

@@ -13,7 +13,7 @@ from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.face import shapes
 from emoanim.face.acting import Acting
-from emoanim.face.life import Manner
+from emoanim.face.head import MotionTraits
 from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
 FORMAT_VERSION = 1
@@ -23,7 +23,7 @@ Pose = dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]
 class _Emotion(schema.Struct, frozen=True):
     synonyms: tuple[str, ...] = ()
     pose: Pose = {}  # noqa: RUF012
-    manner: Manner = Manner()
+    manner: MotionTraits = MotionTraits()
 
 
 class PoseFile(schema.Struct, frozen=True):
@@ -38,15 +38,15 @@ class PoseFile(schema.Struct, frozen=True):
 class PoseLibrary:
     synonyms: dict[str, tuple[str, ...]]
     weights: dict[str, Float[np.ndarray, "52"]]
-    manners: dict[str, Manner]
+    traits: dict[str, MotionTraits]
     acting: Acting | None = None  # That of the last file that has any.
 
     def matrix(self, emotions: Sequence[str]) -> Float[np.ndarray, "emotions 52"]:
-        """An emotion with no pose gets a row of zeros, and is learned from footage alone."""
+        """Returns the poses as rows. An emotion that is learned from footage alone has zeros."""
         return np.stack([self.weights.get(name, shapes.vector({})) for name in emotions])
 
     def named(self) -> dict[str, Pose]:
-        """Each pose by the names of its shapes, as a model stores it."""
+        """Returns each pose by the names of its shapes, as a model stores it."""
         return {
             emotion: {shapes.NAMES[i]: round(float(pose[i]), 4) for i in np.flatnonzero(pose)}
             for emotion, pose in self.weights.items()
@@ -70,7 +70,7 @@ def load_poses(
     if "default" in paths:
         shipped = default or read_pose_file(assets.POSES)
         contents["default"] = _making_way(shipped, list(contents.values()))
-    synonyms, weights, manners, acting = {}, {}, {}, None
+    synonyms, weights, traits, acting = {}, {}, {}, None
     for path in paths:
         acting = contents[path].acting or acting
         for written, emotion in contents[path].emotions.items():
@@ -78,13 +78,13 @@ def load_poses(
             check_name(name, path)
             if name != NEUTRAL:
                 synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
-                manners[name] = emotion.manner
+                traits[name] = emotion.manner
     owners: dict[str, str] = {}
     for name, words in synonyms.items():
         for word in words:
             if (owner := owners.setdefault(fold(word), name)) != name:
                 raise InputError(f"the pose files make {word!r} a synonym of {owner} and of {name}")
-    return PoseLibrary(synonyms, weights, manners, acting)
+    return PoseLibrary(synonyms, weights, traits, acting)
 
 
 def _making_way(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
@@ -107,7 +107,7 @@ def read_pose(data: object, source: object) -> Float[np.ndarray, "52"]:
 
 
 def _named_weights(pose: Mapping[str, float], path: object) -> Float[np.ndarray, "52"]:
-    """A name without Left or Right sets both sides."""
+    """Returns a pose as a vector. A name without Left or Right sets both sides."""
     values: dict[str, float] = {}
     for name, value in pose.items():
         spellings = [name.lower() + side for side in ("", "left", "right")]

@@ -17,7 +17,7 @@ _MOOD_DEAD_ZONE = 0.2
 
 
 def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 16"]:
-    """In the order of `NAMES`. The vowels add up to at most 1, and are 0 when the lips meet."""
+    """Returns each of `NAMES`. The vowels add up to at most 1, and are 0 when the lips meet."""
 
     def mean(*prefixes: str) -> np.ndarray:
         return weights[:, shapes.group(*prefixes)].mean(axis=1)

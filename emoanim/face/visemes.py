@@ -11,6 +11,7 @@ import numpy as np
 import scipy  # Its parts load on first use. Every command imports this, and few need one.
 from jaxtyping import Float
 
+from emoanim.audio.clock import FRAME_RATE
 from emoanim.audio.phones import CLASSES, Phone, class_shares
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, poses, shapes
@@ -95,11 +96,13 @@ _MIDDLE_MM, _SPREAD_MM = 8.2, 6.2
 _PHONES_SHARE = 0.25  # Of the gap. The rest comes from video.
 _EFFORT_GAIN = 0.35
 _PARTED_MM = 2.5
-_PARTED_FRAMES, _MOVING_FRAMES = (6, 10), (20, 14)  # Before speech, and after it.
+_RELAXED_SHARE = 0.45  # Of the probe's gap, which in a pause would leave the mouth hanging open.
+# Before speech, and after it.
+_OPEN_FRAMES, _PARTED_FRAMES, _MOVING_FRAMES = (9, 2), (6, 10), (20, 14)
 
 
 def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
-    """A neutral face that says these sounds. The curves are those that the probe reads."""
+    """Returns a neutral face that says these phones, from the curves that the probe reads."""
     early = _early(shares) @ _MEMBERS
     usual = _smoothed(early @ [v.usual_mm for v in _VISEMES], _GAP_FRAMES)
     voice = _smoothed(early.sum(axis=1), _GAP_FRAMES)
@@ -111,6 +114,8 @@ def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
 
     # The lips stay parted through a short pause. They may open before speech, as for a breath.
     is_speech = smoothstep((_smoothed(voice, 2.5) - 0.3) / 0.4)
+    is_near = np.maximum(_around(is_speech, *_OPEN_FRAMES), voice)
+    gap *= _RELAXED_SHARE + (1 - _RELAXED_SHARE) * is_near
     gap += (1 - voice) * np.maximum(_PARTED_MM * _around(is_speech, *_PARTED_FRAMES) - gap, 0)
     weights = _shaped(np.zeros((len(gap), len(shapes.NAMES))), gap, early)
     return (weights * _around(is_speech, *_MOVING_FRAMES)[:, None]).astype(np.float32)
@@ -123,17 +128,23 @@ def articulated(weights: _Weights, times: _Curve, phones: Sequence[Phone]) -> _W
 
 
 class Sharpener:
-    """Makes sure of each known phone in a model's face, which otherwise stays as it is."""
+    """Makes sure of each known phone in a model's face, which otherwise stays as it is.
 
-    def __init__(self, phones: Sequence[Phone], times: _Curve, strength: float) -> None:
+    Args:
+        start: The number of the earliest frame that it will be given, at 50 a second.
+    """
+
+    def __init__(self, phones: Sequence[Phone], start: int, strength: float) -> None:
+        self._start = start
+        times = np.arange(start, (phones[-1][2] + 0.5) * FRAME_RATE) / FRAME_RATE
         early = _early(class_shares(phones, times)) @ _MEMBERS
         self._holds = strength * _holds(early)
         self._least = strength * _ROUNDING_SHARE * _ROUNDING * _blended(early)
         self._least += self._holds @ [poses.read_pose(v.contact, "viseme") for v in _VISEMES]
 
     def __call__(self, weights: _Weights, first: int) -> _Weights:
-        """`first` is the number of the first frame. Those past the phones' times are unchanged."""
-        frames = slice(first, first + len(weights))
+        """Sharpens frames that start at number `first`. Those past the last phone are unchanged."""
+        frames = slice(first - self._start, first - self._start + len(weights))
         holds, count = self._holds[frames], len(self._holds[frames])
         face = np.maximum(weights[:count], self._least[frames])
         face = mouth.with_lip_gap(face, _allowed(mouth.lip_gap(weights[:count]), holds))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emoanim import files
-from emoanim.avatar.mapping import Source
+from emoanim.avatar.mapping import MappingSource
 from emoanim.export import formats
 from emoanim.export.frames import Frames
 from emoanim.export.staging import SIZE, Staging
@@ -13,7 +13,7 @@ from emoanim.render.view import Size
 
 
 class Animation(Frames):
-    """A face over time. Frame `i` shows time `i / fps`."""
+    """A face over time, with its sound. Frame `i` shows time `i / fps`."""
 
     @classmethod
     def load(
@@ -37,7 +37,7 @@ class Animation(Frames):
         path: files.PathLike,
         *,
         avatar: files.PathLike | None = None,
-        mapping: Source = None,
+        mapping: MappingSource = None,
         size: Size = SIZE,
         background: str | None = None,
         map_curves: bool = False,

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ from jaxtyping import Float
 
 from emoanim import assets, files
 from emoanim.audio import channels, decode
-from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, TranscriptError
 from emoanim.face import gestures, shapes
+from emoanim.face.motion import MotionState
 from emoanim.face.poses import read_pose
-from emoanim.inference import auto
+from emoanim.inference import auto, excerpts, lookup
 from emoanim.inference.animation import Animation
+from emoanim.inference.emotion_set import PoseFiles, emotion_set
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
-from emoanim.inference.performance import Chunk, Direction, Performance
-from emoanim.inference.repertoire import PoseFiles, repertoire_of
+from emoanim.inference.performance import AnimationOptions, Chunk, Performance
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.transcript import Aligned, align_script, read_transcript
@@ -36,11 +38,11 @@ from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 Rest = Mapping[str, float] | files.PathLike | None
 LOOKAHEADS = ("short", "long")
-_FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 320, 5
+_FILE_STEP_FRAMES, _LIVE_STEP_FRAMES = 640, 5
 
 
 class Animator:
-    """A loaded model. It compiles on its first use, once for sounds of every length."""
+    """A model from `emoanim.load`. It compiles on first use, once for sounds of any length."""
 
     def __init__(
         self,
@@ -48,17 +50,20 @@ class Animator:
         poses: PoseFiles = None,
         voice_emotions: files.PathLike | None = None,
     ) -> None:
-        self._model, self._repertoire = model, repertoire_of(model.info, poses)
+        self._model, self._emotion_set = model, emotion_set(model.info, poses)
+        self._poses = poses
         cues = {} if self.output == "landmarks" else gestures.CUES
-        self._vocabulary = Vocabulary(self._repertoire.synonyms, cues)
+        self._vocabulary = Vocabulary(self._emotion_set.synonyms, cues)
         self._recogniser = None if voice_emotions is None else OnnxRecogniser(Path(voice_emotions))
 
     @property
     def model(self) -> store.StoredModel:
+        """The model's settings and arrays."""
         return self._model
 
     @property
     def emotions(self) -> tuple[str, ...]:
+        """The names of the emotions that it can show, starting with "neutral"."""
         return (NEUTRAL, *self._vocabulary.emotions)
 
     @property
@@ -105,7 +110,7 @@ class Animator:
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
         """
-        direction = self._direction(fps, seed, style, rest)
+        options = self._options(fps, seed, style, rest)
         spans_over = self._open(emotions)
         script = None if transcript is None else read_transcript(transcript, self._vocabulary)
         if script and script.has_emotions and emotions is not None:
@@ -115,7 +120,7 @@ class Animator:
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
         spans, aligned = spans_over(audio), align_script(script, audio) if script else Aligned()
-        animation = self._animate(audio, aligned.spans + spans, direction, aligned.sure_phones)
+        animation = self._animate(audio, aligned.spans + spans, options, aligned.sure_phones)
         return dataclasses.replace(animation, words=aligned.words, phones=aligned.phones)
 
     def say(
@@ -137,7 +142,7 @@ class Animator:
             voice: The name of a Piper or Kokoro voice, which is downloaded once, a Piper voice's
                 file or folder, or your own `Voice`. By default it follows the text's language.
         """
-        direction = self._direction(fps, seed, style, rest)
+        options = self._options(fps, seed, style, rest)
         script = read_script(text, self._vocabulary)
         if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
@@ -146,7 +151,7 @@ class Animator:
         speech = voice_for(script.words, voice).say(script.words, marks)
         sound = decode.open_sound(speech.samples, speech.sample_rate)
         spans = script.spans(speech.mark_times, float(sound.seconds))
-        return self._animate(sound, spans + spans_over(sound), direction, speech.phones)
+        return self._animate(sound, spans + spans_over(sound), options, speech.phones)
 
     def stream(
         self,
@@ -172,18 +177,62 @@ class Animator:
             return self._live.stream(
                 emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
             )
-        direction, rate = self._direction(fps, seed, style, rest), decode.checked_rate(sample_rate)
+        options, rate = self._options(fps, seed, style, rest), decode.checked_rate(sample_rate)
         if auto.after_auto(emotions, self._vocabulary) is not None:
             raise InputError("'auto' needs the whole sound, so a stream can't use it")
         spans = read_timeline(emotions, self._vocabulary, math.inf)
-        performance = self._perform(direction, spans, math.inf, _LIVE_STEP_FRAMES)
+        performance = self._perform(options, spans, math.inf, _LIVE_STEP_FRAMES)
         self._predictor.compile(_LIVE_STEP_FRAMES)  # Now, and not in mid-speech.
         return Stream(performance, self._vocabulary, rate)
+
+    def excerpt(
+        self,
+        take: excerpts.Take,
+        emotions: Timeline,
+        frames: range,
+        *,
+        seed: int = 0,
+        style: Style = NATURAL,
+        phones: Sequence[Phone] = (),
+    ) -> Chunk:
+        """Returns some of the frames that `animate` gives at 50 a second, and computes no others.
+
+        Args:
+            frames: Consecutive frames, of which those past the sound's end are left out.
+            phones: The sure phones of an aligned transcript.
+        """
+        wanted = range(frames.start, min(frames.stop, len(take)))
+        if not wanted or wanted.start < 0:
+            raise InputError(f"the sound has {len(take)} frames, and none in {frames}")
+        heard = excerpts.frames_heard(self._model.info, wanted)
+        options = self._options(FRAME_RATE, seed, style, None)
+        performance = self._perform(
+            options,
+            self.spans(emotions, take.sound),
+            float(take.sound.seconds),
+            _FILE_STEP_FRAMES,
+            excerpts.phones_within(phones, heard),
+            take.state_at(heard.start, self._model, options),
+        )
+        performance.feed(take.samples_of(heard))
+        performance.end(Fraction(wanted.stop, FRAME_RATE))
+        return performance.pull().part(slice(wanted.start - heard.start, None))
+
+    def spans(self, emotions: Timeline, sound: decode.Sound) -> list[Span]:
+        """Returns the spans of emotion and then of cues that a timeline, or "auto", gives."""
+        return self._open(emotions)(sound)
+
+    def with_model(self, model: files.PathLike) -> "Animator":
+        """Returns an animator of another model, with this one's poses and recogniser."""
+        other = Animator(lookup.read_model(model), self._poses)
+        other._recogniser = self._recogniser
+        return other
 
     def compile(self) -> None:
         """Compiles now for every later use: files of any length, and any number of streams."""
         self._predictor.compile(_FILE_STEP_FRAMES)
-        self._live._predictor.compile(_LIVE_STEP_FRAMES, together=True)
+        for animator in self, self._live:  # The long look-ahead and the short one.
+            animator._predictor.compile(_LIVE_STEP_FRAMES, together=True)
 
     def _open(self, timeline: Timeline) -> Callable[[decode.Sound], list[Span]]:
         """Reads a timeline now, to be laid over a sound later."""
@@ -194,54 +243,53 @@ class Animator:
             spans = spans_over(float(sound.seconds))
             if cues is None:
                 return spans
-            if self._parted(spans)[0]:
+            if self.split_cues(spans)[0]:
                 raise InputError("only cues may follow 'auto'. Save its .timeline.txt to edit it.")
             recogniser = self._recogniser or shipped_recogniser()
             return auto.proposed_spans(sound, recogniser, self._vocabulary) + spans
 
         return laid_over
 
-    def _direction(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> Direction:
+    def _options(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> AnimationOptions:
         if seed < 0:
             raise InputError(f"the seed must be 0 or more, not {seed}")
         rate = parse_frame_rate(fps)
-        return Direction(rate, seed, style, self._rest_weights(rest), self._repertoire)
+        return AnimationOptions(rate, seed, style, self._rest_weights(rest), self._emotion_set)
 
     def _animate(
         self,
         sound: decode.Sound,
         spans: list[Span],
-        direction: Direction,
+        options: AnimationOptions,
         phones: Sequence[Phone] = (),
     ) -> Animation:
-        performance = self._perform(
-            direction, spans, float(sound.seconds), _FILE_STEP_FRAMES, phones
-        )
-        size, chunks = 4 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
+        performance = self._perform(options, spans, float(sound.seconds), _FILE_STEP_FRAMES, phones)
+        size, chunks = 2 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
         with decode.seconds_bar("animating", float(sound.seconds)) as bar:
             for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
-                performance.hear(piece)
+                performance.feed(piece)
                 if len(piece) == size:  # The last piece shares its steps with the ending.
-                    chunks.append(performance.settled())
+                    chunks.append(performance.pull())
                     bar.update(size / SAMPLE_RATE)
-        whole = Chunk.join([*chunks, performance.finish(sound.seconds)])
-        timeline = self._parted(spans)
-        return Animation(whole.weights, direction.fps, sound, whole.points, whole.head, *timeline)
+        performance.end(sound.seconds)
+        whole = Chunk.join([*chunks, performance.pull()])
+        timeline = self.split_cues(spans)
+        return Animation(whole.weights, options.fps, sound, whole.points, whole.head, *timeline)
 
     def _perform(
         self,
-        direction: Direction,
+        options: AnimationOptions,
         spans: list[Span],
         seconds: float,
         step_frames: int,
         phones: Sequence[Phone] = (),
+        state: MotionState | None = None,
     ) -> Performance:
         start = functools.partial(self._predictor.start, step_frames=step_frames)
-        felt, cues = self._parted(spans)
-        return Performance(self._model, start, direction, felt, seconds, cues, phones)
+        felt, cues = self.split_cues(spans)
+        return Performance(self._model, start, options, felt, seconds, cues, phones, state)
 
-    def _parted(self, spans: list[Span]) -> tuple[list[Span], list[Span]]:
-        """The spans of emotions, and those of cues."""
+    def split_cues(self, spans: list[Span]) -> tuple[list[Span], list[Span]]:
         marked = [(is_only_cues(span.strengths, self._vocabulary.cues), span) for span in spans]
         return [s for is_cue, s in marked if not is_cue], [s for is_cue, s in marked if is_cue]
 
@@ -259,7 +307,7 @@ class Animator:
         if (model := self._model.live) is self._model:
             return self
         live = Animator(model)
-        live._repertoire, live._vocabulary = self._repertoire, self._vocabulary
+        live._emotion_set, live._vocabulary = self._emotion_set, self._vocabulary
         return live
 
     @functools.cached_property
@@ -275,17 +323,23 @@ def load(
     *,
     poses: PoseFiles = None,
     voice_emotions: files.PathLike | None = None,
+    speaker: store.Speaker = None,
 ) -> Animator:
-    """Loads the default model, or "whisper", a workdir, a checkpoint or an export.
+    """Loads a model, and returns an `Animator` of it.
 
-    `poses` names one or more pose files, whose emotions are added or replaced with no training.
-    `voice_emotions` names an ONNX model that stands in for the recogniser behind "auto".
+    Args:
+        model: "default", "causal" or "whisper", or a workdir, a checkpoint or an exported folder.
+        poses: One or more pose files, whose emotions are added or replaced with no training.
+        voice_emotions: An ONNX model that stands in for the recogniser behind "auto".
+        speaker: A style that the model has learned, or a blend such as {"ann": 0.7, "bo": 0.3}.
+
+    Raises:
+        InputError: If the model or a file can't be read.
     """
-    if model is None and not poses and voice_emotions is None:
+    if model is None and not poses and voice_emotions is None and not speaker:
         return _shipped()
-    return Animator(
-        store.read_model(assets.MODEL if model is None else model), poses, voice_emotions
-    )
+    stored = lookup.read_model(assets.MODEL if model is None else model)
+    return Animator(stored.styled(speaker), poses, voice_emotions)
 
 
 def animate(
@@ -302,9 +356,10 @@ def animate(
     track: int | str | None = None,
     channel: int | str | None = None,
     transcript: files.PathLike | None = None,
+    speaker: store.Speaker = None,
 ) -> Animation:
-    """Short for `load(model).animate(...)`. See `Animator.animate`."""
-    return load(model, poses=poses).animate(
+    """Animates a sound in one call. `load` and `Animator.animate` describe the arguments."""
+    return load(model, poses=poses, speaker=speaker).animate(
         audio,
         emotions,
         fps=fps,
@@ -320,4 +375,4 @@ def animate(
 
 @functools.cache
 def _shipped() -> Animator:
-    return Animator(store.read_model(assets.MODEL))
+    return Animator(lookup.read_model(assets.MODEL))

@@ -32,7 +32,7 @@ def after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
 
 
 def proposed_spans(sound: Sound, recogniser: VoiceRecogniser, vocabulary: Vocabulary) -> list[Span]:
-    """A span for each stretch in which `recogniser` is sure of an emotion."""
+    """Returns a span for each stretch in which `recogniser` is sure of an emotion."""
     emotions = [vocabulary.get(name) for name in recogniser.classes]
     if unknown := [
         n for n, emotion in zip(recogniser.classes, emotions, strict=True) if not emotion
@@ -68,7 +68,7 @@ def windows_of(chunks: Iterable[Samples]) -> Iterator[Samples]:
 
 
 def speech_shares(windows: Float[np.ndarray, "windows samples"]) -> Float[np.ndarray, "windows"]:
-    """The share of each window that stands clear of its quiet parts, unlike steady noise."""
+    """Returns the share of each window that rises above its quiet parts, unlike steady noise."""
     amplitudes = frame_amplitudes(windows)
     floor, peak = np.percentile(amplitudes, [5, 100], axis=1, keepdims=True)
     return (amplitudes > np.maximum(np.maximum(4 * floor, 0.06 * peak), 1e-4)).mean(axis=1)

@@ -33,7 +33,7 @@ _COLUMNS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Job:
+class BatchItem:
     place: str  # For messages.
     name: str
     audio: Path | None = None
@@ -63,7 +63,7 @@ class Job:
         return self.audio or self.text
 
     def chosen_seed(self, common: int | None) -> int:
-        """The table's, or else the `common` one, or else one that depends on its name alone."""
+        """Returns the table's seed, or else the `common` one, or else a hash of the item's name."""
         if not self.seed:
             return zlib.crc32(self.name.encode(errors="replace")) if common is None else common
         # Spreadsheets may write a whole number as 7.0 or 7,00.
@@ -74,7 +74,7 @@ class Job:
         return int(number[1])
 
     def outputs(self, folder: Path, endings: Sequence[str]) -> list[Path]:
-        """A name with a format's ending of its own gets that one alone."""
+        """Returns the files to write. A name that has a format's ending gets only that format."""
         name = PurePosixPath(self.name.replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts or not name.name:
             raise InputError(f"the output {self.name!r} must lie inside {folder}")
@@ -82,7 +82,7 @@ class Job:
         return [folder / f"{name}{ending}" for ending in ([""] if has_ending else endings)]
 
 
-def read_jobs(path: Path, vocabulary: Vocabulary | None = None) -> list[Job]:
+def read_jobs(path: Path, vocabulary: Vocabulary | None = None) -> list[BatchItem]:
     """Lists the jobs. `vocabulary` is the model's, and by default that of the shipped poses."""
     vocabulary = vocabulary or Vocabulary(load_poses().synonyms)
     jobs = _in_folder(path, vocabulary) if path.is_dir() else _in_table(path, vocabulary)
@@ -91,7 +91,7 @@ def read_jobs(path: Path, vocabulary: Vocabulary | None = None) -> list[Job]:
     return jobs
 
 
-def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[Job]:
+def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[BatchItem]:
     paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     timelines: dict[str, list[Path]] = {}
     for path in (path for path in paths if path.suffix.lower() in READERS):
@@ -106,11 +106,11 @@ def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[Job]:
         # The tables of speech recognisers aren't read. Plain text comes before subtitles.
         readable = (p for end in SUFFIXES for p in transcripts if p.suffix.lower() == end)
         words = next(readable, None)
-        jobs.append(Job(sound.name, sound.stem, sound, "", timeline, fault, transcript=words))
+        jobs.append(BatchItem(sound.name, sound.stem, sound, "", timeline, fault, transcript=words))
     return jobs
 
 
-def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
+def _in_table(path: Path, vocabulary: Vocabulary) -> list[BatchItem]:
     text = files.read_text(path)
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).")
@@ -129,7 +129,7 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[Job]:
         source = sound if audio else None, cells.get("text", "")
         is_named, is_tagged = bool(cells.get("output")), has_tags(source[1], vocabulary)
         jobs.append(
-            Job(
+            BatchItem(
                 f"line {line}",
                 name,
                 *source,

@@ -15,7 +15,7 @@ _COMPLAINT = re.compile(r"Error (reading|writing) persistent compilation cache e
 
 
 def keep_compiled_code() -> None:
-    """Call it before JAX is imported."""
+    """Turns on JAX's persistent compilation cache. Call it before JAX is imported."""
     os.environ.setdefault(_FOLDER_VARIABLE, str(platformdirs.user_cache_path("emoanim") / "jax"))
     # JAX's default of a second would leave out a model this small.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -56,7 +56,7 @@ def load_frames(path: Path, audio: files.PathLike | None, fps: FrameRate | None)
 
 
 def _regular(times: Float[np.ndarray, "frames"]) -> tuple[Fraction, Float[np.ndarray, "frames"]]:
-    """The rate that `times` were written at, and those times without their rounding."""
+    """Returns the rate that `times` were written at, and those times without their rounding."""
     steps = np.diff(times)
     if not steps.any():
         return _USUAL_FPS, times

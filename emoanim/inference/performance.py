@@ -1,8 +1,15 @@
-"""Samples in, finished frames out: the one path that files and live streams share."""
+"""Samples in, finished frames out: the one path that files and live streams share.
 
+A `Performance` is one animation in progress. Its runner puts the samples through the network, and
+`pull_together` then adds the generated motion, resamples to the frame rate, and applies the cues.
+"""
+
+import collections
+import copy
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -10,29 +17,38 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim import curves
-from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.audio.phones import Phone
-from emoanim.face import eyes, gestures, landmarks, mouth
+from emoanim.face import blending, eyes, gestures, landmarks, mouth, shapes
 from emoanim.face.acting import Actor, GeneratedActor, SteadyActor
-from emoanim.face.blending import Overlay
-from emoanim.face.life import Life
-from emoanim.face.motion import COLUMNS, Motion
-from emoanim.face.prosody import ProsodyTracker
+from emoanim.face.head import HeadMotion
+from emoanim.face.motion import FrameBatch, Motion, MotionState
+from emoanim.face.prosody import track_prosody
 from emoanim.face.visemes import Sharpener
-from emoanim.inference.repertoire import Repertoire
-from emoanim.inference.runs import Run
+from emoanim.inference.emotion_set import EmotionSet
+from emoanim.inference.runners import CausalRunner, Runner
 from emoanim.inference.style import Style
 from emoanim.model.store import StoredModel
 from emoanim.timeline.spans import EASE_SECONDS, Span, strengths_at
 
 # Nods and brows are smoothed over the past, so they hear the sound this early to keep up with it.
 _STRESS_LEAD_FRAMES = 3
+_SPARE_FRAMES = 6  # Of silence after a sound, for that lead, the emotions' and interpolation.
+_SKIPPED_AT_ONCE = 2000  # Frames. The search for each blink goes over all that it is given.
+_Outputs = Float[np.ndarray, "frames outputs"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Chunk:
-    """Some consecutive frames. The fields are those of `Animation`."""
+    """Consecutive frames of a stream or an excerpt. `len` gives their number.
+
+    Attributes:
+        times: Seconds from the start of the sound.
+        weights: The ARKit blendshape weights from 0 to 1, or None from a model of landmarks.
+        head: Yaw, pitch and roll in degrees, or None if the head doesn't move.
+        points: MediaPipe's landmarks in millimetres, from a model of landmarks.
+    """
 
     times: Float[np.ndarray, "frames"]
     weights: Float[np.ndarray, "frames 52"] | None
@@ -42,8 +58,14 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.times)
 
+    def part(self, frames: slice) -> "Chunk":
+        """Returns some of its frames."""
+        fields: list[Any] = [None if rows is None else rows[frames] for rows in vars(self).values()]
+        return Chunk(*fields)
+
     @classmethod
     def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        """Returns the frames of `chunks`, one after another."""
         fields: list[Any] = [
             None if parts[0] is None else np.concatenate(parts)
             for parts in zip(*(vars(chunk).values() for chunk in chunks), strict=True)
@@ -52,149 +74,270 @@ class Chunk:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Direction:
-    """What a performance is asked for, besides its emotions."""
+class AnimationOptions:
+    """The checked arguments of `animate` or `stream`, besides the sound and the timeline."""
 
     fps: Fraction
     seed: int
     style: Style
     rest: Float[np.ndarray, "52"]
-    repertoire: Repertoire
+    emotions: EmotionSet
 
 
 class Performance:
-    """`spans` and `cues` may be replaced between pushes. What lasts to `seconds` doesn't fade."""
+    """One animation in progress. Its `spans` and `cues` may be replaced between calls.
+
+    Args:
+        start_runner: Makes a runner of the network, from a function that gives the emotions.
+        seconds: The sound's length. A span that lasts that long doesn't fade at its end.
+        state: To start in the middle of a sound, from `state_after`.
+    """
 
     def __init__(
         self,
         model: StoredModel,
-        start_model: Callable[..., Run],
-        direction: Direction,
+        start_runner: Callable[..., Runner],
+        options: AnimationOptions,
         spans: Sequence[Span],
         seconds: float,
         cues: Sequence[Span] = (),
         phones: Sequence[Phone] = (),
+        state: MotionState | None = None,
     ) -> None:
+        self._state = copy.deepcopy(state) or MotionState(options.seed)
+        self._first = first = self._state.frame
         self.spans, self.cues = spans, cues
-        self.has_head = bool(direction.style.head) or gestures.moves_head(cues)
-        self._model, self._direction, self._seconds = model, direction, seconds
-        style, repertoire = direction.style, direction.repertoire
-        # A second has the same emotions in silence, which the movements of speech are scaled from.
-        self.runs = [start_model(self._model_inputs) for _ in range(1 + (style.lips != 1))]
-        self._prosody, self._actor = ProsodyTracker(), _actor(model, direction)
-        self._life = Life(repertoire.manners, direction.seed, style.brows)
-        self._overlay = Overlay() if repertoire.is_laid_over.any() else None
-        self._sharpener = None
-        if phones:
-            clock = np.arange((phones[-1][2] + 0.5) * FRAME_RATE) / FRAME_RATE
-            self._sharpener = Sharpener(phones, clock, min(style.lips, 1))
-        self._unused = np.zeros(0, np.float32)  # Samples, from the next inner frame's time.
-        self._inner_count = self._count = 0
-        self._last_inner: np.ndarray | None = None
+        self.has_head = bool(options.style.head) or gestures.moves_head(cues)
+        self._model, self._options, self._seconds = model, options, seconds
+        self._gives_landmarks = model.info.config.output == "landmarks"
+        # To scale the movements of speech, a second runner has the same emotions in silence.
+        runner_count = 1 + (options.style.lips != 1)
+        # Without a reference cycle, a dropped performance frees its caches at once. The lambda
+        # is needed, since a method taken from the proxy would hold the performance itself.
+        weak = weakref.proxy(self)
+        self.runners = [
+            start_runner(lambda times: weak._model_inputs(times)) for _ in range(runner_count)
+        ]
+        self._actor = _actor(model, options)
+        self._head_motion = HeadMotion(options.emotions.traits, options.style.brows)
+        self.sharpen(phones)
+        self._unused = np.zeros(0, np.float32)  # Samples, from the time of the state's frame.
+        self._given = math.ceil(first * options.fps / FRAME_RATE)  # Frames, at the options' rate.
+        self._total: float = math.inf
 
     @property
     def earliest_needed(self) -> float:
         """A span that ends before this time can change no frame that is still to come."""
-        return (
-            self._inner_count - self._model.info.config.frames_before
-        ) / FRAME_RATE - EASE_SECONDS
+        frames_before = self._model.info.config.frames_before
+        return (self._state.frame - frames_before) / FRAME_RATE - EASE_SECONDS
 
-    def push(self, samples: Samples, at_most: float = math.inf) -> Chunk:
-        self.hear(samples)
-        return self.settled(at_most)
+    @property
+    def is_causal(self) -> bool:
+        """Whether its network runs in steps, which it can share with other performances."""
+        return isinstance(self.runners[0], CausalRunner)
 
-    def hear(self, samples: Samples) -> None:
-        for run, heard in zip(self.runs, (samples, np.zeros_like(samples)), strict=False):
-            run.hear(heard)
-        if self._model.info.config.output != "landmarks":
+    @property
+    def steps_due(self) -> int:
+        """How many steps of a causal network its samples are waiting for."""
+        runner = self.runners[0]
+        return runner.steps_due if isinstance(runner, CausalRunner) else 0
+
+    def sharpen(self, phones: Sequence[Phone]) -> None:
+        """Makes sure of these phones in the frames to come, in place of any earlier ones."""
+        start = max(int(self.earliest_needed * FRAME_RATE), self._first)
+        strength = min(self._options.style.lips, 1)
+        self._sharpener = Sharpener(phones, start, strength) if phones else None
+
+    def feed(self, samples: Samples) -> None:
+        """Takes the next samples, at 16 kHz."""
+        self.runners[0].feed(samples)
+        for silent in self.runners[1:]:
+            silent.feed(np.zeros_like(samples))
+        if not self._gives_landmarks:
             self._unused = np.concatenate([self._unused, samples])
 
-    def settled(self, at_most: float = math.inf) -> Chunk:
-        """The frames that what it has heard settles, up to a total of `at_most`."""
-        inner = self._inner_frames()
-        self._inner_count += len(inner)
-        if self._last_inner is not None:
-            inner = np.concatenate([self._last_inner, inner])
-        self._last_inner = inner[-1:]
-        fps, first = self._direction.fps, self._count
-        settled = math.floor((self._inner_count - 1) * fps / FRAME_RATE) + 1
-        self._count = int(max(min(settled, at_most), first))
-        times = np.arange(first, self._count) * fps.denominator / fps.numerator
-        clock = np.arange(self._inner_count - len(inner), self._inner_count) / FRAME_RATE
-        return self._chunk(curves.resample(inner, clock, times) if len(times) else inner[:0], times)
+    def pull(self) -> Chunk:
+        """Returns the new frames that no later sound can change."""
+        return pull_together([self])[0]
 
-    def end_at(self, seconds: float) -> None:
-        """Tells it a length that wasn't known at the start, so that the last emotion holds."""
-        self._seconds = seconds
-        self.spans = [span for span in self.spans if span.start < seconds]
-        self.cues = [cue for cue in self.cues if cue.start < seconds]
-
-    def finish(self, seconds: Fraction) -> Chunk:
-        """The rest of the frames of a sound that lasted `seconds`."""
-        total = math.ceil(seconds * self._direction.fps)
-        silence = np.zeros(SAMPLE_RATE // 5, np.float32)
-        chunks = [self.push(silence, total)]
-        while self._count < total:
-            chunks.append(self.push(silence, total))
-        return Chunk.join(chunks)
+    def end(self, seconds: Fraction) -> None:
+        """Ends a sound that lasted `seconds`, so that the next `pull` gives all its last frames."""
+        if self._seconds == math.inf:  # Only now can a stream's last emotion be told to hold.
+            self._seconds = float(seconds)
+            self.spans = [span for span in self.spans if span.start < self._seconds]
+            self.cues = [cue for cue in self.cues if cue.start < self._seconds]
+        self._total = math.ceil(seconds * self._options.fps)
+        config = self._model.info.config
+        waiting = config.frames_after
+        if not config.is_causal:
+            waiting = config.window_frames - config.frames_before
+        self.feed(np.zeros((waiting + _SPARE_FRAMES) * SAMPLES_PER_FRAME, np.float32))
 
     def _strengths_at(self, times: np.ndarray) -> np.ndarray:
-        emotions = tuple(self._direction.repertoire.synonyms)
-        strengths = strengths_at(self.spans, emotions, times, self._seconds)
-        return np.minimum(strengths * self._direction.style.expression, 1)
+        strengths = strengths_at(self.spans, self._options.emotions.names, times, self._seconds)
+        return np.minimum(strengths * self._options.style.expression, 1)
 
     def _model_inputs(self, times: np.ndarray) -> np.ndarray:
-        strengths = self._strengths_at(times) * ~self._direction.repertoire.is_laid_over
+        strengths = self._strengths_at(times + self._first / FRAME_RATE)
+        strengths = strengths * ~self._options.emotions.is_laid_over
         return strengths[:, : len(self._model.info.emotions)]
 
-    def _inner_frames(self) -> Float[np.ndarray, "frames columns"]:
-        """At 50 a second: the rows of a `Motion`, or else displacements."""
-        outputs, *quiet = (run.settled() for run in self.runs)
-        if quiet:
-            outputs = quiet[0] + self._direction.style.lips * (outputs - quiet[0])
-        if self._model.info.config.output == "landmarks":
+    def _network_outputs(self) -> _Outputs:
+        outputs, *silent = (runner.pull() for runner in self.runners)
+        if silent:
+            outputs = silent[0] + self._options.style.lips * (outputs - silent[0])
+        if self._gives_landmarks:
             return outputs
-        if len(outputs) == 0:
-            return np.zeros((0, COLUMNS), np.float32)
-        heard = self._unused[_STRESS_LEAD_FRAMES * SAMPLES_PER_FRAME :]
-        length = len(outputs) * SAMPLES_PER_FRAME
-        amplitude = heard[:length].reshape(len(outputs), -1).std(axis=1)
-        self._unused = self._unused[length:]
-        times = (self._inner_count + np.arange(len(outputs))) / FRAME_RATE
-        weights = np.clip(outputs + self._direction.rest, 0, 1)
-        if self._sharpener:
-            weights = self._sharpener(weights, self._inner_count)
-        prosody = self._prosody(mouth.lip_gap(weights), amplitude, times)
-        strengths, repertoire = self._strengths_at(times), self._direction.repertoire
-        if self._overlay:
-            poses = (strengths * repertoire.is_laid_over) @ repertoire.poses
-            weights = self._overlay(weights, poses)
-        motion = Motion.still(weights)
-        self._life(motion, strengths, prosody)
-        self._actor(motion, strengths, prosody)
-        return motion.rows()
+        weights = (outputs + self._options.rest).clip(0, 1)
+        if self._sharpener and len(weights):
+            return self._sharpener(weights, self._state.frame)
+        return weights
 
-    def _chunk(self, rows: np.ndarray, times: np.ndarray) -> Chunk:
-        if self._model.info.config.output == "landmarks":
-            moves = rows.reshape(len(rows), landmarks.COUNT, 3) * landmarks.DISPLACEMENT_UNIT_MM
-            return Chunk(times, None, None, self._model.constants["rest_landmarks"] + moves)
-        style, seed, motion = self._direction.style, self._direction.seed, Motion.from_rows(rows)
-        weights, head = mouth.without_folding(motion.weights), style.head * motion.head
-        if len(times):
-            if self.cues and self.has_head:
-                head += gestures.head_turns(self.cues, times, self._seconds)
-            blinks = 0.0 if self._actor.blinks else style.blinks
-            weights = eyes.with_living_eyes(
-                weights, head, times, seed, blinks, style.gaze, motion.lids, motion.gaze
-            )
-            weights = gestures.with_cues(weights, self.cues, times, self._seconds)
-        return Chunk(times, weights, head if self.has_head else None, None)
+    def _take_samples(self, count: int) -> Samples:
+        """Returns the samples whose loudness the next `count` frames follow."""
+        taken = _early_samples(self._unused, count)
+        self._unused = self._unused[count * SAMPLES_PER_FRAME :]
+        return taken
+
+    def _take_times(self) -> Float[np.ndarray, "frames"]:
+        """Returns the times of the frames, at the options' rate, that can now be made."""
+        numerator, denominator = self._options.fps.as_integer_ratio()
+        ready = (self._state.frame - 1) * numerator // (FRAME_RATE * denominator) + 1
+        first, self._given = self._given, int(max(min(ready, self._total), self._given))
+        return np.arange(first, self._given) * denominator / numerator
+
+    def _no_frames(self) -> Chunk:
+        if self._gives_landmarks:
+            return Chunk(np.zeros(0), None, None, np.zeros((0, landmarks.COUNT, 3), np.float32))
+        weights, head = (np.zeros((0, width), np.float32) for width in (len(shapes.NAMES), 3))
+        return Chunk(np.zeros(0), weights, head if self.has_head else None, None)
 
 
-def _actor(model: StoredModel, direction: Direction) -> Actor:
-    acting, style, repertoire = model.info.acting, direction.style, direction.repertoire
-    if acting is None or style.acting == 0:
-        return SteadyActor(repertoire.manners, direction.seed)
-    return GeneratedActor(
-        acting, repertoire.manners, repertoire.poses, direction.seed, style.acting, style.blinks
+def step_together(performances: Iterable[Performance]) -> None:
+    """Runs one step of each causal network that has one due. Those of one model share a call."""
+    by_model = collections.defaultdict(list)
+    for runner in (runner for each in performances for runner in each.runners):
+        if isinstance(runner, CausalRunner) and runner.steps_due:
+            by_model[runner.step].append(runner)
+    for step, runners in by_model.items():
+        step(runners)
+
+
+def pull_together(performances: Sequence[Performance]) -> list[Chunk]:
+    """Returns each one's `pull()`. Those with the same emotions and style share one batch."""
+    groups: dict[tuple, dict[Performance, np.ndarray]] = collections.defaultdict(dict)
+    for each in performances:
+        if len(outputs := each._network_outputs()):
+            groups[each._options.emotions, each._options.style][each] = outputs
+    chunks: dict[Performance, Chunk] = {}
+    for group in groups.values():
+        chunks |= _chunks(list(group), list(group.values()))
+    return [chunks.get(each) or each._no_frames() for each in performances]
+
+
+def state_after(
+    amplitude: Float[np.ndarray, "frames"], model: StoredModel, options: AnimationOptions
+) -> MotionState:
+    """Returns the state from which a performance can start after these `amplitudes` of its sound.
+
+    Only the blinks need it: each waits on the one before and on pauses, so no recent sound decides
+    when the next is due.
+    """
+    state, actor = MotionState(options.seed), _actor(model, options)
+    for first in range(0, len(amplitude), _SKIPPED_AT_ONCE):
+        part = amplitude[first : first + _SKIPPED_AT_ONCE]
+        batch = FrameBatch.advance([state], [len(part)])
+        still = Motion.still(np.zeros((len(part), len(shapes.NAMES)), np.float32))
+        neutral = np.zeros((len(part), len(options.emotions.names)), np.float32)
+        actor(still, neutral, track_prosody(np.zeros(len(part)), part, batch), batch)
+    return state
+
+
+def amplitudes(samples: Samples, count: int) -> Float[np.ndarray, "frames"]:
+    """Returns the amplitude that prosody follows, for the first `count` frames of `samples`."""
+    return _amplitude(_early_samples(samples, count))
+
+
+def _early_samples(samples: Samples, count: int) -> Samples:
+    return samples[_STRESS_LEAD_FRAMES * SAMPLES_PER_FRAME :][: count * SAMPLES_PER_FRAME]
+
+
+def _amplitude(samples: Samples) -> Float[np.ndarray, "frames"]:
+    return samples.reshape(-1, SAMPLES_PER_FRAME).std(axis=1)
+
+
+def _chunks(group: list[Performance], outputs: list[np.ndarray]) -> dict[Performance, Chunk]:
+    """Turns the network's outputs, at 50 a second, into each one's frames at its own rate."""
+    batch = FrameBatch.advance([each._state for each in group], [len(rows) for rows in outputs])
+    rows = np.concatenate(outputs)
+    if not group[0]._gives_landmarks:
+        rows = _with_generated_motion(group, rows, batch)
+    # A frame may fall between the last row of the batch before and the first of this one.
+    rows, places = batch.with_history("resampling", rows, 1)
+    offsets = {
+        each: places[own.stop - 1] - (each._state.frame - 1)
+        for each, own in zip(group, batch.slices, strict=True)
+    }
+    times = {each: due for each in group if len(due := each._take_times())}
+    if not times:
+        return {}
+    states, counts = [each._state for each in times], [len(due) for due in times.values()]
+    batch = FrameBatch(states, counts, np.concatenate(list(times.values())))
+    at = batch.times * FRAME_RATE + batch.per_frame([offsets[each] for each in times])
+    rows = curves.resample(rows, np.arange(float(len(rows))), at)
+    finish = _landmark_chunks if group[0]._gives_landmarks else _with_eyes_and_cues
+    return dict(zip(times, finish(list(times), rows, batch), strict=True))
+
+
+def _with_generated_motion(
+    group: list[Performance], weights: Float[np.ndarray, "frames 52"], batch: FrameBatch
+) -> Float[np.ndarray, "frames columns"]:
+    """Adds the user's own poses, the head's motion and the acting, as the rows of a `Motion`."""
+    lead, parts = group[0], list(zip(group, batch.slices, strict=True))
+    samples = np.concatenate([each._take_samples(own.stop - own.start) for each, own in parts])
+    strengths = np.concatenate([each._strengths_at(batch.times[own]) for each, own in parts])
+    prosody = track_prosody(mouth.lip_gap(weights), _amplitude(samples), batch)
+    if (emotions := lead._options.emotions).is_laid_over.any():
+        poses = (strengths * emotions.is_laid_over) @ emotions.poses
+        weights = blending.overlay(weights, poses, batch)
+    motion = Motion.still(weights)
+    lead._head_motion(motion, strengths, prosody, batch)
+    lead._actor(motion, strengths, prosody, batch)
+    return motion.rows()
+
+
+def _with_eyes_and_cues(
+    group: list[Performance], rows: Float[np.ndarray, "frames columns"], batch: FrameBatch
+) -> list[Chunk]:
+    style, motion = group[0]._options.style, Motion.from_rows(rows)
+    weights, head = mouth.without_folding(motion.weights), style.head * motion.head
+    parts = list(zip(group, batch.slices, strict=True))
+    for each, own in parts:
+        if each.cues and each.has_head:
+            head[own] += gestures.head_turns(each.cues, batch.times[own], each._seconds)
+    blinks = 0.0 if group[0]._actor.blinks else style.blinks
+    weights = eyes.with_eye_motion(
+        weights, head, batch, blinks, style.gaze, motion.lids, motion.gaze
     )
+    return [
+        Chunk(
+            batch.times[own],
+            gestures.with_cues(weights[own], each.cues, batch.times[own], each._seconds),
+            head[own] if each.has_head else None,
+            None,
+        )
+        for each, own in parts
+    ]
+
+
+def _landmark_chunks(group: list[Performance], rows: _Outputs, batch: FrameBatch) -> list[Chunk]:
+    moves = rows.reshape(len(rows), landmarks.COUNT, 3) * landmarks.DISPLACEMENT_UNIT_MM
+    points = group[0]._model.constants["rest_landmarks"] + moves
+    return [Chunk(batch.times[own], None, None, points[own]) for own in batch.slices]
+
+
+def _actor(model: StoredModel, options: AnimationOptions) -> Actor:
+    acting, style, emotions = model.info.acting, options.style, options.emotions
+    if acting is None or style.acting == 0:
+        return SteadyActor(emotions.traits)
+    return GeneratedActor(acting, emotions.traits, emotions.poses, style.acting, style.blinks)

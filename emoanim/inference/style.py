@@ -10,7 +10,17 @@ MAX_SCALE = 2
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Style:
-    """Each is a scale from 0, which turns that part off, to 2."""
+    """How large each part of an animation is, as a scale from 0, which turns it off, to 2.
+
+    Attributes:
+        lips: The movements of speech.
+        expression: Every emotion.
+        blinks: The rate of blinking.
+        gaze: Eye movements.
+        brows: The rise of the brows on a stressed syllable.
+        head: Head motion.
+        acting: The changes within an emotion.
+    """
 
     lips: float = dataclasses.field(default=1.0, metadata={"about": "the movements of speech"})
     expression: float = dataclasses.field(default=1.0, metadata={"about": "every emotion"})

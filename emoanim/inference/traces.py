@@ -22,7 +22,7 @@ _TRACED_PACKAGES = ("audio", "face", "model", "inference")
 
 
 def kept(build: Callable[[], _Function], identity: object) -> _Function:
-    """Like `jax.jit(build())`. The function must depend on nothing but `identity` and our code."""
+    """Jits what `build` returns and caches the trace, which may depend only on `identity`."""
     build, by_shapes = functools.cache(build), dict[tuple, _Function]()
 
     def call(*arrays: Any) -> Any:

@@ -37,7 +37,7 @@ class Aligned:
 
 
 def read_transcript(transcript: files.PathLike, vocabulary: Vocabulary) -> Script:
-    """From the words themselves, a text file or subtitles."""
+    """Reads a script from the words themselves, a text file or subtitles."""
     try:
         if isinstance(transcript, str) and not _names_a_file(transcript):
             return _script(transcript, vocabulary)

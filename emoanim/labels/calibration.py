@@ -1,4 +1,4 @@
-"""From MediaPipe's scores to rig weights: less the speaker's rest, with the mouth corrected."""
+"""From MediaPipe's scores to rig weights: less the speaker's rest, with the face solved anew."""
 
 import dataclasses
 
@@ -8,6 +8,7 @@ from jaxtyping import Float
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.face import landmarks, mouth, shapes
+from emoanim.labels import solver
 from emoanim.labels.moments import Moments
 from emoanim.labels.subject import Subject
 
@@ -29,6 +30,11 @@ _TOUCHING_LIPS_MM = 0.3  # What the tracker reports for lips that touch.
 # A dropped jaw narrows the mouth by this much per millimetre of gap, with no rounding.
 _NARROWING_BY_JAW = 0.22
 _TYPICAL_WIDTH_DEVIATION_MM = 2.5
+# The solver takes over between these amounts of rest, and of rest with the mouth shut.
+_SOLVING_CALM_SECONDS, _SOLVING_SHUT_SECONDS = (0.3, 1.0), (0.02, 0.1)
+_BLINK_PER_SQUINT = 0.35  # On the default head, with the raised cheek that comes with a squint.
+_BLINKS, _SQUINTS = shapes.group("eyeBlink"), shapes.group("eyeSquint")
+_JAW = shapes.INDEX["jawOpen"]
 _PUCKER, _FUNNEL, _CLOSE = (shapes.INDEX[f"mouth{name}"] for name in ("Pucker", "Funnel", "Close"))
 
 
@@ -49,9 +55,16 @@ class RestingFace:
             self.landmarks + other.landmarks,
         )
 
+    def weighted(self, weight: float) -> "RestingFace":
+        """Returns the statistics as if the face had been calm for `weight` times as long."""
+        scores, width, points = (
+            part * weight for part in (self.scores, self.calm_width, self.landmarks)
+        )
+        return RestingFace(scores, width, self.any_width, points)
+
 
 def observe_rest(subject: Subject, calm: Float[np.ndarray, "frames"], delay: float) -> RestingFace:
-    """`calm` is the chance, in each frame, that the face shows no emotion."""
+    """Measures a resting face. `calm` is each frame's probability of showing no emotion."""
     speaking = activity.speaking(subject.audio, 0.1)
     frames = np.clip((subject.times + delay) * FRAME_RATE, 0, len(speaking) - 1).astype(int)
     seen = subject.valid * subject.frame_seconds
@@ -77,18 +90,41 @@ def rest_scores(subject: Subject, resting: RestingFace) -> Float[np.ndarray, "52
     return resting.scores.mean(_POPULATION_REST * is_tracked, _POPULATION_SECONDS)
 
 
+def less_rest(
+    scores: Float[np.ndarray, "frames 52"], rest: Float[np.ndarray, "52"]
+) -> Float[np.ndarray, "frames 52"]:
+    return np.clip((scores - rest) / np.maximum(1 - rest, 0.3), 0, 1)
+
+
 def rig_weights(subject: Subject, resting: RestingFace) -> Float[np.ndarray, "frames 52"]:
-    rest = rest_scores(subject, resting)
-    weights = np.clip((subject.scores - rest) / np.maximum(1 - rest, 0.3), 0, 1)
+    weights = less_rest(subject.scores, rest_scores(subject, resting))
     if len(subject.landmarks):  # A phone's take already holds rig weights.
+        weights = _with_solved_expression(weights, subject, resting)
         weights = _with_tracked_mouth(weights, subject, resting)
     return (weights * subject.valid[:, None]).astype(np.float32)
+
+
+def _with_solved_expression(
+    weights: Float[np.ndarray, "frames 52"], subject: Subject, resting: RestingFace
+) -> Float[np.ndarray, "frames 52"]:
+    """Blends in the solver's expression, as far as the speaker's resting face is known."""
+    share = min(
+        np.interp(resting.scores.seconds[_CLOSE], _SOLVING_CALM_SECONDS, (0, 1)),
+        np.interp(resting.scores.seconds[_JAW], _SOLVING_SHUT_SECONDS, (0, 1)),
+    )
+    rest = resting.landmarks.mean().reshape(-1, 3), resting.scores.mean()
+    solved = solver.shipped().expression(subject, *rest)
+    change = np.zeros_like(weights)
+    change[:, solver.SOLVED] = share * (solved - weights[:, solver.SOLVED])
+    # MediaPipe scores narrowed eyes as a blink, which would now narrow them twice.
+    change[:, _BLINKS] = -_BLINK_PER_SQUINT * np.maximum(change[:, _SQUINTS], 0)
+    return np.clip(weights + change, 0, 1)
 
 
 def _with_tracked_mouth(
     weights: Float[np.ndarray, "frames 52"], subject: Subject, resting: RestingFace
 ) -> Float[np.ndarray, "frames 52"]:
-    """MediaPipe scarcely scores rounding, so it is read from the mouth's width instead."""
+    """Sets the lip gap from the landmarks, and the rounding, which MediaPipe hardly scores."""
     rest_width = resting.calm_width.mean(resting.any_width.mean(), _POPULATION_SECONDS)
     reach = 3 * np.clip(resting.calm_width.deviation(_TYPICAL_WIDTH_DEVIATION_MM, 1.0), 1.5, 4)
     narrowing = (rest_width - _mouth_width(subject)) / reach

@@ -22,12 +22,13 @@ _WEAKEST_STRENGTH = 0.05
 # lips move with the sound.
 _LAUGH_SMILE, _LAUGH_GAP_MM, _LAUGH_STEADINESS, _LAUGH_BURSTS = 0.5, 10.0, 0.6, 3
 _BURST_DB = 10
+_SEEN_AS = {"laughing": "happy"}
 
 
 def recognised_labels(
     probabilities: Float[np.ndarray, "windows classes"], classes: Sequence[str]
 ) -> list[str]:
-    """The likeliest label of each window, where every change has a cost (Viterbi)."""
+    """Returns each window's label by Viterbi decoding, in which every change has a cost."""
     evidence = np.log(probabilities + 1e-4)
     if NEUTRAL in classes:
         evidence[:, classes.index(NEUTRAL)] += 1e-6  # Decides where nothing was seen.
@@ -73,18 +74,46 @@ def with_laughs(
 def measured_spans(
     labels: list[str], subject: Subject, weights: Float[np.ndarray, "frames 52"], delay: float
 ) -> list[Span]:
-    """Spans on the sound's clock. A subtle expression gets a small strength."""
+    """Turns labels into spans on the sound's clock. A subtle expression gets a small strength."""
     seconds = len(subject.audio) / SAMPLE_RATE
     edges = np.clip(np.arange(len(labels) + 1) * windows.HOP_SECONDS + delay, 0, seconds)
     edges[0], edges[-1] = 0, seconds
-    times = subject.times + delay
     spans, first = [], 0
     for label, run in itertools.groupby(labels):
         last = first + len(list(run))
         start, end, first = float(edges[first]), float(edges[last]), last
-        inside = weights[subject.valid & (times >= start) & (times < end)][:, shapes.EXPRESSIVE]
-        size = np.linalg.norm(inside.mean(axis=0)) / _FULL_EXPRESSION if len(inside) else 0
-        strength = round(float(np.clip(size, _WEAKEST_STRENGTH, 1)), 2)
+        strength = measured_strength(start, end, subject, weights, delay)
         if end > start:
             spans.append(Span(start, end, {} if label == NEUTRAL else {label: strength}))
     return spans
+
+
+def measured_strength(
+    start: float,
+    end: float,
+    subject: Subject,
+    weights: Float[np.ndarray, "frames 52"],
+    delay: float,
+) -> float:
+    """Returns the size of the mean expression from `start` to `end`, on the sound's clock."""
+    times = subject.times + delay
+    inside = weights[subject.valid & (times >= start) & (times < end)][:, shapes.EXPRESSIVE]
+    size = np.linalg.norm(inside.mean(axis=0)) / _FULL_EXPRESSION if len(inside) else 0
+    return round(float(np.clip(size, _WEAKEST_STRENGTH, 1)), 2)
+
+
+def confidence(
+    span: Span,
+    probabilities: Float[np.ndarray, "windows classes"],
+    classes: Sequence[str],
+    delay: float,
+) -> float | None:
+    """Returns the recogniser's mean probability of a span's emotion, if it has one."""
+    names = {_SEEN_AS.get(name, name) if name not in classes else name for name in span.strengths}
+    columns = [column for column, name in enumerate(classes) if name in (names or {NEUTRAL})]
+    centres = (np.arange(len(probabilities)) + 0.5) * windows.HOP_SECONDS + delay
+    reach = max(span.end - span.start, windows.HOP_SECONDS) / 2
+    inside = (np.abs(centres - (span.start + span.end) / 2) <= reach) & probabilities.any(axis=1)
+    if not columns or not inside.any():
+        return None
+    return round(float(probabilities[inside][:, columns].sum(axis=1).mean()), 2)

@@ -16,7 +16,7 @@ class Moments:
     def of(
         cls, values: Float[np.ndarray, "rows channels"], seconds: np.ndarray | float
     ) -> "Moments":
-        """`seconds` is each value's weight, and broadcasts against `values`."""
+        """Sums `values`, each weighted by its `seconds`, which broadcast against them."""
         weights = np.broadcast_to(seconds, values.shape).astype(float)
         return cls(weights.sum(0), (weights * values).sum(0), (weights * values**2).sum(0))
 
@@ -25,10 +25,13 @@ class Moments:
             self.seconds + other.seconds, self.sums + other.sums, self.squares + other.squares
         )
 
+    def __mul__(self, weight: float) -> "Moments":
+        return Moments(self.seconds * weight, self.sums * weight, self.squares * weight)
+
     def mean(
         self, prior: np.ndarray | float = 0.0, prior_seconds: float = 1e-9
     ) -> Float[np.ndarray, "channels"]:
-        """Shrunk toward `prior`, as if that had been seen for `prior_seconds` too."""
+        """Returns the mean, shrunk toward `prior` as if that had been seen for `prior_seconds`."""
         return (self.sums + prior * prior_seconds) / (self.seconds + prior_seconds)
 
     def deviation(

@@ -110,7 +110,7 @@ def _why_unusable(face: Face) -> str:
 
 
 def _rivals(number: int, candidates: dict[int, _Lips]) -> list[int]:
-    """The faces in view together with this one. Someone who only passes through is no rival."""
+    """Lists the faces that are in view together with this one, except those that only pass by."""
     own = candidates[number].times
     return [
         other

@@ -16,7 +16,7 @@ MIN_EYE_SPAN_PIXELS = 24
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Subject:
-    """Frames that aren't `valid` hold zeros."""
+    """One person's tracked face, with its sound. Frames that aren't `valid` hold zeros."""
 
     audio: Float[np.ndarray, "samples"]
     times: Float[np.ndarray, "frames"]

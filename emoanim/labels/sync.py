@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from emoanim.labels.sync_model import openness_of
 
@@ -15,6 +15,9 @@ _LEAST_MOVEMENT = 0.03
 # Speech is rhythmic, so near ties are common. The smaller delay is the likelier.
 _COST_PER_SECOND = 0.15
 _UNSHIFTED = np.abs(DELAYS) <= 0.04  # Within a frame.
+# Most true voices are nearly in time, and another's agrees best at any delay. So those delays
+# need less agreement.
+_NEEDED = np.where(np.abs(DELAYS) <= 0.12, 0.33, 0.41)
 _CLEAR_LEAD, _AMPLE_SECONDS = 0.2, 8
 
 
@@ -24,7 +27,8 @@ class Agreement(NamedTuple):
 
     @property
     def best(self) -> int:
-        return int(np.argmax(self.by_delay - _COST_PER_SECOND * np.abs(DELAYS)))
+        """The likeliest of the delays that agree well enough, or else of them all."""
+        return int(np.argmax(self.by_delay - _COST_PER_SECOND * np.abs(DELAYS) + self._is_enough))
 
     @property
     def delay(self) -> float:
@@ -43,8 +47,12 @@ class Agreement(NamedTuple):
 
     @property
     def is_own_voice(self) -> bool:
-        """Chance agreement falls with the length, so short clips must agree more."""
-        return bool(self.score >= min(0.41 * (3 / self.seconds) ** 0.27, 0.41))
+        return bool(self._is_enough.any())
+
+    @property
+    def _is_enough(self) -> Bool[np.ndarray, "delays"]:
+        """Marks the delays that agree well enough. Chance is higher in a short clip."""
+        return self.by_delay >= _NEEDED * min((3 / self.seconds) ** 0.27, 1)
 
 
 def agreement(
@@ -53,7 +61,7 @@ def agreement(
     lip_gap_mm: Float[np.ndarray, "frames"],
     seconds: float,
 ) -> Agreement:
-    """`heard` is `SyncModel.openness`, and the rest describe the frames in which a face shows."""
+    """Correlates `SyncModel.openness` with a face's lip gap, at each delay."""
     heard_times, heard_values = heard
     at, scores = times + DELAYS[:, None], []
     for reach in _TREND_REACHES_SECONDS:
@@ -73,7 +81,7 @@ def pooled(parts: list[Agreement]) -> Agreement:
 def _detrended(
     values: Float[np.ndarray, "frames"], times: Float[np.ndarray, "frames"], reach: float
 ) -> Float[np.ndarray, "frames"]:
-    """Less the mean of the frames nearby, however unevenly they fall."""
+    """Subtracts the mean of the frames nearby, however unevenly they fall."""
     sums = np.concatenate([[0], np.cumsum(values, dtype=float)])
     first, last = np.searchsorted(times, times - reach), np.searchsorted(times, times + reach)
     return values - (sums[last] - sums[first]) / (last - first)

@@ -46,14 +46,14 @@ class SyncModel:
 
 
 def openness_of(lip_gap_mm: Float[np.ndarray, "*frames"]) -> Float[np.ndarray, "*frames"]:
-    """The root stresses closures, which are what sound gives away."""
+    """Returns the root of the lip gap, which stresses the closures that sound gives away."""
     return np.sqrt(lip_gap_mm + 1)
 
 
 def forward(
     arrays: Mapping[str, Any], mel: Float[Any, "batch hops 80"]
 ) -> Float[Any, "batch frames"]:
-    """Residual dilated convolutions, for NumPy and JAX arrays alike."""
+    """Runs residual dilated convolutions, for NumPy and JAX arrays alike."""
     xp = mel.__array_namespace__()
     mel = mel - mel.mean(axis=1, keepdims=True)  # Takes out the microphone and the room.
     x = mel.reshape(len(mel), -1, 2 * spectrum.MEL_BANDS) @ arrays["in"]

@@ -13,7 +13,7 @@ _REACH_SECONDS = 0.75
 
 
 def window_centres(seconds: float) -> Float[np.ndarray, "windows"]:
-    """The last window takes any remainder, so that none is shorter than a hop."""
+    """Returns each window's middle. The last takes any remainder, so none is under a hop."""
     return (np.arange(max(math.floor(seconds / HOP_SECONDS), 1)) + 0.5) * HOP_SECONDS
 
 

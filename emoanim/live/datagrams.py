@@ -43,7 +43,7 @@ def live_link_packet(
 
 
 def vmc(fps: Fraction, is_arkit: bool, index: int, weights: Weights, head: Head) -> list[bytes]:
-    """An avatar that has both kinds of shape would add them up, so only one kind is sent."""
+    """Returns a frame as VMC datagrams: ARKit's shapes or VRM's presets, which would add up."""
     if is_arkit:
         named = dict(zip(livelink.CHANNELS[: len(shapes.NAMES)], weights.tolist(), strict=True))
     else:

@@ -14,7 +14,7 @@ _STALL_SECONDS = 0.1
 
 
 def resolve(host: str, port: int) -> tuple[Any, Any]:
-    """The socket's family and address. Most receivers listen only on IPv4, so that comes first."""
+    """Returns the socket's family and address. It prefers IPv4, as most receivers do."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
     except (OSError, UnicodeError):

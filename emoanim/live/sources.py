@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 def from_pipe(stream: Stream, pipe: io.BufferedIOBase, rate: int) -> Iterator[Chunk]:
-    """`pipe` gives mono, 16-bit, little-endian samples."""
+    """Animates mono, 16-bit, little-endian samples as they come from `pipe`."""
     size = 2 * (rate // _BLOCKS_A_SECOND)
     if (block := pipe.read(size)).startswith(_CONTAINERS):
         raise InputError(
@@ -33,7 +33,7 @@ def from_pipe(stream: Stream, pipe: io.BufferedIOBase, rate: int) -> Iterator[Ch
 
 
 def from_microphone(stream: Stream, device: str | None, rate: int) -> Iterator[Chunk]:
-    """Each line that is typed meanwhile is the next emotion."""
+    """Animates a microphone. Each line that is typed meanwhile is the next emotion."""
     try:
         with needs_extra("microphone"):
             import sounddevice

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from emoanim.audio.encoder_config import EncoderConfig
+from emoanim.audio.encoder_config import AnyEncoder, CustomEncoder, EncoderConfig
 from emoanim.schema import Struct
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -17,7 +17,7 @@ _DILATIONS = (1, 2, 4)
 
 
 class Reach(NamedTuple):
-    """The frames that a convolutional layer mixes: every `dilation`th, from `behind` to `ahead`."""
+    """A convolution's receptive field: every `dilation`th frame, from `behind` to `ahead`."""
 
     behind: int
     ahead: int
@@ -25,9 +25,9 @@ class Reach(NamedTuple):
 
 
 class ModelConfig(Struct, frozen=True):
-    """Frames are 20 ms long."""
+    """The architecture of a network. Frames are 20 ms long."""
 
-    features: Literal["whisper", "probe", "levelled", "mel", "mfcc"] = "whisper"
+    features: Literal["whisper", "probe", "custom", "levelled", "mel", "mfcc"] = "whisper"
     fusion: Literal["add", "multiply", "concatenate"] = "add"
     # Offsets are signed, and are added to a head's own rest. Landmarks are MediaPipe's 478.
     output: Literal["weights", "offsets", "landmarks"] = "weights"
@@ -53,6 +53,7 @@ class ModelConfig(Struct, frozen=True):
     speech_attention: bool = True
     # Convolutional layers after the speech layers, which look ahead. Streams leave them out.
     long_layers: Annotated[int, msgspec.Meta(ge=0)] = 0
+    custom: CustomEncoder | None = None  # For custom features.
 
     def __post_init__(self) -> None:
         if self.width % (2 * self.heads):
@@ -61,8 +62,10 @@ class ModelConfig(Struct, frozen=True):
             raise ValueError("speech_layers must be fewer than layers")
         if not self.mixing_frames and (self.long_layers or not self.speech_attention):
             raise ValueError("long_layers, and speech layers without attention, need mixing_frames")
-        if self.encoder and self.is_causal:
-            raise ValueError(f"{self.features} features use no encoder")
+        if (self.features == "custom") != bool(self.custom):
+            raise ValueError("custom features need `custom`, and no others take it")
+        if self.encoder and (self.is_causal or self.custom):
+            raise ValueError(f"{self.features} features use no Whisper encoder")
         # A causal model's windows are only trained on, and needn't hold all that it can see.
         shortest = (
             self.frames_before * (not self.is_causal) + self.frames_after + 2 * CROSSFADE_FRAMES
@@ -72,12 +75,17 @@ class ModelConfig(Struct, frozen=True):
 
     @property
     def is_causal(self) -> bool:
-        """Whisper sees its whole window, and spectral features only the past."""
-        return self.features not in ("whisper", "probe")
+        """Whether its features see only the past. Those of an encoder see their whole window."""
+        return self.features not in ("whisper", "probe", "custom")
+
+    @property
+    def encoder_config(self) -> AnyEncoder:
+        """The settings of its pretrained encoder, of either kind."""
+        return self.custom or self.encoder
 
     @property
     def reaches(self) -> list[Reach | None]:
-        """Of each block, or None if it has attention. The long layers come last."""
+        """Each block's receptive field, or None if it has attention. The long layers come last."""
 
         def reach(number: int, looks_ahead: bool) -> Reach:
             dilation = _DILATIONS[number % len(_DILATIONS)]

@@ -10,9 +10,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.errors import InputError
+from emoanim.model.cache import empty_cache
 from emoanim.model.config import ModelConfig
-from emoanim.model.memory import empty_memory
-from emoanim.model.transformer import FaceTransformer, Prediction
+from emoanim.model.transformer import PLAIN, FaceTransformer, Layout, Prediction
 
 Arrays = Mapping[str, Array]
 
@@ -43,20 +43,27 @@ class Network:
         samples: Float[Array, "batch samples"],
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
-        rematerialise: bool = False,
+        layout: Layout = PLAIN,
         is_live: Bool[Array, " batch"] | None = None,
         heard: Float[Array, "batch frames features"] | None = None,
+        style: Float[Array, "batch width"] | None = None,
     ) -> Prediction:
-        """`frontend` is what isn't trained: spectral bases, Whisper, and feature statistics.
+        """Runs the forward pass in the type of `parameters`, and returns float32.
 
-        It computes in the type of `parameters`, and returns float32. `heard` are the features of
-        `samples`, if they are known already.
+        Args:
+            frontend: The arrays that aren't trained: spectral bases, any encoder, and feature
+                statistics.
+            is_live: Marks the rows that skip the long layers, as streams do.
+            heard: The features of `samples`, if they are known already.
+            style: Each row's speaker embedding.
         """
         dtype = parameters["emotion_in/kernel"].dtype
         if heard is None:
-            heard = features.extract(self.config.features, frontend, samples, self.config.encoder)
+            heard = features.extract(
+                self.config.features, frontend, samples, self.config.encoder_config
+            )
         inputs = _standardised(heard, frontend).astype(dtype), strengths.astype(dtype)
-        result = self._model(parameters)(*inputs, dropout_key, rematerialise, is_live)
+        result = self.module(parameters)(*inputs, dropout_key, layout, is_live, style)
         return Prediction(*(part.astype("float32") for part in result))
 
     def step(
@@ -68,23 +75,24 @@ class Network:
         state: Float[Array, " state"],
         count: Int[Array, ""],
     ) -> tuple[Float[Array, "frames outputs"], Float[Array, " state"]]:
-        """For spectral features: one sound goes on by `count` frames, and the rest are padding.
+        """Runs one step of a stream over `count` frames. The rest of the inputs are padding.
 
-        `state` is its `Memory` as one vector, which is cheap to move. `features.spectral` and
-        `FaceTransformer.step` say how the inputs line up.
+        It needs spectral features. `state` is the `StreamCache` as one vector, which is cheap to
+        move. `features.spectral` and `FaceTransformer.step` say how the inputs line up.
         """
-        memory = ravel_pytree(empty_memory(self.config))[1](state)
-        kind, model = self.config.features, self._model(parameters)
-        audio, power = features.spectral(kind, frontend, samples[None], memory.power)
-        outputs, extended = model.step(_standardised(audio, frontend), strengths[None], memory)
+        cache = ravel_pytree(empty_cache(self.config))[1](state)
+        kind, model = self.config.features, self.module(parameters)
+        audio, power = features.spectral(kind, frontend, samples[None], cache.power)
+        outputs, extended = model.step(_standardised(audio, frontend), strengths[None], cache)
 
         def latest(old: Array, rows: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(rows, count, old.shape[1], axis=1)
 
-        remembered = jax.tree.map(latest, memory, extended._replace(power=power))
+        remembered = jax.tree.map(latest, cache, extended._replace(power=power))
         return outputs[0], ravel_pytree(remembered)[0]
 
-    def _model(self, parameters: Arrays) -> FaceTransformer:
+    def module(self, parameters: Arrays) -> FaceTransformer:
+        """Returns the Flax module with these parameters in it."""
         state = jax.tree.unflatten(self._structure, [parameters[path] for path in self.shapes])
         return nnx.merge(self._graph, state)
 

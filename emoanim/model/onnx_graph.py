@@ -121,12 +121,9 @@ class _Graph:
                 return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
             case "dot_general":
                 return self._product(step, x, *more)
-            case "fft":  # As a product, which every runtime has. The parts lie along a new axis.
-                basis = np.fft.rfft(np.eye(before[-1]))
-                parts = [add("MatMul", x, part.astype("f")) for part in (basis.real, basis.imag)]
-                return add("Concat", *(add("Unsqueeze", part, [0]) for part in parts), axis=0)
-            case "real" | "imag":
-                return add("Gather", x, np.int64(name == "imag"))
+            case "rev":
+                (axis,) = given["dimensions"]
+                return add("Gather", x, range(before[axis])[::-1], axis=axis)
         raise NotImplementedError(f"there is no ONNX form of {name}")
 
     def _product(self, step: Any, left: _Value, right: _Value) -> str:

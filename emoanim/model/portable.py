@@ -13,8 +13,8 @@ from emoanim.audio import spectrum
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.errors import InputError, needs_extra
 from emoanim.face import shapes
+from emoanim.model.cache import cache_size
 from emoanim.model.forward import Network
-from emoanim.model.memory import memory_size
 from emoanim.model.store import StoredModel
 
 FORMAT_VERSION = 1
@@ -81,5 +81,5 @@ def _step(model: StoredModel, frames: int) -> tuple[Callable[..., Any], list[jax
         weights = jnp.clip(outputs, 0, 1) if config.output == "weights" else outputs
         return weights, jnp.concatenate([heard[length:], memory])
 
-    sizes = (length,), (frames, emotion_count), (spectrum.LEAD_SAMPLES + memory_size(config),)
+    sizes = (length,), (frames, emotion_count), (spectrum.LEAD_SAMPLES + cache_size(config),)
     return step, [jax.ShapeDtypeStruct(size, np.float32) for size in sizes]

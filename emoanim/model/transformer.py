@@ -1,6 +1,8 @@
 """Audio features and emotion strengths to the face's parameters, frame by frame."""
 
-from collections.abc import Callable
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -11,21 +13,40 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.face import landmarks, shapes
+from emoanim.model.cache import KVCache, StreamCache, empty_cache
 from emoanim.model.config import ModelConfig, Reach
-from emoanim.model.memory import Memory, Past, empty_memory
 
 
 class Prediction(NamedTuple):
-    # Weights are not yet clipped, and landmarks are displacements.
+    """What the network gives for a batch.
+
+    Attributes:
+        outputs: Blendshape weights that aren't yet clipped, offsets, or landmark displacements.
+        speech: The speech layers' output, before the emotion is fused with it.
+    """
+
     outputs: Float[Array, "batch frames outputs"]
-    speech: Float[Array, "batch frames width"]  # What the emotion is fused with.
+    speech: Float[Array, "batch frames width"]
+
+
+class Layout(NamedTuple):
+    """How the layers are run in training. It changes their cost, and not their result."""
+
+    scan: bool = False
+    remat_policy: Callable[..., bool] | None = None  # From `jax.checkpoint_policies`.
+    constrain: Callable[[Array], Array] = lambda x: x  # Pins the sharding of activations.
+
+
+PLAIN = Layout()
 
 
 class FaceTransformer(nnx.Module):
+    """The network, as docs/method.md describes it."""
+
     def __init__(self, config: ModelConfig, emotion_count: int, rngs: nnx.Rngs) -> None:
         width, narrow = config.width, config.bottleneck or config.width
         self.config = config
-        inputs = features.width(config.features, config.encoder)
+        inputs = features.width(config.features, config.encoder_config)
         self.project = nnx.Linear(inputs, narrow, rngs=rngs)
         # A convolution, written as a product because that is much faster to train on a CPU.
         self.convolve = nnx.Linear((2 * config.lookahead_frames + 1) * narrow, width, rngs=rngs)
@@ -50,64 +71,82 @@ class FaceTransformer(nnx.Module):
         audio: Float[Array, "batch frames features"],
         strengths: Float[Array, "batch frames emotions"],
         dropout_key: PRNGKeyArray | None = None,
-        rematerialise: bool = False,
+        layout: Layout = PLAIN,
         is_live: Bool[Array, " batch"] | None = None,
+        style: Float[Array, "batch width"] | None = None,
     ) -> Prediction:
-        """`audio` is standardised. Rows that are live skip the long layers, as streams do."""
+        """Predicts a whole window from standardised features. Live rows skip the long layers."""
         if dropout_key is not None and self.config.dropout:
             # Whole channels drop, since neighbouring frames would stand in for single values.
             keep = 1 - self.config.dropout
             audio = audio * jax.random.bernoulli(dropout_key, keep, audio[:, :1].shape) / keep
         ahead = self.config.lookahead_frames
         projected = jnp.pad(self.project(audio), [(0, 0), (ahead, ahead), (0, 0)])
-        pasts = empty_memory(self.config, len(audio), audio.dtype).pasts
+        caches = empty_cache(self.config, len(audio), audio.dtype).blocks
 
-        def through(layer: int, x: Array) -> Array:
-            block = self.blocks[layer]
-            apply: Callable = type(block).__call__
-            apply = nnx.remat(apply) if rematerialise else apply
+        def apply(layer: int, x: Array, state: nnx.State) -> tuple[Array, None]:
+            block, x = nnx.merge(nnx.graphdef(self.blocks[layer]), state), layout.constrain(x)
             if isinstance(block, Block):
-                return apply(block, x, pasts[layer])[0]
-            mixed = apply(block, jnp.pad(x, [(0, 0), block.reach[:2], (0, 0)]))
+                return block(x, caches[layer])[0], None
+            mixed = block(jnp.pad(x, [(0, 0), block.reach[:2], (0, 0)]))
             if is_live is None or not block.reach.ahead:
-                return mixed
-            return jnp.where(is_live[:, None, None], x, mixed)
+                return mixed, None
+            return jnp.where(is_live[:, None, None], x, mixed), None
 
-        return self._decode(projected, strengths, through)
+        def through(layers: Sequence[int], x: Array) -> Array:
+            # Neighbours with the same reach differ only in their parameters.
+            key = self.config.reaches.__getitem__ if layout.scan else None
+            for _, alike in itertools.groupby(layers, key):
+                first, *others = alike
+                body: Callable = functools.partial(apply, first)
+                if layout.remat_policy:
+                    body = jax.checkpoint(body, policy=layout.remat_policy, prevent_cse=not others)
+                states = [nnx.state(self.blocks[layer]) for layer in (first, *others)]
+                if others:
+                    x = jax.lax.scan(body, x, jax.tree.map(lambda *a: jnp.stack(a), *states))[0]
+                else:
+                    x = body(x, states[0])[0]
+            return layout.constrain(x)
+
+        return self._decode(projected, strengths, through, style)
 
     def step(
         self,
         audio: Float[Array, "batch frames features"],
         strengths: Float[Array, "batch frames emotions"],
-        memory: Memory,
-    ) -> tuple[Float[Array, "batch frames outputs"], Memory]:
-        """Goes on from `memory`, and returns it with these frames' rows after its own.
+        cache: StreamCache,
+    ) -> tuple[Float[Array, "batch frames outputs"], StreamCache]:
+        """Predicts the next frames of a stream, and returns `cache` with their rows appended.
 
         `strengths` and the outputs run `delay_frames` behind `audio`.
         """
-        projected = jnp.concatenate([memory.projected, self.project(audio)], axis=1)
-        rows = list(memory.pasts)
+        projected = jnp.concatenate([cache.projected, self.project(audio)], axis=1)
+        rows = list(cache.blocks)
 
-        def through(layer: int, x: Array) -> Array:
-            block = self.blocks[layer]
-            if isinstance(block, Block):
-                x, rows[layer] = block(x, rows[layer])
-                return x
-            rows[layer] = jnp.concatenate([rows[layer], x], axis=1)
-            return block(rows[layer])
+        def through(layers: Sequence[int], x: Array) -> Array:
+            for layer in layers:
+                if isinstance(block := self.blocks[layer], Block):
+                    x, rows[layer] = block(x, rows[layer])
+                else:
+                    rows[layer] = jnp.concatenate([rows[layer], x], axis=1)
+                    x = block(rows[layer])
+            return x
 
         outputs = self._decode(projected, strengths, through).outputs
-        return outputs, Memory(memory.power, projected, rows)
+        return outputs, StreamCache(cache.power, projected, rows)
 
     def _decode(
-        self, projected: Array, strengths: Array, through: Callable[[int, Array], Array]
+        self,
+        projected: Array,
+        strengths: Array,
+        through: Callable[[Sequence[int], Array], Array],
+        style: Array | None = None,
     ) -> Prediction:
         speech = self.convolve(jnp.concatenate(_shifts(projected, strengths.shape[1]), axis=-1))
-        for layer in self.config.speech_blocks:
-            speech = through(layer, speech)
-        x = self.fuse(speech, self.emotion_out(nnx.gelu(self.emotion_in(strengths))))
-        for layer in range(self.config.speech_layers, self.config.layers):
-            x = through(layer, x)
+        speech = through(self.config.speech_blocks, speech)
+        emotion = self.emotion_out(nnx.gelu(self.emotion_in(strengths)))
+        x = self.fuse(speech, emotion if style is None else emotion + style[:, None])
+        x = through(range(self.config.speech_layers, self.config.layers), x)
         return Prediction(self.head(self.norm(x)), speech)
 
     def fuse(
@@ -123,20 +162,21 @@ class FaceTransformer(nnx.Module):
 
 
 class Mixer(nnx.Module):
-    """A convolution over each channel alone, then a feed-forward layer."""
+    """A residual block of a depthwise convolution and an MLP."""
 
     def __init__(self, width: int, reach: Reach, rngs: nnx.Rngs) -> None:
         self.reach = reach
         self.norm = nnx.RMSNorm(width, use_scale=False, rngs=rngs)
         taps = (reach.behind + reach.ahead) // reach.dilation + 1
         self.mix = nnx.Param(jax.random.normal(rngs.params(), (taps, width)) / taps)
+        # The MLP. Attributes name the stored parameters, so they can't be renamed.
         self.feed_in = nnx.Linear(width, 2 * width, rngs=rngs)
         self.feed_out = nnx.Linear(2 * width, width, rngs=rngs)
 
     def __call__(
         self, rows: Float[Array, "batch longer width"]
     ) -> Float[Array, "batch frames width"]:
-        """`rows` hold the frames, and as many before and after them as it reaches."""
+        """Returns the frames of `rows`, which also hold its receptive field on both sides."""
         behind, ahead, dilation = self.reach
         frames = rows.shape[1] - behind - ahead
         shifted = _shifts(self.norm(rows), frames)
@@ -145,7 +185,7 @@ class Mixer(nnx.Module):
 
 
 class Block(nnx.Module):
-    """Self-attention over the recent past, then a feed-forward layer."""
+    """A pre-norm transformer block: sliding-window self-attention with RoPE, then an MLP."""
 
     def __init__(self, config: ModelConfig, rngs: nnx.Rngs) -> None:
         width = config.width
@@ -160,27 +200,27 @@ class Block(nnx.Module):
             self.mix = nnx.Param(jnp.zeros((config.mixing_frames + 1, width)))
 
     def __call__(
-        self, x: Float[Array, "batch frames width"], past: Past
-    ) -> tuple[Float[Array, "batch frames width"], Past]:
-        """Also returns `past` with these frames' rows after it."""
+        self, x: Float[Array, "batch frames width"], cache: KVCache
+    ) -> tuple[Float[Array, "batch frames width"], KVCache]:
+        """Returns the block's output, and the KV cache with these frames appended."""
         projected = self.attention_in(self.attention_norm(x))
         query, remembered = jnp.split(projected, [self.config.width], axis=-1)
-        remembered = jnp.concatenate([past.keys_and_values, remembered], axis=1)
-        x += self.attention_out(attend(query, remembered, self.config.heads))
+        remembered = jnp.concatenate([cache.keys_and_values, remembered], axis=1)
+        x += self.attention_out(local_attention(query, remembered, self.config.heads))
         normal = self.feed_norm(x)
-        recent = jnp.concatenate([past.mixed, normal], axis=1)
+        recent = jnp.concatenate([cache.mixed, normal], axis=1)
         if self.config.mixing_frames:
             shifted = _shifts(recent, x.shape[1])
             normal += sum(rows * self.mix[i] for i, rows in enumerate(shifted))
-        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), Past(remembered, recent)
+        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), KVCache(remembered, recent)
 
 
-def attend(
+def local_attention(
     query: Float[Array, "batch frames width"],
     remembered: Float[Array, "batch longer keys_and_values"],
     heads: int,
 ) -> Float[Array, "batch frames width"]:
-    """Each frame attends to itself and to as many before it as `remembered` is longer.
+    """Causal sliding-window attention, over as many earlier frames as `remembered` has extra.
 
     Frames go in groups of that size, and each group sees the one before, so the cost is linear.
     """
@@ -198,15 +238,15 @@ def attend(
     behind = context + np.arange(context)[:, None] - np.arange(2 * context)
     mask = (behind >= 0) & (behind <= context)
     attended = jax.nn.dot_product_attention(
-        rotate(query, context), rotate(key, 0), value, mask=mask
+        apply_rope(query, context), apply_rope(key, 0), value, mask=mask
     )
     return attended.reshape(batch, -1, width)[:, :frames]
 
 
-def rotate(
+def apply_rope(
     x: Float[Array, "batch frames heads depth"], start: int
 ) -> Float[Array, "batch frames heads depth"]:
-    """Rotary position encoding: attention sees only distances, so it holds at any length."""
+    """Rotary position embedding (RoPE): attention sees only distances, at any length."""
     frames, half = x.shape[1], x.shape[3] // 2
     angles = (start + np.arange(frames))[:, None, None] * 100.0 ** (-np.arange(half) / half)
     cos, sin = np.cos(angles).astype(x.dtype), np.sin(angles).astype(x.dtype)
@@ -215,5 +255,5 @@ def rotate(
 
 
 def _shifts(rows: Array, frames: int) -> list[Array]:
-    """Every run of `frames` rows."""
+    """Returns every run of `frames` consecutive rows."""
     return [rows[:, start : start + frames] for start in range(rows.shape[1] - frames + 1)]

@@ -23,7 +23,7 @@ class Camera:
 
     @classmethod
     def framing(cls, meshes: Sequence[Mesh], width: int, height: int) -> "Camera":
-        """From under the chin to over the head, unless that would leave the face too small."""
+        """Frames a head from the chin to the crown, unless the face would be too small."""
         top = max(mesh.rest[1, mesh.share_of_turn > 0.5].max(initial=0) for mesh in meshes)
         taller = float(np.clip(top - _CROWN, 0, _MOST_TALLER))
         return cls(width, height, _SPAN + 1.3 * taller, _CENTRE + 0.45 * taller)
@@ -31,7 +31,7 @@ class Camera:
     def project(
         self, positions: Float32[np.ndarray, "3 vertices"]
     ) -> Float32[np.ndarray, "vertices 3"]:
-        """Each position's column, row and nearness."""
+        """Returns each position's column, row and nearness."""
         x, y, z = positions
         distance = _DISTANCE_IN_FRAMES * self.span
         nearness = distance / np.maximum(distance - z, 0.1 * distance)
@@ -40,7 +40,7 @@ class Camera:
         return np.stack([column, row, nearness], -1)
 
     def could_see(self, mesh: Mesh) -> Bool[np.ndarray, " triangles"]:
-        """Leaves room for the face to move and the head to turn."""
+        """Marks the triangles that may be in view, with room for the face and the head to move."""
         corners = self.project(mesh.rest[:3])[mesh.triangles]
         size, margin = np.array([self.width, self.height]), 0.3 * min(self.width, self.height)
         low, high = corners.min(axis=1), corners.max(axis=1)

@@ -84,7 +84,7 @@ of, of_integers = _maker(_FLOATS), _maker(_Type(types.int64))
 
 @_intrinsic
 def load(typer: Any, array: Any, group: Any) -> Any:
-    """The `group`th four of a contiguous array of any shape. No bounds are checked."""
+    """Loads the `group`th four numbers of a contiguous array. No bounds are checked."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
         return builder.load(_address(context, builder, signature.args, values), align=4)
@@ -111,7 +111,7 @@ def where(typer: Any, mask: Any, chosen: Any, others: Any) -> Any:
 
 @_intrinsic
 def bits(typer: Any, mask: Any) -> Any:
-    """The first lane is the lowest bit."""
+    """Returns a mask as an integer, whose lowest bit is the first lane."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> ir.Value:
         return builder.zext(builder.bitcast(values[0], ir.IntType(COUNT)), ir.IntType(64))
@@ -121,7 +121,7 @@ def bits(typer: Any, mask: Any) -> Any:
 
 @_intrinsic
 def packed(typer: Any, lanes: Any) -> Any:
-    """Four numbers from 0 to 65,535, rounded down, as one integer."""
+    """Packs four numbers from 0 to 65,535, rounded down, into one integer."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> ir.Value:
         whole = builder.fptosi(values[0], _vector(ir.IntType(32)))

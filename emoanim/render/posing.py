@@ -13,7 +13,7 @@ Vertices = Float32[np.ndarray, "_vertices 2 4"]
 
 
 class Poser:
-    """Gives what `Mesh.posed` does, several times as fast: a shape moves few of the vertices."""
+    """Poses a mesh as `Mesh.posed` does, but faster, since each shape moves few vertices."""
 
     def __init__(self, mesh: Mesh) -> None:
         self._rest, self._share_of_turn = _padded(mesh.rest), mesh.share_of_turn
@@ -25,7 +25,7 @@ class Poser:
         self._deltas = _padded(np.hstack([mesh.rest[:, :0], *deltas]))
 
     def shaped(self, controls: Float[np.ndarray, "controls"]) -> Vertices:
-        """Their normals have any length."""
+        """Returns the vertices with the shapes applied. Their normals aren't yet of unit length."""
         vertices, weights = self._rest.copy(), controls[self._controls].astype(np.float32)
         _add_shapes(vertices, weights, self._starts, self._moved, self._deltas)
         return vertices

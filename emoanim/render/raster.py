@@ -84,13 +84,13 @@ class Canvas:
     def over(
         self, backdrop: Float32[np.ndarray, "rows columns 3"]
     ) -> UInt8[np.ndarray, "rows columns 3"]:
-        """The finished sRGB picture."""
+        """Returns the finished sRGB picture, over a backdrop."""
         picture = np.empty(backdrop.shape, np.uint8)
         _resolve(self.colour, backdrop, _TO_SRGB, picture)
         return picture
 
     def alone(self) -> UInt8[np.ndarray, "rows columns 4"]:
-        """The finished sRGB picture, with straight alpha."""
+        """Returns the finished sRGB picture, with straight alpha."""
         sums = self.colour.sum(axis=-1)[..., None].view(np.uint16)
         alpha = sums[..., 3:].astype(np.float32) / (_SAMPLES * _FULL)
         levels = np.minimum(sums[..., :3] / np.maximum(alpha, 1e-6), _SAMPLES * _FULL)
@@ -188,7 +188,7 @@ def _cover(
 
 @kernel
 def _to_samples(per_x: float, per_y: float) -> Lanes:
-    """How a linear function changes from a pixel's centre to each of its samples."""
+    """Returns how a linear function changes from a pixel's centre to each of its samples."""
     return lanes.load(_SAMPLE_X, 0) * per_x + lanes.load(_SAMPLE_Y, 0) * per_y
 
 
@@ -206,7 +206,7 @@ def _mixed(array: np.ndarray, a: int, b: int, c: int, shares: Lanes) -> Lanes:
 
 @kernel
 def _lit(texel: Lanes, light: Lanes, place: Lanes, alpha: float) -> Lanes:
-    """`light` and `place` are the two halves of the varyings. No channel exceeds `alpha`."""
+    """Shades a fragment from the two halves of its varyings. No channel exceeds `alpha`."""
     glint = _GLINT_BRIGHTNESS * max(1 - place[2] ** 2 - place[3] ** 2, 0)
     colour = texel * light + alpha * (light[SPECULAR] + glint)
     return min(max(colour, lanes.of(0, 0, 0, 1)), alpha)

@@ -45,7 +45,7 @@ class Renderer:
     def draw(
         self, weights: Float[np.ndarray, "52"], head: Float[np.ndarray, "3"] = _LEVEL
     ) -> UInt8[np.ndarray, "rows columns channels"]:
-        """One sRGB frame, from weights in the order of `shapes.NAMES`, and angles in degrees."""
+        """Draws one sRGB frame, from ARKit weights and the head's angles in degrees."""
         rig = self._avatar.rig
         controls = rig.controls(weights[None])[0]
         rotation = neck.rotation(rig.head(head))
@@ -91,7 +91,7 @@ class _Layer:
 def _in_strips(
     mesh: Mesh, is_seen: Bool[np.ndarray, " triangles"], camera: Camera
 ) -> Int32[np.ndarray, "seen 3"]:
-    """In the order of the picture's memory, which draws in half the time."""
+    """Sorts the visible triangles in the picture's memory order, which halves the drawing time."""
     triangles = mesh.triangles[is_seen]
     columns, rows, _ = camera.project(mesh.rest[:3])[triangles].mean(axis=1).T
     return triangles[np.lexsort([columns, rows // _STRIP_ROWS])]

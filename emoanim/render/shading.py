@@ -123,7 +123,7 @@ def _clipped(value: float, least: float) -> float:
 
 
 def backdrop(width: int, height: int) -> Float32[np.ndarray, "rows columns 3"]:
-    """A dark wall with a pool of light behind the head."""
+    """Returns a dark wall with a pool of light behind the head."""
     x, y = ((np.arange(side) + 0.5 - side / 2) / min(width, height) for side in (width, height))
     glow = np.exp(-(y[:, None] ** 2 + x**2) / 0.2)[..., None]
     return (glow * _BACKDROP_CENTRE + (1 - glow) * _BACKDROP_CORNER).astype(np.float32)

@@ -22,7 +22,7 @@ def light_reaching(
     controls: Float[np.ndarray, "controls"],
     direction: Float[np.ndarray, "3"],
 ) -> list[Float32[np.ndarray, " _vertices"]]:
-    """The share of a broad light from `direction` that reaches each vertex of each mesh."""
+    """Returns the share of a broad light from `direction` that reaches each vertex."""
     posed = [mesh.posed(controls) for mesh in meshes]
     lit = [np.zeros(positions.shape[1], np.float32) for positions, _ in posed]
     canvas = raster.Canvas(_MAP_SIZE, _MAP_SIZE)

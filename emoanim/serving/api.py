@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import prometheus_client
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, WebSocket
 from fastapi.responses import FileResponse, Response
+from fastapi.security import HTTPBearer
 from starlette.requests import HTTPConnection
 
 from emoanim import assets
@@ -18,7 +19,7 @@ from emoanim.export import formats
 from emoanim.face import shapes
 from emoanim.serving import session
 from emoanim.serving.forms import AnimateForm
-from emoanim.serving.jobs import Job
+from emoanim.serving.jobs import AnimateJob
 from emoanim.serving.service import Service
 
 
@@ -45,19 +46,22 @@ async def _job(
     folder: Folder,
     service: Shared,
     _: Annotated[None, Depends(_open)],
-) -> Job:
-    return Job(form, folder, service.animator, service.settings)
+) -> AnimateJob:
+    return AnimateJob(form, folder, service.animator, service.settings)
 
 
-Asked = Annotated[Job, Depends(_job)]
+Asked = Annotated[AnimateJob, Depends(_job)]
 router = APIRouter()
+# The guard checks the token. This only gives /docs its Authorize button.
+_TOKEN = [Depends(HTTPBearer(description="The server's token, if it has one", auto_error=False))]
+_CLIENT = Path(__file__).with_name("client.js")
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "`detail` names the cause: 400 for bad input, and 413 past a limit"},
     503: {"description": "The queue is full, or the server is shutting down"},
 }
 
 
-@router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS)
+@router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS, dependencies=_TOKEN)
 async def animate(job: Asked, service: Shared, request: Request) -> FileResponse:
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
     path = await service.queues[job.queue].run(job.output, request)
@@ -71,13 +75,13 @@ async def live(socket: WebSocket, service: Shared) -> None:
     await session.serve(socket, service)
 
 
-@router.get("/v1/emotions")
+@router.get("/v1/emotions", dependencies=_TOKEN)
 async def emotions(service: Shared) -> list[str]:
     """The names that a timeline may use."""
     return list(service.animator.emotions)
 
 
-@router.get("/v1/info")
+@router.get("/v1/info", dependencies=_TOKEN)
 async def info(service: Shared) -> dict[str, Any]:
     """The shapes in the order of a frame's weights, the formats, and this server's limits."""
     return {
@@ -93,13 +97,26 @@ async def head() -> FileResponse:
     return FileResponse(assets.HEAD, media_type="model/gltf-binary")
 
 
+@router.get("/v1/client.js", response_class=FileResponse)
+async def client() -> FileResponse:
+    """The browser client, an ES module."""
+    headers = {"Cache-Control": "no-cache"}
+    return FileResponse(_CLIENT, media_type="text/javascript", headers=headers)
+
+
+@router.get("/v1/client.d.ts", response_class=FileResponse)
+async def client_types() -> FileResponse:
+    """The browser client's types, for TypeScript."""
+    return FileResponse(_CLIENT.with_suffix(".d.ts"), media_type="text/plain")
+
+
 @router.get("/healthz", dependencies=[Depends(_open)])
 async def health() -> dict[str, str]:
     """Answers once the model is compiled, and with 503 while the server drains."""
     return {"status": "ready"}
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=Response, dependencies=_TOKEN)
 async def metrics(service: Shared) -> Response:
     """For Prometheus."""
     text = prometheus_client.generate_latest(service.metrics.registry)

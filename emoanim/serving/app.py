@@ -14,6 +14,7 @@ from emoanim.serving.forms import explained
 from emoanim.serving.guard import Guard
 from emoanim.serving.metrics import Timing
 from emoanim.serving.service import Service
+from emoanim.serving.studio_state import StudioState
 
 _CLIENT_LEFT = 499  # Nobody gets it. It is nginx's code, for the metrics.
 
@@ -28,6 +29,7 @@ def make_app(service: Service) -> FastAPI:
         static_url="/docs/static",
     )
     app.state.service = service
+    app.state.studio = StudioState(service.animator)
     app.include_router(api.router)
     app.include_router(studio.router)
     for kind in InputError, RequestValidationError, ClientDisconnect:

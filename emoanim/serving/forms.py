@@ -21,8 +21,18 @@ def _scale(name: str) -> Any:
     return Field(1.0, ge=0, le=MAX_SCALE, description=f"Scales {_ABOUT[name]}")
 
 
+def _as_plain_inputs(schema: dict[str, Any]) -> None:
+    """Simplifies optional fields, which Swagger UI would otherwise fill with "string"."""
+    for field in schema["properties"].values():
+        if first := field.pop("anyOf", [None])[0]:
+            is_file = first.keys() != {"type"}
+            field.update(
+                {"type": "string"} | ({"format": "binary"} if is_file else {"default": ""})
+            )
+
+
 class _Options(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_as_plain_inputs)
 
     fps: str = Field("30", description=f"Like 24, 29.97 or 30000/1001, up to {MAX_FPS}")
     seed: int = Field(0, ge=0, lt=2**63, description="Chooses the blinks, glances and drift")
@@ -37,11 +47,11 @@ class _Options(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        """A browser sends the inputs of a form that were left empty too."""
+        """Drops the empty inputs that a browser sends with a form."""
         return {name: value for name, value in fields.items() if not _is_blank(value)}
 
     def arguments(self) -> dict[str, Any]:
-        """For `Animator`'s methods."""
+        """Returns the options as arguments for `Animator`'s methods."""
         if (fps := parse_frame_rate(self.fps)) > MAX_FPS:
             raise LimitError(f"the frame rate is over the limit of {MAX_FPS}")
         style = Style(**{name: getattr(self, name) for name in _ABOUT})
@@ -60,6 +70,9 @@ class AnimateForm(_Options):
         None, description="A timeline such as `0-1 happy, 1-3 sad:0.5`, or a file that holds one"
     )
     format: str = Field("json", description=", ".join(formats.NAMES))
+    with_sound: bool = Field(
+        False, description="Adds the sound, its timeline and a text's word times to `json`"
+    )
     avatar: UploadFile | None = Field(None, description="A GLB or VRM file")
     mapping: UploadFile | None = Field(None, description="The avatar's mapping, in YAML or JSON")
     map_curves: bool = Field(False, description="Applies the mapping to curve formats too")
@@ -85,7 +98,7 @@ class LiveQuery(_Options):
 
 
 def explained(errors: Any) -> str:
-    """Pydantic's complaints, as one line."""
+    """Returns Pydantic's complaints as one line."""
     return "; ".join(
         f"{str(next((p for p in e['loc'] if p != 'body'), 'the form'))[:40]}: {_complaint(e)}"
         for e in list(errors)[:5]

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from emoanim.serving.settings import Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
-_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb")
+_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb", "/v1/client.")
 # One for each queue, and one for uploads that are still coming.
 _QUEUES_IN_HAND = 4
 
@@ -99,5 +99,5 @@ class Guard:
 
 @functools.lru_cache(maxsize=256)
 def _tell_of(origin: str) -> None:
-    """Once for each. A browser hides the reason from the page itself."""
+    """Logs a refused origin once, since a browser hides the reason from the page itself."""
     logging.getLogger(__name__).warning("refused a page from %r. See --allow-origin.", origin)

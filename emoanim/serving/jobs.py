@@ -1,6 +1,7 @@
 """One request's work, from its uploads to a file, in a folder of its own."""
 
 import contextlib
+import dataclasses
 import os
 import shutil
 import zipfile
@@ -8,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from emoanim.audio.channels import select
 from emoanim.audio.decode import open_sound
@@ -17,17 +20,19 @@ from emoanim.export.staging import SIZE, Staging
 from emoanim.inference import transcript
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
-from emoanim.serving import notes
+from emoanim.serving import messages, notes
 from emoanim.serving.forms import AnimateForm
 from emoanim.serving.queues import Check
 from emoanim.serving.settings import Settings
+from emoanim.speech.choice import voice_for
+from emoanim.speech.words import WordTimer
 from emoanim.timeline.reading import READERS, Typed
 
 _RENDER_LIMIT_FPS = 30
 
 
-class Job:
-    """Making one refuses what needs no work to refuse. Its methods are for a worker's thread."""
+class AnimateJob:
+    """One request. Making it does the quick checks, and its methods are for a worker's thread."""
 
     def __init__(
         self, form: AnimateForm, folder: Path, animator: Animator, settings: Settings
@@ -40,6 +45,8 @@ class Job:
             raise InputError("send a form with either the file 'audio' or the field 'text'")
         if form.text is not None and form.transcript is not None:
             raise InputError("a transcript is for a recording, so 'text' takes none")
+        if form.with_sound and self.ending != ".json":
+            raise InputError("with_sound is for the format json")
         if len(form.text or "") > settings.limits.characters:
             raise LimitError(
                 f"the text is longer than the limit of {settings.limits.characters} characters"
@@ -68,11 +75,14 @@ class Job:
                 words = self._text_or_file("transcript", transcript.SUFFIXES)
                 return animator.animate(sound, timeline, transcript=words, **self._arguments)
             text, voice = form.text or "", self._settings.voice
-            spoken = animator.say(text, timeline, voice=voice, **self._arguments)
+            timer = WordTimer(lambda words: voice_for(words, voice))
+            spoken = animator.say(
+                text, timeline, voice=timer if form.with_sound else voice, **self._arguments
+            )
             if spoken.sound.seconds > seconds:
                 raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
             self._check_picture_count(spoken.sound.seconds)
-            return spoken
+            return dataclasses.replace(spoken, words=timer.words)
 
     def output(self, check: Check) -> Path:
         form, path = self._form, self._folder / f"animation{self.ending}"
@@ -85,6 +95,8 @@ class Job:
             animation = self.animation()
             check()
             formats.FORMATS[self.ending].write(animation, path, staging)
+            if form.with_sound:
+                _add_sound(path, animation)
         if self.ending != ".png":
             return path
         with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
@@ -111,8 +123,21 @@ class Job:
             )
 
 
+def _add_sound(path: Path, animation: Animation) -> None:
+    """Adds to a JSON file of curves, which stays one that `convert` reads."""
+    formats.FORMATS[".wav"].write(animation, wav := path.with_suffix(".wav"), Staging())
+    document = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    added = {
+        "sound": wav.read_bytes(),
+        "spans": animation.spans,
+        "cues": animation.cues,
+        "words": messages.words(animation.words),
+    }
+    path.write_bytes(msgspec.json.encode(document | added))
+
+
 def saved_character(avatar: Any, mapping: Any, folder: Path) -> tuple[Path | None, Path | None]:
-    """An avatar may name files beside itself, so it lies alone."""
+    """Saves an uploaded avatar in a folder of its own, since it may name files beside itself."""
     (folder / "alone").mkdir()
     return (
         avatar and saved(avatar, folder / "alone" / "avatar"),

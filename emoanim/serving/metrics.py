@@ -38,7 +38,7 @@ class Metrics:
 
 
 class Timing:
-    """Middleware. It labels by route and not by path, so that clients can't add series."""
+    """Middleware that times requests by route. By path, clients could add series without end."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics

@@ -12,7 +12,7 @@ _current: contextvars.ContextVar[list[str]] = contextvars.ContextVar("notes")
 
 
 def install() -> None:
-    """`warnings.catch_warnings` would mix up the threads."""
+    """Routes warnings by context, since `warnings.catch_warnings` would mix up the threads."""
     show = warnings.showwarning
 
     def divert(message: Warning | str, category: type[Warning], *rest: Any) -> None:

@@ -18,15 +18,13 @@ Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 class WorkQueue:
     def __init__(self, threads: int, most: int, gauge: Gauge, niceness: int = 10) -> None:
-        self._pool = ThreadPoolExecutor(
-            threads, initializer=_yield_to_streams, initargs=(niceness,)
-        )
+        self._pool = ThreadPoolExecutor(threads, initializer=yield_to_streams, initargs=(niceness,))
         self._most, self.count = most, 0
         gauge.set_function(lambda: self.count)
         self.closed = asyncio.Event()  # Once it is set, all work is abandoned.
 
     async def run(self, work: Callable[[Check], _Result], request: Request) -> _Result:
-        """`request`'s body must have been read. Work stops soon after its client has gone."""
+        """Runs `work` on a thread until its client goes. Read the request's body first."""
         if self.count >= self._most:
             detail = f"the server is busy: its queue holds the limit of {self._most} requests"
             raise HTTPException(503, detail, {"Retry-After": "2"})
@@ -42,14 +40,14 @@ class WorkQueue:
         left = asyncio.create_task(_departure(request))
         closed = asyncio.create_task(self.closed.wait())
         try:
-            await _first_of(result, left, closed)
+            await first_of(result, left, closed)
         finally:
             abandoned.set()
             job.cancel()
             left.cancel()
             # Its folder is removed next, so the thread should have let go of it. But some work
             # can't be stopped, and a server that is closing has to answer first.
-            await _first_of(result, closed)
+            await first_of(result, closed)
             result.cancel()
             closed.cancel()
             self.count -= 1
@@ -60,12 +58,12 @@ class WorkQueue:
         return result.result()
 
 
-def _yield_to_streams(niceness: int) -> None:
+def yield_to_streams(niceness: int) -> None:
     if sys.platform == "linux":  # Elsewhere, this would lower the whole process.
         os.nice(niceness)
 
 
-async def _first_of(*futures: asyncio.Future[Any]) -> None:
+async def first_of(*futures: asyncio.Future[Any]) -> None:
     await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
 
 

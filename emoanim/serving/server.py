@@ -12,12 +12,12 @@ from typing import Any
 
 import jax
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from emoanim.errors import InputError
 from emoanim.inference.animator import Animator
 from emoanim.serving import notes
 from emoanim.serving.app import make_app
-from emoanim.serving.connections import ImpatientProtocol
 from emoanim.serving.service import Service
 from emoanim.serving.settings import MAX_MESSAGE_BYTES, Settings
 
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
-    """Returns after SIGTERM, once the work in hand is done."""
+    """Runs the server. It returns after SIGTERM, once the work in hand is done."""
     service = Service(animator, settings)
     with _listening(host, port, settings.limits.stall_seconds) as listener:
         _log.info("compiling")
@@ -51,7 +51,7 @@ def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
 
 
 class _DrainingServer(uvicorn.Server):
-    """Uvicorn itself would cut live streams off in mid-word."""
+    """Lets live streams finish their utterances, which Uvicorn itself would cut off."""
 
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
@@ -86,3 +86,37 @@ def _favour_live_streams() -> None:
     # A full collection over all that JAX and Numba have loaded takes a tenth of a second.
     gc.collect()
     gc.freeze()
+
+
+class ImpatientProtocol(HttpToolsProtocol):
+    """A protocol that times out slow headers. Uvicorn's timer starts only after a response."""
+
+    def __init__(self, patience_seconds: float, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._patience_seconds = patience_seconds
+        self._timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._await_request()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._await_request()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._stop_waiting()
+
+    def _await_request(self) -> None:
+        self._stop_waiting()
+        self._timer = self.loop.call_later(self._patience_seconds, self._close_if_idle)
+
+    def _stop_waiting(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _close_if_idle(self) -> None:
+        # A connection that has become a WebSocket is no longer in `connections`.
+        if self in self.connections and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()

@@ -13,6 +13,7 @@ from emoanim.serving.batcher import Batcher
 from emoanim.serving.metrics import Metrics
 from emoanim.serving.queues import WorkQueue
 from emoanim.serving.settings import Settings
+from emoanim.serving.speaker import Speaker
 
 # Threads and niceness. Beside a busy program, 10 gets a tenth of a core, and 2 nearly its share.
 _QUEUES = {"quick": (2, 2), "speech": (1, 2), "slow": (1, 10)}
@@ -24,7 +25,7 @@ class Service:
             raise InputError("serving needs a model that gives weights, and this gives landmarks")
         self.animator, self.settings = animator, settings
         self.metrics = metrics = Metrics()
-        self.batcher = Batcher(metrics.batches)
+        self.batcher, self.speaker = Batcher(metrics.batches), Speaker()
         # Curves never wait behind a video, or behind speech that is being made.
         self.queues = {
             name: WorkQueue(threads, settings.limits.queue, metrics.queued.labels(name), niceness)
@@ -35,8 +36,9 @@ class Service:
         metrics.streams.set_function(lambda: self.stream_count)
 
     def warm_up(self) -> None:
-        """Compiles the model and the rasteriser, so that no request does."""
+        """Compiles the model and the rasteriser, and loads the voice, so that no request does."""
         self.animator.compile()
+        self.speaker.warm_up(self.settings.voice)
         animation = self.animator.animate(assets.EXAMPLE_SPEECH)
         for background in "studio", "transparent":
             staging = Staging(size=64, background=background)

@@ -1,4 +1,4 @@
-"""The studio's files, and the routes that only it calls."""
+"""The studio's files, and the routes that give it whole sounds, curves and rigs."""
 
 import importlib.metadata
 import importlib.resources
@@ -6,7 +6,6 @@ import mimetypes
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from fastapi import APIRouter, HTTPException, Request, UploadFile
 from fastapi.responses import FileResponse, Response
@@ -20,8 +19,9 @@ from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.face import mouth
 from emoanim.render.camera import Camera
-from emoanim.serving import jobs, messages
+from emoanim.serving import jobs, messages, studio_edits
 from emoanim.serving.api import Asked, Folder, Shared
+from emoanim.serving.studio_edits import Chosen, as_json
 
 _FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
 _THREE = importlib.metadata.distribution("nicegui").locate_file(
@@ -38,6 +38,7 @@ _POLICY = (
 _TYPES = mimetypes.MimeTypes()  # Python's own table: Windows' registry may call scripts plain text.
 
 router = APIRouter(include_in_schema=False)
+router.include_router(studio_edits.router)
 
 
 @router.get("/")
@@ -54,23 +55,25 @@ async def static(name: str) -> FileResponse:
 
 
 @router.post("/studio/sound")
-async def sound(job: Asked, service: Shared, folder: Folder, request: Request) -> Response:
+async def sound(job: Chosen, service: Shared, folder: Folder, request: Request) -> Response:
     """Any file or text as a WAV, which every browser plays, with the timeline that came with it."""
 
     def work(_: Any) -> Response:
         animation, path = job.animation(), folder / "sound.wav"
         video.write_wav(animation, path, Staging())
-        return _json({"wav": path.read_bytes()} | _timeline(animation))
+        return as_json({"wav": path.read_bytes()} | _timeline(animation), job.warnings)
 
     return await service.queues[job.queue].run(work, request)
 
 
 @router.post("/studio/curves")
 async def curves(job: Asked, service: Shared, request: Request) -> Response:
+    """Gives all frames at once, for pages of earlier releases."""
+
     def work(_: Any) -> Response:
         animation = job.animation()
         curves = messages.curves(animation, with_presets=True, with_visemes=True)
-        return _json(curves | _timeline(animation))
+        return as_json(curves | _timeline(animation))
 
     return await service.queues[job.queue].run(work, request)
 
@@ -80,15 +83,16 @@ async def rig(
     service: Shared, folder: Folder, request: Request, avatar: UploadFile | None = None
 ) -> Response:
     def work(_: Any) -> Response:
-        with jobs.hidden(folder):
+        with jobs.hidden(folder), studio_edits.named(folder / "alone" / "avatar", avatar, []):
             read = Staging(*jobs.saved_character(avatar, None, folder)).avatar
             described = _described(read)
             if read.gltf.was_compressed:  # The page has no decoders, so it gets a plain copy.
                 glb.self_contained(read.gltf).write(folder / "plain.glb")
                 described["file"] = (folder / "plain.glb").read_bytes()
-            return _json(described)
+            return as_json(described)
 
-    return await service.queues["slow" if avatar else "quick"].run(work, request)
+    # Someone is waiting to see it, so it doesn't queue behind a render.
+    return await service.queues["speech" if avatar else "quick"].run(work, request)
 
 
 def _timeline(animation: Frames) -> dict[str, Any]:
@@ -96,7 +100,7 @@ def _timeline(animation: Frames) -> dict[str, Any]:
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:
-    """Where the face is, and what each control adds to each morph target and bone."""
+    """Returns where the face is, and what each control adds to each morph target and bone."""
     rig, camera = avatar.rig, Camera.framing(avatar.meshes, 1, 1)
     return {
         "span": camera.span,
@@ -125,7 +129,7 @@ def _described(avatar: Avatar) -> dict[str, Any]:
 
 
 def _rules(rig: Rig) -> dict[str, Any]:
-    """What studio/rig.js needs to work out the controls."""
+    """Returns what studio/rig.js needs to work out the controls."""
     rules = {
         "gains": controls.gains(rig.adaptation).tolist(),
         "binary": rig.binary,
@@ -142,7 +146,3 @@ def _rules(rig: Rig) -> dict[str, Any]:
             "pressed": controls.PRESSED_MM,
         }
     return rules
-
-
-def _json(value: Any) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")

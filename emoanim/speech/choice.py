@@ -14,10 +14,16 @@ VoiceChoice = files.PathLike | Voice | None
 
 
 def voice_for(text: str, choice: VoiceChoice) -> Voice:
-    """With no choice, any Chinese in the text picks a voice that also says English words."""
+    """Returns the chosen voice, or by default one for the text's language."""
     if isinstance(choice, Voice):
         return choice
     return _load(os.fspath(choice or (CHINESE if re.search(mandarin.HAN, text) else ENGLISH)))
+
+
+def warm_up(choice: VoiceChoice) -> None:
+    """Loads a voice, and has it say a word, since its first takes much longer than the rest."""
+    voice = voice_for("", choice)
+    voice.say("好 OK" if isinstance(voice, kokoro.Kokoro) and voice.is_chinese else "OK", [])
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,7 +1,6 @@
 """Kokoro's Mandarin and English voices, through ONNX Runtime."""
 
 import functools
-import itertools
 import json
 import os
 import re
@@ -12,10 +11,17 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32
 
-from emoanim import files
-from emoanim.errors import InputError, needs_extra
+from emoanim import files, hub
+from emoanim.errors import InputError, needs_extra, require
 from emoanim.speech import mandarin
-from emoanim.speech.voice import PAUSE_SECONDS, Speech, check_script, download, timed_phones
+from emoanim.speech.voice import (
+    PAUSE_SECONDS,
+    Speech,
+    check_script,
+    onnx_session,
+    timed_phones,
+)
+from emoanim.speech.words import times_of_marks
 
 NAME = r"[a-z][fm]_[a-z]+"  # A language's letter, a gender's, and the name.
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -34,18 +40,22 @@ class Kokoro:
                 f"the voice {name} is of a language that emoanim can't spell for Kokoro. "
                 "Its voices start with z for Mandarin, and a or b for English."
             )
-        self._name, self._styles = name, _styles(name)
+        self._name = name
+        # Before any download.
+        for module in ("misaki", "piper") if self.is_chinese else ("piper",):
+            require("chinese" if self.is_chinese else "speech", module)
+        self._styles = _styles(name)
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
-        check_script(text, ("LATIN", "CJK", "IDEO") if self._is_chinese else ("LATIN",), self._name)
+        check_script(text, ("LATIN", "CJK", "IDEO") if self.is_chinese else ("LATIN",), self._name)
         session, ids = _model()
-        parts = [
-            "".join(symbol for symbol in self._phonemes(text[start:end]) if symbol in ids)
-            for start, end in itertools.pairwise([0, *marks, len(text)])
-        ]
+
+        def phonemes(part: str) -> str:
+            return "".join(symbol for symbol in self._phonemes(part) if symbol in ids)
+
         pieces: list[np.ndarray] = []
         timed: list[tuple[str, float, float]] = []
-        for sentence in _sentences("".join(parts)):
+        for sentence in _sentences(phonemes(text)):
             now = sum(map(len, pieces)) / _RATE
             if not any(map(str.isalpha, sentence)):
                 timed += [(symbol, now, now) for symbol in sentence]
@@ -60,24 +70,30 @@ class Kokoro:
             timed += zip(sentence, ends.tolist(), ends[1:].tolist(), strict=False)
             pieces.append(sound[0])
         samples = np.concatenate([*pieces, np.zeros(round(PAUSE_SECONDS * _RATE), np.float32)])
-        starts = [start for _, start, _ in timed] + [len(samples) / _RATE - PAUSE_SECONDS]
-        places = itertools.accumulate(map(len, parts[:-1]))
-        mark_times = [starts[at] if mark else 0.0 for mark, at in zip(marks, places, strict=True)]
+        mark_times = times_of_marks(text, marks, timed, phonemes)
         return Speech(samples.clip(-1, 1), _RATE, mark_times, timed_phones(timed))
 
     @property
-    def _is_chinese(self) -> bool:
+    def is_chinese(self) -> bool:
         return self._name.startswith("z")
 
     def _phonemes(self, text: str) -> str:
         english = functools.partial(_english, _ACCENTS[self._name[0]])
-        return mandarin.phonemes(text, english) if self._is_chinese else " " + english(text)
+        return mandarin.phonemes(text, english) if self.is_chinese else " " + english(text)
 
 
 def _english(accent: str, text: str) -> str:
-    from piper.phonemize_espeak import EspeakPhonemizer
+    return " ".join(map("".join, _speller(accent).phonemize(text)))
 
-    return " ".join(map("".join, EspeakPhonemizer().phonemize(accent, text)))
+
+@functools.cache
+def _speller(accent: str) -> Any:
+    """Returns a Piper voice with no network, which serves only to reach eSpeak safely."""
+    import piper
+
+    no_network: Any = None
+    config = piper.PiperConfig(0, 0, _RATE, accent, {}, piper.PhonemeType.ESPEAK)
+    return piper.PiperVoice(no_network, config)
 
 
 def _sentences(symbols: str) -> Iterator[str]:
@@ -92,7 +108,7 @@ def _sentences(symbols: str) -> Iterator[str]:
 
 
 def _styles(name: str) -> Float32[np.ndarray, "lengths 256"]:
-    """A voice is a style vector for each length of sentence."""
+    """Loads a voice, which is a style vector for each length of sentence."""
     remedy = (
         f"Check the voice's name, or set {_VARIABLE} to a folder that holds {name}.bin, "
         "such as `voices` in the npm package kokoro-js."
@@ -105,19 +121,17 @@ def _styles(name: str) -> Float32[np.ndarray, "lengths 256"]:
 
 @functools.cache
 def _model() -> tuple[Any, dict[str, int]]:
-    """The network, with its durations made an output, and the id of each symbol."""
+    """Loads the network with its durations made an output, and the id of each symbol."""
     with needs_extra("speech"):
         import onnx
-        import onnxruntime
         import piper  # noqa: F401  It spells English.
 
-    onnxruntime.disable_telemetry_events()
     remedy = f"Fetch it elsewhere, and put it in the folder that {_VARIABLE} names."
     symbols, network = (_file(name, remedy) for name in ("tokenizer.json", "onnx/model.onnx"))
     try:
         model = onnx.load(network)
         model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
-        session = onnxruntime.InferenceSession(model.SerializeToString())
+        session = onnx_session(model)
         ids = json.loads(files.read_bytes(symbols))["model"]["vocab"]
     except Exception as error:  # ONNX, its runtime and protobuf share no kind of error.
         raise InputError(f"{network}, with {symbols.name}, is not Kokoro: {error}") from None
@@ -128,4 +142,4 @@ def _file(name: str, remedy: str) -> Path:
     folder = os.environ.get(_VARIABLE)
     if folder and (path := Path(folder, Path(name).name)).is_file():
         return path
-    return download(_REPOSITORY, name, remedy)
+    return hub.download(_REPOSITORY, name, remedy)

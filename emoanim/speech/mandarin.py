@@ -41,13 +41,15 @@ def spelt_out(text: str) -> str:
     text = unicodedata.normalize("NFKC", text)
     for pattern, replacement in rules:
         text = re.sub(pattern, replacement, text)
-    with warnings.catch_warnings(action="ignore"):
-        return cn2an.transform(text, "an2cn")
+    # It warns of a number that it can't read. `catch_warnings` would hide other threads' too.
+    warnings.filterwarnings("ignore", module="cn2an")
+    return cn2an.transform(text, "an2cn")
 
 
 def phonemes(text: str, english: Callable[[str], str]) -> str:
-    """Each word's phonemes, with spaces between them. `english` gives those of Latin words."""
-    with needs_extra("chinese"), warnings.catch_warnings(action="ignore"):
+    """Returns each word's phonemes, between spaces. `english` gives those of Latin words."""
+    warnings.filterwarnings("ignore", module=".*(jieba|pkg_resources)")
+    with needs_extra("chinese"):
         import jieba
         from misaki.zh import ZHG2P
 

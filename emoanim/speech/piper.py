@@ -1,14 +1,24 @@
 """Piper's voices, which are quick and each speak one language."""
 
+import contextlib
+import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from emoanim import hub
 from emoanim.errors import InputError, needs_extra
-from emoanim.speech.voice import PAUSE_SECONDS, Speech, check_script, download, timed_phones
+from emoanim.speech.voice import (
+    PAUSE_SECONDS,
+    Speech,
+    check_script,
+    onnx_session,
+    timed_phones,
+)
+from emoanim.speech.words import times_of_marks
 
 _MAX_SENTENCE_PHONEMES = 1500  # Piper's memory grows with their square.
 _REPOSITORY = "rhasspy/piper-voices"
@@ -21,18 +31,22 @@ _ENGLISH_SCRIPTS = ("LATIN", "GREEK")
 class Piper:
     def __init__(self, name: str) -> None:
         with needs_extra("speech"):
-            import onnxruntime
+            import onnx
             import piper
+            from piper.patch_voice_with_alignment import add_alignment_output
 
-        onnxruntime.disable_telemetry_events()
         self._name, model = name, _model_file(name)
         try:
-            self._speaker = piper.PiperVoice.load(model, include_alignments=True)
+            config = piper.PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
+            network = onnx.load(model)
+            with contextlib.suppress(ValueError):  # It has that output already, or can't have it.
+                add_alignment_output(network)
+            self._speaker = piper.PiperVoice(onnx_session(network), config)
         except Exception as error:  # Piper, ONNX and its runtime share no kind of error.
             raise InputError(f"{model}, with its .json, is not a Piper voice: {error}") from None
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
-        """Whole sentences are spoken, for their melody."""
+        """Speaks the text a whole sentence at a time, which keeps its melody."""
         import piper
 
         speaker, rate = self._speaker, self._speaker.config.sample_rate
@@ -44,36 +58,33 @@ class Piper:
             )
         pause = np.zeros(round(PAUSE_SECONDS * rate), np.float32)
         pieces, now, symbols = [pause], len(pause), []
-        starts: dict[int, float] = {}  # Of each word, by the number of letters before it.
-        letters = 0
         # With no noise, the same text always gives the same sound.
         steady = piper.SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.7)
         for chunk in speaker.synthesize(text, steady, include_alignments=True):
             if marks[1:] and not chunk.phoneme_alignments:
                 raise InputError(f"the voice {self._name} doesn't tell when it says each word")
-            at, is_new_word = now, True
+            at = now
             for part in chunk.phoneme_alignments or ():
-                if is_new_word and _letters([part.phoneme]):
-                    starts[letters], is_new_word = at / rate, False
-                is_new_word |= part.phoneme == " "
                 start = max(at / rate - _LEAD_SECONDS, 0)
                 symbols.append((part.phoneme, start, start + int(part.num_samples) / rate))
-                letters, at = letters + _letters([part.phoneme]), at + int(part.num_samples)
+                at += int(part.num_samples)
             pieces += [chunk.audio_float_array, pause]
             now += len(pieces[-2]) + len(pause)
-        starts |= {0: 0.0, letters: (now - len(pause)) / rate} if letters else {0: 0.0}
 
-        def start_of(mark: int) -> float:
-            said = sum(map(_letters, speaker.phonemize(text[:mark])))
-            return starts[min(starts, key=lambda count: abs(count - said))]
+        def phonemes(part: str) -> str:
+            return "".join(map("".join, speaker.phonemize(part)))
 
         is_ipa = speaker.config.phoneme_type == piper.PhonemeType.ESPEAK
         samples = np.concatenate(pieces).astype(np.float32)
-        return Speech(samples, rate, list(map(start_of, marks)), timed_phones(symbols * is_ipa))
+        mark_times = times_of_marks(text, marks, symbols, phonemes)
+        return Speech(samples, rate, mark_times, timed_phones(symbols * is_ipa))
 
 
-def _letters(phonemes: Iterable[str]) -> int:
-    return sum(phoneme.islower() for phoneme in phonemes)
+def is_downloaded(name: str) -> bool:
+    """Tells whether a voice of the hub can be loaded with no request."""
+    import huggingface_hub
+
+    return isinstance(huggingface_hub.try_to_load_from_cache(_REPOSITORY, _remote(name)), str)
 
 
 def _model_file(voice: str) -> Path:
@@ -85,13 +96,16 @@ def _model_file(voice: str) -> Path:
                 f"{voice} holds {len(found)} .onnx files, and a voice's folder has one"
             )
         return found[0]
+    remedy = "Check the voice's name, or fetch it elsewhere and name its folder."
+    hub.download(_REPOSITORY, f"{_remote(voice)}.json", remedy)
+    return hub.download(_REPOSITORY, _remote(voice), remedy)
+
+
+def _remote(voice: str) -> str:
     parts = re.fullmatch(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)", voice)
     if parts is None:
         raise InputError(
             f"the voice {voice!r} is no file or folder, nor a name like en_US-john-medium "
             "or zf_xiaoxiao"
         )
-    remote = "/".join([*parts.group(2, 1, 3, 4), f"{voice}.onnx"])
-    remedy = "Check the voice's name, or fetch it elsewhere and name its folder."
-    download(_REPOSITORY, f"{remote}.json", remedy)
-    return download(_REPOSITORY, remote, remedy)
+    return "/".join([*parts.group(2, 1, 3, 4), f"{voice}.onnx"])

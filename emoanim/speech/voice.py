@@ -1,18 +1,16 @@
 """What a text-to-speech engine must provide, and what the shipped ones share."""
 
-import contextlib
 import dataclasses
 import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from emoanim.audio.decode import Samples
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import InputError
 
 PAUSE_SECONDS = 0.3  # Before, between and after sentences.
-_STRESS = "ˈˌ"
+STRESS = "ˈˌ"
 _TRAILING = "ːʰʲ→↗↓↘"  # Length, release and tone belong to the phoneme before them.
 
 
@@ -38,7 +36,7 @@ class Voice(Protocol):
     """A text-to-speech engine with one voice chosen. `Animator.say` takes any such object."""
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
-        """Speaks `text`. `marks` are rising offsets into it, where the emotion changes."""
+        """Speaks `text`. `marks` are rising offsets into it, of words whose times are wanted."""
 
 
 def check_script(text: str, scripts: Sequence[str], voice: str) -> None:
@@ -60,7 +58,7 @@ def timed_phones(symbols: Iterable[tuple[str, float, float]]) -> list[Phone]:
     phones: list[Phone] = []
     waiting = None  # When the stress marks and spaces before the next phone began.
     for symbol, start, end in symbols:
-        if symbol in _STRESS or symbol == " ":
+        if symbol in STRESS or symbol == " ":
             waiting = start if waiting is None else waiting
             continue
         if phones and (symbol in _TRAILING or unicodedata.combining(symbol[0])):
@@ -71,15 +69,13 @@ def timed_phones(symbols: Iterable[tuple[str, float, float]]) -> list[Phone]:
     return phones
 
 
-def download(repository: str, name: str, remedy: str) -> Path:
-    import huggingface_hub
+def onnx_session(model: Any) -> Any:
+    """Makes an ONNX Runtime session whose idle threads sleep, so that animation has the cores."""
+    import onnxruntime
 
-    with contextlib.suppress(FileNotFoundError):  # Once it is here, no request is made.
-        return Path(huggingface_hub.hf_hub_download(repository, name, local_files_only=True))
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, name))
-    except Exception as error:  # The hub's client raises its transport's own errors too.
-        raise InputError(
-            f"can't download {name} from huggingface.co/{repository} "
-            f"({type(error).__name__}). {remedy}"
-        ) from None
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )

@@ -1,39 +1,55 @@
 // Calls to the server, with its token once it has asked for one.
 
-let token = sessionStorage.getItem("token") ?? "";
+import { $ } from "./feedback.js";
 
-export async function call(path, fields, signal) {
-  const options = { signal, headers: token ? { Authorization: `Bearer ${token}` } : {} };
-  if (fields) {
-    options.method = "POST";
-    options.body = new FormData();
-    for (const [name, value] of Object.entries(fields)) options.body.append(name, value ?? "");
-  }
-  const response = await fetch(path, options).catch((error) => {
-    throw error instanceof TypeError ? new Error("Can't reach the server.") : error;
-  });
-  if (response.status === 401) {
-    await askForToken();
-    return call(path, fields, signal);
+let token = sessionStorage.getItem("token") ?? "";
+let signingIn = null;
+
+/** Posts `fields` as a form, or a string as it is. An error that is worth a retry has `mayPass`. */
+export async function call(path, fields, { signal, warn } = {}) {
+  const sent = token;
+  const options = { signal, headers: sent ? { Authorization: `Bearer ${sent}` } : {} };
+  if (fields) Object.assign(options, { method: "POST", body: typeof fields === "string" ? fields : asForm(fields) });
+  const response = await fetch(path, options).catch(unreachable);
+  const { status } = response;
+  if (status === 401) {
+    if (sent === token) await (signingIn ??= askForToken(sent).finally(() => (signingIn = null)));
+    return call(path, fields, { signal, warn });
   }
   if (!response.ok) {
-    throw new Error((await response.json().catch(() => ({}))).detail ?? response.statusText);
+    const { detail = `The server answered with error ${status}.` } = await response.json().catch(() => ({}));
+    throw Object.assign(new Error(detail), { status, mayPass: status >= 500 || status === 408 });
   }
+  for (const note of JSON.parse(response.headers.get("Emoanim-Warnings") ?? "[]")) warn?.(note);
   return response;
 }
 
-export const json = async (...args) => (await call(...args)).json();
+export const json = async (...args) => (await call(...args)).json().catch(unreachable);
+export const blob = async (...args) => (await call(...args)).blob().catch(unreachable);
+export const asset = async (name, task) => new File([await blob(`static/${name}`, null, task)], name);
+export const withQuery = (path, fields) => `${path}?${new URLSearchParams(fields)}`;
+
+export function unreachable(error) {
+  throw error instanceof TypeError ? Object.assign(new Error("Can't reach the server."), { mayPass: true }) : error;
+}
 
 export function openSocket(path, fields) {
-  const url = new URL(`${path}?${new URLSearchParams({ ...fields, token })}`, location.href);
+  const url = new URL(withQuery(path, { ...fields, token }), location.href);
   url.protocol = url.protocol.replace("http", "ws");
   return new WebSocket(url);
 }
 
-async function askForToken() {
-  const dialog = document.getElementById("sign-in");
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  token = document.getElementById("token").value.replace(/[^!-~]/g, "");
+function asForm(fields) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) if (value != null) form.append(name, value);
+  return form;
+}
+
+async function askForToken(refused) {
+  $("wrong-token").hidden = !refused;
+  $("sign-in").showModal();
+  $("token").select();
+  await new Promise((resolve) => $("sign-in").addEventListener("close", resolve, { once: true }));
+  token = $("token").value.replace(/[^!-~]/g, "");
   sessionStorage.setItem("token", token);
 }

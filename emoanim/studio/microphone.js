@@ -10,11 +10,16 @@ export class Microphone {
   /** `onEnd` gets an error when the server ends the stream. */
   static async open(options, onEnd) {
     if (!navigator.mediaDevices) throw new Error("A browser lends its microphone only to localhost or HTTPS.");
-    const media = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
-      throw new Error(`Can't open the microphone: ${error.message}`);
-    });
     const context = new AudioContext();
-    await context.audioWorklet.addModule("static/capture.js");
+    const fail = (message) => {
+      context.close();
+      throw new Error(message);
+    };
+    // The microphone comes last, so that no other failure can leave it capturing.
+    await context.audioWorklet.addModule("static/capture.js").catch(() => fail("Can't reach the server."));
+    const media = await navigator.mediaDevices
+      .getUserMedia({ audio: true })
+      .catch((error) => fail(`Can't open the microphone: ${error.message}`));
     return new Microphone(media, context, options, onEnd);
   }
 
@@ -23,7 +28,7 @@ export class Microphone {
     const socket = openSocket("v1/live", { ...options, ...format });
     Object.assign(this, { media, context, socket });
     let reason = "The connection to the server was lost.";
-    socket.onopen = () => this.feel(this.emotion);
+    socket.onopen = () => this.#sendEmotion();
     socket.onclose = () => onEnd(new Error(reason));
     socket.onmessage = ({ data }) => {
       const message = JSON.parse(data);
@@ -36,8 +41,9 @@ export class Microphone {
   }
 
   feel(emotion) {
+    if (emotion === this.emotion) return;
     this.emotion = emotion;
-    this.#send(JSON.stringify({ type: "emotion", emotion }));
+    this.#sendEmotion();
   }
 
   close() {
@@ -45,6 +51,10 @@ export class Microphone {
     this.socket.close();
     this.context.close();
     for (const track of this.media.getTracks()) track.stop();
+  }
+
+  #sendEmotion() {
+    this.#send(JSON.stringify({ type: "emotion", emotion: this.emotion }));
   }
 
   #send(data) {

@@ -15,7 +15,7 @@ export class Stage {
   #isStale = true;
 
   constructor(canvas) {
-    this.renderer = new THREE.WebGLRenderer({ canvas, antialias: true, alpha: true });
+    this.renderer = new THREE.WebGLRenderer({ canvas, antialias: !isDrawnInSoftware(), alpha: true });
     this.renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
     this.#scene.add(new THREE.HemisphereLight("#fff4ec", "#40302c", 0.8));
     for (const [colour, power, ...place] of [
@@ -63,6 +63,47 @@ export class Stage {
   }
 }
 
+/** With no GPU, antialiasing would double the time that a frame takes. */
+function isDrawnInSoftware() {
+  const gl = document.createElement("canvas").getContext("webgl2");
+  const name = gl?.getParameter(gl.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
+  gl?.getExtension("WEBGL_lose_context")?.loseContext();
+  return /swiftshader|llvmpipe|basic render/i.test(name);
+}
+
+/**
+ * Returns a function that shapes `mesh` by the weights of its morph targets. It visits only the numbers
+ * that a target changes, where three.js's shader visits every vertex for each, which is slow with no GPU.
+ */
+function morpher(mesh) {
+  const { attributes, morphAttributes } = mesh.geometry;
+  const geometry = (mesh.geometry = mesh.geometry.clone()); // Nodes may share one.
+  const floats = (attribute) =>
+    new Float32Array(3 * attribute.count).map((_, at) => attribute.getComponent(Math.floor(at / 3), at % 3));
+  const parts = ["position", "normal"].flatMap((name) => {
+    if (!morphAttributes[name] || !attributes[name]) return [];
+    const targets = morphAttributes[name].map(floats).map((offsets) => {
+      const places = new Uint32Array(offsets.length).map((_, at) => at).filter((at) => offsets[at] !== 0);
+      return { places, offsets: offsets.filter((offset) => offset !== 0) };
+    });
+    const rest = floats(attributes[name]);
+    delete geometry.morphAttributes[name];
+    geometry.setAttribute(name, new THREE.BufferAttribute(rest.slice(), 3).setUsage(THREE.DynamicDrawUsage));
+    return { rest, targets, shaped: geometry.attributes[name] };
+  });
+  return (weights) => {
+    for (const { rest, targets, shaped } of parts) {
+      const { array } = shaped;
+      array.set(rest);
+      targets.forEach(({ places, offsets }, target) => {
+        const weight = weights[target];
+        if (weight) for (let at = 0; at < places.length; at++) array[places[at]] += weight * offsets[at];
+      });
+      shaped.needsUpdate = true;
+    }
+  };
+}
+
 /** Returns a function that turns `node` by a yaw, pitch and roll about the resting world's axes. */
 function turner(node) {
   const rest = node.quaternion.clone();
@@ -100,8 +141,8 @@ class Avatar {
       // A node with several primitives is a group of meshes.
       const parts = nodes[index].isMesh ? [nodes[index]] : nodes[index].children;
       const own = parts.filter((part) => part === nodes[index] || !nodes.includes(part));
-      for (const { morphTargetInfluences } of own) {
-        if (morphTargetInfluences) this.#morphs.push({ weights: morphTargetInfluences, rest, binds });
+      for (const mesh of own.filter((part) => part.morphTargetInfluences)) {
+        this.#morphs.push({ weights: mesh.morphTargetInfluences, shape: morpher(mesh), rest, binds });
       }
     }
     this.rules = rig.rules;
@@ -111,9 +152,10 @@ class Avatar {
 
   pose(values, degrees) {
     const controls = controlsOf(values, this.rules);
-    for (const { weights, rest, binds } of this.#morphs) {
+    for (const { weights, shape, rest, binds } of this.#morphs) {
       Object.assign(weights, rest);
       for (const [control, target, gain] of binds) weights[target] += gain * controls[control];
+      shape(weights);
     }
     this.turnHead(degrees);
     for (const { turn, turns } of this.bones) turn(turns.map((angles) => dot(angles, controls)));

@@ -70,7 +70,7 @@ def mentions_tags(words: str, vocabulary: Vocabulary) -> bool:
 
 
 def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
-    """Each cue is an emotion, or else words with tags. A tag lasts to the end of its cue."""
+    """Reads subtitles that are each an emotion, or words with tags that last to their end."""
     cues, tagged, unknown = subtitles.read_cues(text), [], set()
     has_brackets = any(re.search(f"{_SQUARE}|{_ROUND}", cue.words) for cue in cues)
     for cue in cues:
@@ -151,7 +151,7 @@ def _refuse_half_a_tag(words: str, vocabulary: Vocabulary | None) -> None:
 
 
 def _spoken(words: str) -> str:
-    """Piper takes what is in double square brackets for phonemes, so all become round ones."""
+    """Makes all brackets round, since Piper reads double square ones as phonemes."""
     words = re.sub(f"[{_CLOSE}]", ")", re.sub(f"[{_OPEN}]", "(", words))
     return " ".join(words.split()) + " " if words.strip() else ""
 
@@ -170,7 +170,7 @@ def _check_bare_mix(words: str, vocabulary: Vocabulary) -> None:
 def _shared_out(
     tags: list[tuple[int, str]], spoken: int, start: float, end: float, vocabulary: Vocabulary
 ) -> list[Entry]:
-    """By their letters. The first emotion takes the subtitle from its start, and neighbours mix."""
+    """Times a subtitle's tags by their places among its letters. Neighbouring tags mix."""
     places = sorted({before for before, _ in tags})
     mixes = {place: "+".join(tag for before, tag in tags if before == place) for place in places}
     if not spoken:

@@ -54,7 +54,7 @@ def _items(document: Any) -> list[Any]:
 
 
 def _row(item: Any, vocabulary: Vocabulary) -> str | dict[str, str]:
-    """A table's row, or else text."""
+    """Returns an item of a document as a table's row, or else as text."""
     if isinstance(item, list):
         row = rows.by_position([_cell(value, vocabulary) for value in item[:9]])
         if not row:

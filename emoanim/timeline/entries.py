@@ -16,7 +16,7 @@ _ROUNDING_SECONDS = 0.01
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """With no start it follows the one before, and with no length it lasts until the next.
+    """A timeline's entry. With no start it follows the last, and with no length awaits the next.
 
     Entries with neither share the whole sound evenly. `strengths` may name cues too.
     """
@@ -40,7 +40,7 @@ def check_count(entries: int) -> None:
 def arranged(
     entries: Sequence[Entry], seconds: float, cues: Mapping[str, CueKind] | None = None
 ) -> list[Span]:
-    """Ordered spans of emotion over a sound that lasts `seconds`, and then one for each cue."""
+    """Returns ordered spans of emotion over a sound of `seconds`, and then one for each cue."""
     check_count(len(entries))
     kinds, apart, in_turn = cues or {}, [], list[Entry]()
     for entry in entries:
@@ -74,7 +74,7 @@ def emotions_of(strengths: Mapping[str, float], cues: Mapping[str, CueKind]) -> 
 
 
 def _share_a_turn(earlier: Entry, later: Entry, cues: Mapping[str, CueKind]) -> bool:
-    """Among bare names, a cue goes with the emotion before it, or else the one after."""
+    """Tells whether two bare names are a cue and an emotion, which then happen together."""
     is_bare = earlier.start is earlier.length is later.start is later.length is None
     return is_bare and is_only_cues(later.strengths, cues) != is_only_cues(earlier.strengths, cues)
 

@@ -36,7 +36,7 @@ class Typed(str):
 
 
 def read_timeline(timeline: Timeline, vocabulary: Vocabulary, seconds: float) -> list[Span]:
-    """Ordered spans over a sound that lasts `seconds`, with those of cues last."""
+    """Returns ordered spans over a sound that lasts `seconds`, with those of cues last."""
     return open_timeline(timeline, vocabulary)(seconds)
 
 

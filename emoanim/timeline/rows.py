@@ -49,7 +49,7 @@ def read_text_or_table(text: str, vocabulary: Vocabulary) -> list[Entry]:
 
 
 def by_position(cells: Sequence[str]) -> dict[str, str]:
-    """With no header, a row is a start, perhaps an end, an emotion, and perhaps a strength.
+    """Names the cells of a row with no header: a start, any end, an emotion, and any strength.
 
     Cells that aren't such a row give an empty one.
     """
@@ -67,7 +67,7 @@ def by_position(cells: Sequence[str]) -> dict[str, str]:
 
 
 def read_rows(rows: Sequence[tuple[str, Mapping[str, str]]], vocabulary: Vocabulary) -> list[Entry]:
-    """Each row comes with its place, for messages. Its keys have been through `COLUMNS`."""
+    """Reads rows whose keys have been through `COLUMNS`. Each has its place, for messages."""
     check_count(len(rows))
     entries = []
     for place, cells in rows:
@@ -78,7 +78,7 @@ def read_rows(rows: Sequence[tuple[str, Mapping[str, str]]], vocabulary: Vocabul
 
 
 def mix_of(strengths: Mapping[str, str], vocabulary: Vocabulary) -> str:
-    """The text form of emotions with their strengths. Zeros are left out, known or not."""
+    """Writes emotions with their strengths as text, and leaves out those at zero."""
     parts = []
     for name, strength in strengths.items():
         if not strength or (number := tables.number(strength)) == 0:
@@ -91,7 +91,7 @@ def mix_of(strengths: Mapping[str, str], vocabulary: Vocabulary) -> str:
 
 
 def _without_exponent(cell: str) -> str:
-    """NumPy and spreadsheets write 1.5e+00, which the text form has no place for."""
+    """Rewrites a number like 1.5e+00, from NumPy or a spreadsheet, as plain digits."""
     if re.fullmatch(r"\d+([.,]\d*)?[eE][+-]?\d\d?", cell):
         return f"{Decimal(cell.replace(',', '.')):f}"
     return cell
@@ -137,7 +137,7 @@ def _mix(cells: Mapping[str, str], vocabulary: Vocabulary) -> str:
 
 
 def _is_cue(cells: Mapping[str, str], column: str, vocabulary: Vocabulary) -> bool:
-    """Other tables number their cues in such a column, or hold a line's words there."""
+    """Tells whether a cell names a cue. Other tables keep numbers or words in such a column."""
     word = re.split("[+:]", cells.get(column, ""))[0]
     return bool(word) and vocabulary.nearest_cue(word) is not None
 

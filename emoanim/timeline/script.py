@@ -40,11 +40,15 @@ class Script:
         return arranged(entries, seconds, self.cues)
 
 
-def read_script(text: str, vocabulary: Vocabulary) -> Script:
+def has_words(text: str) -> bool:
+    return bool(re.search(r"[^\W_]", text))
+
+
+def read_script(text: str, vocabulary: Vocabulary, needs_words: bool = True) -> Script:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS} characters")
     words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""), vocabulary)
-    if not re.search(r"[^\W_]", words):
+    if needs_words and not has_words(words):
         raise InputError("the text has no words to speak")
     mixes = []
     for before, neighbours in itertools.groupby(tags, lambda tag: tag[0]):

@@ -15,7 +15,13 @@ EASE_LEAD_SECONDS = 0.08
 
 
 class Span(Struct, frozen=True):
-    """From `start` to `end` seconds. No strengths means neutral."""
+    """One stretch of a timeline.
+
+    Attributes:
+        start: Seconds from the start of the sound.
+        end: The same for its end.
+        strengths: Each emotion's or cue's strength from 0 to 1, by name. Empty means neutral.
+    """
 
     start: float
     end: float
@@ -33,7 +39,7 @@ class Span(Struct, frozen=True):
 
 
 def as_text(spans: Sequence[Span]) -> str:
-    """A span a line, which reads back as a timeline."""
+    """Writes spans one to a line, as text that reads back as a timeline."""
     lasting = [span for span in spans if round(span.end, 2) > round(span.start, 2)]
     return "".join(f"{span}\n" for span in lasting) or f"{NEUTRAL}\n"
 
@@ -44,7 +50,7 @@ def strengths_at(
     times: Float[np.ndarray, "frames"],
     seconds: float,
 ) -> Float[np.ndarray, "frames emotions"]:
-    """Each emotion's strength at ascending `times` in a sound that lasts `seconds`.
+    """Returns each emotion's eased strength at ascending `times`, in a sound of `seconds`.
 
     A span that touches either end of the sound holds there, and doesn't fade.
     """

@@ -52,7 +52,7 @@ def is_time(text: str) -> bool:
 
 
 def parse_time(text: str, unit: str = "") -> float:
-    """Seconds. A bare number is in `unit`."""
+    """Reads a time in seconds. A bare number is in `unit`."""
     if not is_time(text):
         raise InputError(f"{text[:60]!r} is not a time, like 1.5, 500ms or 1:02.5")
     _refuse_thousands(text + unit)
@@ -60,7 +60,7 @@ def parse_time(text: str, unit: str = "") -> float:
 
 
 def parse_range(text: str) -> tuple[float, float] | None:
-    """The start and end of text like "1-2.5", or None if it is no range."""
+    """Returns the start and end of text like "1-2.5", or None if it is no range."""
     _refuse_thousands(text)
     match = re.fullmatch(_RANGE, _plain_time(text), re.IGNORECASE)
     return match and (_seconds(match["start"], unit_from=match["end"]), _seconds(match["end"]))
@@ -129,7 +129,7 @@ def _mix(mix: str, entry: str, vocabulary: Vocabulary) -> dict[str, float]:
 
 
 def _seconds(time: str, unit_from: str = "") -> float:
-    """`unit_from` lends its unit to a bare number, as in "500-900ms"."""
+    """Reads a time. `unit_from` lends its unit to a bare number, as in "500-900ms"."""
     number, unit = _number_and_unit(time)
     if ":" not in number:
         return float(number) * _SECONDS_IN.get(unit or _number_and_unit(unit_from)[1], 1.0)

@@ -33,7 +33,7 @@ def _looks_like_speech(path: Path, vocabulary: Vocabulary) -> bool:
 
 
 def _is_prose(text: str, vocabulary: Vocabulary) -> bool:
-    """In a timeline, at least every other word is a time, an emotion or a cue."""
+    """Tells whether fewer than half of the words are times, emotions or cues."""
     words = vocabulary.phrases(re.findall(r"[^\s,;+]+", text)[:_WORDS_JUDGED])
     fitting = [
         w

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim.face import framing, landmarks
-from emoanim.tracking.landmarker import MAX_FACES, Box, Finder, Sighting, Tracker
-from emoanim.tracking.search import Place, find_faces, place_of
+from emoanim.tracking.landmarker import MAX_FACES, Box, Detection, FaceDetector, Tracker
+from emoanim.tracking.search import FaceLocation, find_faces, place_of
 from emoanim.tracking.track import Face
 from emoanim.tracking.video import Picture
 
@@ -22,7 +22,10 @@ _BLANK_CONTRAST = 3.0
 
 
 def follow_faces(
-    pictures: Iterable[tuple[float, Picture]], model: bytes, finder: Finder, keep_crops: bool
+    pictures: Iterable[tuple[float, Picture]],
+    model: bytes,
+    detector: FaceDetector,
+    keep_crops: bool,
 ) -> tuple[Float[np.ndarray, "frames"], list[Face]]:
     """Returns every frame's time, and the faces. A cut ends all the faces in its shot."""
     times: list[float] = []
@@ -42,7 +45,7 @@ def follow_faces(
         is_due = is_cut or time - last_search >= wait
         if (is_due or not active) and grid.std() > _BLANK_CONTRAST:
             last_search = time if is_due else last_search
-            for place in find_faces(finder, picture, thorough=bool(is_due)):
+            for place in find_faces(detector, picture, thorough=bool(is_due)):
                 if len(active) < MAX_FACES and not any(place.is_same_face(f.place) for f in active):
                     active.append(_Follower(model, picture, place, time, keep_crops))
                     followers.append(active[-1])
@@ -55,7 +58,7 @@ def follow_faces(
 
 class _Follower:
     def __init__(
-        self, model: bytes, picture: Picture, place: Place, time: float, keep_crops: bool
+        self, model: bytes, picture: Picture, place: FaceLocation, time: float, keep_crops: bool
     ) -> None:
         self.place = self._anchor = place
         self.last_seen = time
@@ -63,23 +66,23 @@ class _Follower:
         self.times: list[float] = []
         self._model, self._keep_crops = model, keep_crops
         self._tracker = Tracker(model, _box_around(place, picture))
-        self._sightings: list[Sighting] = []
+        self._detections: list[Detection] = []
         self._crops: list[np.ndarray] = []
         self._portraits: dict[float, bytes] = {}
 
     def step(self, picture: Picture, time: float) -> None:
         self._keep_in_view(picture)
-        sighting = self._tracker.track(picture, time)
-        if sighting is None or not (place := place_of(sighting.pixels)).is_same_face(self.place):
+        detection = self._tracker.track(picture, time)
+        if detection is None or not (place := place_of(detection.pixels)).is_same_face(self.place):
             return
         self.place, self.last_seen = place, time
         self.times.append(time)
-        self._sightings.append(sighting)
+        self._detections.append(detection)
         if self._keep_crops:
-            self._crops.append(np.asarray(framing.CROP.cut(picture, sighting.pixels)))
+            self._crops.append(np.asarray(framing.CROP.cut(picture, detection.pixels)))
         if time >= max(self._portraits, default=-np.inf) + _PORTRAIT_EVERY_SECONDS:
             jpeg = io.BytesIO()
-            framing.PORTRAIT.cut(picture, sighting.pixels).save(jpeg, "JPEG", quality=85)
+            framing.PORTRAIT.cut(picture, detection.pixels).save(jpeg, "JPEG", quality=85)
             self._portraits[time] = jpeg.getvalue()
 
     def stop(self) -> None:
@@ -87,7 +90,7 @@ class _Follower:
         self._tracker.close()
 
     def face(self) -> Face:
-        pixels, scores, head = (np.array(column) for column in zip(*self._sightings, strict=True))
+        pixels, scores, head = (np.array(column) for column in zip(*self._detections, strict=True))
         size = framing.CROP.pixels
         return Face(
             times=np.array(self.times, np.float32),
@@ -101,7 +104,7 @@ class _Follower:
         )
 
     def _keep_in_view(self, picture: Picture) -> None:
-        """A tracker remembers where in its box the face was, so a new box takes a new tracker."""
+        """Starts a new tracker in a new box once the face has moved far within the old one."""
         has_moved = self.place.distance_to(self._anchor) > 0.4
         if has_moved or not 0.65 < self.place.size / self._anchor.size < 1.4:
             self._anchor = self.place
@@ -111,7 +114,7 @@ class _Follower:
                 self._tracker = Tracker(self._model, box)
 
 
-def _box_around(place: Place, picture: Picture) -> Box:
+def _box_around(place: FaceLocation, picture: Picture) -> Box:
     limits = np.array(picture.shape[1::-1])
     sides = np.minimum(round(_CROP_SIZE * place.size), limits)
     corner = np.clip(place.centre - sides / 2, 0, limits - sides).astype(int)
@@ -119,7 +122,7 @@ def _box_around(place: Place, picture: Picture) -> Box:
 
 
 def _coarse(picture: Picture) -> Float[np.ndarray, "16 16 3"]:
-    """Averaged over blocks, so that texture in motion isn't taken for a cut."""
+    """Returns a 16 by 16 thumbnail, in which texture in motion doesn't look like a cut."""
     rows, columns = (np.linspace(0, size - 1, 64).astype(int) for size in picture.shape[:2])
     samples = picture[rows].take(columns, axis=1).astype(np.float32)
     return samples.reshape(16, 4, 16, 4, 3).sum(axis=1).sum(axis=2) / 16

@@ -19,7 +19,7 @@ _PARTS = {"face_detector.tflite", "face_landmarks_detector.tflite", "face_blends
 
 
 def is_at_hand(given: Path | None) -> bool:
-    """Whether `find_landmarker` can do without a download."""
+    """Tells whether `find_landmarker` can do without a download."""
     return bool(given or os.environ.get(_VARIABLE) or _kept_file().exists())
 
 

@@ -2,11 +2,11 @@
 
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.schema import Struct
-from emoanim.tracking.video import Probe
+from emoanim.tracking.video import MediaInfo
 
 
-class Source(Struct, frozen=True):
-    """A video, or a take's CSV with the file that holds its `sound`."""
+class ClipSource(Struct, frozen=True):
+    """A video, or a file of curves with the file that holds its `sound`."""
 
     location: str
     sound: str | None = None
@@ -14,12 +14,12 @@ class Source(Struct, frozen=True):
 
 
 class Inspect(Struct, frozen=True, tag=True):
-    source: Source
+    source: ClipSource
     cache: str
 
 
 class TrackSegment(Struct, frozen=True, tag=True):
-    source: Source
+    source: ClipSource
     origin: float
     start: float
     end: float
@@ -31,7 +31,7 @@ class TrackSegment(Struct, frozen=True, tag=True):
 
 class Inspected(Struct, frozen=True, tag=True):
     fingerprint: str
-    probe: Probe
+    probe: MediaInfo
 
 
 class Tracked(Struct, frozen=True, tag=True):
@@ -46,6 +46,7 @@ class Stopped(Struct, frozen=True, tag=True):
     """The storage failed, through no fault of the clip, which must not be skipped for it."""
 
     reason: str
+    may_pass: bool = False  # As an outage does, and a full disk doesn't.
 
 
 class Request(Struct, frozen=True):

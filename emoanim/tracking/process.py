@@ -4,6 +4,7 @@ It answers each request on standard input with one line, and sends empty lines w
 """
 
 import contextlib
+import errno
 import functools
 import hashlib
 import os
@@ -17,9 +18,11 @@ import msgspec
 
 from emoanim import storage
 from emoanim.errors import InputError, StoreError, WriteError
-from emoanim.tracking import follow, landmarker, livelink, messages, track, video
+from emoanim.tracking import curve_files, follow, landmarker, livelink, messages, track, video
 
 _HEARTBEAT_SECONDS = 0.5
+# How a network drive fails, which says nothing about the file.
+_OUTAGES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EHOSTDOWN)
 Heartbeat = Callable[[], None]
 
 
@@ -34,11 +37,14 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
     name = f"{fingerprint}{source.selection.suffix}.json"
     kept = storage.join(task.cache, "probes", fingerprint[:2], name)
     with contextlib.suppress(OSError, msgspec.DecodeError):
-        probe = msgspec.json.decode(storage.read(kept), type=video.Probe)
+        probe = msgspec.json.decode(storage.read(kept), type=video.MediaInfo)
         if probe.selection is not None:
             return messages.Inspected(fingerprint, probe)
     with storage.reading(source.sound or source.location) as file:
         probe = video.probe(file, heartbeat, source.sound is None, source.selection)
+    if source.sound:
+        notes = probe.note, *curve_files.remarks(source.location, probe.seconds)
+        probe = msgspec.structs.replace(probe, note="; ".join(filter(None, notes)))
     storage.write(kept, msgspec.json.encode(probe))
     return messages.Inspected(fingerprint, probe)
 
@@ -48,7 +54,7 @@ def track_segment(task: messages.TrackSegment, heartbeat: Heartbeat) -> messages
     with storage.reading(source.sound or source.location) as file:
         audio = video.read_sound(file, *stretch, task.selection)
         if source.sound:
-            faces = [livelink.read_take(storage.read(source.location), task.start, task.end)]
+            faces = [curve_files.read_stretch(source.location, task.start, task.end)]
             times = faces[0].times
         else:
             pictures = _beating(video.read_pictures(file, *stretch), heartbeat)
@@ -91,24 +97,27 @@ def _answer(request: messages.Request, heartbeat: Heartbeat) -> messages.Reply:
     except StoreError as error:
         if _is_missing(error.filename, request.task.source):
             return messages.Failed("can't be read: no such object")
-        return messages.Stopped(str(error))
+        return messages.Stopped(str(error), may_pass=True)
     except OSError as error:
+        if error.errno in _OUTAGES:
+            where = error.filename or request.task.source.location
+            return messages.Stopped(f"can't read {where}: {error.strerror}", may_pass=True)
         return messages.Failed(f"can't be read: {error.strerror}")
     except Exception as error:  # Whatever a file provokes, it costs that file alone.
         return messages.Failed(f"tracking failed: {type(error).__name__}: {error}")
 
 
-def _is_missing(location: str, source: messages.Source) -> bool:
-    """Whether the store answers that this part of a clip isn't there."""
+def _is_missing(location: str, source: messages.ClipSource) -> bool:
+    """Tells whether the store answers that this part of a clip isn't there."""
     with contextlib.suppress(StoreError):
         return location in (source.location, source.sound) and not storage.exists(location)
     return False
 
 
 @functools.cache
-def _models(location: str) -> tuple[bytes, landmarker.Finder]:
+def _models(location: str) -> tuple[bytes, landmarker.FaceDetector]:
     model = storage.read(location)
-    return model, landmarker.Finder(model)
+    return model, landmarker.FaceDetector(model)
 
 
 def _beating(items: Iterator[Any], heartbeat: Heartbeat) -> Iterator[Any]:

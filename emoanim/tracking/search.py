@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from emoanim.tracking.landmarker import Box, Finder
+from emoanim.tracking.landmarker import Box, FaceDetector
 from emoanim.tracking.video import Picture
 
 _SMALLEST_TILE = 200
@@ -17,32 +17,32 @@ _FINEST_DIVISION = 8
 _PLAIN_SHARE = 0.2
 
 
-class Place(NamedTuple):
+class FaceLocation(NamedTuple):
     """Where a face is, in pixels."""
 
     centre: Float[np.ndarray, "2"]
     size: float
 
-    def distance_to(self, other: "Place") -> float:
-        """In face sizes."""
+    def distance_to(self, other: "FaceLocation") -> float:
+        """Returns the distance between the centres, in face sizes."""
         return float(np.linalg.norm(self.centre - other.centre)) / max(self.size, other.size)
 
-    def is_same_face(self, other: "Place") -> bool:
+    def is_same_face(self, other: "FaceLocation") -> bool:
         return self.distance_to(other) < 0.5
 
 
-def place_of(pixels: Float[np.ndarray, "478 3"]) -> Place:
+def place_of(pixels: Float[np.ndarray, "478 3"]) -> FaceLocation:
     low, high = pixels[:, :2].min(axis=0), pixels[:, :2].max(axis=0)
-    return Place((low + high) / 2, float((high - low).max()))
+    return FaceLocation((low + high) / 2, float((high - low).max()))
 
 
-def find_faces(finder: Finder, picture: Picture, thorough: bool) -> list[Place]:
-    """Largest first. Unless `thorough`, only the whole picture is looked at."""
+def find_faces(detector: FaceDetector, picture: Picture, thorough: bool) -> list[FaceLocation]:
+    """Returns the faces, largest first. Only a `thorough` search looks at tiles of the picture."""
     height, width = picture.shape[:2]
-    found: list[Place] = []
+    found: list[FaceLocation] = []
     for side in _tile_sides(max(height, width)):
         for box in _tiles(width, height, side):
-            for place in map(place_of, finder.find(picture, box)):
+            for place in map(place_of, detector.find(picture, box)):
                 if not any(place.is_same_face(known) for known in found):
                     found.append(place)
         if not thorough or any(place.size > _PLAIN_SHARE * side for place in found):

@@ -17,7 +17,7 @@ _idle: queue.SimpleQueue["_Process"] = queue.SimpleQueue()
 
 
 def ask(request: messages.Request, patience_seconds: float) -> messages.Reply:
-    """Fails the request if its process dies, or shows no progress for `patience_seconds`."""
+    """Runs a request in a tracking process. It fails if that dies or stalls for too long."""
     process = _idle_process() or _Process()
     reply = process.ask(request, patience_seconds)
     if process.is_alive():

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int16, UInt8
 
 from emoanim import schema, tensors
+from emoanim.face import framing, landmarks
 
 # Part of every cache key: raise it when tracking would give other results.
 TRACKER_VERSION = 1
@@ -14,7 +15,7 @@ TRACKER_VERSION = 1
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Face:
-    """One face within one shot. Takes from a phone have no landmarks or pictures."""
+    """One face within one shot. Those from files of curves have no landmarks or pictures."""
 
     times: Float[np.ndarray, "frames"]  # Those of the frames in which it was found.
     scores: Float[np.ndarray, "frames 52"]
@@ -24,6 +25,22 @@ class Face:
     crops: UInt8[np.ndarray, "cropped 64 64 3"]
     portrait_times: Float[np.ndarray, "portraits"]
     portraits: Sequence[bytes]  # JPEG
+
+
+def face_of_curves(
+    times: Float[np.ndarray, "frames"], weights: Float[np.ndarray, "frames 52"]
+) -> Face:
+    size = framing.CROP.pixels
+    return Face(
+        times=times.astype(np.float32),
+        scores=np.clip(weights, 0, 1).astype(np.float16),
+        head=np.zeros((len(times), 3), np.float16),  # Programs disagree on the unit and the signs.
+        landmarks=np.zeros((0, landmarks.COUNT, 3), np.float16),
+        eye_span_pixels=np.zeros(0, np.float32),
+        crops=np.zeros((0, size, size, 3), np.uint8),
+        portrait_times=np.zeros(0, np.float32),
+        portraits=[],
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ _SHORTEST_FRAME_SECONDS = 1 / 75  # Slow-motion footage is thinned to about 60 f
 _SEEK_LEADS_SECONDS = (0.5, 12.0, np.inf)
 
 
-class Probe(schema.Struct, frozen=True):
+class MediaInfo(schema.Struct, frozen=True):
     origin: float  # The time of the first sound, on the file's own clock.
     seconds: float
     note: str = ""
@@ -34,7 +34,8 @@ class Probe(schema.Struct, frozen=True):
 
 def probe(
     file: BinaryFile, on_progress: Callable[[], None], needs_video: bool, wanted: Selection = USUAL
-) -> Probe:
+) -> MediaInfo:
+    """Checks a file's streams, and measures its length and its choice of sound."""
     mismatch = media.size_mismatch(file)
     with media.open_media(file, _NAME) as container:
         video = _stream(container, "video")
@@ -55,13 +56,13 @@ def probe(
         balance.add(block)
         on_progress()
     selection = Selection(track, wanted.channel or balance.rescue)
-    return Probe(first[0], max(end - first[0], 0), note, selection)
+    return MediaInfo(first[0], max(end - first[0], 0), note, selection)
 
 
 def read_sound(
     file: BinaryFile, origin: float, start: float, end: float, selection: Selection = USUAL
 ) -> Int16[np.ndarray, "samples"]:
-    """Places sound by its timestamps, so that a dropout doesn't shift what follows."""
+    """Reads a stretch of sound by its timestamps, so that a dropout doesn't shift what follows."""
     result = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
     frames = _frames_from(file, "audio", origin, start, selection.track)
     filled = 0
@@ -97,7 +98,7 @@ def read_pictures(
 
 
 def _upright(picture: Picture, frame: av.VideoFrame) -> UInt8[np.ndarray, "rows columns 3"]:
-    """`rotation` tells only where the rows point, so it takes a mirror for half a turn."""
+    """Applies a frame's display matrix, since `rotation` takes a mirror for half a turn."""
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         picture = picture[::-1] if a * d < b * c else picture
@@ -116,7 +117,7 @@ def _stream(container: av.container.InputContainer, kind: str, track: int | None
 def _frames_from(
     file: BinaryFile, kind: str, origin: float, start: float, track: int | None = None
 ) -> Iterator[tuple[float, Any]]:
-    """Frames from `start` or a little before it, timed from `origin`."""
+    """Yields the frames from `start` or a little before it, timed from `origin`."""
     for lead in _SEEK_LEADS_SECONDS:
         frames = _decoded(file, kind, origin + start - lead if start > lead else None, track)
         first = list(itertools.islice(frames, 1))

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 import yaml
 
-from emoanim import files, schema
+from emoanim import files, plugins, schema
 from emoanim.errors import InputError, suggestion
+from emoanim.inference.lookup import read_model
 from emoanim.model.config import Count, ModelConfig, Share
-from emoanim.model.store import read_model
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
@@ -20,9 +20,12 @@ SPEECH, PROBE = "speech", "probe"
 _FREE_OF_WEIGHTS = ("dropout", "context_frames", "window_frames")
 Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
 Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Decay = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class DataConfig(Struct, frozen=True):
+    """Which examples a run draws, and how their sound and labels are changed."""
+
     # The share of examples whose timeline is random and whose expression comes from `poses`.
     prior: Share = 0.75
     poses: tuple[str, ...] = ("default",)
@@ -48,23 +51,43 @@ class DataConfig(Struct, frozen=True):
     noise: tuple[str, ...] = ()
     # For a model with long layers, the share of examples that skip them, as streams do.
     live: Share = 0.5
+    # Learns an embedding for each of the records' speakers, which can be chosen when animating.
+    speaker_styles: bool = False
 
 
 class LossConfig(Struct, frozen=True):
+    """The weight of each term of the loss. docs/method.md describes them."""
+
     parameters: Amount = 1.0
     video: Amount = 0.0
     # How much more it costs to miss these. At 0, a model that is unsure mumbles.
     closures: Amount = 0.0
     lip_shapes: Amount = 0.0
+    # The gap between the lips and its changes, each against the error in the parameters.
+    lip_gap: Amount = 1.0
+    lip_velocity: Amount = 1.5
     # Asks the speech layers for what the probe hears in labelled speech.
     hints: Amount = 0.0
+    # The weights of your own terms, each by its import path, like "my_losses:smoothness".
+    extra: dict[str, Amount] = {}  # noqa: RUF012
+
+    def __hash__(self) -> int:  # A dict has none, and `jax.jit` needs one for a static argument.
+        return hash(repr(self))
 
 
 class OptimiserConfig(Struct, frozen=True):
+    """The optimiser and its learning rate schedule."""
+
     # Muon orthogonalises the updates of the hidden matrices, and leaves the rest to AdamW.
     kind: Literal["adamw", "muon"] = "adamw"
     learning_rate: Amount = 2e-3
     warmup_steps: Whole = 50
+    # After the warm-up the rate holds, and then decays over this share of the remaining steps.
+    decay: Literal["cosine", "linear"] = "cosine"
+    decay_share: Share = 1.0
+    final_share: Share = 0.0  # Of the learning rate, at the last step.
+    b1: _Decay = 0.9
+    b2: _Decay = 0.98
     weight_decay: Amount = 0.05
     clip_norm: Amount = 1.0  # 0 turns it off.
     # Parts of the network, like "blocks/0", that aren't trained. "speech" names the speech layers.
@@ -79,24 +102,32 @@ def is_within(path: str, part: str) -> bool:
 
 
 class ScaleConfig(Struct, frozen=True):
-    """How the work is laid out. A run may resume with other values."""
+    """How the work is spread over devices and readers. A run may resume with other values."""
 
     # Parameters are split over this many devices. The rest of the mesh is data-parallel.
     fsdp: Count = 1
     accumulate: Count = 1
     precision: Literal["float32", "bfloat16"] = "float32"
-    rematerialise: bool = False
-    reader_threads: Count = 2
+    # What the backward pass computes again: all of each layer, or all but its "products".
+    rematerialise: bool | Literal["products"] = False
+    scan_layers: bool = False  # Compiles one attention layer, and loops over them.
+    reader_threads: Count = 2  # In each reader process, or in this one if there are none.
+    reader_processes: Whole = 0
+    # Where room, equaliser and noise are added. "auto" is the step, unless that runs on a CPU.
+    augment_in: Literal["auto", "readers", "step"] = "auto"
 
 
 class LogConfig(Struct, frozen=True):
-    """A run may resume with other values, except for `validation_batches` and `best`."""
+    """Logging and checkpoints. A resumed run may change all but what picks the best checkpoint."""
 
     every: Count = 20
     checkpoint_every: Count = 500
     keep: Count = 2  # The latest checkpoints. The best is kept besides.
     validation_batches: Whole = 8
-    best: Literal["loss", "lip_r"] = "loss"  # The validation score that picks the best checkpoint.
+    # Validation records on which each checkpoint gets the metrics of `emoanim evaluate`.
+    evaluation_records: Whole = 0
+    best: str = "loss"  # What picks the best checkpoint: that, "lip_r", or one of those metrics.
+    tensorboard: bool = False
     wandb: Literal["disabled", "offline", "online"] = "disabled"
     wandb_project: str = "emoanim"
     name: str | None = None  # Of the run, in wandb.
@@ -104,6 +135,8 @@ class LogConfig(Struct, frozen=True):
 
 
 class TrainConfig(Struct, frozen=True):
+    """All the settings of a run."""
+
     version: int = FORMAT_VERSION
     steps: Count = 1000
     batch_size: Count = 16  # Over all devices and accumulation steps.
@@ -138,7 +171,12 @@ def shipped_configs() -> dict[str, Path]:
 def load_config(
     name: str, overrides: Sequence[str] = (), find_init: Callable[[str], str] = str
 ) -> TrainConfig:
-    """Each override is `key=value`, with dots in the key and YAML for the value."""
+    """Reads a config by its path or its shipped name.
+
+    Args:
+        overrides: Each is `key=value`, with dots in the key and YAML for the value.
+        find_init: Gives the location to read the config's `init` model from.
+    """
     shipped = shipped_configs()
     path = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".yaml"))
     if path is None:
@@ -152,13 +190,25 @@ def load_config(
     schema.check_version(data, FORMAT_VERSION, name)
     for override in overrides:
         _apply(override, data)
+    own_source = _at(data, "model", "custom", "source")
     if isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
         data["model"] = _inherited(find_init(data["init"]), data.get("model", {}), name)
-    return schema.convert(data, TrainConfig, f"the config {name}")
+    config = schema.convert(data, TrainConfig, f"the config {name}")
+    # The user wrote these paths, which they didn't if `init` brought them.
+    for own in filter(None, [own_source, *config.loss.extra]):
+        plugins.allow_imports(own)
+        plugins.find(own)
+    return config
+
+
+def _at(data: Any, *keys: str) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
 
 
 def _inherited(init: str, own: dict[str, Any], name: str) -> dict[str, Any]:
-    """The model settings of `init`, with the config's own where they leave its weights usable."""
+    """Returns the model settings of `init`, with those of the config that its weights allow."""
     settings = msgspec.to_builtins(read_model(init).info.config)
     if clashes := [
         f"model.{key} is {own[key]} and not {value}"

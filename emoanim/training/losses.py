@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from emoanim import plugins
 from emoanim.audio.hints import Hints
 from emoanim.audio.phones import CLASSES
 from emoanim.face import landmarks, mouth, shapes, visemes
@@ -13,7 +14,6 @@ from emoanim.training.video_loss import video_loss
 
 Batch = dict[str, Array]
 _Outputs = Float[Array, "batch frames outputs"]
-_GAP_WEIGHT, _VELOCITY_WEIGHT = 1.0, 1.5
 _SMALL_ERROR = 0.05
 _LOGIT_SCALE = 3.0
 _GAP_SOFTENING_MM = 2.0
@@ -32,12 +32,15 @@ def total_loss(
         parts["video"] = config.loss.video * video_loss(prediction.outputs, batch)
     if config.loss.hints:
         parts["hints"] = config.loss.hints * hint_loss(prediction.speech, batch)
+    for path, weight in config.loss.extra.items():
+        parts[path.partition(":")[2]] = weight * plugins.find(path)(prediction, batch)
     return jnp.stack(list(parts.values())).sum(), parts
 
 
 def parameter_losses(
     kind: str, outputs: _Outputs, batch: Batch, loss: LossConfig
 ) -> dict[str, Array]:
+    """Returns the losses against the labels: on each output, the lip gap, and its velocity."""
     targets, is_known = batch["targets"], batch["is_known"]
     error = outputs - targets
     if kind != "landmarks":
@@ -63,13 +66,16 @@ def parameter_losses(
     )
     return {
         "parameters": (per_frame * is_known).mean(),
-        "lip_gap": _GAP_WEIGHT * (gap_sizes * is_known).mean(),
-        "lip_velocity": _VELOCITY_WEIGHT * velocity_error.mean(),
+        "lip_gap": loss.lip_gap * (gap_sizes * is_known).mean(),
+        "lip_velocity": loss.lip_velocity * velocity_error.mean(),
     }
 
 
 def hint_loss(speech: Float[Array, "batch frames width"], batch: Batch) -> Array:
-    """The first channels are to hold the hints themselves, so the model needs no head for them."""
+    """Returns the distillation loss, against the probe's phones and PCA components.
+
+    The speech layers' first channels are compared directly, so the model needs no head for it.
+    """
     hints = Hints.of(batch["hints"])
     logits, components = jnp.split(jax.nn.standardize(speech)[..., :HINT_WIDTH], [len(CLASSES)], -1)
     surprise = -(hints.phones * jax.nn.log_softmax(_LOGIT_SCALE * logits)).sum(axis=-1)
@@ -78,7 +84,7 @@ def hint_loss(speech: Float[Array, "batch frames width"], batch: Batch) -> Array
 
 
 def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:
-    """In millimetres. Below zero, the lips are pressed together."""
+    """Returns the lip gap in millimetres. Below zero, the lips are pressed together."""
     if kind == "landmarks":
         upper, lower = (outputs[..., 3 * index + 1] for index in landmarks.LIP_MIDDLES)
         return (upper - lower) * landmarks.DISPLACEMENT_UNIT_MM
@@ -86,7 +92,7 @@ def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:
 
 
 def _is_closure(gap_mm: Float[Array, "batch frames"]) -> Bool[Array, "batch frames"]:
-    """Shut between two openings, as on a b, and not in a pause."""
+    """Marks the frames that are shut between two openings, as on a b and not in a pause."""
     before, after = (
         jax.lax.reduce_window(
             gap_mm, -jnp.inf, jax.lax.max, (1, _CLOSURE_FRAMES + 1), (1, 1), [(0, 0), padding]

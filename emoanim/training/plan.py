@@ -14,20 +14,22 @@ import numpy as np
 from emoanim import __version__, assets
 from emoanim.audio.probe import Probe
 from emoanim.dataset.reader import Dataset
-from emoanim.errors import InputError, InputWarning
+from emoanim.dataset.record import Record
+from emoanim.errors import InputError, InputWarning, suggestion
+from emoanim.evaluation.metrics import METRICS
 from emoanim.face.acting import Acting
-from emoanim.face.life import Manner
-from emoanim.face.poses import Pose, PoseFile, load_poses, read_pose_file
+from emoanim.face.head import MotionTraits
+from emoanim.face.poses import Pose, PoseFile, PoseLibrary, load_poses, read_pose_file
+from emoanim.inference import lookup
 from emoanim.inference.animator import load
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
-from emoanim.training import prior
 from emoanim.training.augment import read_noises
 from emoanim.training.config import PROBE, SPEECH, TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import Batches, Mixture
-from emoanim.training.speech import taught_speech
+from emoanim.training.sampling import BatchLoader, Mixture
+from emoanim.training.speech import speech_sources
 from emoanim.training.workdir import FORMAT_VERSION, RunInfo
 
 _SCARCE_SECONDS = 5.0
@@ -35,17 +37,27 @@ _SCARCE_SECONDS = 5.0
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Plan:
+    """The inputs of a run: its data loaders, its emotions, and the model that it starts from."""
+
     info: RunInfo
     init: store.StoredModel | None
-    manners: dict[str, Manner]
+    traits: dict[str, MotionTraits]
     mixture: Mixture
-    training: Batches
-    validation: Batches
+    training: BatchLoader
+    training_in_step: BatchLoader  # The same, with most of the augmentation left to the step.
+    validation: BatchLoader
     has_validation_split: bool
     acting: Acting | None = None
     poses: dict[str, Pose] = dataclasses.field(default_factory=dict)
     probe: Probe | None = None  # What a model with probe features listens through.
     hears_hints: bool = False
+    speakers: tuple[str, ...] = ()  # Those whose styles are learned.
+
+    def evaluation_records(self) -> list[Record]:
+        """Returns `log.evaluation_records` records, spread evenly over the validation set."""
+        mixture, wanted = self.validation.mixture, self.info.config.log.evaluation_records
+        count = len(mixture.entries)
+        return [mixture[int(n)] for n in np.linspace(0, count - 1, min(wanted, count))]
 
 
 def make_plan(
@@ -55,21 +67,34 @@ def make_plan(
     default_poses: PoseFile | None = None,
     init_location: str | None = None,
 ) -> Plan:
+    """Opens a run's data, poses and starting model, and checks them against `config`.
+
+    Args:
+        default_poses: The shipped poses as a resumed run first saw them.
+        init_location: Where to read `config.init` from, if that is elsewhere.
+    """
     if not data and not speech:
         speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
     datasets = [Dataset(location, config.data.leave_out) for location in data]
     sources = [dataset.required_split("train") for dataset in datasets]
     _check_sources(config, datasets, len(speech))
+    _check_best(config)
     if config.optimiser.freeze:
         _check_frozen_parts(config)
     default_poses = default_poses or read_pose_file(assets.POSES)
     library = load_poses(config.data.poses, default_poses)
-    init = store.read_model(init_location or config.init) if config.init else None
+    init = lookup.read_model(init_location or config.init) if config.init else None
     probe, noises = _probe(config, init), read_noises(config.data.noise)
+    if noises and config.scale.reader_processes:
+        noises.share()
     if speech:
         teacher = None if config.data.teacher == PROBE else load(config.data.teacher)
-        hinter = probe or (Probe.load(Path(config.data.probe)) if config.data.probe else None)
-        sources += taught_speech(speech, teacher, bool(config.loss.hints or probe), hinter)
+        labelling_probe = probe or (
+            Probe.load(Path(config.data.probe)) if config.data.probe else None
+        )
+        sources += speech_sources(
+            speech, teacher, bool(config.loss.hints or probe), labelling_probe
+        )
     hears_hints = bool(probe and all(source.probe == probe.digest for source in sources))
     mixture = Mixture(sources, config.data.weights, config.data.speaker_balance)
 
@@ -91,9 +116,12 @@ def make_plan(
     # In fine-tuning, the new poses together come up as often as the old.
     new = [name for name in posed if init and name not in init.info.emotions]
     repeats = max(len(posed) // max(len(new), 1) - 2, 0)
+    speakers = sorted({e.speaker for e in mixture.entries}) if config.data.speaker_styles else []
+    rows = {name: row for row, name in enumerate(speakers)} or None
     make = ExampleMaker(
-        config, tuple(emotions), poses, (*posed, *new * repeats), noises, hears_hints
+        config, tuple(emotions), poses, (*posed, *new * repeats), noises, hears_hints, rows
     )
+    training = functools.partial(make, is_training=True)
     held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
     if datasets and not held_out and config.log.validation_batches:
         warnings.warn(
@@ -117,21 +145,41 @@ def make_plan(
     return Plan(
         info,
         init,
-        (init.info.manners if init else {}) | library.manners,
+        (init.info.traits if init else {}) | library.traits,
         mixture,
-        Batches(mixture, functools.partial(make, is_training=True), config.batch_size, config.seed),
+        BatchLoader(mixture, training, config.batch_size, config.seed),
+        BatchLoader(
+            mixture,
+            functools.partial(training, defers_channel=True),
+            config.batch_size,
+            config.seed,
+        ),
         # Every speaker counts the same here, since what matters is how it does on new voices.
-        Batches(
+        BatchLoader(
             Mixture(held_out, (), 1.0) if held_out else mixture,
             functools.partial(make, is_training=False),
             config.batch_size,
             seed=0,
         ),
         bool(held_out),
-        *prior.acting_of(config, library, init),
+        *stored_acting(config, library, init),
         probe,
         hears_hints,
+        tuple(speakers),
     )
+
+
+def stored_acting(
+    config: TrainConfig, library: PoseLibrary, init: store.StoredModel | None
+) -> tuple[Acting | None, dict[str, Pose]]:
+    """Returns the acting that a model stores, and the poses that it varies.
+
+    A model that learns its emotions from footage alone has the footage's acting, and gets none.
+    """
+    acting = library.acting or (init.info.acting if init else None)
+    if not (acting and config.data.prior and config.loss.parameters):
+        return None, {}
+    return acting, (init.info.poses if init else {}) | library.named()
 
 
 def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:
@@ -169,6 +217,19 @@ def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_coun
         raise InputError("the video loss and landmarks need video: name a data set with --data")
     if config.loss.video and config.loss.parameters and config.data.prior == 1:
         raise InputError("data.prior is 1, which leaves the video loss no real examples")
+
+
+def _check_best(config: TrainConfig) -> None:
+    best, own = config.log.best, ["loss", "lip_r"]
+    known = own + [name for name, metric in METRICS.items() if metric.better]
+    if best not in known:
+        raise InputError(
+            f"log.best can't be {best!r}.{suggestion(best, known)} It takes {', '.join(known)}."
+        )
+    if best not in own and not config.log.evaluation_records:
+        raise InputError(
+            f"log.best={best} needs records to measure it on: set log.evaluation_records"
+        )
 
 
 def _check_frozen_parts(config: TrainConfig) -> None:

@@ -22,6 +22,7 @@ from emoanim.corpus.recordings import Piece
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError
 from emoanim.training import augment
+from emoanim.training.fitting import fit
 
 # Model-authored, from how loud and tense each acted emotion usually is. Other speech counts as 0.
 _EFFORTS = {"angry": 1.0, "happy": 0.7, "fearful": 0.4, "bored": -0.3, "sad": -0.8}
@@ -46,6 +47,12 @@ def fit_probe(
     speech: Iterable[Piece],
     noises: augment.Noises | None,
 ) -> probe.Probe:
+    """Fits a probe on a frozen encoder.
+
+    Args:
+        footage: Tracked video, which teaches the lip gap.
+        speech: Sound with phones or acted emotions, which teaches those and the vocal effort.
+    """
     rng = np.random.default_rng(0)
     spoken = [w for piece in _progress(speech) for w in _windows(encoder, piece, noises, rng)]
     if not any(window.shares.any() for window in spoken):
@@ -62,7 +69,7 @@ def fit_probe(
     kernel[:, _REACH, 1] = _ridge(rows.T @ rows, rows.T @ efforts, _EFFORT_PENALTY)
     by_lag, phone_bias = _fit_phones([*spoken, *silent], places, rng)
     kernel[:, np.add(_PHONE_LAGS, _REACH), 2:] = by_lag[:, np.add(_PHONE_LAGS, 2)]
-    basis = _whitening(rows)
+    basis = _pca_whitening(rows)
 
     # Taking each place's mean from the features is the same as giving each place its own bias.
     bias = -np.hstack(
@@ -110,7 +117,7 @@ def _without_a_voice(
 def _fit_gap(
     encoder: EncoderConfig, footage: Iterable[Record], places: Float[np.ndarray, "250 width"]
 ) -> Float[np.ndarray, "lags width"]:
-    """Each clip loses its own mean and size, so that neither a voice nor a face can be learned."""
+    """Fits the lip gap by ridge regression. Each clip is standardised, to hide its speaker."""
     size = len(_GAP_LAGS) * encoder.width
     gram, products = np.zeros((size, size)), np.zeros(size)
     for record in _progress(footage):
@@ -133,7 +140,7 @@ def _fit_gap(
 def _in_speech(
     windows: Sequence[_Window], places: Float[np.ndarray, "250 width"]
 ) -> tuple[Float[np.ndarray, "frames width"], Float[np.ndarray, "frames"]]:
-    """Every third frame that has a voice, and its effort."""
+    """Returns the features of every third frame that has a voice, and its effort."""
     kept = [(w, np.flatnonzero(~np.isnan(w.effort))[::3]) for w in windows]
     rows = np.concatenate([w.heard[frames] - places[frames] for w, frames in kept])
     return rows, np.concatenate([w.effort[frames] for w, frames in kept])
@@ -142,43 +149,41 @@ def _in_speech(
 def _fit_phones(
     windows: Sequence[_Window], places: Float[np.ndarray, "250 width"], rng: np.random.Generator
 ) -> tuple[Float[np.ndarray, "width 5 classes"], Float[np.ndarray, "classes"]]:
-    """Multinomial logistic regression, on standardised features."""
+    """Fits the phones by multinomial logistic regression, on standardised features."""
     known = [window for window in windows if window.shares.any()]
     scale = np.concatenate([w.heard[::25] - places[::25] for w in known]).std(axis=0)[:, None, None]
     is_used = np.isin(np.arange(-2, 3), _PHONE_LAGS)[:, None]
     steps = max(_EPOCHS * len(known) // _BATCH_SIZE, 100)
     optimiser = optax.adamw(optax.cosine_decay_schedule(2e-3, steps), weight_decay=0.5)
 
-    def loss(fitted: tuple, heard: jax.Array, shares: jax.Array) -> jax.Array:
+    def loss(fitted: tuple, batch: tuple) -> jax.Array:
+        heard, shares = batch
         logits = probe.linear(heard - places, fitted[0] * is_used / scale) + fitted[1]
         return optax.softmax_cross_entropy(logits, shares).sum() / (shares.sum() + 1)
 
-    @jax.jit
-    def step(fitted: tuple, state: optax.OptState, *batch: jax.Array) -> tuple:
-        value, gradients = jax.value_and_grad(loss)(fitted, *batch)
-        updates, state = optimiser.update(gradients, state, fitted)
-        return optax.apply_updates(fitted, updates), state, value
+    def batches() -> Iterator[tuple]:
+        epochs = (rng.permutation(len(known)) for _ in itertools.count())
+        order = itertools.chain.from_iterable(epochs)
+        for _ in range(steps):
+            chosen = [known[number] for number in itertools.islice(order, _BATCH_SIZE)]
+            yield np.stack([w.heard for w in chosen]), np.stack([w.shares for w in chosen])
 
     bias = np.zeros(len(phones.CLASSES), np.float32)
-    fitted = np.zeros((len(scale), len(is_used), len(bias)), np.float32), bias
-    state, losses = optimiser.init(fitted), []
-    order = itertools.chain.from_iterable(rng.permutation(len(known)) for _ in itertools.count())
-    for _ in _progress(range(steps)):
-        heard, shares, _ = zip(
-            *(known[n] for n in itertools.islice(order, _BATCH_SIZE)), strict=True
-        )
-        fitted, state, value = step(fitted, state, np.stack(heard), np.stack(shares))
-        losses.append(value)
+    kernel = np.zeros((len(scale), len(is_used), len(bias)), np.float32)
+    (kernel, bias), losses = fit(loss, (kernel, bias), optimiser, batches(), steps)
     _log.info("the phones' cross-entropy on the training speech is %.2f", np.mean(losses[-50:]))
-    return np.asarray(fitted[0]) / scale, np.asarray(fitted[1])
+    return kernel / scale, bias
 
 
 def _ridge(gram: np.ndarray, products: np.ndarray, penalty: float) -> np.ndarray:
-    """The penalty is that on standardised features."""
+    """Solves a ridge regression whose `penalty` applies as if the features were standardised."""
     return scipy.linalg.solve(gram + penalty * np.diag(np.diag(gram)), products, assume_a="pos")
 
 
-def _whitening(rows: Float[np.ndarray, "frames width"]) -> Float[np.ndarray, "width components"]:
+def _pca_whitening(
+    rows: Float[np.ndarray, "frames width"],
+) -> Float[np.ndarray, "width components"]:
+    """Returns the projection on the principal components (PCA), each scaled to unit variance."""
     scale = rows.std(axis=0)
     variances, directions = np.linalg.eigh(np.cov(rows / scale, rowvar=False))
     return directions[:, -COMPONENTS:] / np.sqrt(variances[-COMPONENTS:]) / scale[:, None]

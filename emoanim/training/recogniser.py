@@ -1,7 +1,9 @@
-"""Training the emotion recogniser on labelled stills and clips."""
+"""Training the emotion recogniser on labelled stills, clips and renders."""
 
 import collections
 import dataclasses
+import functools
+import operator
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,20 +13,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from emoanim.dataset.reader import Dataset
+from emoanim.dataset.record import Record
 from emoanim.errors import InputError
 from emoanim.face import shapes
-from emoanim.labels import recogniser
+from emoanim.face.poses import load_poses
+from emoanim.labels import mlp, recogniser, solver, windows
 from emoanim.labels.recogniser import ScoreRecogniser
 from emoanim.labels.subject import Subject
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
+from emoanim.training.fitting import fit_in_memory
+from emoanim.training.renders import Variant
 
 _WIDTHS = (128, 64)
-_STEPS = 6000
-_STILLS_PER_BATCH, _FRAMES_PER_BATCH = 232, 24
-_RELATIVE_PENALTY = 0.03
+_STEPS, _REGRESSION_STEPS = 6000, 500
+_STILLS_PER_BATCH, _FRAMES_PER_BATCH, _RENDERS_PER_BATCH = 232, 24, 32
+_RENDERS_PER_CLASS = 2000
+_RELATIVE_PENALTY = 0.05
+_RENDERS_WEIGHT = 0.5  # In the relative model, against all of the clips.
+_BIAS_INPUT = 3.0  # A constant feature, large enough that the penalty hardly touches it.
+_FOLDS = 4
+_poses = functools.cache(load_poses)
 _FERPLUS_UNUSED = ("contempt", "unknown", "not_a_face")
 
 
@@ -39,6 +50,15 @@ class LabelledClip:
     speaker: str
     emotion: str
     subject: Subject
+
+
+class _Rows(NamedTuple):
+    """Examples for the relative model. Rows of equal `groups` are held out together."""
+
+    features: Float[np.ndarray, "rows features"]
+    frame_logits: Float[np.ndarray, "rows classes"]
+    labels: Int[np.ndarray, "rows"]
+    groups: Int[np.ndarray, "rows"]
 
 
 def read_stills(path: Path, split: str, vocabulary: Vocabulary) -> Stills:
@@ -57,8 +77,23 @@ def read_stills(path: Path, split: str, vocabulary: Vocabulary) -> Stills:
     return Stills(scores[rows], votes / votes.sum(axis=1, keepdims=True), classes)
 
 
+def subject_in(record: Record) -> Subject:
+    """Returns a record's tracked face as copies, so that the rest of the record can be freed."""
+    return Subject(
+        audio=record.samples,
+        times=record.times - record.audio_delay,
+        valid=record.valid.copy(),
+        scores=record.scores.astype(np.float32),
+        head=0 * record.head,  # A record's landmarks already face forward.
+        lip_gap=record.lip_gap.copy(),
+        landmarks=record.landmarks.copy(),
+        crops=record.crops[:0].copy(),
+        portraits=[],
+    )
+
+
 def read_clips(dataset: Dataset, split: str) -> list[LabelledClip]:
-    """The clips with a known emotion, of speakers who show more than one.
+    """Returns the clips with a known emotion, of speakers who show more than one.
 
     A speaker who shows only one would teach the recogniser their face, and not the emotion.
     """
@@ -66,17 +101,9 @@ def read_clips(dataset: Dataset, split: str) -> list[LabelledClip]:
         LabelledClip(
             record.speaker,
             record.known_emotion,
-            Subject(
-                # The recogniser reads only the sound's length.
-                audio=np.broadcast_to(np.float32(0), record.audio.shape),
-                times=record.times - record.audio_delay,
-                valid=record.valid.copy(),
-                scores=record.scores.astype(np.float32),
-                head=record.head.copy(),
-                lip_gap=record.lip_gap.copy(),
-                landmarks=record.landmarks[:0].copy(),
-                crops=record.crops[:0].copy(),
-                portraits=[],
+            # The recogniser reads only the sound's length.
+            dataclasses.replace(
+                subject_in(record), audio=np.broadcast_to(np.float32(0), record.audio.shape)
             ),
         )
         for record in dataset.split(split)
@@ -88,8 +115,12 @@ def read_clips(dataset: Dataset, split: str) -> list[LabelledClip]:
 
 
 def train_recogniser(
-    stills: Stills | None, clips: Sequence[LabelledClip], seed: int = 0
+    stills: Stills | None,
+    clips: Sequence[LabelledClip],
+    seed: int = 0,
+    renders: Sequence[Variant] = (),
 ) -> ScoreRecogniser:
+    """Trains both parts of a recogniser: the MLP on each frame, and the speaker-relative model."""
     named = [*(stills.classes if stills else ()), *sorted(clip.emotion for clip in clips)]
     classes = tuple(sorted(dict.fromkeys(named), key=lambda name: name != NEUTRAL))
     if len(classes) < 2:
@@ -99,16 +130,52 @@ def train_recogniser(
     pools = _frame_pools(stills, clips, classes)
     features = recogniser.frame_features(np.concatenate([scores for scores, _, _ in pools]))
     arrays = {"mean": features.mean(axis=0), "scale": features.std(axis=0) + 0.02}
+    arrays["axes"] = solver.shipped().arrays["axes"]
     model = ScoreRecogniser(arrays, classes)
+    shown = [_classes_shown(variant, classes) for variant in renders]
+    if any((labels >= 0).any() for labels in shown):
+        pools.append(_render_pool(renders, np.concatenate(shown), len(classes), seed))
     arrays |= _fit_frames(model, pools, seed)
-    arrays["relative"] = _fit_relative(model, clips)
+    arrays |= _fit_relative(_clip_rows(model, clips), _render_rows(model, renders, shown))
     return model
+
+
+def initial_parameters(sizes: Sequence[int], rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Draws the parameters of an MLP whose layers have these widths, starting with its input."""
+    parameters = {}
+    for layer in range(mlp.LAYERS):
+        kernel = rng.normal(0, sizes[layer] ** -0.5, sizes[layer : layer + 2])
+        parameters[f"kernel{layer}"] = kernel.astype(np.float32)
+        parameters[f"bias{layer}"] = np.zeros(sizes[layer + 1], np.float32)
+    return parameters
+
+
+def _classes_shown(variant: Variant, classes: tuple[str, ...]) -> Int[np.ndarray, "frames"]:
+    """Returns the class whose shipped pose each frame clearly shows, or -1."""
+    poses, faces = (
+        (weights + weights[:, shapes.MIRROR])[:, shapes.EXPRESSIVE] / 2
+        for weights in (_poses().matrix(classes), variant.weights)
+    )
+    sizes = np.linalg.norm(faces, axis=1)
+    cosines = faces @ poses.T / (np.outer(sizes, np.linalg.norm(poses, axis=1)) + 1e-9)
+    labels = np.where((cosines.max(axis=1) > 0.9) & (sizes > 0.8), cosines.argmax(axis=1), -1)
+    return np.where((sizes < 0.1) & (classes[0] == NEUTRAL), 0, labels)
+
+
+def _render_pool(
+    renders: Sequence[Variant], labels: Int[np.ndarray, "frames"], class_count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Samples the same number of rendered frames from each class."""
+    rng, scores = np.random.default_rng(seed), np.concatenate([one.scores for one in renders])
+    by_class = (np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0]))
+    rows = np.concatenate([rng.choice(rows, _RENDERS_PER_CLASS) for rows in by_class])
+    return scores[rows], np.eye(class_count, dtype=np.float32)[labels[rows]], _RENDERS_PER_BATCH
 
 
 def _frame_pools(
     stills: Stills | None, clips: Sequence[LabelledClip], classes: tuple[str, ...]
 ) -> list[tuple[np.ndarray, np.ndarray, int]]:
-    """Scores and targets from each source, with how many of them a batch takes."""
+    """Returns each source's scores and targets, with how many of them go into a batch."""
     one_hot = np.eye(len(classes), dtype=np.float32)
     pools = []
     if stills:
@@ -132,67 +199,103 @@ def _fit_frames(
         targets += [target, target]
         batches.append(offset + rng.integers(2 * len(scores), size=(_STEPS, count)))
         offset += 2 * len(scores)
-    sizes = (features[0].shape[1], *_WIDTHS, len(model.classes))
-    parameters = {}
-    for layer in range(recogniser.LAYERS):
-        kernel = rng.normal(0, sizes[layer] ** -0.5, sizes[layer : layer + 2])
-        parameters[f"kernel{layer}"] = kernel.astype(np.float32)
-        parameters[f"bias{layer}"] = np.zeros(sizes[layer + 1], np.float32)
+    parameters = initial_parameters((features[0].shape[1], *_WIDTHS, len(model.classes)), rng)
     data = (np.concatenate(features), np.concatenate(targets), np.concatenate(batches, axis=1))
-    return jax.device_get(_descend(parameters, *data))
+    return jax.device_get(_train_mlp(parameters, *data))
 
 
 @jax.jit
-def _descend(parameters: dict, features: jax.Array, targets: jax.Array, batches: jax.Array) -> dict:
+def _train_mlp(
+    parameters: dict, features: jax.Array, targets: jax.Array, batches: jax.Array
+) -> dict:
     optimiser = optax.adamw(optax.cosine_decay_schedule(4e-3, _STEPS), weight_decay=0.2)
 
     def loss(parameters: dict, rows: jax.Array) -> jax.Array:
-        logits = recogniser.frame_network(parameters, features[rows])
+        logits = mlp.apply_mlp(parameters, features[rows])
         return optax.softmax_cross_entropy(logits, targets[rows]).mean()
 
-    def step(carry: tuple, rows: jax.Array) -> tuple:
-        parameters, state = carry
-        updates, state = optimiser.update(jax.grad(loss)(parameters, rows), state, parameters)
-        return (optax.apply_updates(parameters, updates), state), None
-
-    return jax.lax.scan(step, (parameters, optimiser.init(parameters)), batches)[0][0]
+    return fit_in_memory(loss, parameters, optimiser, batches)
 
 
-def _fit_relative(model: ScoreRecogniser, clips: Sequence[LabelledClip]) -> np.ndarray:
-    """Logistic regression on each window less its speaker's mean."""
-    width = 2 * len(model.arrays["mean"])
-    if not clips:
-        return np.zeros((width, len(model.classes)), np.float32)
-    by_clip = [model.window_features(clip.subject) for clip in clips]
-    speakers, labels = (
-        np.repeat(column, list(map(len, by_clip)))
-        for column in ([c.speaker for c in clips], [model.classes.index(c.emotion) for c in clips])
-    )
-    features = np.concatenate(by_clip)
-    seen = features.any(axis=1)
-    features, speakers, labels = features[seen], speakers[seen], labels[seen]
-    for speaker in np.unique(speakers):
-        features[speakers == speaker] -= features[speakers == speaker].mean(axis=0)
-    # A class that no clip shows gets no vote from here, for or against.
-    shown, labels = np.unique(labels, return_inverse=True)
-    kernel = np.zeros((width, len(model.classes)), np.float32)
-    kernel[:, shown] = _regress(
-        features.astype(np.float32), np.eye(len(shown), dtype=np.float32)[labels]
-    )
-    return kernel
+def _clip_rows(model: ScoreRecogniser, clips: Sequence[LabelledClip]) -> _Rows:
+    """Returns a row for each window that shows a face, less its speaker's baseline."""
+    parts = []
+    for number, name in enumerate(sorted({clip.speaker for clip in clips})):
+        own = [clip for clip in clips if clip.speaker == name]
+        speaker = functools.reduce(operator.add, (model.observe(clip.subject) for clip in own))
+        for clip in own:
+            members = recogniser.window_frames(clip.subject)
+            logits = windows.window_means(model.frame_logits(clip.subject.scores), members)
+            features, seen = model.relative_features(clip.subject, speaker), members.any(axis=1)
+            labels = np.full(seen.sum(), model.classes.index(clip.emotion))
+            parts.append(_Rows(features[seen], logits[seen], labels, 0 * labels + number))
+    return _joined(parts, model)
+
+
+def _render_rows(
+    model: ScoreRecogniser, renders: Sequence[Variant], shown: Sequence[np.ndarray]
+) -> _Rows:
+    """Returns a row for each rendered frame, as a window with its speaker's usual variation."""
+    parts = []
+    for variant, labels in zip(renders, shown, strict=True):
+        if (used := labels >= 0).any():
+            means = model.pose_features(variant.scores[used], variant.landmarks[used])
+            logits = model.frame_logits(variant.scores[used])
+            means -= np.average(means, axis=0, weights=model.baseline_weights(logits)[:, 0])
+            parts.append(_Rows(np.hstack([means, 0 * means]), logits, labels[used], labels[used]))
+    return _joined(parts, model)
+
+
+def _joined(parts: Sequence[_Rows], model: ScoreRecogniser) -> _Rows:
+    width = 2 * (len(model.arrays["mean"]) + model.arrays["axes"].shape[1])
+    none = np.zeros(0, int)
+    empty = _Rows(np.zeros((0, width)), np.zeros((0, len(model.classes))), none, none)
+    return _Rows(*map(np.concatenate, zip(empty, *parts, strict=True)))
+
+
+def _fit_relative(clips: _Rows, renders: _Rows) -> dict[str, np.ndarray]:
+    """Fits a logistic regression, and calibrates its temperature on held-out speakers."""
+    class_count, labels = clips.frame_logits.shape[1], np.append(clips.labels, renders.labels)
+    features = np.concatenate([clips.features, renders.features])
+    features = np.pad(features, [(0, 0), (0, 1)], constant_values=_BIAS_INPUT).astype(np.float32)
+    # A class that nothing shows gets no vote from here, for or against.
+    shown, targets = np.unique(labels, return_inverse=True)
+    counts = np.bincount(renders.labels)
+    of_renders = _RENDERS_WEIGHT / (np.count_nonzero(counts) * counts[renders.labels])
+
+    def fitted(used: np.ndarray) -> Float[np.ndarray, "features classes"]:
+        kernel = np.zeros((features.shape[1], class_count), np.float32)
+        if len(shown):
+            weights = np.append(used / max(used.sum(), 1), of_renders).astype(np.float32)
+            kernel[:, shown] = _logistic_regression(
+                features, np.eye(len(shown), dtype=np.float32)[targets], weights
+            )
+        return kernel
+
+    # With nothing to learn from, the frames keep their whole vote.
+    sharpness = 1.0 if len(shown) else recogniser.FRAME_VOTE / recogniser.TRUSTED_FRAME_VOTE
+    if len(folds := np.unique(clips.groups % _FOLDS)) > 1:
+        logits = recogniser.TRUSTED_FRAME_VOTE * clips.frame_logits
+        for out in (clips.groups % _FOLDS == fold for fold in folds):
+            logits[out] += features[: len(out)][out] @ fitted(~out)
+        tried, rows = np.geomspace(0.25, 4, 41), np.arange(len(logits))
+        chances = [recogniser.softmax(value * logits)[rows, clips.labels] for value in tried]
+        sharpness = tried[np.log(chances).mean(axis=1).argmax()]
+    kernel = fitted(np.ones(len(clips.labels), bool))
+    return {
+        "relative": kernel[:-1],
+        "relative_bias": _BIAS_INPUT * kernel[-1],
+        "sharpness": np.array(sharpness, np.float32),
+    }
 
 
 @jax.jit
-def _regress(features: jax.Array, targets: jax.Array) -> jax.Array:
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.03, 500))
+def _logistic_regression(features: jax.Array, targets: jax.Array, weights: jax.Array) -> jax.Array:
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.03, _REGRESSION_STEPS))
 
-    def loss(kernel: jax.Array) -> jax.Array:
-        fit = optax.softmax_cross_entropy(features @ kernel, targets).mean()
+    def loss(kernel: jax.Array, _: jax.Array) -> jax.Array:
+        fit = optax.softmax_cross_entropy(features @ kernel, targets) @ weights
         return fit + _RELATIVE_PENALTY / 2 * (kernel**2).sum()
 
-    def step(_: jax.Array, carry: tuple) -> tuple:
-        updates, state = optimiser.update(jax.grad(loss)(carry[0]), carry[1])
-        return carry[0] + updates, state
-
     kernel = jnp.zeros((features.shape[1], targets.shape[1]))
-    return jax.lax.fori_loop(0, 500, step, (kernel, optimiser.init(kernel)))[0]
+    return fit_in_memory(loss, kernel, optimiser, jnp.arange(_REGRESSION_STEPS))

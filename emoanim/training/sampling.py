@@ -6,31 +6,43 @@ number alone, and any number of hosts make the same batches, each reading only i
 
 import collections
 import itertools
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 import grain
-import jax
 import numpy as np
+import threadpoolctl
 from jaxtyping import Float
 
 from emoanim.dataset.manifest import IndexEntry
+from emoanim.dataset.reader import Column
 from emoanim.dataset.record import Record
+from emoanim.training.clips import RecordView
 from emoanim.training.examples import Example
+
+_MOST_CLIPS = 50_000  # Summaries that each reader keeps: 0.5 GB, for up to 400 hours.
 
 
 @runtime_checkable
-class Source(Protocol):
+class RecordSource(Protocol):
+    """Records with random access, such as a data set's split."""
+
     entries: list[IndexEntry]
 
     def __getitem__(self, index: int) -> Record: ...
+
+    def with_columns(self, index: int) -> tuple[Record, dict[str, Column]]: ...
 
 
 class Mixture:
     """Draws records by their length, from sources by weight, with speakers partly balanced."""
 
     def __init__(
-        self, sources: Sequence[Source], weights: Sequence[float], speaker_balance: float
+        self, sources: Sequence[RecordSource], weights: Sequence[float], speaker_balance: float
     ) -> None:
         self._places = [
             (source, index) for source in sources for index in range(len(source.entries))
@@ -44,6 +56,7 @@ class Mixture:
             ]
         )
         self._cumulative = np.cumsum(chances) / max(chances.sum(), 1e-30)
+        self._clips: dict[int, RecordView] = {}
 
     def draw(self, rng: np.random.Generator) -> int:
         return min(
@@ -54,46 +67,82 @@ class Mixture:
         source, index = self._places[number]
         return source[index]
 
+    def clip(self, number: int) -> RecordView:
+        """Returns a view of a record, which is read whole and checked only the first time."""
+        if (clip := self._clips.get(number)) is None:
+            source, index = self._places[number]
+            clip = RecordView(*source.with_columns(index))
+            if len(self._clips) < _MOST_CLIPS:
+                self._clips[number] = clip
+        return clip
 
-class Batches:
+
+class BatchLoader:
+    """Makes the batch of any step from the seed alone."""
+
     def __init__(
         self,
         mixture: Mixture,
-        make: Callable[[Record, np.random.Generator], Example],
+        make: Callable[[RecordView, np.random.Generator], Example],
         batch_size: int,
         seed: int,
     ) -> None:
-        self._mixture, self._make, self._batch_size, self._seed = mixture, make, batch_size, seed
+        self.mixture, self._make, self._batch_size, self._seed = mixture, make, batch_size, seed
+
+    def dataset(
+        self, steps: range, threads: int = 0, processes: int = 0, rows: Sequence[int] | None = None
+    ) -> grain.IterDataset:
+        """Returns a Grain data set of these steps' batches.
+
+        Args:
+            threads: The number in each reader process.
+            rows: The rows of each batch that this host needs, or None for all of them.
+        """
+        wanted = range(self._batch_size) if rows is None else rows
+
+        def batch(step: int) -> Example:
+            examples = [self._example(step, row) for row in wanted]
+            return {name: np.stack([e[name] for e in examples]) for name in examples[0]}
+
+        batches = grain.MapDataset.range(steps.start, steps.stop).map(batch)
+        read = batches.to_iter_dataset(grain.ReadOptions(threads, prefetch_buffer_size=threads))
+        options = grain.multiprocessing.MultiprocessingOptions(processes, per_worker_buffer_size=1)
+        return read.mp_prefetch(options, _start_reader) if processes else read
 
     def batches(self, steps: range, threads: int = 0) -> Iterator[Example]:
-        """This host's rows of each step's batch."""
-        host, share = jax.process_index(), self._batch_size // jax.process_count()
-
-        def example(position: int) -> Example:
-            step, row = divmod(position, share)
-            return self._example(step, host * share + row)
-
-        positions = grain.MapDataset.range(steps.start * share, steps.stop * share)
-        options = grain.ReadOptions(threads, prefetch_buffer_size=2 * threads)
-        return iter(positions.map(example).batch(share).to_iter_dataset(options))
+        return iter(self.dataset(steps, threads))
 
     def examples(self) -> Iterator[Example]:
-        """The run's examples one by one, from its start."""
+        """Yields the run's examples one by one, from its start."""
         return (
             self._example(*divmod(position, self._batch_size)) for position in itertools.count()
         )
 
     def paths_at(self, step: int) -> list[str]:
         numbers = (self._draw(step, row)[0] for row in range(self._batch_size))
-        return sorted({self._mixture.entries[number].path for number in numbers})
+        return sorted({self.mixture.entries[number].path for number in numbers})
 
     def _example(self, step: int, row: int) -> Example:
         number, rng = self._draw(step, row)
-        return self._make(self._mixture[number], rng)
+        return self._make(self.mixture.clip(number), rng)
 
     def _draw(self, step: int, row: int) -> tuple[int, np.random.Generator]:
         rng = np.random.default_rng([self._seed, step, row])
-        return self._mixture.draw(rng), rng
+        return self.mixture.draw(rng), rng
+
+
+def _start_reader(*_: int) -> None:
+    """Makes a reader survive the signal that asks for a last checkpoint, but end with the run."""
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
+    threadpoolctl.threadpool_limits(1)  # Each would otherwise start a BLAS thread for every core.
+
+    def end_with_the_run() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_the_run, daemon=True).start()
 
 
 def _chances(entries: list[IndexEntry], speaker_balance: float) -> Float[np.ndarray, "records"]:

@@ -1,4 +1,4 @@
-"""`--speech` as sources of records: a data set from `emoanim label`, or sounds labelled here."""
+"""The sources that `--speech` names: data sets from `emoanim label`, or sounds labelled here."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from emoanim.dataset.reader import Dataset, Split
 from emoanim.inference.animator import Animator
 
 
-class TaughtSpeech(Split):
-    """Sounds whose labels lie in the user's cache, so that no later start makes them again."""
+class CachedSpeech(Split):
+    """Sounds that are labelled once into the user's cache, so that a later start is quick."""
 
     def __init__(self, sounds: Path, teacher: Teacher) -> None:
         cache = str(platformdirs.user_cache_path("emoanim") / "speech")
@@ -36,17 +36,17 @@ def is_labelled(speech: Path) -> bool:
     return (speech / manifest.FILE_NAME).exists()
 
 
-def taught_speech(
+def speech_sources(
     inputs: Sequence[Path],
     teacher: Animator | None,
     is_hinted: bool = False,
     probe: Probe | None = None,
 ) -> list[Split]:
-    """A source for each input. With no `teacher`, sounds are labelled by the probe."""
+    """Returns a source of records for each input. With no `teacher`, the probe labels sounds."""
     hinter = (probe or Probe.load(assets.PROBE)) if is_hinted or not teacher else None
     labeller = Teacher(hinter, teacher.model if teacher else None)
     return [
-        Dataset(path).required_split("train") if is_labelled(path) else TaughtSpeech(path, labeller)
+        Dataset(path).required_split("train") if is_labelled(path) else CachedSpeech(path, labeller)
         for path in inputs
     ]
 

@@ -1,47 +1,76 @@
-"""The state of a run, and the pure functions that advance and score it."""
+"""The train state, the optimiser, and the pure `train_step` and `eval_step`."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array, Key, PRNGKeyArray
 
 from emoanim.model.forward import Arrays, Network
-from emoanim.model.transformer import Prediction
-from emoanim.training import losses
+from emoanim.model.store import SPEAKER_STYLES, STYLE_GAIN
+from emoanim.model.transformer import Layout, Prediction
+from emoanim.training import augment, losses, sharding
 from emoanim.training.config import OptimiserConfig, TrainConfig
 from emoanim.training.losses import Batch
 
+_REMAT_POLICIES = {
+    True: jax.checkpoint_policies.nothing_saveable,
+    "products": jax.checkpoint_policies.dots_with_no_batch_dims_saveable,
+}
 
-class State(NamedTuple):
+
+class TrainState(NamedTuple):
     step: Any
     parameters: dict[str, Any]
     optimiser: Any
 
 
 def learning_rate(config: TrainConfig, rescheduled: tuple[int, float] | None) -> optax.Schedule:
-    """A warm-up and a cosine decay. If `steps` was changed, it eases onto the new curve."""
+    """Returns the schedule: warm-up, any plateau, and decay.
+
+    Args:
+        rescheduled: If `steps` was changed, the step and the rate from which to ease onto the new
+            curve.
+    """
     settings = config.optimiser
     warmup = min(settings.warmup_steps, config.steps // 2)
-    cosine = optax.warmup_cosine_decay_schedule(
-        settings.learning_rate / (warmup + 1), settings.learning_rate, warmup, config.steps
-    )
+    peak, falling = settings.learning_rate, round(settings.decay_share * (config.steps - warmup))
+    if settings.decay == "cosine":
+        decay = optax.cosine_decay_schedule(peak, max(falling, 1), settings.final_share)
+    else:
+        decay = optax.linear_schedule(peak, peak * settings.final_share, max(falling, 1))
+    rise = optax.linear_schedule(peak / (warmup + 1), peak, warmup)
+    planned = optax.join_schedules([rise, decay], [config.steps - falling])
     if rescheduled is None:
-        return cosine
+        return planned
     start, rate = rescheduled
     ramp = max((config.steps - start) // 4, 1)
     share = optax.linear_schedule(0.0, 1.0, ramp, transition_begin=start)
-    return lambda step: rate + share(step) * (cosine(step) - rate)
+    return lambda step: rate + share(step) * (planned(step) - rate)
 
 
-class Learner:
-    """Holds only what is fixed for the run, so that its methods can be jitted."""
+class StepFunctions:
+    """The pure functions of training. It holds only what is fixed, so they can be jitted."""
 
     def __init__(
-        self, config: TrainConfig, emotion_count: int, rescheduled: tuple[int, float] | None = None
+        self,
+        config: TrainConfig,
+        emotion_count: int,
+        rescheduled: tuple[int, float] | None = None,
+        speaker_count: int = 0,
+        mesh: Mesh | None = None,
     ) -> None:
-        self.config = config
+        self.config, self._speaker_count, self._mesh = config, speaker_count, mesh
+        policy = _REMAT_POLICIES.get(config.scale.rematerialise)
+        self._layout = Layout(config.scale.scan_layers, policy)
+        if mesh is not None:
+            pin = functools.partial(
+                jax.lax.with_sharding_constraint, shardings=sharding.by_rows(mesh)
+            )
+            self._layout = self._layout._replace(constrain=pin)
         self.network = Network(config.model, emotion_count)
         settings = config.optimiser
         self.schedule = learning_rate(config, rescheduled)
@@ -50,15 +79,24 @@ class Learner:
             _update_rule(settings, self.schedule),
         )
 
-    def initial_state(self, given: Arrays) -> State:
-        """Random parameters, except for those `given`."""
-        parameters = self.network.initial_parameters(jax.random.key(self.config.seed)) | dict(given)
-        return State(jnp.int32(0), parameters, self.optimiser.init(self._trained(parameters)))
+    def initial_state(self, given: Arrays) -> TrainState:
+        """Returns a state with random parameters, except for those `given`."""
+        parameters = self.network.initial_parameters(jax.random.key(self.config.seed))
+        if self._speaker_count:
+            parameters[SPEAKER_STYLES] = jnp.zeros((self._speaker_count, self.config.model.width))
+        parameters |= given
+        return TrainState(jnp.int32(0), parameters, self.optimiser.init(self._trained(parameters)))
 
     def train_step(
-        self, state: State, frontend: Arrays, batch: Batch
-    ) -> tuple[State, dict[str, Array]]:
+        self, state: TrainState, frontend: Arrays, batch: Batch
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """Takes one optimiser step, and returns the new state with the losses and the norms.
+
+        `frontend` holds the arrays that aren't trained. docs/research.md lists the keys of `batch`.
+        """
         trained = self._trained(state.parameters)
+        if "channel" in batch:
+            batch = batch | {"samples": self._through_channels(batch["samples"], batch["channel"])}
         key = jax.random.fold_in(jax.random.key(self.config.seed), state.step)
 
         def loss(trained: Arrays, part: Batch, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
@@ -78,11 +116,10 @@ class Learner:
             "parameter_norm": optax.tree.norm(parameters),
             "learning_rate": jnp.asarray(self.schedule(state.step)),
         }
-        return State(state.step + 1, parameters, optimiser), metrics
+        return TrainState(state.step + 1, parameters, optimiser), metrics
 
-    def validation_step(
-        self, parameters: Arrays, frontend: Arrays, batch: Batch
-    ) -> dict[str, Array]:
+    def eval_step(self, parameters: Arrays, frontend: Arrays, batch: Batch) -> dict[str, Array]:
+        """Returns the loss, and the lip gap's correlation and amplitude against the labels'."""
         prediction = self.predict(parameters, frontend, batch)
         mask = batch["is_known"]
         predicted, tracked = (
@@ -99,6 +136,7 @@ class Learner:
     def predict(
         self, parameters: Arrays, frontend: Arrays, batch: Batch, key: PRNGKeyArray | None = None
     ) -> Prediction:
+        """Runs the forward pass in mixed precision. Dropout needs a `key`."""
         scale = self.config.scale
         # The optimiser keeps float32, and only the arithmetic is lowered.
         # The head stays too, since bfloat16 would set the jaw in steps of a tenth of a millimetre.
@@ -106,8 +144,21 @@ class Learner:
             path: array if path.startswith("head/") else array.astype(scale.precision)
             for path, array in parameters.items()
         }
-        inputs = batch["samples"], batch["strengths"], key, scale.rematerialise
-        return self.network(lowered, frontend, *inputs, batch.get("is_live"), batch.get("heard"))
+        style = None
+        if (styles := lowered.get(SPEAKER_STYLES)) is not None:
+            chosen = jax.nn.one_hot(batch["speaker"], len(styles), dtype=styles.dtype)
+            style = STYLE_GAIN * chosen @ styles
+        inputs = batch["samples"], batch["strengths"], key, self._layout, batch.get("is_live")
+        return self.network(lowered, frontend, *inputs, batch.get("heard"), style)
+
+    def _through_channels(self, samples: Array, channels: Array) -> Array:
+        apply = jax.vmap(augment.through_channel)
+        if self._mesh is not None:  # Left to itself, XLA would gather every row for the FFT.
+            rows = sharding.by_rows(self._mesh).spec
+            apply = jax.shard_map(
+                apply, mesh=self._mesh, in_specs=rows, out_specs=rows, check_vma=False
+            )
+        return apply(samples, channels)
 
     def _trained(self, parameters: Arrays) -> dict[str, Array]:
         is_frozen = self.config.freezes
@@ -129,18 +180,21 @@ def _update_rule(
         }
 
     if settings.kind == "adamw":
-        return optax.adamw(schedule, b2=0.98, weight_decay=settings.weight_decay, mask=matrices)
+        return optax.adamw(
+            schedule, settings.b1, settings.b2, weight_decay=settings.weight_decay, mask=matrices
+        )
     return optax.contrib.muon(
         schedule,
         weight_decay=settings.weight_decay,
-        adam_b2=0.98,
+        adam_b1=settings.b1,
+        adam_b2=settings.b2,
         muon_weight_dimension_numbers=hidden_matrices,
         consistent_rms=0.2,  # As large as AdamW's updates, so that one learning rate serves both.
     )
 
 
 def _mean_over_parts(function: Any, batch: Batch, keys: Key[Array, "parts"]) -> Any:
-    """Gradient accumulation. Each part takes every nth row, so that rows stay on their devices."""
+    """Accumulates gradients. Each microbatch takes every nth row, so rows stay on their devices."""
     count = len(keys)
     if count == 1:
         return function(batch, keys[0])

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from tqdm import tqdm
 
 from emoanim.audio import spectrum
 from emoanim.dataset.record import Record
@@ -16,27 +15,27 @@ from emoanim.labels import sync, sync_model
 from emoanim.labels.sync_model import SyncHeader, SyncModel
 from emoanim.training.config import DataConfig, TrainConfig
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import Batches, Mixture, Source
+from emoanim.training.fitting import fit
+from emoanim.training.sampling import BatchLoader, Mixture, RecordSource
 
 _WIDTH = 96
 _BATCH_SIZE = 16
 _TREND_FRAMES = 31  # Slower movement says little about timing, so its error counts less.
 
 
-def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:
-    """Draws from each source equally."""
+def train_sync_model(sources: Sequence[RecordSource], steps: int) -> SyncModel:
+    """Trains the sync model on examples that are drawn from each source equally."""
     config = TrainConfig(data=DataConfig(prior=0.0))
     make = ExampleMaker(config, ("any",), shapes.vector({})[None])
     mixture = Mixture(sources, [1.0] * len(sources), config.data.speaker_balance)
-    examples = Batches(mixture, functools.partial(make, is_training=True), _BATCH_SIZE, seed=0)
+    examples = BatchLoader(mixture, functools.partial(make, is_training=True), _BATCH_SIZE, seed=0)
     filters = spectrum.mel_filters()
     optimiser = optax.adamw(
         optax.warmup_cosine_decay_schedule(0, 3e-3, steps // 20, steps), weight_decay=0.05
     )
 
-    def loss(
-        parameters: dict, samples: jax.Array, openness: jax.Array, is_known: jax.Array
-    ) -> jax.Array:
+    def loss(parameters: dict, batch: tuple) -> jax.Array:
+        samples, openness, is_known = batch
         level = 0.5 / jnp.maximum(jnp.abs(samples).max(axis=1, keepdims=True), 1e-4)
         error = (
             sync_model.forward(parameters, spectrum.log_mel(samples * level, filters)) - openness
@@ -47,19 +46,12 @@ def train_sync_model(sources: Sequence[Source], steps: int) -> SyncModel:
         )(error)
         return ((error - 0.8 * trend) ** 2).mean()
 
-    @jax.jit
-    def step(parameters: dict, state: optax.OptState, *batch: jax.Array) -> tuple:
-        updates, state = optimiser.update(jax.grad(loss)(parameters, *batch), state, parameters)
-        return optax.apply_updates(parameters, updates), state
-
-    parameters = _initial_parameters()
-    state = optimiser.init(parameters)
-    for batch in tqdm(
-        examples.batches(range(steps), threads=2), total=steps, unit="step", disable=None
-    ):
-        openness = sync_model.openness_of(mouth.lip_gap(batch["targets"]))
-        parameters, state = step(parameters, state, batch["samples"], openness, batch["is_known"])
-    arrays = {**jax.device_get(parameters), "mel_filters": filters}
+    batches = (
+        (b["samples"], sync_model.openness_of(mouth.lip_gap(b["targets"])), b["is_known"])
+        for b in examples.batches(range(steps), threads=2)
+    )
+    parameters, _ = fit(loss, _initial_parameters(), optimiser, batches, steps)
+    arrays = {**parameters, "mel_filters": filters}
     return SyncModel(arrays, SyncHeader(sync_model.FORMAT_VERSION, 0.0))
 
 

@@ -1,20 +1,34 @@
-"""How hard the devices work."""
+"""How hard the devices work: step time, input wait and model FLOPs utilisation (MFU)."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.training.config import TrainConfig
 
+# Dense bfloat16, from the data sheets. The first name that a device's kind holds counts.
+_PEAK_TERAFLOPS = {
+    "H100 PCIe": 756, "H100 NVL": 835, "H200 NVL": 835, "H100": 989, "H200": 989, "A100": 312,
+    "TPU v4": 275, "TPU v5 lite": 197, "TPU v5": 459, "TPU v6 lite": 918,
+}  # fmt: skip
+
+
+def peak_rate() -> float | None:
+    """Returns one device's FLOP/s by its data sheet, if that is known."""
+    kind = jax.local_devices()[0].device_kind
+    return next((1e12 * peak for name, peak in _PEAK_TERAFLOPS.items() if name in kind), None)
+
 
 def matmul_rate(precision: str) -> float:
-    """The floating-point operations a second that one device reaches on large products."""
+    """Measures the FLOP/s that one device reaches on large matrix products."""
     size = 1024 if jax.default_backend() == "cpu" else 8192
-    matrix = jax.device_put(jnp.ones((size, size), precision), jax.local_devices()[0])
+    matrix = jnp.sin(jnp.arange(size**2).reshape(size, size)).astype(precision)  # Ones run faster.
     multiply = jax.jit(jnp.matmul)
     times = []
     for _ in range(8):
@@ -24,43 +38,72 @@ def matmul_rate(precision: str) -> float:
     return 2 * size**3 / min(times)
 
 
-class Meter:
-    """Times steps and the waits for their input. The first step compiles, so it is left out."""
+def count_flops(program: Jaxpr) -> float:
+    """Counts the FLOPs of a program's matrix products and convolutions, over all devices.
 
-    def __init__(self, config: TrainConfig) -> None:
+    XLA's own count takes a loop's body once, and on a GPU may leave out what cuBLAS runs.
+    """
+    total = 0.0
+    for equation in program.eqns:
+        name, settings = equation.primitive.name, equation.params
+        if name in ("dot_general", "conv_general_dilated"):
+            kernel, axes = equation.invars[1].aval.shape, settings["dimension_numbers"]  # type: ignore[attr-defined]
+            is_product = name == "dot_general"
+            summed = axes[0][1] if is_product else axes.rhs_spec[1:]
+            results = math.prod(equation.outvars[0].aval.shape)  # type: ignore[attr-defined]
+            total += 2 * results * math.prod(kernel[axis] for axis in summed)
+        repeats = settings["length"] if name == "scan" else 1
+        total += repeats * sum(map(count_flops, jaxprs_in_params(settings)))
+    return total
+
+
+class ThroughputMeter:
+    """Times the whole loop, with its waits for input. Compiling and checkpoints are left out."""
+
+    def __init__(self, config: TrainConfig, flops: float) -> None:
+        """Starts a meter for steps of `flops` operations each."""
         self._audio_seconds = config.batch_size * config.model.window_frames / FRAME_RATE
         # Virtual CPU devices share one machine's cores.
         devices = jax.process_count() if jax.default_backend() == "cpu" else jax.device_count()
-        self._peak = matmul_rate(config.scale.precision) * devices
-        self.operations = 0.0  # Of one step, over all devices.
-        self._waits: list[float] = []
-        self._works: list[float] = []
-        self._skip = 1
+        self._flops, self._flops_each = flops, flops / devices
+        self._rates = {"utilisation": matmul_rate(config.scale.precision), "mfu": peak_rate()}
+        self._last: float | None = None
+        self._steps, self._seconds, self._waited = 0, 0.0, 0.0
 
-    def waiting(self) -> contextlib.AbstractContextManager[None]:
-        return _timed(self._waits)
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._waited += (time.perf_counter() - started) * (self._last is not None)
 
-    def working(self) -> contextlib.AbstractContextManager[None]:
-        return _timed(self._works)
+    def tick(self) -> None:
+        """Notes that a step has finished."""
+        now = time.perf_counter()
+        if self._last is not None:
+            self._steps, self._seconds = self._steps + 1, self._seconds + now - self._last
+        self._last = now
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        if self._last is not None:
+            self._last += time.perf_counter() - started
 
     def report(self) -> dict[str, float]:
-        """Since the last report. Utilisation is against this device's measured `matmul_rate`."""
-        waits, works = self._waits[self._skip :], self._works[self._skip :]
-        self._waits, self._works, self._skip = [], [], 0
-        if not works:
+        """Returns the speeds since the last report.
+
+        Utilisation is measured against `matmul_rate`, and MFU against `peak_rate`.
+        """
+        if not self._steps:
             return {}
-        seconds = (sum(waits) + sum(works)) / len(works)
-        return {
-            "speed/step_seconds": seconds,
-            "speed/audio_seconds_per_second": self._audio_seconds / seconds,
-            "speed/input_wait": sum(waits) / len(works) / seconds,
-            "speed/teraflops": self.operations / seconds / 1e12,
-            "speed/utilisation": self.operations / seconds / self._peak,
+        seconds, waiting = self._seconds / self._steps, self._waited / self._seconds
+        self._steps, self._seconds, self._waited = 0, 0.0, 0.0
+        shares = {name: self._flops_each / seconds / r for name, r in self._rates.items() if r}
+        speeds = {
+            "step_seconds": seconds,
+            "audio_seconds_per_second": self._audio_seconds / seconds,
+            "input_wait": waiting,
+            "teraflops": self._flops / seconds / 1e12,
         }
-
-
-@contextlib.contextmanager
-def _timed(times: list[float]) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    times.append(time.perf_counter() - started)
+        return {f"speed/{name}": value for name, value in (speeds | shares).items()}

@@ -14,9 +14,9 @@ from jaxtyping import Array, Float
 from PIL import Image
 
 from emoanim.audio.clock import FRAME_RATE
-from emoanim.dataset.record import Record
+from emoanim.avatar import head_points
 from emoanim.face import framing, landmarks, mouth, shapes
-from emoanim.render import head_points
+from emoanim.training.clips import RecordView
 
 _SIZE = framing.CROP.pixels
 _PIXELS_PER_MM = _SIZE / framing.CROP.span_mm
@@ -30,27 +30,22 @@ _SHEET_EXAMPLES, _SHEET_COLUMNS = 4, 14
 
 
 def video_targets(
-    record: Record, times: Float[np.ndarray, "frames"], is_used: bool
+    clip: RecordView, times: Float[np.ndarray, "frames"], is_used: bool
 ) -> dict[str, np.ndarray]:
-    """The frames nearest to every other one of `times`, and the resting picture."""
+    """Returns the video frames nearest to every other one of `times`, and the resting picture."""
     wanted = times[::_STRIDE]
-    if not is_used or len(record.crops) == 0:
+    if not is_used or not clip.has("crops"):
         blank = np.zeros((_SIZE, _SIZE, 3), np.uint8)
         pictures, positions = np.zeros((len(wanted), *blank.shape), np.uint8), np.zeros(len(wanted))
         rest, points, shown = blank, np.zeros((landmarks.COUNT, 2)), np.zeros(len(wanted))
     else:
-        nearest = np.interp(wanted, record.times, np.arange(len(record.times))).round().astype(int)
-        shown = record.valid[nearest] & (
-            np.abs(record.times[nearest] - wanted) < _STRIDE / FRAME_RATE
-        )
-        positions = np.interp(record.times[nearest], times, np.arange(len(times)))
+        nearest = np.interp(wanted, clip.times, np.arange(len(clip.times))).round().astype(int)
+        shown = clip.valid[nearest] & (np.abs(clip.times[nearest] - wanted) < _STRIDE / FRAME_RATE)
+        positions = np.interp(clip.times[nearest], times, np.arange(len(times)))
         # The only use of tracking here: to pick one picture with shut lips, and find them in it.
-        resting = np.where(record.valid, record.lip_gap, np.inf).argmin()
-        pictures, rest, points = (
-            record.crops[nearest],
-            record.crops[resting],
-            record.crop_landmarks[resting],
-        )
+        resting = np.array([clip.most_shut_frame])
+        rest, points = (clip.arrays[name][resting][0] for name in ("crops", "crop_landmarks"))
+        pictures = clip.arrays["crops"][nearest]
     return {
         "pictures": pictures,
         "picture_frames": positions.astype(np.float32),
@@ -65,7 +60,7 @@ def draw(
     rest_picture: Float[Array, "64 64 3"],
     rest_points: Float[Array, "478 2"],
 ) -> Float[Array, "frames 64 64 3"]:
-    """Differentiable in `weights`."""
+    """Draws a face by warping its resting picture. It is differentiable in `weights`."""
     rows, columns = jnp.mgrid[:_SIZE, :_SIZE] + 0.5
     pixels = jnp.stack([columns, rows], axis=-1)
     basis = head_points.landmark_basis()[..., :2] * np.array(
@@ -97,7 +92,7 @@ def draw(
 def draw_batch(
     weights: Float[Array, "batch frames 52"], batch: dict[str, Array]
 ) -> Float[Array, "batch pictures 64 64 3"]:
-    """The prediction at the times of the batch's pictures."""
+    """Draws the prediction at the times of the batch's pictures."""
     shares = jnp.maximum(
         1 - jnp.abs(batch["picture_frames"][..., None] - jnp.arange(weights.shape[1])), 0
     )
@@ -120,7 +115,7 @@ def video_loss(
 
 
 def comparison_sheet(outputs: Float[Array, "batch frames 52"], batch: dict[str, Array]) -> bytes:
-    """A PNG in which each row of a speaker's frames has the prediction's drawing under it."""
+    """Returns a PNG in which each row of a speaker's frames has the prediction under it."""
     drawn = np.clip(np.asarray(draw_batch(outputs, batch)) * 255, 0, 255).astype(np.uint8)
     rows = []
     for example in np.argsort(-np.asarray(batch["picture_is_known"]).sum(axis=1))[:_SHEET_EXAMPLES]:
@@ -142,7 +137,7 @@ def comparison_sheet(outputs: Float[Array, "batch frames 52"], batch: dict[str, 
 def _sample(
     picture: Float[Array, "64 64 3"], at: Float[Array, "*points 2"]
 ) -> Float[Array, "*points 3"]:
-    """Bilinear, holding the edges."""
+    """Samples a picture bilinearly, holding its edges."""
     at = jnp.clip(at, 0, _SIZE - 1.001)
     corner = at.astype(jnp.int32)
     right, down = jnp.split(at - corner, 2, axis=-1)

@@ -1,4 +1,4 @@
-"""The record of a run in its workdir, and whether a command may go on with that run."""
+"""A workdir's `run.json`, and the checks that decide whether a command may resume its run."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +9,17 @@ import msgspec
 from emoanim import assets, files, schema, storage
 from emoanim.errors import InputError
 from emoanim.face.poses import PoseFile, read_pose_file
-from emoanim.model import store
+from emoanim.inference import lookup
 from emoanim.training.config import TrainConfig
 
 FORMAT_VERSION = 2
 _MAY_CHANGE = ("steps", "scale.", "log.")
-_DECIDE_THE_BEST = ("log.validation_batches", "log.best")
+_DECIDE_THE_BEST = ("log.validation_batches", "log.evaluation_records", "log.best")
 
 
 class RunInfo(schema.Struct, frozen=True):
+    """The contents of `run.json`."""
+
     version: int
     config: TrainConfig
     emotions: dict[str, tuple[str, ...]]
@@ -36,27 +38,27 @@ def check_config(workdir: str, config: TrainConfig) -> None:
     if before := resumable(workdir):
         old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
         if changes := [
-            f"{key} was {old.get(key)} and is now {new[key]}"
-            for key in new
-            if old.get(key) != new[key]
+            f"{key} was {old.get(key)} and is now {new.get(key)}"
+            for key in new | old
+            if old.get(key) != new.get(key)
             and (key in _DECIDE_THE_BEST or not key.startswith(_MAY_CHANGE))
         ]:
             _refuse(workdir, "; ".join(changes))
 
 
 def default_poses(workdir: str) -> PoseFile | None:
-    """The shipped poses that the run began with, or None for a new run."""
+    """Returns the shipped poses that the run began with, or None for a new run."""
     before = resumable(workdir)
     return (before.default_poses or read_pose_file(assets.FIRST_POSES)) if before else None
 
 
 def starting_model(workdir: str, init: str) -> str:
-    """`init`, unless it is a shipped model that another has replaced since the run began."""
-    if not store.is_shipped(init) or not (before := resumable(workdir)):
+    """Returns where to read `init` from: the workdir, if a release has replaced that model."""
+    if not lookup.is_shipped(init) or not (before := resumable(workdir)):
         return init
     if before.config.init != init:
         return init
-    now, then = store.read_model(init), store.read_model(workdir)
+    now, then = lookup.read_model(init), lookup.read_model(workdir)
     has_its_layers = now.parameters.keys() == then.parameters.keys()
     return (
         init if has_its_layers and now.info.emotions.keys() <= before.emotions.keys() else workdir
@@ -75,12 +77,12 @@ def claim(workdir: str, info: RunInfo) -> None:
 
 
 def resumable(workdir: str) -> RunInfo | None:
-    """None where nothing was saved, and so nothing can be lost."""
-    location = storage.join(workdir, store.RUN_FILE)
+    """Returns the run that the workdir holds, or None if it has saved no checkpoint."""
+    location = storage.join(workdir, lookup.RUN_FILE)
     if storage.exists(location):
         # Other tools write a run.json too, so it must be read before anything is replaced.
         info = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
-        return info if store.checkpoint_steps(workdir) else None
+        return info if lookup.checkpoint_steps(workdir) else None
     is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
     if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
         raise InputError(f"the workdir {workdir} holds other files. Name a new or empty folder.")

@@ -1,0 +1,27 @@
+"""Fetching other people's pretrained models from huggingface.co."""
+
+import contextlib
+import functools
+from pathlib import Path
+
+from emoanim.errors import InputError
+
+
+def download(repository: str, name: str, remedy: str, revision: str = "main") -> Path:
+    """Returns a file's cached copy, and makes a request only if there is none.
+
+    Args:
+        remedy: What the error tells a user whose machine can't reach the hub.
+    """
+    import huggingface_hub
+
+    fetch = functools.partial(huggingface_hub.hf_hub_download, repository, name, revision=revision)
+    with contextlib.suppress(FileNotFoundError):
+        return Path(fetch(local_files_only=True))
+    try:
+        return Path(fetch())
+    except Exception as error:  # The hub's client raises its transport's own errors too.
+        raise InputError(
+            f"can't download {name} from huggingface.co/{repository} "
+            f"({type(error).__name__}). {remedy}"
+        ) from None

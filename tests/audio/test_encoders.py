@@ -1,0 +1,60 @@
+"""`whisper_reference.safetensors` holds what the transformers library gives for one sound."""
+
+import os
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from emoanim.audio import spectrum, whisper
+from emoanim.audio.encoder_config import EncoderConfig
+from emoanim.errors import InputError
+from emoanim.training.config import load_config
+from tests.conftest import ROOT
+
+REFERENCE = safetensors.numpy.load_file(ROOT / "tests/audio/whisper_reference.safetensors")
+# The corner of what the first release computed for that sound.
+FIRST_RELEASE = [[-1.000861, 0.271749], [0.944641, 0.84217], [0.870379, 0.462646]]
+
+
+def error(config, name):
+    encoder = whisper.encoder(config)
+    weights = {**encoder.load(), "mel_filters": spectrum.mel_filters()}
+    heard = jax.jit(encoder.__call__)(weights, REFERENCE["samples"][None])[0, ::7]
+    return np.abs(heard - REFERENCE[name]).max() / REFERENCE[name].std()
+
+
+@pytest.mark.parametrize(
+    ("size", "layer"),
+    [
+        ("tiny", 1),
+        ("tiny", 3),
+        pytest.param("base", 3, marks=pytest.mark.slow),
+        pytest.param("small", 5, marks=pytest.mark.slow),
+    ],
+)
+def test_an_encoder_equals_the_reference(size, layer):
+    assert error(EncoderConfig(size, layer), f"{size}/{layer}") < 1e-3
+
+
+def test_a_model_that_names_no_encoder_keeps_the_one_that_it_was_trained_on():
+    encoder, samples = whisper.encoder(None), REFERENCE["samples"][None]
+    weights = {**encoder.load(), "mel_filters": spectrum.mel_filters()}
+    heard = jax.jit(encoder.__call__)(weights, samples)[0, ::7]
+    np.testing.assert_allclose(heard[:3, :2], FIRST_RELEASE, atol=2e-5)
+
+
+def test_each_size_comes_from_the_named_file_that_holds_it(monkeypatch, tmp_path):
+    tiny, other = whisper._download(whisper.RELEASED), tmp_path / "base.safetensors"
+    positions = {"model.encoder.embed_positions.weight": np.zeros((1, 512), np.float32)}
+    safetensors.numpy.save_file(positions, other)
+    monkeypatch.setenv("EMOANIM_WHISPER", f"{other}{os.pathsep}{tiny}")
+    monkeypatch.setattr(whisper, "_download", None)
+    assert whisper.load_weights()["positions"].shape == (1500, 384)
+    assert whisper.load_weights(EncoderConfig("base", 1))["positions"].shape == (1, 512)
+
+
+def test_a_layer_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="from 1 to 4 for whisper-tiny"):
+        load_config("whisper", ["model.encoder={size: tiny, layer: 5}"])

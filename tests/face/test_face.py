@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from emoanim import assets
+from emoanim.avatar import neck
+from emoanim.errors import InputError
+from emoanim.face import eyes, landmarks, mouth, shapes
+from emoanim.face.blending import with_expression
+from emoanim.face.motion import FrameBatch, MotionState
+from emoanim.face.poses import load_poses, read_pose
+from emoanim.timeline.vocabulary import Vocabulary
+from tests.helpers.faces import ROUNDING, SOUNDS
+
+LIBRARY = load_poses()
+SEEDS = st.integers(0, 2**31)
+
+
+@given(SEEDS, st.floats(1, 18))
+def test_the_lip_gap_can_be_set_without_touching_the_rest(seed, gap):
+    weights = np.random.default_rng(seed).uniform(0, 0.25, (4, 52))
+    weights[:, shapes.INDEX["mouthClose"]] = 0
+    result = mouth.with_lip_gap(weights, np.full(4, gap))
+    np.testing.assert_allclose(mouth.lip_gap(result), gap, atol=1e-3)
+    np.testing.assert_array_equal(result[:, ~mouth.OPENERS], weights[:, ~mouth.OPENERS])
+
+
+def check_words_survive(pose):
+    speech = np.stack([read_pose(sound, "") for sound in SOUNDS.values()])
+    result = with_expression(speech, np.ones(6), np.tile(pose, (6, 1)))
+    m, f, s, ah, *_ = mouth.lip_gap(result)
+    assert m < 0.5 and f < 3.5 and 3.5 < s < ah and ah > 15
+    assert result[2, shapes.INDEX["jawOpen"]] < 0.06
+    assert result[4] @ ROUNDING > 0.55 and result[5] @ ROUNDING > 0.2
+    assert 0 <= result.min() <= result.max() <= 1
+
+
+@pytest.mark.parametrize("emotion", LIBRARY.weights)
+def test_every_pose_keeps_the_words_and_is_whole_in_silence(emotion):
+    pose = LIBRARY.weights[emotion]
+    check_words_survive(pose)
+    silent = with_expression(np.zeros((1, 52)), np.zeros(1), pose[None])
+    np.testing.assert_allclose(silent[0], pose, atol=1e-5)
+
+
+@given(SEEDS)
+def test_any_mix_of_poses_keeps_the_words(seed):
+    rng = np.random.default_rng(seed)
+    check_words_survive(rng.random(2) @ rng.permutation(list(LIBRARY.weights.values()))[:2])
+
+
+def test_released_words_keep_their_meanings_in_the_library_and_in_a_users_file(tmp_path):
+    vocabulary = Vocabulary(LIBRARY.synonyms)
+    for name, synonyms in load_poses([assets.FIRST_POSES]).synonyms.items():
+        assert {vocabulary.resolve(word) for word in (name, *synonyms)} == {name}
+    assert vocabulary.resolve("欣喜") == "delighted"
+    (tmp_path / "own.yaml").write_text("emotions: {smug: {synonyms: [Scorn, contemptuous, coy]}}")
+    own = Vocabulary(load_poses(["default", tmp_path / "own.yaml"]).synonyms)
+    assert {own.resolve(word) for word in ("scorn", "contemptuous", "coy")} == {"smug"}
+    assert own.resolve("bashful") == "shy"
+
+
+def test_pose_files_add_up_and_name_their_faults(tmp_path):
+    path = tmp_path / "poses.yaml"
+    path.write_text("emotions:\n  Smug: {pose: {mouthsmileleft: 1, browDown: 0.2}}")
+    library = load_poses(["default", str(path)])
+    assert list(library.weights)[-2:] == ["bored", "smug"]
+    expected = {"mouthSmileLeft": 1.0, "browDownLeft": 0.2, "browDownRight": 0.2}
+    np.testing.assert_array_equal(library.weights["smug"], shapes.vector(expected))
+    path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")
+    with pytest.raises(InputError, match="Did you mean 'jawOpen'"):
+        load_poses([str(path)])
+    path.write_text("emotions:\n  smug: {synonyms: [Joy]}")
+    with pytest.raises(InputError, match="'Joy' a synonym of happy and of smug"):
+        load_poses(["default", str(path)])
+
+
+def test_blinks_come_at_a_human_rate_and_depend_only_on_time_and_seed():
+    times = np.arange(0, 120, 1 / 30)
+    still = np.zeros((len(times), 52), np.float32)
+
+    def living(start, seed, blinks=1.0):
+        level = still[start:, :3]
+        batch = FrameBatch([MotionState(seed)], [len(level)], times[start:])
+        return eyes.with_eye_motion(still[start:], level, batch, blinks, 1.0)
+
+    whole = living(0, 3)
+    shut = whole[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
+    assert 24 <= (np.diff(shut.astype(int)) == 1).sum() <= 44
+    np.testing.assert_array_equal(living(900, 3), whole[900:])
+    assert not np.array_equal(living(0, 4), whole)
+    quick = living(0, 3, blinks=2.0)[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
+    assert quick.sum() == pytest.approx(2 * shut.sum(), rel=0.2)
+
+
+@given(SEEDS)
+def test_a_turn_of_the_head_is_measured_and_undone(seed):
+    rng = np.random.default_rng(seed)
+    angles, points = rng.uniform(-50, 50, 3), rng.normal(0, 40, (478, 3))
+    turn = Rotation.from_euler("YXZ", angles, degrees=True)
+    head = landmarks.head_angles(turn.as_matrix())
+    np.testing.assert_allclose(head, angles, atol=1e-6)
+    np.testing.assert_allclose(neck.rotation(angles), turn.as_matrix(), atol=1e-6)
+    np.testing.assert_allclose(
+        landmarks.facing_forward(turn.apply(points)[None], head[None])[0], points, atol=1e-3
+    )

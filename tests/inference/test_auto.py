@@ -1,0 +1,79 @@
+import csv
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import emoanim
+from emoanim.audio.decode import open_sound
+from emoanim.inference import auto
+from emoanim.timeline.vocabulary import Vocabulary
+from tests.helpers.sounds import SPEECH
+
+VOCABULARY = Vocabulary({"angry": ("anger",), "sad": ()})
+# It scores a loud window as its first class, and a quiet one as its second.
+LOUDNESS = """
+<ir_version: 8, opset_import: ["": 13]>
+loudness (float[1, n] sound) => (float[1, 3] scores) {
+    slopes = Constant <value = float[1, 3] {40, 0, 0}> ()
+    biases = Constant <value = float[1, 3] {-8, 0, -9}> ()
+    peak = ReduceMax <axes = [1]> (sound)
+    scaled = Mul (peak, slopes)
+    scores = Add (scaled, biases)
+}"""
+
+
+class Drawn:
+    classes = ("anger", "sad", "neutral")
+
+    def __init__(self, seed, size):
+        self._rng, self._size = np.random.default_rng(seed), size
+
+    def logits(self, windows):
+        return self._rng.normal(0, self._size, (len(windows), 3))
+
+
+@given(st.integers(0, 999), st.integers(1, len(SPEECH)))
+def test_proposals_are_ordered_spans_within_the_sound_and_none_when_unsure(seed, length):
+    sound = open_sound(np.append(SPEECH[:length], 0.5), 16_000)
+    spans = auto.proposed_spans(sound, Drawn(seed, 9), VOCABULARY)
+    edges = [0, *(edge for span in spans for edge in (span.start, span.end)), float(sound.seconds)]
+    assert edges == sorted(edges)
+    assert all(0.4 <= value <= 1 for span in spans for value in span.strengths.values())
+    assert auto.proposed_spans(sound, Drawn(seed, 0.05), VOCABULARY) == []
+
+
+def test_a_teams_model_stands_in(tmp_path):
+    onnx.save(onnx.parser.parse_model(LOUDNESS), tmp_path / "own.onnx")
+    (tmp_path / "own.yaml").write_text("classes: [Anger, neutral, wistful]")
+    model = emoanim.load(voice_emotions=tmp_path / "own.onnx")
+    line = SPEECH[:64_000] / np.abs(SPEECH[:64_000]).max()
+    with pytest.warns(emoanim.InputWarning, match="has no wistful"):
+        result = model.animate(np.append(line / 50, line), "Auto, 1-2 nod", sample_rate=16_000)
+    (span,) = result.spans
+    assert 1 < span.start < 5 and span.end == 8 and span.strengths["angry"] > 0.8
+    assert len(result.cues) == 1
+    with pytest.raises(emoanim.InputError, match="only cues may follow"):
+        model.animate(line, "auto, 1-2 sad", sample_rate=16_000)
+    with pytest.raises(emoanim.InputError, match="needs the whole sound"):
+        model.stream("auto")
+    (tmp_path / "own.yaml").write_text("classes: [angry]")
+    with pytest.raises(emoanim.InputError, match="3 scores for 1 classes"):
+        emoanim.load(voice_emotions=tmp_path / "own.onnx")
+
+
+def test_an_emotion_called_auto_wins():
+    assert auto.after_auto("auto", Vocabulary({"auto": ()})) is None
+    assert auto.after_auto("auto", VOCABULARY) == ""
+
+
+def test_the_shipped_recogniser_hears_anger_at_any_gain_and_leaves_a_reading_alone(shared):
+    rows = csv.DictReader((shared / "data/voices/utterances.csv").read_text("utf-8").splitlines())
+    row = next(row for row in rows if row["emotion"] == "angry")
+    whole = np.concatenate(list(open_sound(shared / "data/voices" / row["path"]).chunks(16_000)))
+    line = whole[round(16_000 * float(row["start"])) : round(16_000 * float(row["end"]))]
+    loud, quiet = (emoanim.animate(g * line, "auto", sample_rate=16_000).spans for g in (1, 0.05))
+    assert loud == quiet and [list(span.strengths) for span in loud] == [["angry"]]
+    assert emoanim.animate(shared / "data/speech/english_reading.ogg", "auto").spans == []

@@ -1,0 +1,114 @@
+"""The expression solver, and the recogniser's use of landmarks and renders."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from benchmarks.generated import face_points
+from emoanim import assets
+from emoanim.avatar import head_points
+from emoanim.corpus import labelling
+from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.segments import Segment
+from emoanim.errors import InputError
+from emoanim.face import shapes
+from emoanim.face.poses import load_poses
+from emoanim.labels import calibration, solver
+from emoanim.labels.recogniser import ScoreRecogniser
+from emoanim.labels.speaker_choice import Choice
+from emoanim.tracking import track
+from emoanim.training import recogniser, renders
+from tests.helpers.corpora import RECORD, clips_of, subject
+
+POSES = load_poses().weights
+SHIPPED = ScoreRecogniser.from_bytes(assets.RECOGNISER.read_bytes(), "shipped")
+
+
+def showing(emotion):
+    """Speech whose expression is in its landmarks, and not in its scores."""
+    moved = np.einsum("s,spd->pd", POSES[emotion] * shapes.EXPRESSIVE, head_points.landmark_basis())
+    return subject(landmarks=RECORD.landmarks + moved)
+
+
+def rest_of(one, calm=1.0):
+    return calibration.observe_rest(one, np.full(len(one.times), calm), 0.0)
+
+
+@pytest.mark.parametrize("emotion", ["sad", "angry"])
+def test_an_expression_that_the_scores_miss_is_solved_from_the_landmarks(emotion):
+    found = calibration.rig_weights(showing(emotion), rest_of(subject()))
+    found, true = found.mean(axis=0)[solver.SOLVED], POSES[emotion][solver.SOLVED]
+    assert found @ true > 0.7 * np.linalg.norm(found) * np.linalg.norm(true)
+    assert found @ true > 0.3 * true @ true
+
+
+def test_with_no_resting_face_the_scores_stand():
+    one = showing("sad")
+    assert not calibration.rig_weights(one, rest_of(one, calm=0.0))[:, solver.SOLVED].any()
+
+
+@settings(max_examples=20)
+@given(st.tuples(*[st.floats(-20, 20)] * 3), st.floats(0.8, 1.2))
+def test_a_head_that_only_turns_or_nears_has_not_moved_its_face(angles, scale):
+    turned = scale * Rotation.from_euler("xyz", angles, degrees=True).apply(face_points()) + 9
+    steadiness = solver.shipped().arrays["steadiness"]
+    assert np.abs(solver.displacements(turned[None], face_points(), steadiness)).max() < 0.01
+
+
+def test_lost_frames_leave_no_trace_in_their_neighbours():
+    one, valid = showing("sad"), np.arange(len(RECORD.times)) % 10 > 1
+    lost = dataclasses.replace(one, valid=valid, landmarks=one.landmarks * valid[:, None, None])
+    resting = rest_of(subject())
+    whole, part = (calibration.rig_weights(each, resting) for each in (one, lost))
+    assert not part[~valid].any()
+    assert np.abs(part - whole)[valid][:, solver.SOLVED].mean() < 0.02
+
+
+def test_the_recogniser_reads_landmarks_and_one_of_the_first_version_does_not():
+    arrays = {name: SHIPPED.arrays[name] for name in SHIPPED.arrays.keys() - {"axes"}}
+    arrays["relative"] = np.ones((208, len(SHIPPED.classes)), np.float32)
+    first = ScoreRecogniser.from_bytes(ScoreRecogniser(arrays, SHIPPED.classes).to_bytes(), "v1")
+    smiling = subject(scores=RECORD.scores + 0.9 * shapes.EXPRESSIVE)  # Gives the speaker a range.
+    gains = []
+    for model in first, SHIPPED:
+        speaker = model.observe(smiling)
+        for _ in range(6):
+            speaker += model.observe(subject())
+        calm, sad = (model.probabilities(one, speaker) for one in (subject(), showing("sad")))
+        gains.append(np.abs(np.log(sad / calm)).max())
+    assert first.version == 1 and gains[0] == 0 and gains[1] > 1
+
+
+def test_renders_are_read_with_their_rest_and_the_class_that_each_frame_shows(tmp_path):
+    with pytest.raises(InputError, match="holds no renders"):
+        renders.read_variants(tmp_path)
+    drawn = [0 * POSES["sad"]] * (renders.RESTING_FRAMES + 1) + [POSES["sad"], POSES["happy"]]
+    weights, times = np.array(drawn), np.arange(len(drawn)) / 2
+    points = face_points() + np.einsum("fs,spd->fpd", weights, head_points.landmark_basis())
+    face = dataclasses.replace(
+        track.face_of_curves(times, weights), landmarks=points, eye_span_pixels=90 + times
+    )
+    tracked = track.Track(RECORD.audio, face.times, [face])
+    (tmp_path / "0.safetensors").write_bytes(renders.encode(tracked, weights))
+    (variant,) = renders.read_variants(tmp_path)
+    np.testing.assert_allclose(variant.rest_landmarks, face_points(), atol=1e-3)
+    assert recogniser._classes_shown(variant, ("neutral", "sad")).tolist() == [0, 1, -1]
+
+
+def test_a_speakers_rest_is_taken_from_their_calmest_segments(tmp_path):
+    """Both kinds of segment pass for calm by themselves."""
+    clips = clips_of(tmp_path, "path,speaker\n" + "".join(f"{n},ann\n" for n in range(8)))
+    smiling = dataclasses.replace(showing("happy"), scores=RECORD.scores + 0.8 * POSES["happy"])
+    parts = [
+        labelling.Measured(Segment(clip), Choice((0,)), rest_of(one), SHIPPED.observe(one))
+        for clip, one in zip(clips, [subject(), smiling] * 4, strict=True)
+    ]
+    job = PreprocessJob("", "", "", str(assets.RECOGNISER), None, {})
+    plain, weighted = (next(labelling.pool(parts, given)).rest.scores for given in (None, job))
+    cheek = shapes.INDEX["cheekSquintLeft"]
+    assert weighted.mean()[cheek] < plain.mean()[cheek] / 4
+    assert weighted.seconds[cheek] == pytest.approx(plain.seconds[cheek])

@@ -1,0 +1,463 @@
+"""Text, idle frames and barge-in on the live socket, and the browser client over them."""
+
+import asyncio
+import base64
+import functools
+import http.server
+import io
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import wave
+
+import httpx
+import numpy as np
+import pytest
+import scipy.signal
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+import emoanim
+from emoanim.face import shapes
+from emoanim.serving.speaker import Speaker
+from tests.conftest import ROOT, wait_until
+from tests.helpers import avatars
+from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
+from tests.helpers.sounds import SPEECH, write_wav
+
+SMILE, FROWN = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthFrownLeft"]
+MODULES = ROOT / "tests/readers/node_modules"
+LIMITS = ["--max-characters=300", "--max-characters-per-minute=400", "--max-seconds=12"]
+PAGE = """<!doctype html><script type="importmap">
+{"imports": {"three": "./node_modules/three/build/three.module.js"}}</script>"""
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("site") / "examples")
+    (folder / "node_modules").symlink_to(MODULES)
+    (folder / "blank.html").write_text(PAGE)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        site.folder, site.url = folder, f"http://127.0.0.1:{site.server_port}"
+        yield site
+        site.shutdown()
+
+
+@pytest.fixture(scope="module")
+def server(site):
+    with serving(*LIMITS, "--allow-origin", site.url, EMOANIM_TOKEN=TOKEN) as process:
+        yield process
+
+
+@pytest.fixture(scope="module")
+def api(server):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with httpx.Client(base_url=server.url, headers=headers, timeout=100, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def stream(server):
+    with live(server, f"token={TOKEN}") as stream:
+        until(stream, "ready")
+        yield stream
+
+
+def words_of(messages):
+    return [word["word"] for message in messages for word in message.get("words", ())]
+
+
+def errors_of(messages):
+    return [message["message"] for message in messages if message["type"] == "error"]
+
+
+def test_text_in_pieces_gives_what_the_library_gives_from_its_first_clause(stream):
+    say(stream, "emotion", emotion="sad")
+    say(stream, "cue", cue="nod")
+    for piece in "Well", ", we [hap", "py:0.", "5] won", ".":
+        say(stream, "text", text=piece)
+    messages = until(stream, "words") + until(stream, "words")  # Neither waits for a finish.
+    say(stream, "finish")
+    messages += until(stream, "finished")
+
+    reply = emoanim.Reply(emoanim.load(), sample_rate=16_000)
+    parts = [*reply.push("[sad] [nod] Well, we [happy:0.5] won."), *reply.finish()]
+    frames = emoanim.Chunk.join([part.frames for part in parts])
+    np.testing.assert_allclose(joined(messages), frames.weights, atol=2e-3)
+    np.testing.assert_allclose(joined(messages, "head"), frames.head, atol=0.02)
+    timed = [word["start"] for message in messages for word in message.get("words", ())]
+    assert timed == pytest.approx([word[1] for part in parts for word in part.words], abs=1e-3)
+    sound, covered = b"", 0
+    for message in messages:
+        covered += len(message.get("times", ())) / 30
+        if message["type"] == "sound":
+            assert message["start"] == pytest.approx(len(sound) / 32_000)
+            sound += base64.b64decode(message["samples"])
+            assert covered > len(sound) / 32_000 - 0.002  # Its frames came first.
+    expected = np.concatenate([part.samples for part in parts])
+    np.testing.assert_allclose(np.frombuffer(sound, "<i2") / 32767, expected, atol=1e-3)
+
+
+def test_faults_in_text_are_named_and_the_stream_goes_on(stream):
+    say(stream, "text", text="Привет! [hapy] Hi!")
+    stream.send(bytes(3200))
+    say(stream, "finish")
+    messages = until(stream, "finished")
+    unsayable, mixed = errors_of(messages)
+    assert "can't say 'П'" in unsayable and "either sound or text" in mixed
+    assert any("Did you mean [happy]" in message.get("message", "") for message in messages)
+    assert words_of(messages) == ["Hi!"]
+    for command in {"type": "idle", "manner": "dancing"}, {"type": "interrupt", "at": -1}:
+        stream.send(json.dumps(command))
+        assert "must be like" in until(stream, "error")[0]["message"]
+
+
+def test_text_has_limits_of_size_rate_and_duration(stream):
+    for pieces, words, cause in [
+        (["Hi!" + " " * 200, " " * 100, "Dropped."], ["Hi!"], "limit of 300 characters,"),
+        ([" " * 300], [], "limit of 400 characters a minute"),
+        (["7777777 " * 5, "! More."], [], "limit of 12 seconds"),
+    ]:
+        for piece in pieces:
+            say(stream, "text", text=piece)
+        say(stream, "finish")
+        messages = until(stream, "finished")
+        (error,) = errors_of(messages)
+        assert cause in error and words_of(messages) == words
+
+
+def test_barge_in_eases_from_the_frame_that_the_viewer_saw(stream):
+    say(stream, "text", text="[happy] Yes, we won! [sad] But it cost us.")
+    say(stream, "finish")
+    sent = joined(until(stream, "finished"))
+    assert sent[12, SMILE] > 0.4 and sent[-1, FROWN] > 0.4
+    say(stream, "interrupt", at=0.41)
+    say(stream, "text", text="Oh.")
+    say(stream, "finish")
+    following = joined(until(stream, "finished"))
+    np.testing.assert_allclose(following[0], sent[12], atol=2e-4)
+    assert following[:, FROWN].max() < 0.2
+
+
+def test_an_interruption_drops_the_text_that_waits(stream):
+    say(stream, "text", text="One more line. " * 20)
+    say(stream, "finish")
+    until(stream, "sound")
+    say(stream, "interrupt", utterance=0, at=0)
+    messages = until(stream, "interrupted") + until(stream, "interrupted")
+    assert len(words_of(messages)) < 20 and messages[-1]["utterance"] == 1
+
+
+def test_idle_frames_fill_the_time_around_a_reply_with_no_jump(stream):
+    say(stream, "idle", manner="thinking")
+    messages = [json.loads(stream.recv(100)) for _ in range(3)]
+    assert {(message["type"], message["manner"]) for message in messages} == {("idle", "thinking")}
+    say(stream, "text", text="[happy] Yes!")
+    say(stream, "finish")
+    say(stream, "idle", manner="listening")
+    messages += until(stream, "finished")
+    thinking = np.concatenate([m["frames"] for m in messages if m["type"] == "idle"])
+    assert np.abs(thinking - joined(messages)[0]).max(axis=1).min() < 2e-4
+
+    listening = until(stream, "idle")[-1]
+    assert (listening["manner"], listening["times"][0]) == ("listening", 0)
+    np.testing.assert_allclose(listening["frames"][0], joined(messages)[-1], atol=2e-4)
+    say(stream, "cue", cue="cheekPuff")
+    while until(stream, "idle")[-1]["frames"][-1][shapes.INDEX["cheekPuff"]] < 0.9:
+        pass
+    say(stream, "idle", manner="off")
+    say(stream, "finish")
+    until(stream, "finished")
+    with pytest.raises(TimeoutError):
+        stream.recv(0.3)
+
+
+def test_a_vanished_client_leaves_no_work_behind(server, api, stream):
+    with live(server, f"token={TOKEN}") as vanishing:
+        say(vanishing, "idle")
+        say(vanishing, "text", text="One more line. " * 20)
+        until(vanishing, "sound")
+        vanishing.socket.shutdown(socket.SHUT_RDWR)
+    say(stream, "text", text="Hi!")
+    assert words_of(until(stream, "words")) == ["Hi!"]
+    wait_until(lambda: metric(api, "emoanim_streams") == 1, server)
+
+
+def test_the_most_urgent_clause_is_spoken_first_and_a_cancelled_one_never():
+    async def order():
+        speaker, done, release = Speaker(), [], threading.Event()
+        speaker.run(lambda: release.wait(30), 0)
+        jobs = [speaker.run(functools.partial(done.append, due), due) for due in (9, 2, 5, 3)]
+        jobs.pop().cancel()
+        await asyncio.sleep(0)
+        release.set()
+        await asyncio.gather(*jobs)
+        return done
+
+    assert asyncio.run(order()) == [2, 5, 9]
+
+
+def test_a_request_gives_the_sound_with_its_timeline(api):
+    answer = animate(api, text="[happy] We won! [sad] [nod] It cost.", with_sound=True).json()
+    with wave.open(io.BytesIO(base64.b64decode(answer["sound"]))) as sound:
+        assert len(answer["frames"]) == np.ceil(30 * sound.getnframes() / sound.getframerate())
+    assert [word["word"] for word in answer["words"]] == ["We", "won!", "It", "cost."]
+    assert answer["spans"][1]["start"] == answer["cues"][0]["start"] == answer["words"][2]["start"]
+    assert "format json" in animate(api, text="Hi", with_sound=True, format="csv").json()["detail"]
+
+
+def test_the_python_example_takes_a_token_and_text(server, tmp_path):
+    command = [sys.executable, ROOT / "examples/live_client.py", tmp_path / "a.wav"]
+    command += [f"ws{server.url[4:]}", "--say", "Hello there."]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert refused.returncode == 1 and "401" in refused.stderr and "Trace" not in refused.stderr
+    printed = subprocess.check_output([*command, "--token", TOKEN], timeout=100)
+    with wave.open(str(tmp_path / "a.wav")) as sound:
+        assert len(printed.splitlines()) == np.ceil(sound.getnframes() / 800) > 15
+
+
+# In Chromium.
+
+
+def needs(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    needs(program := shutil.which("chromium"), "Chromium on the PATH")
+    speech = write_wav(tmp_path_factory.mktemp("microphone") / "speech.wav", SPEECH, 16_000)
+    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    flags += ["--enable-unsafe-swiftshader", f"--use-file-for-fake-audio-capture={speech}"]
+    flags += [f"--use-fake-{part}-for-media-stream" for part in ("ui", "device")]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context() as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        # The tests keep each socket, to listen to it or to cut it.
+        page.add_init_script("""window.sockets = [];
+            WebSocket = class extends WebSocket {
+              constructor(url) { super(url); sockets.push(this); }
+            };""")
+        yield page
+    assert not faults
+
+
+@pytest.fixture
+def script(page, site, server):
+    """Runs the body of a function that has a connected `human`, and returns its result."""
+    page.goto(f"{site.url}/blank.html")
+    page.mouse.click(1, 1)  # A page may play sound only once it has been touched.
+    start = f"""const {{ DigitalHuman }} = await import("{server.url}/v1/client.js");
+        let asked = 0;
+        const human = new DigitalHuman({{ token: async () => (asked++, "{TOKEN}") }});
+        const next = (type, test = () => true, from = human) => new Promise((done) =>
+          from.addEventListener(type, ({{ detail }}) => test(detail) && done(detail)));
+        await next("state");"""
+    late = "new Promise((_, fail) => setTimeout(fail, 90000, new Error('it never ended')))"
+    return lambda body: page.evaluate(f"Promise.race([(async () => {{{start}{body}}})(), {late}])")
+
+
+def test_the_page_shows_each_frame_as_its_sound_plays(script):
+    """The sound that the page made is recorded, and found in what the server sent."""
+    result = script("""
+      const tap = `registerProcessor("tap", class extends AudioWorkletProcessor {
+        process([[samples]]) {
+          if (samples) this.port.postMessage([currentFrame, [...samples]]);
+          return true;
+        }
+      })`;
+      const { context } = human, played = [], shown = [], sent = [], words = [];
+      await context.resume();
+      await context.audioWorklet.addModule(`data:text/javascript,${encodeURIComponent(tap)}`);
+      const node = new AudioWorkletNode(context, "tap");
+      node.port.onmessage = ({ data }) => played.push(data);
+      human.output.connect(node).connect(context.destination);
+      const heardAt = () => {
+        const { contextTime, performanceTime } = context.getOutputTimestamp();
+        return contextTime + (performance.now() - performanceTime) / 1000;
+      };
+      sockets[0].addEventListener("message", ({ data }) => sent.push(JSON.parse(data)));
+      human.addEventListener("frame", ({ detail: { isIdle, time, weights } }) =>
+        isIdle || shown.push([heardAt(), time, weights.jawOpen]));
+      human.addEventListener("word", ({ detail }) => words.push([heardAt(), detail.start]));
+      const outcome = await human.say("[happy] Maybe Bob bought my map.");
+      return JSON.stringify({ outcome, played, shown, sent, words, rate: context.sampleRate });""")
+    result = json.loads(result)
+    assert result["outcome"] == {"heard": "Maybe Bob bought my map.", "interrupted": False}
+    rate, played = result["rate"], np.zeros(result["played"][-1][0] + 128)
+    for first, samples in result["played"]:
+        played[first : first + len(samples)] = samples
+    data = b"".join(base64.b64decode(m["samples"]) for m in result["sent"] if "samples" in m)
+    sent = np.frombuffer(data, "<i2") / 32768
+    first = scipy.signal.correlate(np.pad(played, (0, len(sent))), sent, "valid").argmax()
+    assert np.corrcoef(played[first : first + rate], sent[:rate])[0, 1] > 0.99
+
+    heard_at, times, jaw = np.transpose(result["shown"])
+    rows = np.round(60 * times).astype(int)
+    np.testing.assert_array_equal(jaw, joined(result["sent"])[rows, shapes.INDEX["jawOpen"]])
+    late = 1000 * (heard_at - first / rate - times)
+    print(f"Frames trail their sound by {np.percentile(late, [5, 50, 95]).round(1)} ms")
+    assert abs(np.median(late)) < 17  # A busy machine skips frames, and shows none later.
+    assert min(at - first / rate - start for at, start in result["words"]) > -0.02
+
+
+def test_an_interruption_stops_the_sound_and_the_face_goes_on_from_there(script):
+    result = script("""
+      async function* stalling() {
+        yield "[happy] We won the big prize! [sad] But";
+        yield " it cost us. ";
+        await new Promise(() => {});
+      }
+      const thinking = [];
+      sockets[0].addEventListener("message", ({ data }) => thinking.push(JSON.parse(data)));
+      const replies = [human.say(stalling()), human.say("Never said.")];
+      await next("word", ({ word }) => word === "won");
+      human.interrupt();
+      const seen = human.frame.weights.mouthSmileLeft;
+      const outcomes = await Promise.all(replies);
+      const resumed = await next("frame");
+      const after = thinking.slice(thinking.findIndex(({ type }) => type === "interrupted"));
+      const first = after.find(({ type }) => type === "idle");
+      return { outcomes, seen, resumed, first, last: await human.say("Yes?") };""")
+    cut, unsaid = result["outcomes"]
+    assert cut["interrupted"] and cut["heard"].startswith("We won") and "But" not in cut["heard"]
+    assert unsaid == {"heard": "", "interrupted": True}
+    assert result["resumed"]["isIdle"] and result["first"]["manner"] == "listening"
+    assert result["first"]["frames"][0][SMILE] == pytest.approx(result["seen"], abs=0.15)
+    assert result["first"]["frames"][0][FROWN] < 0.1
+    assert result["last"] == {"heard": "Yes?", "interrupted": False}
+
+
+def test_the_client_reconnects_and_names_each_fault(script):
+    result = script(
+        """
+      human.feel("sad");
+      const fault = (promise) => promise.then(() => "none", (error) => error.message);
+      const stalled = fault(human.say((async function* () { await new Promise(() => {}); })()));
+      await next("frame");
+      sockets[0].close();
+      const faults = [await stalled, await fault(human.say("Привет"))];
+      await next("frame", ({ weights }) => weights.mouthFrownLeft > 0.4);
+      const beep = new AudioBuffer({ length: 4000, sampleRate: 16000, numberOfChannels: 2 });
+      const [played] = await Promise.all([human.play(beep), next("frame", (f) => !f.isIdle)]);
+      for (const options of [{ token: "wrong" }, { token: "TOKEN", query: { lips: 9 } }]) {
+        faults.push(await fault(new DigitalHuman(options).say("Hi")));
+      }
+      human.close();
+      faults.push(await fault(human.say("Hi")));
+      return { faults, asked, played };""".replace("TOKEN", TOKEN)
+    )
+    causes = "was lost", "can't say", "token is missing or wrong", "^lips: ", "closed"
+    assert all(map(re.search, causes, result["faults"])), result["faults"]
+    assert result["asked"] == 2 and not result["played"]["interrupted"]
+
+
+@pytest.mark.parametrize("name", ["avatar.gltf", "vrm0_godette.vrm", "vrm1_godette_derived.vrm"])
+def test_an_avatar_takes_the_frames_shapes_and_turns_to_its_own_left(script, site, request, name):
+    needs(MODULES.exists(), "`make readers`")
+    if name.endswith(".vrm"):
+        shutil.copy(request.getfixturevalue("shared") / "heads" / name, site.folder)
+    avatars.write(site.folder, avatars.document())
+    result = script(
+        """
+      const THREE = await import("three"), from = (path) => import(`./node_modules/${path}`);
+      const { GLTFLoader } = await from("three/examples/jsm/loaders/GLTFLoader.js");
+      const { VRMLoaderPlugin, VRMUtils } = await from("@pixiv/three-vrm/lib/three-vrm.module.js");
+      const loader = new GLTFLoader().register((parser) => new VRMLoaderPlugin(parser));
+      const { scene, userData: { vrm } } = await loader.loadAsync("NAME");
+      if (vrm) VRMUtils.rotateVRM0(vrm);
+      const head = vrm?.humanoid.getRawBoneNode("head") ?? scene.getObjectByName("rigHead");
+      const turn = () => head.getWorldQuaternion(new THREE.Quaternion());
+      const rest = turn(), frame = structuredClone(await next("frame"));
+      human.drive(vrm ?? scene);
+      Object.assign(frame.weights, { jawOpen: 0.5, eyeBlinkLeft: 0.25 });
+      Object.assign(frame.presets, { aa: 0.5, blink: 0.25, blinkLeft: 0.25, happy: 0 });
+      human.dispatchEvent(new CustomEvent("frame", { detail: { ...frame, head: [20, 10, 5] } }));
+      vrm?.update(0);
+      const angles = new THREE.Euler().setFromQuaternion(turn().multiply(rest.invert()), "YXZ");
+      const value = (name) => vrm.expressionManager.getValue(name);
+      return {
+        head: [angles.y, angles.x, angles.z].map(THREE.MathUtils.radToDeg),
+        shapes: vrm ? [value("aa"), value("blink") + value("blinkLeft")]
+                    : scene.getObjectByName("Face").morphTargetInfluences,
+      };""".replace("NAME", name)
+    )
+    assert result["head"] == pytest.approx([20, 10, 5], abs=0.01)
+    assert result["shapes"] == [0.5, 0.25]
+
+
+def test_the_types_compile_and_name_every_member(script, api):
+    needs(MODULES.exists(), "`make readers`")
+    command = [MODULES / ".bin/tsc", "--noEmit", "--strict", "--target", "esnext"]
+    subprocess.run([*command, "--module", "esnext", MODULES.parent / "uses_client.mts"], check=True)
+    members = script("return [human, DigitalHuman.prototype].flatMap(Object.getOwnPropertyNames)")
+    declared = api.get("/v1/client.d.ts").text.partition("export class")[2]
+    assert {*members, "addEventListener"} == {
+        *re.findall(r"^  (?:readonly )?(\w+)", declared, re.M)
+    }
+
+
+def test_the_page_of_ten_lines_talks(page, site, server):
+    text = (site.folder / "talk.html").read_text()
+    assert len(text.splitlines()) <= 10
+    text = text.replace("http://127.0.0.1:8000", server.url).replace('"512"', '"128"')
+    # With no GPU, drawing an idle face would take all of a core.
+    own = f"window.human = new DigitalHuman({{token: '{TOKEN}', idle: 'off'}})"
+    text = text.replace("new DigitalHuman()", own)
+    (site.folder / "mine.html").write_text(text)
+    page.goto(f"{site.url}/mine.html")
+
+    def picture():
+        return np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())), int)[..., :3]
+
+    wait_until(lambda: np.ptp(picture()[64, 64]) > 30, server)  # Skin, on a white page.
+    page.fill("input", "Hi!")
+    page.evaluate("human.addEventListener('word', ({ detail }) => (document.title = detail.word))")
+    page.click("button")
+    expect(page).to_have_title("Hi!")
+
+
+def test_the_microphone_example_lets_go_when_stopped_or_cut_off(page, site, server):
+    page.goto(f"{site.url}/live.html?server={server.url}&token={TOKEN}")
+    page.evaluate("""() => {
+      const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+      navigator.mediaDevices.getUserMedia = async (asked) => (window.media = await open(asked));
+    }""")
+    for stop in lambda: page.click("button"), lambda: page.evaluate("sockets[0].close()"):
+        page.get_by_role("button", name="Listen").click()
+        open_mouth = re.compile(r"Q0 (2[5-9]|[3-8]\d)")
+        expect(page.locator("path")).to_have_attribute("d", open_mouth)
+        page.wait_for_function("media.active")
+        stop()
+        page.wait_for_function("!media.active")
+
+
+def test_the_docs_page_takes_a_token_and_its_form_works_as_it_stands(page, server):
+    page.goto(f"{server.url}/docs")
+    page.get_by_role("button", name="Authorize").click()
+    page.locator(".auth-container input").fill(TOKEN)
+    page.get_by_role("button", name="Apply credentials").click()
+    page.get_by_role("button", name="Close").last.click()
+    page.get_by_text("/v1/animate").click()
+    page.get_by_role("button", name="Try it out").click()
+    expect(page.locator("[data-property-name=audio] input[type=file]")).to_be_visible()
+    page.locator("[data-property-name=text] input[type=text]").fill("Hi!")
+    with page.expect_response("**/v1/animate") as answer:
+        page.get_by_role("button", name="Execute").click()
+    assert answer.value.status == 200, answer.value.text()

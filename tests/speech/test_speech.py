@@ -1,0 +1,137 @@
+"""Text to speech: the choice of voice, Mandarin's numbers, and a team's own engine."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soxr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import emoanim
+from emoanim import assets
+from emoanim.audio.hints import Hints
+from emoanim.audio.phones import class_shares
+from emoanim.audio.probe import Probe
+from emoanim.face import mouth
+from emoanim.speech import choice, kokoro, mandarin
+from emoanim.speech.words import WordTimer
+from tests.helpers.sounds import SPEECH
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("只要￥1,299.00", "只要一千二百九十九元"),
+        ("$25.50，省15%", "二十五点五美元,省百分之十五"),
+        ("¥2万或100.0元", "两万元或一百元"),
+        ("2026-12-28 14:05", "二零二六年十二月二十八日 十四点零五分"),
+        ("买2个，第2个免费，共12个", "买两个,第二个免费,共十二个"),
+        ("电话13812345678", "电话幺三八幺二三四五六七八"),
+        ("3-5天，-5℃", "三到五天,负五摄氏度"),
+    ],
+)
+def test_chinese_numbers_are_read_as_a_speaker_would(written, said):
+    assert mandarin.spelt_out(written) == said
+
+
+def test_english_words_keep_their_place_in_a_chinese_sentence():
+    spelt = mandarin.phonemes("你好，用Apple Pay吧！", lambda words: f"<{words}>")
+    assert spelt.split(",")[0] == " ni↓xau̯↓" and "<Apple Pay> pa!" in spelt
+
+
+@given(st.text("ab ,.!”", max_size=40), st.integers(1, 60))
+def test_sentences_lose_no_symbol_and_fit_the_model(text, repeats):
+    pieces = list(kokoro._sentences(text * repeats))
+    assert "".join(pieces) == text * repeats
+    assert max(map(len, pieces), default=0) <= 400
+
+
+def test_the_voice_follows_the_text_unless_one_is_named(monkeypatch):
+    monkeypatch.setattr(choice, "_load", lambda name: SimpleNamespace(say=print, name=name))
+    assert choice.voice_for("Hello", None).name == "en_US-john-medium"
+    assert choice.voice_for("Hello 大家", None).name == "zf_xiaoxiao"
+    assert choice.voice_for("大家好", "zm_yunxi").name == "zm_yunxi"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["[开心] 大家好", "--voice", "en_US-john-medium"], "can't say '大'. Name no voice"),
+        (["Привет"], "can't say 'П'. Name a Piper voice"),
+        (["Hello", "--voice", "jf_alpha"], "z for Mandarin"),
+        (["你好", "--voice", "zf_cut"], "not a whole Kokoro voice"),
+    ],
+)
+def test_text_that_a_voice_cannot_say_is_refused(cli, monkeypatch, tmp_path, flags, cause):
+    (tmp_path / "zf_cut.bin").write_bytes(bytes(2048))
+    monkeypatch.setenv("EMOANIM_VOICES", str(tmp_path))
+    status, printed = cli("animate", "--text", *flags, "-o", tmp_path / "a.json")
+    assert status == 2 and cause in printed
+
+
+def test_a_missing_extra_is_reported_before_any_download(monkeypatch):
+    monkeypatch.setitem(sys.modules, "misaki", None)
+    monkeypatch.setattr(kokoro, "_file", lambda *_: pytest.fail("it looked for a file"))
+    with pytest.raises(emoanim.InputError, match="'chinese' extra"):
+        kokoro.Kokoro("zf_xiaoxiao")
+
+
+def test_espeak_is_not_started_again_for_each_run_of_english(monkeypatch):
+    first = kokoro._english("en-us", "Apple Pay")
+    monkeypatch.setattr("piper.espeakbridge.initialize", lambda _: pytest.fail("it started again"))
+    assert kokoro._english("en-us", "Apple Pay") == first == "ˈæpəl pˈeɪ"
+
+
+@pytest.mark.parametrize(
+    ("text", "firsts"),
+    [
+        ("Move a boot in the shop, for 25.", "m ɐ b ɪ ð ʃ f t"),
+        pytest.param("妈妈用Apple Pay付￥8。", "m m j æ p f p", marks=pytest.mark.slow),
+    ],
+)
+def test_each_word_starts_with_its_first_phone(text, firsts):
+    timer = WordTimer(lambda text: choice.voice_for(text, None))
+    phones = timer.say(text, []).phones
+    assert "".join(word for word, *_ in timer.words) == text.replace(" ", "")
+    heard = [next(p for p, _, end in phones if end > start + 0.002) for _, start, _ in timer.words]
+    assert heard == firsts.split()
+
+
+def test_ones_own_engine_times_the_tags_and_shuts_the_lips():
+    class Recorded:
+        def __init__(self, phones):
+            self.phones = phones
+
+        def say(self, text, marks):
+            assert [text[mark:].split()[0] for mark in marks] == ["Good", "morning"]
+            return emoanim.Speech(SPEECH[:32_000], 16_000, [0, 0.6], self.phones)
+
+    plain, shut = (
+        emoanim.load().say("[sad] Good [angry] morning", voice=Recorded(phones))
+        for phones in ([], [("m", 0.2, 1.8)])
+    )
+    assert [(span.start, *span.strengths) for span in shut.spans] == [(0, "sad"), (0.6, "angry")]
+    assert mouth.lip_gap(shut.weights)[12:48].max() < 2 < 8 < mouth.lip_gap(plain.weights).max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("voice", [None, "af_heart"])
+def test_a_voices_phones_are_on_time(voice):
+    text = "Maybe my mother bought five blue boots from the market."
+    speech = choice.voice_for(text, voice).say(text, [])
+    samples = soxr.resample(speech.samples, speech.sample_rate, 16_000)
+    heard = Hints.of(Probe.load(assets.PROBE)(samples)).phones[:, 1:]
+    times, shifts = np.arange(len(heard)) / 50, np.arange(-6, 7) / 100
+    fits = [(heard * class_shares(speech.phones, times + shift)[:, 1:]).sum() for shift in shifts]
+    assert abs(shifts[np.argmax(fits)]) <= 0.01
+
+
+@pytest.mark.slow
+def test_chinese_is_spoken_with_its_tags_on_their_words():
+    animation = emoanim.load().say("[开心] 大家好！[难过] 妈妈没买面包。", fps=50)
+    happy, sad = animation.spans
+    assert (*happy.strengths, *sad.strengths) == ("happy", "sad") and 0.8 < sad.start < 2.5
+    is_shut = mouth.lip_gap(animation.weights[round(50 * sad.start) :]) < mouth.SHUT_MM
+    assert (np.diff(is_shut.astype(int)) == -1).sum() >= 5  # Each syllable starts with m or b.

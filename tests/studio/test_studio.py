@@ -1,0 +1,595 @@
+import contextlib
+import csv
+import functools
+import http.server
+import io
+import json
+import os
+import re
+import shutil
+import threading
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import Error, expect, sync_playwright
+from starlette.exceptions import HTTPException
+
+import emoanim
+from emoanim import assets
+from emoanim.audio.decode import open_sound
+from emoanim.face import shapes
+from emoanim.inference.excerpts import Take
+from emoanim.serving.studio_state import StudioState
+from tests.conftest import ROOT, free_port, wait_until
+from tests.helpers.avatars import with_meshopt
+from tests.helpers.servers import serving
+from tests.helpers.sounds import SPEECH, WORDS, write_wav
+
+TOKEN = "a-token-of-some-length"
+HEADERS = {"Authorization": f"Bearer {TOKEN}"}
+EXAMPLE = "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.94 sad"
+MODULES = ROOT / "tests/readers/node_modules"
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("site") / "examples")
+    (folder / "node_modules").symlink_to(MODULES)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", free_port()), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{site.server_port}"
+        site.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    speech = write_wav(tmp_path_factory.mktemp("microphone") / "speech.wav", SPEECH, 16_000)
+    flags = [
+        "--disable-quic",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--enable-unsafe-swiftshader",
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-audio-capture={speech}",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture(scope="module")
+def server(browser, examples):
+    with serving("--allow-origin", examples, EMOANIM_TOKEN=TOKEN) as process:
+        yield process
+
+
+@pytest.fixture(scope="module")
+def page(browser, server):
+    """The tests go on from each other's state, in order: loading takes long without a GPU."""
+    context = browser.new_context(viewport={"width": 1000, "height": 720}, has_touch=True)
+    context.set_default_timeout(60_000)
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda r: server.url in r.url or "data:" in r.url or faults.append(r.url))
+    page.goto(server.url)
+    for token in "a wrong one", TOKEN:
+        expect(page.locator("#sign-in")).to_be_visible()
+        expect(page.locator("#wrong-token")).to_be_visible(visible=token == TOKEN)
+        page.fill("#token", token)
+        page.keyboard.press("Enter")
+    settle(page)
+    yield page
+    context.close()
+    assert not faults
+
+
+def settle(page):
+    # Playwright's own waiting looks again only after a tenth of a second or more.
+    page.evaluate("""async () => {
+        const frame = () => new Promise(requestAnimationFrame), end = Date.now() + 60000;
+        const status = () => document.getElementById("status").textContent;
+        do await frame(); while (status() !== "Ready" && Date.now() < end);
+        await frame();
+        if (status() !== "Ready") throw new Error(document.body.innerText);
+    }""")
+
+
+def face(page):
+    settle(page)
+    return np.array(Image.open(io.BytesIO(page.locator("#stage").screenshot())), float)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def type_in(page, control, text):
+    page.fill(control, text)
+    page.keyboard.press("Enter")
+    page.locator(control).blur()
+
+
+def set_timeline(page, text):
+    type_in(page, "#timeline", text)
+    settle(page)
+
+
+def spans(page):
+    found = re.findall(r"([\d.]+)-([\d.]+) ([^,]+)", page.input_value("#timeline"))
+    return [(round(float(start), 1), round(float(end), 1), mix) for start, end, mix in found]
+
+
+def drag(page, start, end, lane="#spans"):
+    box = page.locator(lane).bounding_box()
+    y, scale = box["y"] + 12, box["width"] / (len(SPEECH) / 16_000)
+    page.mouse.move(box["x"] + scale * start, y)
+    page.mouse.down()
+    page.mouse.move(box["x"] + scale * end, y, steps=2)
+    page.mouse.up()
+
+
+def open_file(page, kind, name, contents):
+    page.set_input_files(f"#{kind}-file", {"name": name, "mimeType": "", "buffer": contents})
+
+
+def saved(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value
+
+
+def exported(page, ending):
+    page.click("#download")
+    page.select_option("#format", ending)
+    return saved(page, "#make")
+
+
+@contextlib.contextmanager
+def held(page, pattern):
+    """Requests that match wait until the block ends."""
+    waiting = []
+    page.route(pattern, lambda route: waiting.append(route))
+    yield
+    while not waiting:
+        page.wait_for_timeout(10)
+    for route in waiting:
+        route.continue_()
+    page.unroute(pattern)
+
+
+@contextlib.contextmanager
+def server_away(page):
+    page.context.set_offline(True)
+    try:
+        yield
+    finally:
+        page.context.set_offline(False)
+
+
+def test_it_opens_with_the_example_and_the_face_follows_an_edit(page):
+    expect(page.locator("#timeline")).to_have_value(EXAMPLE)
+    expect(page.locator("#undo")).to_be_disabled()
+    happy = face(page)
+    assert (happy[..., 0] > happy[..., 2] + 20).mean() > 0.08  # Skin, on a blue-grey ground.
+    set_timeline(page, "0-2 angry")
+    assert np.abs(face(page) - happy).mean() > 0.5
+    press(page, "Control+z")
+    np.testing.assert_array_equal(face(page), happy)
+
+
+def test_a_slow_avatar_gives_way_to_a_later_one(page):
+    before, gltf = face(page), json.dumps(with_meshopt()).encode()
+    with held(page, "**/studio/rig"):
+        open_file(page, "avatar", "first.gltf", gltf)
+        open_file(page, "avatar", "<b>me.gltf", gltf)  # It is small, so later tests draw quickly.
+    expect(page.locator("#notices")).to_contain_text("no shapes for emotions")
+    press(page, "Escape")
+    assert np.abs(face(page) - before).mean() > 5
+    expect(page.locator("#avatar-name")).to_have_text("<b>me.gltf")
+
+
+def test_a_first_recording_has_none_of_the_examples_spans(page, tmp_path):
+    page.set_input_files("#sound-file", write_wav(tmp_path / "Scene 1.wav", SPEECH, 16_000))
+    expect(page.locator("#sound-name")).to_have_text("Scene 1.wav")
+    settle(page)
+    assert spans(page) == []
+
+
+def test_spans_are_painted_moved_resized_and_recoloured_by_pointer(page):
+    for emotion, start, end in ("happy", 1, 4), ("sad", 6, 3), ("neutral", 7, 7):
+        page.get_by_role("button", name=emotion, exact=True).click()
+        drag(page, start, end)
+    assert spans(page) == [(1, 3, "happy"), (3, 6, "sad")]
+    drag(page, 4, 5)
+    drag(page, 1.03, 0.53)
+    page.select_option("#cue", "look left")
+    drag(page, 2, 5, "#cues")
+    assert spans(page) == [(0.5, 3, "happy"), (4, 7, "sad"), (2, 5, "look left")]
+    drag(page, 5, 5)
+    press(page, "1", "7")
+    assert spans(page)[1] == (4, 7, "sad")
+    page.get_by_role("button", name="Make it angry").click()
+    assert spans(page)[1] == (4, 7, "angry")
+    page.click("#clear")
+    assert spans(page) == []
+
+
+def test_everything_in_the_lanes_works_by_keyboard(page):
+    def selected():
+        expect(page.locator("#lanes")).to_be_focused()
+        return page.locator(f"#{page.get_attribute('#lanes', 'aria-activedescendant')}")
+
+    set_timeline(page, "1-2 happy, 2-4 sad")
+    page.focus("#undo")
+    press(page, "Tab", "Home")
+    expect(page.locator("[aria-selected=true]")).to_have_count(0)
+    press(page, ".", *["ArrowRight"] * 10)
+    assert spans(page) == [(1.5, 2.5, "happy"), (2.5, 4, "sad")]
+    press(page, *["ArrowLeft"] * 10, *["Alt+ArrowLeft", "Shift+ArrowLeft", "ArrowDown"] * 2)
+    edited = [(0.9, 1.9, "happy:0.8"), (2, 4, "sad")]
+    assert spans(page) == edited
+    press(page, ".", "Delete")
+    assert spans(page) == edited[:1]
+    press(page, "Control+z")
+    expect(selected()).to_have_text("sad")
+
+    page.focus("#cue")  # A menu leaves the digits to the palette.
+    press(page, "0")
+    page.focus("#lanes")
+    press(page, "e", "Shift+Digit2", "g", *"0:06", "Enter", "n", "c")
+    eleventh = emoanim.load().emotions[10]
+    assert spans(page) == [*edited, (6, 7, f"{eleventh}+happy:0.5"), (6, 7.5, "look left")]
+    expect(selected()).to_have_text("look left")
+
+
+def test_edges_snap_to_the_words_of_a_transcript(page):
+    set_timeline(page, "neutral")
+    page.fill("#words", WORDS.replace("Wait", "[nod] Wait"))
+    page.click("#align")
+    expect(page.locator("#cues .span")).to_have_text(["nod"])
+    rows = exported(page, "words.tsv").path().read_text().splitlines()[1:]
+    times = {word: (float(start), float(end)) for word, start, end in map(str.split, rows)}
+    start, end = times["wearing"][0], times["boots"][1]
+    press(page, "5")
+    drag(page, start + 0.04, end - 0.04)
+    assert page.input_value("#timeline").startswith(f"{start:g}-{end:g} sad")
+    press(page, "Home", "w", "i")
+    assert page.input_value("#timeline").startswith(f"{times['Good'][0]:g}-{end:g} sad")
+
+
+def test_the_preview_is_what_a_download_holds(page):
+    set_timeline(page, "0-5 laughing, 5-20 Joy, 0.2-0.8 nod, 8-8.5 look up")
+    tiles = {}
+
+    def keep(response):
+        if response.url.endswith("/frames"):
+            tiles[response.request.post_data_json["first"]] = response
+
+    page.on("response", keep)
+    page.select_option("#model", "causal")
+    page.fill("[name=head]", "0")
+    page.click("#download")
+    page.select_option("#fps", "50")
+    page.select_option("#format", "json")
+    download = saved(page, "#make")
+    assert download.suggested_filename == "Scene 1.json"
+    expect(page.locator("#notices")).to_contain_text(
+        re.compile(r"is cut.*Saved Scene 1.json, \d+ kB")
+    )
+    while sum(tile.request.post_data_json["style"]["head"] == 0 for tile in tiles.values()) < 3:
+        page.wait_for_timeout(10)
+    page.remove_listener("response", keep)
+    whole = json.loads(download.path().read_text())
+    for name in "frames", "head":
+        shown = [row for first in sorted(tiles) for row in tiles[first].json()[name]]
+        np.testing.assert_allclose(shown, whole[name], atol=2e-3)
+    smile = np.array(whole["frames"])[:, shapes.INDEX["mouthSmileLeft"]]
+    assert smile[300:].mean() > 0.3
+
+
+def test_work_comes_back_after_a_crash_and_from_a_file(page, server, tmp_path):
+    def state(page):
+        settle(page)
+        names = [page.inner_text(name) for name in ("#sound-name", "#avatar-name")]
+        return names + [page.input_value(c) for c in ("#timeline", "#model", "[name=head]")]
+
+    before = state(page)
+    assert "5-20 happy" in before[2]
+    expect(page.locator("#overrun")).to_be_visible()
+    project = saved(page, "#save-project")
+    assert project.suggested_filename == "Scene 1.emoanim"
+    page.reload()
+    assert state(page) == before
+
+    # Another tab starts afresh, and keeps its own work.
+    page.context.add_init_script(f"sessionStorage.token = '{TOKEN}'")
+    other = page.context.new_page()
+    other.route("**/default.glb", lambda route: None)  # It is slow to draw, and not needed.
+    other.goto(server.url)
+    expect(other.locator("#timeline")).to_have_value(EXAMPLE)
+    open_file(other, "project", "a.emoanim", project.path().read_bytes())
+    assert state(other) == before
+    set_timeline(other, "1-2 fearful")
+    with other.expect_event("crash"), contextlib.suppress(Error):
+        other.goto("chrome://crash")
+    other.close()
+    other = page.context.new_page()
+    other.goto(server.url)
+    assert state(other) == [*before[:2], "1-2 fearful", *before[3:]]
+    other.close()
+    page.select_option("#model", "")
+
+
+def test_it_says_when_the_browser_cannot_keep_the_work(page):
+    page.evaluate("""() => {
+        window.put = IDBObjectStore.prototype.put;
+        IDBObjectStore.prototype.put = () => { throw new DOMException("", "QuotaExceededError"); };
+    }""")
+    asks_first = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))"
+    page.fill("#text", "Unkept")
+    expect(page.locator("#notices")).to_contain_text("isn't keeping your work")
+    assert page.evaluate(asks_first)
+    page.evaluate("void (IDBObjectStore.prototype.put = put)")
+    page.fill("#text", "Kept")
+    expect(page.locator("#notices")).not_to_contain_text("isn't keeping your work")
+    assert not page.evaluate(asks_first)
+
+
+def test_the_curve_of_a_chosen_shape_follows_the_timeline(page, server):
+    for _ in range(3):
+        page.locator("#shapes button").first.click()
+    page.select_option("#shape", "cheekPuff")
+    page.click("#add-shape")
+    set_timeline(page, "2-3.5 cheekPuff")
+
+    def shows_the_puff():
+        picture = np.array(Image.open(io.BytesIO(page.locator("#curves").screenshot())))
+        columns = [round(picture.shape[1] * time * 16_000 / len(SPEECH)) for time in (1.5, 3)]
+        resting, puffed = picture[:, columns, 0].argmax(axis=0) / len(picture)
+        return puffed < 0.1 < 0.85 < resting
+
+    wait_until(shows_the_puff, server)
+
+
+def test_a_timeline_waits_for_its_sound_and_is_not_cut(page, tmp_path):
+    with held(page, "**/studio/take"):
+        page.set_input_files("#sound-file", write_wav(tmp_path / "a.wav", SPEECH[:64_000], 16_000))
+        open_file(page, "timeline", "a.txt", b"happy, sad")
+    settle(page)
+    assert spans(page) == [(0, 2, "happy"), (2, 4, "sad")]
+    open_file(page, "timeline", "a.csv", b"start,end,emotion\n1,30,sad\n40,41,nod")
+    expect(page.locator("#timeline")).to_have_value("1-30 sad, 40-41 nod")
+    expect(page.locator("#spans .span")).to_have_accessible_name(re.compile("past the sound's end"))
+    press(page, "Control+z", "Control+z", "Control+z")
+    expect(page.locator("#sound-name")).to_have_text("Scene 1.wav")
+
+
+def test_typing_and_painting_lose_nothing_to_each_other(page):
+    page.fill("#words", "")
+    page.click("#align")  # With no words, edges have none to snap to.
+    set_timeline(page, "neutral")
+    with held(page, "**/studio/timeline*"):
+        page.fill("#timeline", "0-3 happy")
+        drag(page, 2, 4)
+    settle(page)
+    assert spans(page) == [(0, 2, "happy"), (2, 4, "sad")]
+    page.fill("#timeline", "0-1 angry, <img src=x>")
+    drag(page, 6, 7)
+    expect(page.locator("#notices")).to_contain_text("<img")
+    expect(page.locator("#timeline")).to_have_value("0-1 angry, <img src=x>")
+    expect(page.locator("#status")).to_contain_text("isn't applied")
+    set_timeline(page, "0-1 angry")
+    assert spans(page) == [(0, 1, "angry"), (6, 7, "sad")]
+
+
+@pytest.mark.parametrize("kind", ["sound", "avatar", "timeline", "project"])
+def test_a_bad_file_is_named_and_changes_nothing(page, kind):
+    open_file(page, kind, f"my {kind}.bad", b"x")
+    expect(page.locator("#notices")).to_contain_text(f"my {kind}.bad")
+    expect(page.locator("#sound-name")).to_have_text("Scene 1.wav")
+    expect(page.locator("#avatar-name")).to_have_text("<b>me.gltf")
+    assert spans(page) == [(0, 1, "angry"), (6, 7, "sad")]
+
+
+def test_with_the_server_away_it_says_so_saves_and_catches_up(page):
+    page.evaluate("""() => {
+        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+        window.tracks = [];
+        navigator.mediaDevices.getUserMedia = (asked) =>
+            open(asked).then((media) => tracks.push(...media.getTracks()) && media);
+    }""")
+    with server_away(page):
+        drag(page, 2, 3)
+        expect(page.locator("#status")).to_contain_text("Out of date")
+        timeline = saved(page, "#save-timeline").path().read_text()
+        assert timeline.strip().split("\n") == page.input_value("#timeline").split(", ")
+        page.click("#microphone")
+        expect(page.locator("#microphone")).to_have_attribute("aria-pressed", "false")
+        assert page.evaluate("tracks.every((track) => track.readyState === 'ended')")
+        # As after a restart, when the server has forgotten the sound.
+        page.route("**/frames", lambda route: route.fulfill(status=410, json={}), times=1)
+    with page.expect_response("**/studio/take"):
+        settle(page)
+
+
+def test_a_render_shows_its_progress_and_can_be_cancelled(page, server):
+    def renders():
+        metrics = httpx.get(f"{server.url}/metrics", headers=HEADERS, trust_env=False).text
+        return float(re.search(r'queue="slow"} (\S+)', metrics)[1])
+
+    page.click("#download")
+    page.select_option("#format", "mp4")
+    page.select_option("#size", "1024")
+    page.dblclick("#make")
+    expect(page.locator("#progress-text")).to_have_text(re.compile(r"Picture \d+ of 269"))
+    assert renders() == 1
+    page.click("#cancel")
+    expect(page.locator("#download")).to_be_enabled()
+    wait_until(lambda: renders() == 0, server)
+
+
+def test_a_span_loops_and_zoom_keeps_the_playhead(page):
+    set_timeline(page, "6-6.3 happy")
+    press(page, "Home", ".", "l")
+    times = page.evaluate("""async () => {
+        const audio = document.querySelector("audio"), times = [];
+        while (times.filter((time, at) => time < times[at - 1]).length < 2) {
+            times.push(audio.currentTime);
+            await new Promise(requestAnimationFrame);
+        }
+        return times;
+    }""")
+    assert 5.99 < min(times) < max(times) < 8
+    press(page, "l", "Space")
+    settle(page)
+    before = page.locator("#playhead").bounding_box()["x"]
+    press(page, *"++++")
+    assert page.locator("#spans").bounding_box()["width"] > 2500
+    assert page.locator("#playhead").bounding_box()["x"] == pytest.approx(before, abs=3)
+
+
+def test_on_a_phone_the_face_palette_and_lanes_share_a_screen_and_pan_by_touch(page):
+    page.set_viewport_size({"width": 390, "height": 660})
+    for part in "#stage", "#palette", "#scroller", "#delete":
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("#stage").bounding_box()["height"] > 200
+    left, y = (
+        page.locator("#spans").bounding_box()["x"],
+        page.locator("#waveform").bounding_box()["y"],
+    )
+    touch = page.context.new_cdp_session(page)
+    for kind, x in ("Start", 100), ("Move", 150), ("Move", 300), ("End", 300):
+        points = [] if kind == "End" else [{"x": x, "y": y + 30}]
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    wait = "(left) => document.getElementById('spans').getBoundingClientRect().x > left + 100"
+    while not page.evaluate(wait, left):
+        page.wait_for_timeout(10)
+    page.click("#delete")
+    assert spans(page) == []
+    page.set_viewport_size({"width": 1000, "height": 720})
+    page.fill("#zoom", "0")
+
+
+def test_a_proposal_changes_nothing_when_the_voice_is_plain(page):
+    set_timeline(page, "0-1 sad, 1-1.6 nod")
+    page.click("#propose")
+    expect(page.locator("#notices")).to_contain_text("No emotion was clear")
+    assert spans(page) == [(0, 1, "sad"), (1, 1.6, "nod")]
+
+
+def test_a_proposal_replaces_the_emotions_and_keeps_the_cues(page, shared, tmp_path):
+    with (shared / "data/voices/utterances.csv").open(encoding="utf-8") as table:
+        row = next(row for row in csv.DictReader(table) if row["emotion"] == "angry")
+    whole = np.concatenate(list(open_sound(shared / "data/voices" / row["path"]).chunks(16_000)))
+    line = whole[slice(*(round(16_000 * float(row[edge])) for edge in ("start", "end")))]
+    page.set_input_files("#sound-file", write_wav(tmp_path / "angry.wav", line, 16_000))
+    page.click("#propose")
+    expect(page.locator("#spans .span")).to_have_text([re.compile("angry")])
+    assert spans(page)[1:] == [(1, 1.6, "nod")]
+
+
+def test_text_is_spoken_at_once_with_its_own_tags_and_words(page):
+    page.select_option("#voice", "en_US-john-medium")
+    for text, emotions in ("[sad] Oh no. [happy] Oh yes!", ["sad", "happy"]), ("Plain words.", []):
+        page.fill("#text", text)
+        page.click("#speak")
+        expect(page.locator("#words")).to_have_value(re.compile(text[-6:-1]))
+        expect(page.locator(".span")).to_have_text(emotions)
+    expect(page.locator("#sound-name")).to_have_text("Plain words.wav")
+    expect(page.locator("#clock")).not_to_have_value("0:00.00")
+
+
+def test_the_microphone_drives_the_face_with_the_chosen_emotion(page):
+    frames = []
+
+    def keep(text):
+        frames.extend(json.loads(text).get("frames", []))
+
+    def last(name):
+        page.wait_for_timeout(50)
+        assert len(frames) < 50 * 60
+        assert page.get_attribute("#microphone", "aria-pressed") == "true"
+        return frames[-1][shapes.INDEX[name]] if frames else 0
+
+    page.on("websocket", lambda socket: socket.on("framereceived", keep))
+    press(page, "Home", "2", "n")
+    page.click("#microphone")
+    press(page, "1")
+    while last("jawOpen") < 0.1:
+        pass
+    press(page, "7")
+    while last("browDownLeft") < 0.6:
+        pass
+    page.click("#microphone")
+    expect(page.locator("#microphone")).to_have_attribute("aria-pressed", "false")
+    expect(page.locator(".span")).to_have_text(["happy"])
+
+
+def test_the_routes_refuse_what_they_cannot_use_and_the_earlier_ones_answer(server):
+    with httpx.Client(base_url=server.url, headers=HEADERS, trust_env=False, timeout=60) as http:
+        audio = {"audio": assets.EXAMPLE_SPEECH.read_bytes()}
+        key = json.loads(http.post("/studio/take", files=audio).headers["Emoanim-Take"])["key"]
+        good = {"take": key, "model": "", "first": 440, "count": 200, "timeline": "", "seed": 0}
+        good |= {"style": {}, "phones": [["a", 9, -1e300], ["m", 8.8, 1e300]]}
+        assert len(http.post("/studio/frames", json=good).json()["frames"]) == 8
+        for change, status, words in [
+            ({"take": "lost"}, 410, "no longer holds"),
+            ({"model": "../run"}, 400, "no model"),
+            ({"first": 448}, 400, "448 frames"),
+            ({"count": 10**6}, 400, "count"),
+            ({"style": {"lips": 3}}, 400, "lips must be"),
+            ({"timeline": "README.md"}, 400, "unknown emotion"),
+            ({"timeline": " " * 10**6}, 413, "limit"),
+        ]:
+            answer = http.post("/studio/frames", json=good | change)
+            assert (answer.status_code, words in answer.json()["detail"]) == (status, True)
+        assert "voices are" in http.post("/studio/sound?voice=.", data={"text": "Hi"}).text
+        whole = http.post("/studio/curves", files=audio, data={"emotions": "sad", "fps": 1}).json()
+        assert (len(whole["frames"]), whole["spans"][0]["strengths"]) == (9, {"sad": 1})
+
+
+def test_the_server_drops_the_sound_that_was_used_longest_ago():
+    studio, take = StudioState(emoanim.load()), Take(open_sound(SPEECH[:8000], 16_000))
+    first, second, *_ = [studio.keep(take) for _ in range(64)]
+    studio.take(first)
+    studio.keep(take)
+    assert studio.take(first) is take
+    with pytest.raises(HTTPException, match="410"):
+        studio.take(second)
+
+
+def test_the_example_page_works_from_an_allowed_site(browser, server, examples):
+    page = browser.new_page()
+    page.goto(f"{examples}/live.html?server=ws{server.url[4:]}&token={TOKEN}")
+    page.select_option("select", "happy")
+    page.click("button")
+    expect(page.locator("path")).to_have_attribute("d", re.compile(r"^M-20 (8|9|10|11)\."))
+    page.close()
+
+
+def test_the_example_avatar_shows_the_chosen_emotion(browser, server, examples, tmp_path):
+    if not MODULES.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `make readers`")
+    page = browser.new_page()
+    with page.expect_response("**/head.glb"):
+        page.goto(f"{examples}/avatar.html?server={server.url}&token={TOKEN}&idle=off")
+    expect(page.locator("input")).to_be_enabled()
+
+    def picture():
+        return np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())), int)[..., :3]
+
+    wait_until(lambda: 100 < picture()[256, 256, 0] < 255, server)
+    resting = picture()
+    page.select_option("select", "surprised")
+    page.click("canvas")  # A page may play sound only once it has been touched.
+    page.set_input_files("input", write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000))
+    above_a_brow = np.s_[200:212, 185:230]
+    wait_until(lambda: (resting - picture())[above_a_brow].mean() > 20, server)
+    page.close()
