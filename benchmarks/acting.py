@@ -19,7 +19,8 @@ from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples, open_sound
 from emoanim.face import mouth, shapes
-from emoanim.face.prosody import ProsodyTracker
+from emoanim.face.motion import FrameBatch, MotionState
+from emoanim.face.prosody import track_prosody
 
 SEEDS = range(3)
 _LEAST_MEAN = 0.15  # Under this, the tracker's noise is most of a shape's variation.
@@ -44,8 +45,8 @@ class Take:
         count = len(self.weights)
         ahead = np.pad(self.samples[3 * SAMPLES_PER_FRAME :], (0, 6 * SAMPLES_PER_FRAME))
         amplitude = ahead[: count * SAMPLES_PER_FRAME].reshape(count, -1).std(axis=1)
-        times = np.arange(count) / FRAME_RATE
-        return ProsodyTracker()(mouth.lip_gap(self.weights), amplitude, times).stress
+        batch = FrameBatch.advance([MotionState(seed=0)], [count])
+        return track_prosody(mouth.lip_gap(self.weights), amplitude, batch).stress
 
 
 def holding(take: Take) -> list[float] | None:

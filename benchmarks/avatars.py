@@ -22,7 +22,7 @@ from emoanim.export.staging import Staging
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
-from emoanim.tracking.landmarker import Box, Finder
+from emoanim.tracking.landmarker import Box, FaceDetector
 from emoanim.tracking.landmarker_file import find_landmarker
 
 SIZE, COUNT = 384, 40
@@ -42,8 +42,8 @@ def closures(trial: Trial, speech: Dataset, emotion: str) -> Iterator[np.ndarray
                     yield rows[np.argmin(rows @ mouth.LIP_GAP_MM)]
 
 
-def tracked_gap(finder: Finder, picture: np.ndarray) -> float:
-    faces = finder.find(picture, Box(0, 0, SIZE, SIZE))
+def tracked_gap(detector: FaceDetector, picture: np.ndarray) -> float:
+    faces = detector.find(picture, Box(0, 0, SIZE, SIZE))
     points = landmarks.in_millimetres(faces[0])[:, :2] if faces else np.full((478, 2), np.nan)
     return float(landmarks.distance(points, landmarks.LIP_MIDDLES))
 
@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--sheet", type=Path, help="each avatar's most open frame of each column")
     args = parser.parse_args()
-    trial, finder = Trial(args.model), Finder(find_landmarker().read_bytes())
+    trial, detector = Trial(args.model), FaceDetector(find_landmarker().read_bytes())
     frames = [list(itertools.islice(closures(trial, args.labelled, e), COUNT)) for e in EMOTIONS]
     print(
         "| Avatar | Neutral | Happy | Neutral, not fitted | Happy, not fitted | Sees an open jaw |"
@@ -70,13 +70,13 @@ def main() -> None:
         cells, worst = [], []
         for avatar in avatars:
             draw = Renderer(View.of(SIZE), avatar).draw
-            shut = tracked_gap(finder, draw(shapes.vector({}))) + mouth.SHUT_MM
+            shut = tracked_gap(detector, draw(shapes.vector({}))) + mouth.SHUT_MM
             for rows in frames:
-                gaps = np.array([tracked_gap(finder, draw(row)) for row in rows])
+                gaps = np.array([tracked_gap(detector, draw(row)) for row in rows])
                 cells.append("no face" if np.isnan(shut) else f"{(gaps <= shut).mean():.0%}")
                 worst.append(draw(rows[gaps.argmax()]))
         # Without this, a tracker that never sees these lips part would score in full.
-        sees_open = tracked_gap(finder, draw(shapes.vector({"jawOpen": 0.25}))) > shut
+        sees_open = tracked_gap(detector, draw(shapes.vector({"jawOpen": 0.25}))) > shut
         print(f"| {path.name} |", " | ".join(cells), f"| {'yes' if sees_open else 'no'} |")
         sheet.append(np.hstack(worst))
     if args.sheet:

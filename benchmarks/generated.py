@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
+from emoanim.avatar import head_points
 from emoanim.dataset import manifest, record, tfrecord
 from emoanim.face import framing, landmarks, mouth, shapes
-from emoanim.render import head_points
 from emoanim.timeline.spans import Span
 
 FPS = 25

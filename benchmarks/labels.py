@@ -5,15 +5,17 @@ python -m benchmarks.labels DATASET grid_words.csv
 
 import argparse
 import collections
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.footage import delayed
 from emoanim import assets
+from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import Record
-from emoanim.evaluation.words import Words, read_words
+from emoanim.evaluation.scoring import Words, read_words
 from emoanim.face import mouth, shapes
 from emoanim.labels import sync
 from emoanim.labels.sync_model import SyncModel
@@ -41,6 +43,33 @@ def report_sync(name: str, records: list[Record], rng: np.random.Generator) -> N
     print(
         f"| {name} | {len(records)} | {relative:.0%} | {absolute:.0%} | {np.mean(own):.0%} | "
         f"{1 - np.mean(dubbed):.0%} |"
+    )
+
+
+def report_short_clips(name: str, records: list[Record], rng: np.random.Generator) -> None:
+    """Stretches of 3 s that start a second apart, each also dubbed with eight of other clips."""
+    stretches = [
+        _stretch(record, start)
+        for record in records
+        for start in range(max(int(record.seconds) - 2, 1))
+    ]
+    own = [agreement(one, one.samples).is_own_voice for one in stretches]
+    dubbed = [
+        agreement(one, np.resize(other.samples, len(one.audio))).is_own_voice
+        for one in stretches
+        for other in rng.choice([s for s in stretches if s.path != one.path], 8)
+    ]
+    print(f"| {name} | {len(own)} | {np.mean(own):.0%} | {1 - np.mean(dubbed):.0%} |")
+
+
+def _stretch(record: Record, start: int) -> Record:
+    inside = (record.times >= start) & (record.times < start + 3)
+    return dataclasses.replace(
+        record,
+        audio=record.audio[start * SAMPLE_RATE : (start + 3) * SAMPLE_RATE],
+        times=record.times[inside] - start,
+        valid=record.valid[inside],
+        lip_gap=record.lip_gap[inside],
     )
 
 
@@ -91,6 +120,9 @@ def main() -> None:
     )
     for name, group in groups.items():
         report_sync(name, group, np.random.default_rng(0))
+    print("\n| Stretches of 3 s | Count | Own voice kept | Dubbed skipped |\n|---|--:|--:|--:|")
+    for name, group in groups.items():
+        report_short_clips(name, group, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import Record
 from emoanim.evaluation import metrics
 from emoanim.evaluation.bootstrap import Bootstrap
-from emoanim.evaluation.words import Words, read_words
+from emoanim.evaluation.scoring import Words, read_words
 from emoanim.face import mouth, shapes
 
 Change = Callable[[np.ndarray], np.ndarray]

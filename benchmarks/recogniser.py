@@ -1,12 +1,14 @@
 """Scores the recogniser: on FER+, and on Java-SED with each actor held out in turn.
 
-python -m benchmarks.recogniser DATASET ferplus_blendshapes.npz
+python -m benchmarks.recogniser DATASET ferplus_blendshapes.npz RENDERS
 """
 
 import argparse
 import functools
+import itertools
 import operator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +18,34 @@ from emoanim.face.poses import load_poses
 from emoanim.labels.recogniser import ScoreRecogniser
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.training.recogniser import LabelledClip, read_clips, read_stills, train_recogniser
+from emoanim.training.renders import read_variants
 
 
-def recognise(model: ScoreRecogniser, clips: list[LabelledClip], are_named: bool) -> list[str]:
+class Guess(NamedTuple):
+    truth: str
+    found: str
+    confidence: float
+
+
+def recognise(model: ScoreRecogniser, clips: list[LabelledClip], are_named: bool) -> list[Guess]:
     """Each clip of one speaker gets the class with the greatest mean log probability."""
     own = [model.observe(clip.subject) for clip in clips]
-    speaker = [functools.reduce(operator.add, own)] * len(clips) if are_named else own
-    chances = (model.probabilities(c.subject, s) for c, s in zip(clips, speaker, strict=True))
-    return [model.classes[np.log(windows + 1e-9).mean(axis=0).argmax()] for windows in chances]
+    speakers = [functools.reduce(operator.add, own)] * len(clips) if are_named else own
+    guesses = []
+    for clip, speaker in zip(clips, speakers, strict=True):
+        chances = model.probabilities(clip.subject, speaker)
+        best = np.log(chances + 1e-9).mean(axis=0).argmax()
+        confidence = chances[chances.any(axis=1), best].mean()
+        guesses.append(Guess(clip.emotion, model.classes[best], confidence))
+    return guesses
+
+
+def print_calibration(guesses: list[Guess]) -> None:
+    print("\n| Confidence | Clips | Its mean | Right |\n|---|--:|--:|--:|")
+    for low, high in itertools.pairwise((0, 0.4, 0.6, 0.8, 1)):
+        if part := [guess for guess in guesses if low < guess.confidence <= high]:
+            mean, right = np.mean([(g.confidence, g.truth == g.found) for g in part], axis=0)
+            print(f"| {low} to {high} | {len(part)} | {mean:.0%} | {right:.0%} |")
 
 
 def print_matrix(
@@ -45,6 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
     parser.add_argument("stills", type=Path)
+    parser.add_argument("renders", type=Path, nargs="?")
     parser.add_argument("--split", default="PrivateTest", help="choose settings on PublicTest")
     args = parser.parse_args()
     vocabulary = Vocabulary(load_poses().synonyms)
@@ -60,15 +83,25 @@ def main() -> None:
     clips = [
         c for split in ("train", "validation") for c in read_clips(Dataset(args.dataset), split)
     ]
-    truth, named, unnamed = [], [], []
+    variants = read_variants(args.renders) if args.renders else []
+    named, paired, unnamed = [], [], []
     for actor in sorted({clip.speaker for clip in clips}):
-        model = train_recogniser(stills, [clip for clip in clips if clip.speaker != actor])
+        others = [clip for clip in clips if clip.speaker != actor]
+        model = train_recogniser(stills, others, renders=variants)
         own = [clip for clip in clips if clip.speaker == actor]
-        truth += [clip.emotion for clip in own]
         named += recognise(model, own, are_named=True)
         unnamed += recognise(model, own, are_named=False)
-    print_matrix("Each actor held out, speakers named", truth, named, shipped.classes)
-    print_matrix("Each actor held out, no speakers named", truth, unnamed, shipped.classes)
+        for emotion in sorted({clip.emotion for clip in own} - {"neutral"}):
+            pair = [clip for clip in own if clip.emotion in ("neutral", emotion)]
+            paired += recognise(model, pair, are_named=True)
+    for title, guessed in {
+        "speakers named": named,
+        "speakers named, with neutral and one other emotion": paired,
+        "no speakers named": unnamed,
+    }.items():
+        truth, guesses = [g.truth for g in guessed], [g.found for g in guessed]
+        print_matrix(f"Each actor held out, {title}", truth, guesses, shipped.classes)
+        print_calibration(guessed)
 
 
 if __name__ == "__main__":

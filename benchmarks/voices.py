@@ -16,7 +16,7 @@ from benchmarks.quality import CONDITIONS, QUIET, Trial
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import open_sound
 from emoanim.dataset.reader import Dataset
-from emoanim.dataset.record import TaughtRecord
+from emoanim.dataset.record import SpeechRecord
 from emoanim.evaluation import metrics
 from emoanim.evaluation.articulation import articulation
 from emoanim.face import mouth, shapes
@@ -29,7 +29,7 @@ def read(path: Path) -> np.ndarray:
     return np.concatenate(list(open_sound(path).chunks(SAMPLE_RATE)))
 
 
-def articulation_table(trial: Trial, records: Sequence[TaughtRecord], emotions: bool) -> None:
+def articulation_table(trial: Trial, records: Sequence[SpeechRecord], emotions: bool) -> None:
     adults, children = ([r for r in records if name in r.speaker] for name in ("libri", "ocean"))
     cases = {"Adults": (adults, None, np.asarray), "Children": (children, None, np.asarray)}
     cases |= {name: (adults[::2], None, change) for name, change in CONDITIONS.items()}
@@ -55,7 +55,7 @@ def mandarin(trial: Trial, folder: Path, test: bool) -> None:
     print("\nMandarin: r of the jaw {:.3f}, and of the gap {:.3f}".format(*np.mean(scores, axis=0)))
 
 
-def other_sounds(trial: Trial, folder: Path, records: Sequence[TaughtRecord]) -> None:
+def other_sounds(trial: Trial, folder: Path, records: Sequence[SpeechRecord]) -> None:
     sounds = {
         p.stem: read(p)[: LONGEST_SECONDS * SAMPLE_RATE] for p in sorted(folder.glob("*.wav"))
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed import print_rows
 
-PARTS = ("commands", "inference", "serving", "training", "preprocess")
+PARTS = ("commands", "inference", "serving", "studio", "reading", "training", "preprocess")
 
 
 def main() -> None:
@@ -17,10 +17,11 @@ def main() -> None:
     add("--repeats", type=int, default=3, help="of each command, whose median counts")
     add("--long-minutes", type=int, default=100, help="of the longest sound")
     add("--batch", type=int, default=16, help="sounds at once, for inference")
-    add("--streams", type=int, nargs="+", default=[16, 32])
+    add("--streams", type=int, nargs="+", default=[32, 64])
     add("--churn-minutes", type=float, default=10, help="of clients coming and going")
-    add("--train", nargs="+", default=["whisper"], help="a config, then settings like seed=1")
-    add("--peak-teraflops", type=float, help="one accelerator's, from its data sheet")
+    about = "a config, then settings like seed=1; may be repeated (default: whisper)"
+    add("--train", nargs="+", action="append", help=about)
+    add("--peak-teraflops", type=float, help="one accelerator's, if emoanim doesn't know it")
     add("--footage", type=Path, help="a folder of clips at 25 fps, such as GRID's")
     add("--clips", type=int, default=400, help="how many of them to preprocess")
     add("--video-minutes", type=int, default=60, help="of the long video; 0 leaves it out")

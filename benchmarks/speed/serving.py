@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import itertools
+import json
 import random
 import re
 import statistics
@@ -25,6 +26,14 @@ from emoanim.audio.clock import SAMPLE_RATE
 PCM = speech(60)
 _HEARD = re.compile(r'"heard":([\d.]+)')
 _SETTLING_SECONDS = 2
+# Each first clause, and what arrives with its last character.
+_ENGLISH = [
+    ("Hello there,", " and"),
+    ("Thanks for calling the help desk today,", " and"),
+    ("I think that we could probably get that sorted out for you by the end of the week.", " So"),
+    ("Hello there.", ""),
+]
+_CHINESE = ["大家好，", "今天给大家介绍一款新产品。"]  # noqa: RUF001
 
 
 @contextlib.contextmanager
@@ -75,6 +84,61 @@ async def stream(url: str, seconds: float, chunk_ms: int, vanishes: bool = False
             await socket.send('{"type": "finish"}')
             await listening
     return waits[1000 * _SETTLING_SECONDS // chunk_ms : len(due)]
+
+
+async def reply(url: str, process: psutil.Process, clause: str, rest: str) -> tuple[float, float]:
+    """From a first clause's last piece to its first frames and sound: the wait and the CPU time."""
+    async with connect(f"ws{url[4:]}/v1/live?fps=60&sample_rate=48000", proxy=None) as socket:
+        await socket.recv()
+        for piece in clause[:-1], clause[-1] + rest:
+            await asyncio.sleep(0.2)
+            await socket.send(json.dumps({"type": "text", "text": piece}))
+        start, used = time.perf_counter(), sum(process.cpu_times()[:2])
+        async for text in socket:
+            match json.loads(text):
+                case {"type": "sound"}:
+                    break
+                case {"type": "error", "message": message}:
+                    raise RuntimeError(message)
+        wait, used = time.perf_counter() - start, sum(process.cpu_times()[:2]) - used
+        await socket.send('{"type": "finish"}')
+        while '"finished"' not in await socket.recv():
+            pass
+    return wait, used
+
+
+async def first_sound(
+    url: str, process: psutil.Process, voice: str, clause: str, rest: str = ""
+) -> Row:
+    waits, used = 1000 * np.transpose([await reply(url, process, clause, rest) for _ in range(9)])
+    return Row(
+        f'The first sound of "{clause}", by {voice}',
+        f"{np.median(waits):.0f} ms",
+        f"The server's CPU time: {np.median(used):.0f} ms",
+        f"The first of 9: {waits[0]:.0f} ms",
+    )
+
+
+async def idling(url: str) -> None:
+    async with connect(f"ws{url[4:]}/v1/live?fps=60", proxy=None) as socket:
+        await socket.send('{"type": "idle"}')
+        async for _ in socket:
+            pass
+
+
+async def replies(url: str, process: psutil.Process, has_chinese: bool) -> list[Row]:
+    found = [await first_sound(url, process, "Piper", *texts) for texts in _ENGLISH]
+    if has_chinese:
+        found += [await first_sound(url, process, "Kokoro", clause) for clause in _CHINESE]
+    crowd = [asyncio.create_task(idling(url)) for _ in range(16)]
+    await asyncio.sleep(_SETTLING_SECONDS)
+    process.cpu_percent()
+    await asyncio.sleep(5)
+    found.append(Row("16 idle faces at 60 fps", f"{process.cpu_percent() / 100:.2f} cores"))
+    found.append(await first_sound(url, process, "Piper, beside them", *_ENGLISH[1]))
+    for task in crowd:
+        task.cancel()
+    return found
 
 
 def alone() -> tuple[float, float]:
@@ -145,3 +209,18 @@ async def measure(args: argparse.Namespace, url: str, process: psutil.Process) -
 def rows(args: argparse.Namespace) -> list[Row]:
     with server() as (url, process):
         return asyncio.run(measure(args, url, process))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.speed.serving",
+        description="Times replies to text, as in docs/live.md. It downloads their voices.",
+    )
+    parser.add_argument("--chinese", action="store_true", help="time Kokoro too")
+    args = parser.parse_args()
+    with server() as (url, process):
+        print(*asyncio.run(replies(url, process, args.chinese)), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

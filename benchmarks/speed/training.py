@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -15,10 +16,11 @@ from benchmarks.generated import generate
 from benchmarks.speed import Row
 from emoanim.audio import whisper
 from emoanim.machine import core_count
-from emoanim.training.config import load_config
+from emoanim.training.config import TrainConfig, load_config
+from emoanim.training.throughput import peak_rate
 from emoanim.training.train import train
 
-_BRIEF = ["steps=60", "log.every=20", "log.checkpoint_every=60", "log.validation_batches=0"]
+_BRIEF = ["steps=60", "log.every=20", "log.checkpoint_every=99999", "log.validation_batches=0"]
 _NO_SPEECH = ["data.weights=[]", "loss.hints=0"]
 
 
@@ -45,29 +47,38 @@ def random_whisper(path: Path) -> None:
 
 
 def rows(args: argparse.Namespace) -> Iterator[Row]:
-    name, *settings = args.train
-    if args.peak_teraflops is None:  # The advice of docs/training.md for a CPU.
+    on_cpu = not any(find_spec(name) for name in ("jax_plugins", "libtpu"))
+    if on_cpu:  # The advice of docs/training.md.
         jax.config.update("jax_num_cpu_devices", core_count())
-        settings.insert(0, "scale.accumulate=4")
-    config = load_config(name, [*_BRIEF, *_NO_SPEECH, *settings])
+    for name, *settings in args.train or [["whisper"]]:
+        config = load_config(
+            name, [*_BRIEF, *_NO_SPEECH, *["scale.accumulate=4"] * on_cpu, *settings]
+        )
+        speeds = _speeds(config)
+        seconds, rate = speeds["step_seconds"], speeds["teraflops"]
+        yield Row(
+            f"Training `{' '.join([name, *settings])}`: {1000 * seconds:.1f} ms a step, "
+            f"{speeds['audio_seconds_per_second']:,.0f} s of sound a second",
+            f"{1000 * rate:,.0f} GFLOP/s",
+            f"A large matrix product: {1000 * rate / speeds['utilisation']:,.0f}",
+            f"{speeds['utilisation']:.0%}",
+        )
+        if peak := (args.peak_teraflops or (peak_rate() or 0) / 1e12) * jax.device_count():
+            yield Row("Its MFU", "", f"The data sheet: {1000 * peak:,.0f}", f"{rate / peak:.1%}")
+        wait = speeds["input_wait"]
+        yield Row(
+            "Its wait for input", f"{1000 * wait * seconds:.1f} ms", "The step", f"{wait:.1%}"
+        )
+
+
+def _speeds(config: TrainConfig) -> dict[str, float]:
+    """The first report is left out, since the readers fill their queues while it compiles."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         random_whisper(folder / "whisper.safetensors")
         os.environ["EMOANIM_WHISPER"] = str(folder / "whisper.safetensors")
-        data = generate(folder / "data", seconds=10.0, crops=bool(config.loss.video))
+        data = generate(folder / "data", seconds=30.0, crops=bool(config.loss.video))
         train(config, [str(data)], str(folder / "run"))
         _, *reports = map(json.loads, (folder / "run/metrics.jsonl").read_text().splitlines())
-    seconds, wait, rate, share = (
-        np.mean([report[f"speed/{key}"] for report in reports])
-        for key in ("step_seconds", "input_wait", "teraflops", "utilisation")
-    )
-    yield Row(
-        f"Training `{name}`, at {seconds:.2f} s a step",
-        f"{1000 * rate:.0f} GFLOP/s",
-        f"A large matrix product: {1000 * rate / share:.0f}",
-        f"{share:.0%}",
-    )
-    if args.peak_teraflops:
-        peak = args.peak_teraflops * jax.device_count()
-        yield Row("The same", "", f"The data sheet: {1000 * peak:.0f}", f"{rate / peak:.0%}")
-    yield Row("Its wait for input", f"{1000 * wait * seconds:.0f} ms", "The step", f"{wait:.1%}")
+    keys = (key for key in reports[0] if key.startswith("speed/"))
+    return {key.removeprefix("speed/"): np.median([r[key] for r in reports]) for key in keys}
