@@ -45,7 +45,7 @@ test-slurm: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers=2
 
 # The manual as a site, in build/site. A broken link fails it.
 manual: $(VENV)/.dev
@@ -72,7 +72,8 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet uv
 
-INSTALL = $(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python -c constraints.txt
+export UV_COMPILE_BYTECODE ?= 1
+INSTALL = $(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -c constraints.txt
 
 $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/uv
 	$(INSTALL) -e .
