@@ -9,7 +9,7 @@ from typing import NamedTuple
 from emoanim import storage, tables
 from emoanim.corpus.shards import Outcome
 from emoanim.corpus.sources import Clip
-from emoanim.timeline.spans import Span
+from emoanim.timeline.spans import Span, lasting
 
 FILE_NAME = "clips.csv"
 
@@ -117,8 +117,7 @@ def _on_the_clips_clock(span: Span, outcome: Outcome) -> Span:
 
 
 def _as_text(spans: Iterable[Span]) -> str:
-    """Writes spans as a timeline, without those that round to nothing and wouldn't read back."""
-    return ", ".join(str(span) for span in spans if round(span.end, 2) > round(span.start, 2))
+    return ", ".join(map(str, lasting(spans)))
 
 
 def _commonest(words: Iterable[str]) -> str:

@@ -167,8 +167,9 @@ def _media(found: list[Entry]) -> list[Entry]:
     curves = []
     for entry in others:
         stem = _take_stem(entry.location)
-        if stem not in stems and _holds_curves(entry.location) and _with_sound(entry).sound:
-            curves.append(_with_sound(entry))
+        is_new = stem not in stems and _holds_curves(entry.location)
+        if is_new and (paired := _with_sound(entry)).sound:
+            curves.append(paired)
             stems.add(stem)
     return sorted(takes + videos + curves, key=lambda entry: entry.path)
 

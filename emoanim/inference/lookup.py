@@ -12,7 +12,7 @@ from emoanim.model.store import INFO_FILE, StoredModel, read_folder, read_info
 RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
 STEP_DIGITS = 7
 _CHECKPOINTS = "checkpoints"
-_SHIPPED = {"default": assets.MODEL, "causal": assets.MODEL, "whisper": assets.WHISPER_MODEL}
+SHIPPED = {"default": assets.MODEL, "causal": assets.MODEL, "whisper": assets.WHISPER_MODEL}
 
 
 def read_model(model: files.PathLike) -> StoredModel:
@@ -50,7 +50,7 @@ def best_step(workdir: str) -> int | None:
 
 
 def is_shipped(model: str) -> bool:
-    return model in _SHIPPED
+    return model in SHIPPED
 
 
 def is_other_folder(location: str) -> bool:
@@ -68,7 +68,7 @@ def locate(model: str) -> str:
         if _holds_a_model(model):
             note = f"{model} is the shipped model. For your own folder, write ./{model}"
             warnings.warn(note, InputWarning, stacklevel=2)
-        return str(_SHIPPED[model])
+        return str(SHIPPED[model])
     if storage.exists(storage.join(model, INFO_FILE)):
         return model
     if steps := checkpoint_steps(model):

@@ -1,7 +1,6 @@
 """The routes that programs call."""
 
 import dataclasses
-import json
 import mimetypes
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from starlette.requests import HTTPConnection
 from emoanim import assets
 from emoanim.export import formats
 from emoanim.face import shapes
-from emoanim.serving import session
+from emoanim.serving import notes, session
 from emoanim.serving.forms import AnimateForm
 from emoanim.serving.jobs import AnimateJob
 from emoanim.serving.service import Service
@@ -66,7 +65,7 @@ async def animate(job: Asked, service: Shared, request: Request) -> FileResponse
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
     path = await service.queues[job.queue].run(job.output, request)
     kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
-    headers = {"Emoanim-Warnings": json.dumps(job.warnings)} if job.notes else None
+    headers = notes.as_header(job.warnings)
     return FileResponse(path, headers=headers, media_type=kind, filename=path.name)
 
 

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 
 import emoanim
 from emoanim.errors import InputError, LimitError
-from emoanim.serving import api, studio
+from emoanim.serving import api, notes, studio
 from emoanim.serving.forms import explained
 from emoanim.serving.guard import Guard
 from emoanim.serving.metrics import Timing
@@ -41,7 +41,7 @@ def make_app(service: Service) -> FastAPI:
         allow_origins=service.settings.origins,
         allow_methods=["GET", "POST"],
         allow_headers=["Authorization"],
-        expose_headers=["Emoanim-Warnings"],
+        expose_headers=[notes.HEADER],
     )
     app.add_middleware(Timing, service.metrics)
     return app

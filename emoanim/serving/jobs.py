@@ -62,7 +62,7 @@ class AnimateJob:
     @property
     def warnings(self) -> list[str]:
         """The notes so far, as a client may see them."""
-        return [_without(self._folder, note)[:300] for note in dict.fromkeys(self.notes)][:5]
+        return [_without(self._folder, note) for note in self.notes]
 
     def animation(self) -> Animation:
         form, animator, seconds = self._form, self._animator, self._settings.limits.seconds

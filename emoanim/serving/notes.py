@@ -2,12 +2,14 @@
 
 import contextlib
 import contextvars
+import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from emoanim.errors import InputWarning
 
+HEADER = "Emoanim-Warnings"
 _current: contextvars.ContextVar[list[str]] = contextvars.ContextVar("notes")
 
 
@@ -32,3 +34,9 @@ def collected(notes: list[str]) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def as_header(notes: Iterable[str]) -> dict[str, str]:
+    """Returns the first few different notes, cut short so that they fit in a response's header."""
+    shown = [note[:300] for note in dict.fromkeys(notes)][:5]
+    return {HEADER: json.dumps(shown)} if shown else {}

@@ -100,7 +100,7 @@ async def keep_take(
 
     take = await service.queues["quick"].run(work, request)
     about = json.dumps({"key": studio.keep(take), "seconds": float(take.sound.seconds)})
-    return FileResponse(wav, headers={"Emoanim-Take": about} | _warning(said))
+    return FileResponse(wav, headers={"Emoanim-Take": about} | notes.as_header(said))
 
 
 @router.post("/frames")
@@ -208,7 +208,7 @@ async def export(
         path = await service.queues[job.queue].run(work, request)
     finally:
         studio.exports.pop(ticket, None)
-    return FileResponse(path, headers=_warning(job.warnings), filename=path.name)
+    return FileResponse(path, headers=notes.as_header(job.warnings), filename=path.name)
 
 
 @router.get("/export/{ticket}")
@@ -218,7 +218,7 @@ async def pictures_drawn(ticket: str, studio: Studio) -> dict[str, int]:
 
 
 def as_json(value: Any, said: list[str] | None = None) -> Response:
-    headers = _warning(said or [])
+    headers = notes.as_header(said or [])
     return Response(msgspec.json.encode(value), media_type="application/json", headers=headers)
 
 
@@ -271,8 +271,3 @@ def _uncut(timeline: Typed | Path, animator: Animator, sound: Sound) -> list[Spa
 
 def _lanes(spans: list[Span], animator: Animator) -> dict[str, list[Span]]:
     return dict(zip(("spans", "cues"), animator.split_cues(spans), strict=True))
-
-
-def _warning(said: list[str]) -> dict[str, str]:
-    shown = [note[:300] for note in dict.fromkeys(said)][:5]
-    return {"Emoanim-Warnings": json.dumps(shown)} if shown else {}

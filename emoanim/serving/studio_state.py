@@ -9,10 +9,10 @@ import secrets
 from starlette.exceptions import HTTPException
 
 from emoanim.errors import InputError
+from emoanim.inference import lookup
 from emoanim.inference.animator import Animator
 from emoanim.inference.excerpts import Take
 
-_SHIPPED_MODELS = ("default", "causal", "whisper")
 _MOST_TAKES, _MOST_SECONDS = 64, 3600  # An hour of samples is 230 MB.
 
 
@@ -34,7 +34,7 @@ class StudioState:
     def models(self) -> dict[str, Animator]:
         """The server's own model, named "", and the shipped ones that differ from it."""
         models, own = {"": self._served}, self._served.model.digest
-        for name in _SHIPPED_MODELS:
+        for name in lookup.SHIPPED:
             with contextlib.suppress(InputError):  # The server's poses may fit its own model alone.
                 other = self._served.with_model(name)
                 models[name] = self._served if other.model.digest == own else other

@@ -1,6 +1,6 @@
 """Spans of emotion, and the eased strengths that they give each frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -38,10 +38,14 @@ class Span(Struct, frozen=True):
         return f"{round(self.start, 2):.7g}-{round(self.end, 2):.7g} {self.mix}"
 
 
+def lasting(spans: Iterable[Span]) -> list[Span]:
+    """Leaves out the spans that round to nothing as text, and so wouldn't read back."""
+    return [span for span in spans if round(span.end, 2) > round(span.start, 2)]
+
+
 def as_text(spans: Sequence[Span]) -> str:
     """Writes spans one to a line, as text that reads back as a timeline."""
-    lasting = [span for span in spans if round(span.end, 2) > round(span.start, 2)]
-    return "".join(f"{span}\n" for span in lasting) or f"{NEUTRAL}\n"
+    return "".join(f"{span}\n" for span in lasting(spans)) or f"{NEUTRAL}\n"
 
 
 def strengths_at(

@@ -16,7 +16,7 @@ from emoanim import files, storage, tables
 from emoanim.errors import InputError
 from emoanim.export.reading import Curves, read_curves
 from emoanim.tracking import livelink
-from emoanim.tracking.track import Face, face_of_curves
+from emoanim.tracking.track import Face, face_of_curves, rows_within
 
 SUFFIXES = (".csv", ".json", ".npz")
 _FIELDS = (b'"names"', b'"weights"', b'"frames"', b'"facsnames"', b'"weightmat"')
@@ -48,8 +48,7 @@ def read_stretch(location: str, start: float, end: float) -> Face:
     if _is_take(data):
         return livelink.read_take(data, start, end)
     times, weights, _ = _parsed(data, location)
-    inside = np.flatnonzero((times >= start) & (times < end))
-    inside = inside[np.unique(times[inside], return_index=True)[1]]
+    inside = rows_within(times, start, end)
     return face_of_curves(times[inside] - start, weights[inside])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from emoanim import files, tables
 from emoanim.errors import InputError
 from emoanim.face import livelink_csv
-from emoanim.tracking.track import Face, face_of_curves
+from emoanim.tracking.track import Face, face_of_curves, rows_within
 
 _NAME = "the take"
 # Part of a take's cache key: raise it when the same take would give other results.
@@ -22,8 +22,7 @@ def read_take(data: bytes, start: float, end: float) -> Face:
     """Reads the rows from `start` to `end` seconds after the first, timed from `start`."""
     lines = files.decode_text(data, _NAME).splitlines()
     times = livelink_csv.times_of(lines)
-    inside = np.flatnonzero((times >= start) & (times < end))
-    inside = inside[np.unique(times[inside], return_index=True)[1]]
+    inside = rows_within(times, start, end)
     # An hour has 13 million cells, so the rows of other segments are blanked before parsing.
     is_read = np.isnan(times)
     is_read[inside] = True

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int16, UInt8
+from jaxtyping import Float, Int, Int16, UInt8
 
 from emoanim import schema, tensors
 from emoanim.face import framing, landmarks
@@ -25,6 +25,14 @@ class Face:
     crops: UInt8[np.ndarray, "cropped 64 64 3"]
     portrait_times: Float[np.ndarray, "portraits"]
     portraits: Sequence[bytes]  # JPEG
+
+
+def rows_within(
+    times: Float[np.ndarray, "rows"], start: float, end: float
+) -> Int[np.ndarray, "frames"]:
+    """Returns the rows from `start` to `end` in order of time, with the first of any that tie."""
+    inside = np.flatnonzero((times >= start) & (times < end))
+    return inside[np.unique(times[inside], return_index=True)[1]]
 
 
 def face_of_curves(
