@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from emoanim import migrations
 from emoanim.errors import InputError
 
 VARIABLE = "EMOANIM_ALLOW_IMPORTS"
@@ -24,7 +25,8 @@ def allow_imports(*paths: str) -> None:
 
 def find(path: str) -> Callable[..., Any]:
     """Imports a function or class that has been allowed. The working folder is searched last."""
-    if path not in _allowed and path not in map(str.strip, os.environ.get(VARIABLE, "").split(",")):
+    named = map(str.strip, os.environ.get(VARIABLE, "").split(","))
+    if path not in {*_allowed, *named, *migrations.ENCODERS}:
         raise InputError(
             f"this model needs to import {path!r}, which runs that code. If you trust it, "
             f"name it in {VARIABLE}, or pass it to emoanim.allow_imports."

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 import re
+from collections.abc import Callable
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -43,12 +44,21 @@ def check_version(data: Any, supported: int, source: object) -> None:
         )
 
 
-def parse_json(data: bytes | str, kind: type[_T], supported_version: int, source: object) -> _T:
+def parse_json(
+    data: bytes | str,
+    kind: type[_T],
+    supported_version: int,
+    source: object,
+    migrate: Callable[[Any], Any] = lambda plain: plain,
+) -> _T:
+    """Reads a stored record. `migrate` brings an earlier version's contents up to date."""
     try:
         plain = msgspec.json.decode(data)
     except msgspec.DecodeError as error:
         raise InputError(f"{source} is damaged: {error}") from None
     check_version(plain, supported_version, source)
+    with contextlib.suppress(LookupError, TypeError, AttributeError):  # `convert` names the fault.
+        plain = migrate(plain)
     return convert(plain, kind, source)
 
 

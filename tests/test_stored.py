@@ -17,7 +17,7 @@ STORED = ROOT / "tests/stored"
 RECORDS = {"v1": [("neutral", 1), ("happy", 1)], "v2": [("neutral", 1.5)]}
 
 
-@pytest.fixture(params=sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.fixture(params=sorted(STORED.glob("v*")), ids=lambda folder: folder.name)
 def stored(request):
     return request.param
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from benchmarks.generated import generate
 from benchmarks.speed import Row
-from emoanim.audio import whisper
+from emoanim.audio.encoder_config import DEFAULT_ENCODER
 from emoanim.machine import core_count
 from emoanim.training.config import TrainConfig, load_config
 from emoanim.training.throughput import peak_rate
@@ -26,7 +26,7 @@ _NO_SPEECH = ["data.weights=[]", "loss.hints=0"]
 
 def random_whisper(path: Path) -> None:
     """Weights of the right shapes, so that no download is needed."""
-    width = whisper.WIDTH
+    width = DEFAULT_ENCODER.width
     kernels = {
         "conv1": (width, 80, 3),
         "conv2": (width, width, 3),

@@ -50,6 +50,5 @@ class CustomEncoder(Struct, frozen=True):
     options: dict[str, Any] = {}  # noqa: RUF012
 
 
-AnyEncoder = EncoderConfig | CustomEncoder | None
-# What a Whisper model uses if it names no encoder, as those of format 1 don't.
-RELEASED = EncoderConfig("tiny", 3)
+AnyEncoder = EncoderConfig | CustomEncoder
+DEFAULT_ENCODER = EncoderConfig("tiny", 3)

@@ -9,13 +9,12 @@ from jaxtyping import Array, Float
 from emoanim import plugins
 from emoanim.audio import hints, probe, spectrum, whisper
 from emoanim.audio.clock import SAMPLES_PER_FRAME
-from emoanim.audio.encoder_config import AnyEncoder, CustomEncoder
+from emoanim.audio.encoder_config import DEFAULT_ENCODER, AnyEncoder, CustomEncoder
 from emoanim.errors import InputError
 
 _CEPSTRA = 20
 _ENCODED = "whisper", "custom"
 WIDTHS = {
-    "whisper": whisper.WIDTH,
     "probe": hints.WIDTH,
     "levelled": 4 * spectrum.MEL_BANDS,
     "mel": 2 * spectrum.MEL_BANDS,
@@ -28,7 +27,7 @@ _DECAY = 0.96  # A frame's weight halves in a third of a second.
 _FAINTEST = 1e-5  # Of the recent level. Under it, recordings differ only in their noise.
 
 
-def width(kind: str, encoder: AnyEncoder = None) -> int:
+def width(kind: str, encoder: AnyEncoder = DEFAULT_ENCODER) -> int:
     return _made(encoder).width if kind in _ENCODED else WIDTHS[kind]
 
 
@@ -40,7 +39,7 @@ def spectral_bases() -> dict[str, np.ndarray]:
     return {"mel_filters": spectrum.mel_filters(), "cepstral": cepstral[:, :_CEPSTRA].copy()}
 
 
-def pretrained_weights(kind: str, encoder: AnyEncoder = None) -> dict[str, np.ndarray]:
+def pretrained_weights(kind: str, encoder: AnyEncoder = DEFAULT_ENCODER) -> dict[str, np.ndarray]:
     """Loads the encoder's weights, if these features need any. A model doesn't store them."""
     return _made(encoder).load() if kind in (*_ENCODED, "probe") else {}
 
@@ -49,7 +48,7 @@ def extract(
     kind: str,
     weights: Mapping[str, Array],
     samples: Float[Array, "batch samples"],
-    encoder: AnyEncoder = None,
+    encoder: AnyEncoder = DEFAULT_ENCODER,
 ) -> Float[Array, "batch frames features"]:
     """Computes features. `weights` holds the spectral bases, and any encoder and probe."""
     if kind in _ENCODED:

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -17,13 +17,13 @@ from jaxtyping import Array, Float
 
 from emoanim import hub
 from emoanim.audio import spectrum
-from emoanim.audio.encoder_config import RELEASED, EncoderConfig
+from emoanim.audio.encoder_config import DEFAULT_ENCODER, EncoderConfig
 from emoanim.errors import InputError
 
-WIDTH = RELEASED.width
 _HEAD_WIDTH = 64
 _PREFIX = "model.encoder."
 _DYNAMIC_RANGE = 1e-8
+_EXACT_GELU = functools.partial(jax.nn.gelu, approximate=False)
 
 
 @runtime_checkable
@@ -41,8 +41,8 @@ class Encoder(Protocol):
         """Encodes sound at 16 kHz. `weights` are what `load` gave, with the spectral bases."""
 
 
-def encoder(config: EncoderConfig | None) -> Encoder:
-    return _Whisper(config) if config else _FirstWhisper(RELEASED)
+def encoder(config: EncoderConfig) -> Encoder:
+    return _Whisper(config)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,17 +57,10 @@ class _Whisper:
         return load_weights(self.config)
 
     def __call__(self, weights: Mapping[str, Array], samples: Array) -> Array:
-        return encode(weights, log_mel(samples, weights["mel_filters"]), tanh_gelu=False)
+        return encode(weights, log_mel(samples, weights["mel_filters"]))
 
 
-class _FirstWhisper(_Whisper):
-    """What models of format 1 were trained on: a fixed floor under the mel bands, and tanh GELU."""
-
-    def __call__(self, weights: Mapping[str, Array], samples: Array) -> Array:
-        return encode(weights, spectrum.log_mel(samples, weights["mel_filters"]))
-
-
-def load_weights(config: EncoderConfig = RELEASED) -> dict[str, np.ndarray]:
+def load_weights(config: EncoderConfig = DEFAULT_ENCODER) -> dict[str, np.ndarray]:
     """Reads the encoder up to its chosen layer, with each kernel as [..., inputs, outputs]."""
     named = filter(None, os.environ.get("EMOANIM_WHISPER", "").split(os.pathsep))
     path = next((path for path in named if _width(path) == config.width), None) or _download(config)
@@ -93,10 +86,11 @@ def log_mel(
 
 
 def encode(
-    weights: Mapping[str, Array], mel: Float[Array, "batch hops 80"], tanh_gelu: bool = True
+    weights: Mapping[str, Array],
+    mel: Float[Array, "batch hops 80"],
+    gelu: Callable[[Array], Array] = _EXACT_GELU,
 ) -> Float[Array, "batch frames width"]:
     """Runs every layer that `weights` holds, on up to 30 s. Each frame sees the whole window."""
-    gelu = functools.partial(jax.nn.gelu, approximate=tanh_gelu)
 
     def dense(name: str, x: Array) -> Array:
         kernel = weights[f"{name}.weight"]

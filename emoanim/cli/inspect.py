@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from emoanim import files, storage
-from emoanim.audio.encoder_config import RELEASED
+from emoanim.audio.encoder_config import DEFAULT_ENCODER
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.mapping import write_mapping
 from emoanim.dataset import manifest
@@ -94,10 +94,10 @@ def _model(location: str) -> _Lines:
         "Size",
         f"{count / 1e6:.2f}M parameters, {len(config.reaches)} layers of width {config.width}",
     )
-    if config.custom:
+    if config.custom and config.features == "custom":
         yield "Encoder", f"{config.custom.source}, which it imports only if you allow that"
     elif not config.is_causal:
-        encoder = config.encoder or RELEASED
+        encoder = config.encoder or DEFAULT_ENCODER
         yield "Encoder", f"layer {encoder.layer} of {encoder.repository}"
     if config.is_causal and config.long_layers:
         yield "Files", f"look {config.delay_frames} frames ahead"

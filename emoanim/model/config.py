@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from emoanim.audio.encoder_config import AnyEncoder, CustomEncoder, EncoderConfig
+from emoanim.audio.encoder_config import DEFAULT_ENCODER, AnyEncoder, CustomEncoder, EncoderConfig
 from emoanim.schema import Struct
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -45,7 +45,7 @@ class ModelConfig(Struct, frozen=True):
     mixing_frames: Annotated[int, msgspec.Meta(ge=0)] = 0
     # Training and inference use one length, because Whisper's features depend on it.
     window_frames: Annotated[int, msgspec.Meta(ge=1, le=1500)] = 160
-    # For whisper and probe features. None is layer 3 of whisper-tiny, as format 1 computed it.
+    # For whisper and probe features. None is layer 3 of whisper-tiny.
     encoder: EncoderConfig | None = None
     # The features are narrowed to this width before their convolution. None leaves it at `width`.
     bottleneck: Count | None = None
@@ -53,7 +53,7 @@ class ModelConfig(Struct, frozen=True):
     speech_attention: bool = True
     # Convolutional layers after the speech layers, which look ahead. Streams leave them out.
     long_layers: Annotated[int, msgspec.Meta(ge=0)] = 0
-    custom: CustomEncoder | None = None  # For custom features.
+    custom: CustomEncoder | None = None  # For custom features, or in place of Whisper's.
 
     def __post_init__(self) -> None:
         if self.width % (2 * self.heads):
@@ -62,8 +62,8 @@ class ModelConfig(Struct, frozen=True):
             raise ValueError("speech_layers must be fewer than layers")
         if not self.mixing_frames and (self.long_layers or not self.speech_attention):
             raise ValueError("long_layers, and speech layers without attention, need mixing_frames")
-        if (self.features == "custom") != bool(self.custom):
-            raise ValueError("custom features need `custom`, and no others take it")
+        if self.features != "whisper" and (self.features == "custom") != bool(self.custom):
+            raise ValueError("custom features need `custom`, and spectral or probe ones take none")
         if self.encoder and (self.is_causal or self.custom):
             raise ValueError(f"{self.features} features use no Whisper encoder")
         # A causal model's windows are only trained on, and needn't hold all that it can see.
@@ -81,7 +81,7 @@ class ModelConfig(Struct, frozen=True):
     @property
     def encoder_config(self) -> AnyEncoder:
         """The settings of its pretrained encoder, of either kind."""
-        return self.custom or self.encoder
+        return self.custom or self.encoder or DEFAULT_ENCODER
 
     @property
     def reaches(self) -> list[Reach | None]:

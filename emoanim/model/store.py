@@ -8,14 +8,14 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from emoanim import schema, storage, tensors
+from emoanim import migrations, schema, storage, tensors
 from emoanim.errors import InputError, suggestion
 from emoanim.face.acting import Acting
 from emoanim.face.head import MotionTraits
 from emoanim.face.poses import Pose
 from emoanim.model.config import ModelConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 SPEAKER_STYLES = "speakers/embedding"
@@ -32,7 +32,7 @@ class ModelInfo(schema.Struct, frozen=True):
     emotions: dict[str, tuple[str, ...]]  # In the order of the model's input, with synonyms.
     step: int
     validation_loss: float | None = None
-    traits: dict[str, MotionTraits] = msgspec.field(name="manners", default_factory=dict)
+    traits: dict[str, MotionTraits] = {}  # noqa: RUF012
     acting: Acting | None = None
     poses: dict[str, Pose] = {}  # noqa: RUF012 (those that it learned, which acting varies)
     score: float | None = None  # By `log.best`, where that isn't the loss. Higher is better.
@@ -122,14 +122,16 @@ def write_model(folder: str, model: StoredModel) -> None:
     arrays |= {f"constants/{name}": array for name, array in model.constants.items()}
     # Both are on the disk before either replaces an earlier model's, and the marker appears last.
     with storage.writing(storage.join(folder, INFO_FILE)) as marker:
-        marker.write(schema.to_json(model.info))
+        marker.write(schema.to_json(msgspec.structs.replace(model.info, version=FORMAT_VERSION)))
         marker.flush()
         storage.write(storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays))
 
 
 def read_folder(folder: str) -> StoredModel:
     weights_file = storage.join(folder, WEIGHTS_FILE)
-    info, arrays = read_info(folder), tensors.unpack(storage.read(weights_file), weights_file)
+    info = read_info(folder)
+    stored = tensors.unpack(storage.read(weights_file), weights_file)
+    arrays = {migrations.parameter_path(name): array for name, array in stored.items()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{weights_file} is damaged: it holds numbers that aren't finite")
     parameters, constants = (
@@ -141,4 +143,5 @@ def read_folder(folder: str) -> StoredModel:
 
 def read_info(folder: str) -> ModelInfo:
     location = storage.join(folder, INFO_FILE)
-    return schema.parse_json(storage.read(location), ModelInfo, FORMAT_VERSION, location)
+    data = storage.read(location)
+    return schema.parse_json(data, ModelInfo, FORMAT_VERSION, location, migrations.model_info)

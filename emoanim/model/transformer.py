@@ -169,9 +169,8 @@ class Mixer(nnx.Module):
         self.norm = nnx.RMSNorm(width, use_scale=False, rngs=rngs)
         taps = (reach.behind + reach.ahead) // reach.dilation + 1
         self.mix = nnx.Param(jax.random.normal(rngs.params(), (taps, width)) / taps)
-        # The MLP. Attributes name the stored parameters, so they can't be renamed.
-        self.feed_in = nnx.Linear(width, 2 * width, rngs=rngs)
-        self.feed_out = nnx.Linear(2 * width, width, rngs=rngs)
+        self.mlp_in = nnx.Linear(width, 2 * width, rngs=rngs)
+        self.mlp_out = nnx.Linear(2 * width, width, rngs=rngs)
 
     def __call__(
         self, rows: Float[Array, "batch longer width"]
@@ -181,7 +180,7 @@ class Mixer(nnx.Module):
         frames = rows.shape[1] - behind - ahead
         shifted = _shifts(self.norm(rows), frames)
         mixed = shifted[behind] + sum(x * self.mix[i] for i, x in enumerate(shifted[::dilation]))
-        return rows[:, behind : behind + frames] + self.feed_out(nnx.gelu(self.feed_in(mixed)))
+        return rows[:, behind : behind + frames] + self.mlp_out(nnx.gelu(self.mlp_in(mixed)))
 
 
 class Block(nnx.Module):
@@ -193,9 +192,9 @@ class Block(nnx.Module):
         self.attention_norm = nnx.LayerNorm(width, rngs=rngs)
         self.attention_in = nnx.Linear(width, 3 * width, use_bias=False, rngs=rngs)
         self.attention_out = nnx.Linear(width, width, rngs=rngs)
-        self.feed_norm = nnx.LayerNorm(width, rngs=rngs)
-        self.feed_in = nnx.Linear(width, 4 * width, rngs=rngs)
-        self.feed_out = nnx.Linear(4 * width, width, rngs=rngs)
+        self.mlp_norm = nnx.LayerNorm(width, rngs=rngs)
+        self.mlp_in = nnx.Linear(width, 4 * width, rngs=rngs)
+        self.mlp_out = nnx.Linear(4 * width, width, rngs=rngs)
         if config.mixing_frames:
             self.mix = nnx.Param(jnp.zeros((config.mixing_frames + 1, width)))
 
@@ -207,12 +206,12 @@ class Block(nnx.Module):
         query, remembered = jnp.split(projected, [self.config.width], axis=-1)
         remembered = jnp.concatenate([cache.keys_and_values, remembered], axis=1)
         x += self.attention_out(local_attention(query, remembered, self.config.heads))
-        normal = self.feed_norm(x)
+        normal = self.mlp_norm(x)
         recent = jnp.concatenate([cache.mixed, normal], axis=1)
         if self.config.mixing_frames:
             shifted = _shifts(recent, x.shape[1])
             normal += sum(rows * self.mix[i] for i, rows in enumerate(shifted))
-        return x + self.feed_out(nnx.gelu(self.feed_in(normal))), KVCache(remembered, recent)
+        return x + self.mlp_out(nnx.gelu(self.mlp_in(normal))), KVCache(remembered, recent)
 
 
 def local_attention(

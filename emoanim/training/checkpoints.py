@@ -10,7 +10,7 @@ import json
 import operator
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from etils import epath
 from jax.sharding import Mesh
 from orbax.checkpoint import checkpoint_managers as policies
 
-from emoanim import storage
+from emoanim import migrations, storage
 from emoanim.errors import InputError, StoreError, writing_to
 from emoanim.inference import lookup
 from emoanim.model import store
@@ -134,18 +134,11 @@ def restore(workdir: str, step: int, like: TrainState) -> tuple[TrainState, _Con
     folder = lookup.checkpoint_folder(workdir, step)
     shardings = jax.tree.map(lambda array: array.sharding, like)
     try:
+        model = lookup.read_model(folder)
         with _readable(storage.join(folder, _OPTIMISER)) as location:
-            optimiser = _read(location, like.optimiser)
-        if not _is_staged(location := storage.join(folder, _MODEL)) and storage.sizes_under(
-            location
-        ):
-            wanted = {"parameters": like.parameters, "constants": _stored(location)["constants"]}
-            arrays = _read(location, wanted)
-            parameters, constants = arrays["parameters"], arrays["constants"]
-        else:  # Format 1 and staged checkpoints have their parameters only in the export.
-            model = lookup.read_model(folder)
-            parameters = sharding.place(model.trainable, shardings.parameters)
-            constants = model.constants
+            optimiser = _read_optimiser(location, like.optimiser, model.info.version)
+        parameters = sharding.place(model.trainable, shardings.parameters)
+        constants = model.constants
     except (MemoryError, StoreError):  # These say nothing about the checkpoint.
         raise
     except Exception as error:  # Orbax passes on whatever its parsers raise.
@@ -156,6 +149,22 @@ def restore(workdir: str, step: int, like: TrainState) -> tuple[TrainState, _Con
         ) from None
     count = sharding.place(np.int32(step), shardings.step)
     return TrainState(count, parameters, optimiser), constants
+
+
+def _read_optimiser(location: str, like: Any, model_version: int) -> Any:
+    stored = _rekeyed(like, lambda path: migrations.stored_path(path, model_version))
+    return _rekeyed(_read(location, stored), migrations.parameter_path)
+
+
+def _rekeyed(tree: Any, rename: Callable[[str], str]) -> Any:
+    """Renames the keys of every dictionary in `tree`."""
+
+    def visit(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return {rename(key): _rekeyed(value, rename) for key, value in node.items()}
+
+    return jax.tree.map(visit, tree, is_leaf=lambda node: isinstance(node, dict))
 
 
 def _is_staged(location: str) -> bool:

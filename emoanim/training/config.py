@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import yaml
 
-from emoanim import files, plugins, schema
+from emoanim import files, migrations, plugins, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.inference.lookup import read_model
 from emoanim.model.config import Count, ModelConfig, Share
@@ -193,7 +193,7 @@ def load_config(
     own_source = _at(data, "model", "custom", "source")
     if isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
         data["model"] = _inherited(find_init(data["init"]), data.get("model", {}), name)
-    config = schema.convert(data, TrainConfig, f"the config {name}")
+    config = schema.convert(migrations.train_config(data), TrainConfig, f"the config {name}")
     # The user wrote these paths, which they didn't if `init` brought them.
     for own in filter(None, [own_source, *config.loss.extra]):
         plugins.allow_imports(own)

@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from emoanim import assets, files, schema, storage
+from emoanim import files, migrations, schema, storage
 from emoanim.errors import InputError
-from emoanim.face.poses import PoseFile, read_pose_file
+from emoanim.face.poses import PoseFile
 from emoanim.inference import lookup
 from emoanim.training.config import TrainConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAY_CHANGE = ("steps", "scale.", "log.")
 _DECIDE_THE_BEST = ("log.validation_batches", "log.evaluation_records", "log.best")
 
@@ -49,7 +49,7 @@ def check_config(workdir: str, config: TrainConfig) -> None:
 def default_poses(workdir: str) -> PoseFile | None:
     """Returns the shipped poses that the run began with, or None for a new run."""
     before = resumable(workdir)
-    return (before.default_poses or read_pose_file(assets.FIRST_POSES)) if before else None
+    return before.default_poses if before else None
 
 
 def starting_model(workdir: str, init: str) -> str:
@@ -81,7 +81,8 @@ def resumable(workdir: str) -> RunInfo | None:
     location = storage.join(workdir, lookup.RUN_FILE)
     if storage.exists(location):
         # Other tools write a run.json too, so it must be read before anything is replaced.
-        info = schema.parse_json(storage.read(location), RunInfo, FORMAT_VERSION, location)
+        data = storage.read(location)
+        info = schema.parse_json(data, RunInfo, FORMAT_VERSION, location, migrations.run_info)
         return info if lookup.checkpoint_steps(workdir) else None
     is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
     if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):

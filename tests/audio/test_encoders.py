@@ -8,14 +8,12 @@ import pytest
 import safetensors.numpy
 
 from emoanim.audio import spectrum, whisper
-from emoanim.audio.encoder_config import EncoderConfig
+from emoanim.audio.encoder_config import DEFAULT_ENCODER, EncoderConfig
 from emoanim.errors import InputError
 from emoanim.training.config import load_config
 from tests.conftest import ROOT
 
 REFERENCE = safetensors.numpy.load_file(ROOT / "tests/audio/whisper_reference.safetensors")
-# The corner of what the first release computed for that sound.
-FIRST_RELEASE = [[-1.000861, 0.271749], [0.944641, 0.84217], [0.870379, 0.462646]]
 
 
 def error(config, name):
@@ -38,15 +36,13 @@ def test_an_encoder_equals_the_reference(size, layer):
     assert error(EncoderConfig(size, layer), f"{size}/{layer}") < 1e-3
 
 
-def test_a_model_that_names_no_encoder_keeps_the_one_that_it_was_trained_on():
-    encoder, samples = whisper.encoder(None), REFERENCE["samples"][None]
-    weights = {**encoder.load(), "mel_filters": spectrum.mel_filters()}
-    heard = jax.jit(encoder.__call__)(weights, samples)[0, ::7]
-    np.testing.assert_allclose(heard[:3, :2], FIRST_RELEASE, atol=2e-5)
+@pytest.mark.parametrize("name", ["whisper", "plain", "large", "video"])
+def test_a_config_that_names_no_encoder_gets_the_one_that_equals_the_reference(name):
+    assert load_config(name).model.encoder_config == EncoderConfig("tiny", 3)
 
 
 def test_each_size_comes_from_the_named_file_that_holds_it(monkeypatch, tmp_path):
-    tiny, other = whisper._download(whisper.RELEASED), tmp_path / "base.safetensors"
+    tiny, other = whisper._download(DEFAULT_ENCODER), tmp_path / "base.safetensors"
     positions = {"model.encoder.embed_positions.weight": np.zeros((1, 512), np.float32)}
     safetensors.numpy.save_file(positions, other)
     monkeypatch.setenv("EMOANIM_WHISPER", f"{other}{os.pathsep}{tiny}")
