@@ -1,8 +1,8 @@
 """A Blender add-on that keys a character's face from speech, with markers as its emotions.
 
-Install this file from Preferences > Add-ons. It runs the `emoanim` command, since Blender's own
-Python can't hold emoanim's libraries. The selected character goes to it as glTF, and curves come
-back under the names of its own shape keys and bones.
+It needs Blender 5.0 or later. Install this file from Preferences > Add-ons. It runs the `emoanim`
+command, since Blender's own Python can't hold emoanim's libraries. The selected character goes to
+the command as glTF, and curves come back under the names of its own shape keys and bones.
 """
 
 import contextlib
@@ -101,14 +101,22 @@ def _markers(scene: Any) -> list[Any]:
     return sorted(ours, key=lambda marker: marker.frame)
 
 
+def _fps(scene: Any) -> float:
+    return scene.render.fps / scene.render.fps_base
+
+
+def _seconds(scene: Any) -> float:
+    sound = aud.Sound(bpy.path.abspath(scene.emoanim.sound))
+    try:
+        return sound.length / sound.specs[0]
+    except aud.error:
+        raise ValueError(f"Blender can't read the sound {scene.emoanim.sound}.") from None
+
+
 def _timeline(scene: Any, fps: float) -> str:
     # Of several markers at or before the first frame, the last one holds.
     starts = {max(m.frame - scene.emoanim.start, 0) / fps: m.name[1:] for m in _markers(scene)}
-    sound = aud.Sound(bpy.path.abspath(scene.emoanim.sound))
-    try:
-        seconds = sound.length / sound.specs[0]
-    except aud.error:
-        raise ValueError(f"Blender can't read the sound {scene.emoanim.sound}.") from None
+    seconds = _seconds(scene)
     times = itertools.pairwise([*(start for start in starts if start < seconds), seconds])
     return ", ".join(f"{a:.4f}-{b:.4f} {starts[a]}" for a, b in times) or "neutral"
 
@@ -127,7 +135,7 @@ def _character(context: Any) -> list[Any]:
 def _run(context: Any, parts: Sequence[Any]) -> tuple[dict[str, Any], list[str]]:
     scene, settings = context.scene, context.scene.emoanim
     command = context.preferences.addons[__name__].preferences.command
-    fps = scene.render.fps / scene.render.fps_base
+    fps = _fps(scene)
     with tempfile.TemporaryDirectory() as folder:
         avatar, output = Path(folder, "character.glb"), Path(folder, "take.morphs.json")
         with _prepared(context, parts):
@@ -236,8 +244,10 @@ def _place_sound(context: Any) -> None:
     if name in strips:
         strips.remove(strips[name])
     channel = 1 + max((strip.channel for strip in strips), default=0)
-    strip = strips.new_sound(name, bpy.path.abspath(settings.sound), channel, settings.start)
-    scene.frame_end = max(scene.frame_end, strip.frame_final_end)
+    strips.new_sound(name, bpy.path.abspath(settings.sound), channel, settings.start)
+    scene.frame_end = max(
+        scene.frame_end, settings.start + math.ceil(_seconds(scene) * _fps(scene))
+    )
 
 
 _CLASSES = Preferences, Settings, Mark, Animate, Panel

@@ -1,8 +1,7 @@
 """Typed records for what is stored or typed: configs, manifests and messages."""
 
 import contextlib
-import functools
-import operator
+import copy
 import re
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -23,8 +22,7 @@ def convert(data: Any, kind: type[_T], source: object) -> _T:
     try:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
-        message = str(error).replace("`$.", "`")
-        message = message.replace("[...]", _bad_key(data, kind, message), 1)
+        message = _with_keys(str(error), data, kind).replace("`$.", "`")
         unknown = re.search("unknown field `(.*?)`", message)
         hint = suggestion(unknown[1], _fields(kind)) if unknown else ""
         if place := re.search(r"(\w+)`$", message):
@@ -32,6 +30,8 @@ def convert(data: Any, kind: type[_T], source: object) -> _T:
             hint += (
                 f" It takes {', '.join(get_args(wanted))}." if get_origin(wanted) is Literal else ""
             )
+        if re.match(r"Expected `(float|int)\b.*got `str`", message):
+            hint += " Write a number like 0.9 or 1000, with no comma or unit."
         raise InputError(f"{source}: {message}.{hint}") from None
 
 
@@ -66,18 +66,32 @@ def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def _bad_key(data: Any, kind: Any, message: str) -> str:
-    """Finds the dictionary key that an error is about, since msgspec writes only `[...]`."""
-    if not (place := re.search(r"`([\w.]+)\[\.\.\.\]", message)):
-        return "[...]"
-    names, wanted = place[1].split("."), _fields(kind)
-    with contextlib.suppress(LookupError, TypeError):
-        for key, value in functools.reduce(operator.getitem, names, data).items():
-            try:
-                msgspec.convert({key: value}, wanted[names[-1]], strict=False)
-            except msgspec.ValidationError:
-                return f".{str(key)[:60]}"
-    return "[...]"
+def _with_keys(message: str, data: Any, kind: Any) -> str:
+    """Names the dictionary keys in an error's path, where msgspec writes only `[...]`."""
+    if not (path := re.search(r"`\$(\S*\[\.\.\.\])", message)):
+        return message
+    named = message
+    with contextlib.suppress(LookupError, TypeError, AttributeError, RecursionError):
+        node = data = copy.deepcopy(data)
+        for step in re.findall(r"\[\.\.\.\]|\w+", path[1]):
+            if step == "[...]":
+                # The key at fault is the one that gives the same error when it is left alone.
+                for step, value in list(node.items()):
+                    node.clear()
+                    node[step] = value
+                    if _error(data, kind) == message:
+                        break
+                named = named.replace("[...]", f".{str(step)[:60]}", 1)
+            node = node[int(step) if isinstance(node, list) else step]
+    return named
+
+
+def _error(data: Any, kind: Any) -> str:
+    try:
+        msgspec.convert(data, kind, strict=False)
+    except msgspec.ValidationError as error:
+        return str(error)
+    return ""
 
 
 def _fields(kind: Any) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """Which track and channel of a recording are heard."""
 
 import collections
-import re
 
 import numpy as np
 from jaxtyping import Float
 
+from emoanim import tables
 from emoanim.errors import InputError
 from emoanim.schema import Struct
 
@@ -81,7 +81,6 @@ class Balance:
 def _number(given: int | str | None, rule: str) -> int | None:
     if given is None or not (text := str(given).strip()):
         return None
-    # A table that has been through pandas writes 2.0 in a column with blanks.
-    if not (match := re.fullmatch(r"0*([1-9][0-9]{0,3})([.,]0*)?", text)):
+    if not (number := tables.whole_number(text)) or number > 9999:
         raise InputError(f"{rule}, not {text[:40]!r}")
-    return int(match[1])
+    return number

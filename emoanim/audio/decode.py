@@ -183,7 +183,7 @@ def _open_file(path: Path) -> Iterator[BinaryFile]:
 def _survey(path: Path, track: int | None, faults: list[str]) -> int:
     """Returns the track to hear, and adds the faults that show without decoding."""
     with _open_file(path) as file:
-        mismatch = media.size_mismatch(file)
+        mismatch = media.size_mismatch(file, media.joined_parts(file)[-1])
         with media.open_media(file, str(path)) as container, located(path):
             track = media.track_number(container, track)
             if (stated := (container.duration or 0) / av.time_base) > _ANNOUNCED_SECONDS:
@@ -218,10 +218,12 @@ def _blocks(source: Path | _Mono, track: int | None, faults: list[str]) -> Itera
     if not isinstance(source, Path):
         yield from packets.split(source[0][:, None], source[1])
         return
-    with _open_file(source) as file, media.open_media(file, str(source)) as container:
-        with located(source):
-            stream = container.streams.audio[media.track_number(container, track) - 1]
-        yield from packets.played(container, stream, faults)
+    with _open_file(source) as file:
+        for start in media.joined_parts(file):
+            with media.open_media(file, str(source), start) as container:
+                with located(source):
+                    stream = container.streams.audio[media.track_number(container, track) - 1]
+                yield from packets.played(container, stream, faults)
 
 
 def _resampled(

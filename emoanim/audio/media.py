@@ -1,4 +1,4 @@
-"""Opening media files, and telling when one holds less or more than it states."""
+"""Opening media files, and finding those that are truncated or joined."""
 
 import contextlib
 import io
@@ -31,19 +31,22 @@ _MP3_HEADER = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]...
 _PLACEHOLDER_SIZE = 0x7000_0000
 _SHORTEST_NOTED_BYTES = 1024  # Padding and an ID3v1 tag are shorter.
 _CUT_SHORT = "truncated: it ends in the middle of its data"
-_HOLDS_MORE = "longer than its header states, as when WAV files are joined: the rest is not read"
+_HOLDS_MORE = "longer than its header states: the rest is not read"
 
 
 @contextlib.contextmanager
-def open_media(file: BinaryFile, name: str) -> Iterator[InputContainer]:
-    """Opens a file by its content. A playlist can't make FFmpeg open other files or URLs."""
-    file.seek(0)
+def open_media(file: BinaryFile, name: str, start: int = 0) -> Iterator[InputContainer]:
+    """Opens a file by its content. A playlist can't make FFmpeg open other files or URLs.
+
+    `start` is the byte at which the media begins, as `joined_parts` gives it.
+    """
+    file.seek(start)
     if not (head := file.read(12)):
         raise InputError(f"{name} is empty")
-    file.seek(0)
+    file.seek(start)
     options = {"protocol_whitelist": "none"} | (_WAV_OPTIONS if head.endswith(b"WAVE") else {})
     try:
-        container = av.open(_Unnamed(file), "r", options=options, **_ANY_TAGS)
+        container = av.open(_Unnamed(file, start), "r", options=options, **_ANY_TAGS)
     except (av.FFmpegError, OSError):
         raise InputError(f"{name} is not audio or video, or is truncated or damaged") from None
     with container:
@@ -95,33 +98,47 @@ def _stated_seconds(container: InputContainer) -> float | None:
     return container.duration / av.time_base
 
 
-def size_mismatch(file: BinaryFile) -> str:
+def size_mismatch(file: BinaryFile, start: int = 0) -> str:
     """Returns a note if a WAV, Ogg or MP3 hasn't the size that it states. FFmpeg can't tell."""
     size = file.seek(0, io.SEEK_END)
-    file.seek(0)
+    file.seek(start)
     head = file.read(12)
-    if head.startswith(b"RIFF") and head.endswith(b"WAVE"):
-        return _wav_mismatch(file, size)
+    if _is_wav(head):
+        return _walk_wav(file, size)[0]
     return _CUT_SHORT if _ends_mid_structure(file, head, size) else ""
 
 
-def _wav_mismatch(file: BinaryFile, size: int) -> str:
-    """Walks the chunks from the file's position."""
+def joined_parts(file: BinaryFile) -> list[int]:
+    """Returns where each of several joined WAV files starts, since FFmpeg reads only the first."""
+    size, starts, start = file.seek(0, io.SEEK_END), [], file.seek(0)
+    while _is_wav(file.read(12)):
+        starts.append(start)
+        start = file.seek(_walk_wav(file, size)[1])
+    return starts or [0]
+
+
+def _is_wav(head: bytes) -> bool:
+    return head.startswith(b"RIFF") and head.endswith(b"WAVE")
+
+
+def _walk_wav(file: BinaryFile, size: int) -> tuple[str, int]:
+    """Walks the chunks from the file's position. Returns any fault, and where this WAV ends."""
     has_passed_sound = False
     while len(chunk := file.read(8)) == 8:
         stated, left = int.from_bytes(chunk[4:], "little"), size - file.tell()
         if has_passed_sound and chunk.startswith(b"ID3"):  # A tag with a size of its own form.
             break
         if has_passed_sound and (chunk.startswith(b"RIFF") or stated > left):
-            return _HOLDS_MORE if left > _SHORTEST_NOTED_BYTES else ""
+            return _HOLDS_MORE if left > _SHORTEST_NOTED_BYTES else "", file.tell() - 8
         if chunk.startswith(b"data"):
-            if not 0 < stated <= left:  # FFmpeg then reads to the end.
-                return _CUT_SHORT if 0 < stated < _PLACEHOLDER_SIZE else ""
+            # With a size of 0 or one past the file's end, FFmpeg reads to the end.
+            if not 0 < stated <= left:
+                return _CUT_SHORT if 0 < stated < _PLACEHOLDER_SIZE else "", size
             has_passed_sound = True
         file.seek(stated, io.SEEK_CUR)
         if stated % 2 and file.read(1).strip(b"\0"):  # Some programs leave out the padding.
             file.seek(-1, io.SEEK_CUR)
-    return ""
+    return "", size
 
 
 def _ends_mid_structure(file: BinaryFile, head: bytes, size: int) -> bool:
@@ -138,15 +155,18 @@ def _ends_mid_structure(file: BinaryFile, head: bytes, size: int) -> bool:
 
 
 class _Unnamed:
-    """Hides a file's name, whose suffix FFmpeg would otherwise trust."""
+    """A file from `start` on, without its name, whose suffix FFmpeg would otherwise trust."""
 
-    def __init__(self, file: BinaryFile) -> None:
+    def __init__(self, file: BinaryFile, start: int) -> None:
         self.read: Any = file.read
-        self.tell = file.tell
-        self._file = file
+        self._file, self._start = file, start
+
+    def tell(self) -> int:
+        return self._file.tell() - self._start
 
     def seek(self, offset: int, whence: int) -> int:
         try:
-            return self._file.seek(offset, whence)
+            self._file.seek(offset + self._start * (whence == io.SEEK_SET), whence)
         except (OSError, ValueError):
             return -1  # FFmpeg probes with seeks that may fail, and expects C's answer.
+        return self.tell()

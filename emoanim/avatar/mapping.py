@@ -9,7 +9,7 @@ import msgspec
 
 from emoanim import files, schema
 from emoanim.avatar import names
-from emoanim.errors import InputError, suggestion
+from emoanim.errors import InputError, located, suggestion
 
 FORMAT_VERSION = 1
 MappingSource = files.PathLike | Mapping[str, object] | None
@@ -60,7 +60,8 @@ def read_mapping(source: MappingSource) -> Adaptation:
         place, data = str(source), files.read_yaml(Path(source))
     if not isinstance(data, dict):
         raise InputError(f"{place} holds no settings, such as 'gains: {{jawOpen: 0.8}}'")
-    data = {str(key).casefold(): value for key, value in data.items()}
+    with located(place):
+        data = files.unique_keys([(str(key).casefold(), value) for key, value in data.items()])
     schema.check_version(data, FORMAT_VERSION, place)
     file = schema.convert(data, _File, place)
     shapes = {

@@ -1,14 +1,13 @@
 """`emoanim batch`: its flags, and what it runs."""
 
 import argparse
-import dataclasses
 import logging
 from pathlib import Path
 
 from emoanim import files
 from emoanim.audio.channels import select
 from emoanim.cli import performing
-from emoanim.errors import InputError, TranscriptError
+from emoanim.errors import InputError, TranscriptError, located
 from emoanim.export import formats
 from emoanim.inference.batch import BatchItem, read_jobs
 from emoanim.inference.transcript import read_transcript
@@ -58,8 +57,10 @@ def run(args: argparse.Namespace) -> None:
             try:
                 _perform(job, outputs, performer, args)
             except TranscriptError as error:
+                with located(f"its transcript can't be used ({error})"):
+                    plain = job.without_transcript(performer.vocabulary)
                 _log.warning("%s goes without its transcript: %s", job.place, error)
-                _perform(dataclasses.replace(job, transcript=None), outputs, performer, args)
+                _perform(plain, outputs, performer, args)
         except InputError as error:
             failures.append(f"  {job.place}: {error}")
             _log.info("skipped %s", job.place)
@@ -71,13 +72,14 @@ def run(args: argparse.Namespace) -> None:
 def _perform(
     job: BatchItem, outputs: list[Path], performer: performing.Performer, args: argparse.Namespace
 ) -> None:
+    source = job.source()
     performer.check(outputs, [args.emotions], job.transcript is not None)
     is_tagged = (
         job.transcript and read_transcript(job.transcript, performer.vocabulary).has_emotions
     )
     timeline = job.timeline if job.has_emotions or is_tagged else args.emotions
     selection, seed = select(job.track, job.channel), job.chosen_seed(args.seed)
-    performer.perform(job.source(), timeline, outputs, selection, seed, job.transcript)
+    performer.perform(source, timeline, outputs, selection, seed, job.transcript)
 
 
 def _claim(job: BatchItem, outputs: list[Path], taken: dict[str, str], inputs: set[Path]) -> None:

@@ -3,8 +3,9 @@
 import argparse
 import functools
 import logging
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("audio", metavar="AUDIO", nargs="?", help="a file, or - for raw 16-bit mono samples")
     add("--microphone", action="store_true", help="listen, in place of AUDIO")
     add("--device", metavar="NAME", help="which microphone, by its name or number")
-    add("--no-pacing", action="store_true", help="send at once, when the input is itself live")
+    add("--no-pacing", action="store_true", help="send each frame at once, and not at its time")
     add("-e", "--emotions", metavar="TIMELINE", help="an emotion, a timeline or a file")
     add(
         "--to",
@@ -72,21 +73,25 @@ def run(args: argparse.Namespace) -> None:
         if args.to == "livelink"
         else functools.partial(datagrams.vmc, options["fps"], args.to == "vmc-arkit")
     )
-    # A microphone sets the pace itself, and its clock isn't quite the computer's.
-    is_paced = not (args.microphone or args.no_pacing)
-    count = sending.send(_frames(args, animator, options), encode, receiver, is_paced)
+    frames, is_behind = _source(args, animator, options)
+    count = sending.send(frames, encode, receiver, lambda: args.no_pacing or is_behind())
     logging.getLogger(__name__).info("sent %d frames to %s, port %d", count, *receiver[1][:2])
 
 
-def _frames(args: argparse.Namespace, animator: emoanim.Animator, options: Any) -> Iterable[Any]:
+def _source(
+    args: argparse.Namespace, animator: emoanim.Animator, options: Any
+) -> tuple[Iterable[Any], Callable[[], bool]]:
+    """Returns the frames, and a function that tells whether they lag behind live sound."""
     if args.audio not in (None, "-"):
         heard = {"track": args.track, "channel": args.channel}
-        return [animator.animate(Path(args.audio), args.emotions, **heard, **options)]
+        animation = animator.animate(Path(args.audio), args.emotions, **heard, **options)
+        return [animation], lambda: False
     stream = animator.stream(
         args.emotions, sample_rate=args.sample_rate, lookahead=args.lookahead, **options
     )
-    if args.microphone:
-        return sources.from_microphone(stream, args.device, args.sample_rate)
+    if args.microphone:  # It sets the pace itself, and its clock isn't quite the computer's.
+        return sources.from_microphone(stream, args.device, args.sample_rate), lambda: True
     logging.getLogger(__name__).info("ready")
-    pipe: Any = sys.stdin.buffer
-    return sources.from_pipe(stream, pipe, args.sample_rate)
+    # Python aborts at exit if a thread is still reading sys.stdin, so the pipe gets its own file.
+    pipe = sources.Pipe(os.fdopen(sys.stdin.fileno(), "rb", closefd=False), args.sample_rate)
+    return pipe.animated(stream), pipe.is_behind

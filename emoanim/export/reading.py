@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from jaxtyping import Float
 
@@ -23,7 +22,8 @@ from emoanim.face import landmarks, livelink_csv, shapes
 _HEAD = [name.lower() for name in HEAD_COLUMNS]
 _TIMES = ("time", "times", "timecode", "seconds", "timeseconds")
 # Columns that say nothing more than the others do.
-_SPARE = {"", "frame", "blendshapecount", *_TIMES, *map(str.lower, CHANNELS[len(shapes.NAMES) :])}
+_SPARE = {*tables.NOTES, "frame", "blendshapecount", *_TIMES}
+_SPARE |= {name.lower() for name in CHANNELS[len(shapes.NAMES) :]}
 _SLACK = 0.02  # Phones report weights a little over 1.
 
 
@@ -66,10 +66,7 @@ def _arrays(data: bytes) -> dict[str, Any]:
 
 
 def _json(text: str) -> dict[str, Any]:
-    try:
-        document = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"it is not valid JSON: {error}") from None
+    document = files.parse_json(text, "it")
     if not isinstance(document, dict):
         return {}
     theirs = {"exportfps": "fps", "facsnames": "names", "weightmat": "weights", "frames": "weights"}
@@ -88,7 +85,8 @@ def _from_fields(fields: Mapping[str, Any]) -> Curves:
     head = None if fields.get("head") is None else _numbers(fields["head"], "head", 3)
     if head is not None and len(head) != len(weights):
         raise InputError(f"it has {len(weights)} frames of weights, and {len(head)} of the head")
-    return Curves(_by_shape(dict(zip(map(str, stated), weights.T, strict=True))), head, None, fps)
+    columns = files.unique_keys(list(zip(map(str, stated), weights.T, strict=True)))
+    return Curves(_by_shape(columns), head, None, fps)
 
 
 def _numbers(rows: Any, name: str, *size: int) -> np.ndarray:
@@ -104,7 +102,8 @@ def _numbers(rows: Any, name: str, *size: int) -> np.ndarray:
 
 
 def _from_table(text: str) -> Curves:
-    aliases = dict.fromkeys(_TIMES, "time")
+    # With every shape among the aliases, one that has two columns is refused.
+    aliases = dict.fromkeys(_TIMES, "time") | {name.lower(): name.lower() for name in shapes.NAMES}
     found = (tables.find_table(text, "it", key, aliases) for key in ("time", "jawopen"))
     if not (rows := next(filter(None, found), None)):
         raise InputError("it holds no curves: a table needs rows under 'time' and shapes' names")

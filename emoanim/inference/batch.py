@@ -1,35 +1,38 @@
-"""A list of things to animate: a folder of sounds, or a table."""
+"""The jobs of `emoanim batch`, read from a folder of sounds or from a table."""
 
 import dataclasses
+import io
+import itertools
 import os
-import re
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from emoanim import files, tables
 from emoanim.audio.media import SOUND_SUFFIXES
-from emoanim.errors import InputError, InputWarning
+from emoanim.errors import InputError, InputWarning, located
 from emoanim.export.formats import FORMATS
 from emoanim.face.poses import load_poses
 from emoanim.inference.transcript import SUFFIXES
-from emoanim.timeline.cues import has_tags
+from emoanim.timeline.cues import has_tags, split_script, without_asides
 from emoanim.timeline.reading import READERS, Typed
+from emoanim.timeline.text import read_entries
 from emoanim.timeline.transcripts import is_transcript
 from emoanim.timeline.vocabulary import Vocabulary
 
 _COLUMNS = {
     **dict.fromkeys(("audio", "sound", "path", "file", "audiofile", "input"), "audio"),
     **dict.fromkeys(("text", "script"), "text"),
-    **dict.fromkeys(("emotions", "emotion", "timeline"), "emotions"),
+    **dict.fromkeys(("emotions", "emotion", "timeline", "mood", "情绪"), "emotions"),
     **dict.fromkeys(("output", "out", "name"), "output"),
     "seed": "seed",
     "transcript": "transcript",
-    # A plain "track" or "channel" often means an album's or a broadcaster's.
     "audiotrack": "audio_track",
     "audiochannel": "audio_channel",
 }
+# A plain "track" or "channel" often means an album's or a broadcaster's.
+_AMBIGUOUS = ("track", "channel")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,18 +63,32 @@ class BatchItem:
     def source(self) -> Path | str:
         if self.fault or bool(self.audio) == bool(self.text):
             raise InputError(self.fault or "a job needs either audio or text")
+        if self.text and (self.transcript or self.track or self.channel):
+            raise InputError("a transcript, a track and a channel are for audio, and not for text")
         return self.audio or self.text
+
+    def without_transcript(self, vocabulary: Vocabulary) -> "BatchItem":
+        """Returns the job to run when its transcript can't be aligned, keeping what its tags ask.
+
+        A tag among the words can't be timed without the alignment, so it fails the job.
+        """
+        words = self.transcript or ""
+        text = files.read_text(words) if isinstance(words, Path) else words
+        tags = split_script(without_asides(text, vocabulary), vocabulary)[1]
+        if tags and (self.timeline or any(before for before, _ in tags)):
+            raise InputError("its tags would be lost without it")
+        timeline = Typed("+".join(tag for _, tag in tags)) if tags else self.timeline
+        return dataclasses.replace(self, transcript=None, timeline=timeline)
 
     def chosen_seed(self, common: int | None) -> int:
         """Returns the table's seed, or else the `common` one, or else a hash of the item's name."""
         if not self.seed:
             return zlib.crc32(self.name.encode(errors="replace")) if common is None else common
-        # Spreadsheets may write a whole number as 7.0 or 7,00.
-        if not (number := re.fullmatch(r"(\d{1,19})([.,]0{1,2})?", self.seed)):
+        if (number := tables.whole_number(self.seed)) is None:
             raise InputError(
                 f"the seed must be a whole number of 0 or more, not {self.seed[:40]!r}"
             )
-        return int(number[1])
+        return number
 
     def outputs(self, folder: Path, endings: Sequence[str]) -> list[Path]:
         """Returns the files to write. A name that has a format's ending gets only that format."""
@@ -93,21 +110,32 @@ def read_jobs(path: Path, vocabulary: Vocabulary | None = None) -> list[BatchIte
 
 def _in_folder(folder: Path, vocabulary: Vocabulary) -> list[BatchItem]:
     paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    timelines: dict[str, list[Path]] = {}
-    for path in (path for path in paths if path.suffix.lower() in READERS):
-        timelines.setdefault(path.stem.removesuffix(".timeline"), []).append(path)
+    sounds = [path for path in paths if path.suffix.lower() in SOUND_SUFFIXES]
+    names = {name.casefold() for sound in sounds for name in (sound.stem, sound.name)}
+    companions: dict[str, list[Path]] = {}
+    for path in (path for path in paths if path.suffix.lower() in (*READERS, *SUFFIXES)):
+        companions.setdefault(path.stem.casefold().removesuffix(".timeline"), []).append(path)
+    if sounds and (strays := [found[0].name for n, found in companions.items() if n not in names]):
+        note = f"these files have no sound of their name, and aren't used: {', '.join(strays[:8])}"
+        warnings.warn(note, InputWarning, stacklevel=3)
     jobs = []
-    for sound in (path for path in paths if path.suffix.lower() in SOUND_SUFFIXES):
-        found = timelines.get(sound.stem, [])
-        transcripts = [p for p in found if p.stem == sound.stem and is_transcript(p, vocabulary)]
+    for sound in sounds:
+        found = [p for n in (sound.stem, sound.name) for p in companions.get(n.casefold(), [])]
+        transcripts = [path for path in found if _holds_words(path, vocabulary)]
         beside = [path for path in found if path not in transcripts]
         fault = "it has more than one timeline beside it" if beside[1:] else ""
         timeline = next(iter(beside), None)
-        # The tables of speech recognisers aren't read. Plain text comes before subtitles.
+        # Of several transcripts, the one whose ending comes first in SUFFIXES is used.
         readable = (p for end in SUFFIXES for p in transcripts if p.suffix.lower() == end)
         words = next(readable, None)
         jobs.append(BatchItem(sound.name, sound.stem, sound, "", timeline, fault, transcript=words))
     return jobs
+
+
+def _holds_words(path: Path, vocabulary: Vocabulary) -> bool:
+    if path.suffix.lower() not in READERS:
+        return True
+    return not path.stem.endswith(".timeline") and is_transcript(path, vocabulary)
 
 
 def _in_table(path: Path, vocabulary: Vocabulary) -> list[BatchItem]:
@@ -116,33 +144,74 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[BatchItem]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, as CSV UTF-8).")
     rows = tables.find_table(text, str(path), "text", _COLUMNS)
     rows = rows or tables.read_table(text, str(path), "audio", _COLUMNS)
-    for column in sorted({"track", "channel"} & {name for row in rows for name in row.cells}):
+    for column in sorted(set(_AMBIGUOUS) & {name for row in rows for name in row.cells}):
         note = f"{path}: the column {column!r} isn't used. To choose one, call it audio_{column}."
         warnings.warn(note, InputWarning, stacklevel=3)
+    with located(path):
+        tables.check_columns((row.cells for row in rows), _COLUMNS | {c: c for c in _AMBIGUOUS})
+    lines = io.StringIO(text, newline="").readlines()
+    # If the header has spaces after its commas, a row's spaces say nothing about its cells.
+    is_spaced = bool(rows) and ", " in "".join(lines[: rows[0].line - 1])
     jobs = []
     for line, cells in rows:
-        audio, emotions = (cells.get(name, "") for name in ("audio", "emotions"))
-        sound, beside = (path.parent / cell.replace("\\", "/") for cell in (audio, emotions))
-        is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
-        name = cells.get("output") or (sound.stem if audio else f"line{line}")
-        timeline = beside if is_file else emotions or None
-        source = sound if audio else None, cells.get("text", "")
-        is_named, is_tagged = bool(cells.get("output")), has_tags(source[1], vocabulary)
-        jobs.append(
-            BatchItem(
-                f"line {line}",
-                name,
-                *source,
-                timeline,
-                is_named=is_named,
-                is_tagged=is_tagged,
-                transcript=_transcript(cells.get("transcript", ""), path.parent) if audio else None,
-                track=cells.get("audio_track", ""),
-                channel=cells.get("audio_channel", ""),
-                seed=cells.get("seed", ""),
-            )
-        )
+        fault = _split_cell(cells, lines[line - 1], is_spaced, vocabulary)
+        jobs.append(dataclasses.replace(_job(line, cells, path.parent, vocabulary), fault=fault))
     return jobs
+
+
+def _job(line: int, cells: Mapping[str, str], folder: Path, vocabulary: Vocabulary) -> BatchItem:
+    audio, emotions, text, transcript = (
+        cells.get(name, "") for name in ("audio", "emotions", "text", "transcript")
+    )
+    if audio and not transcript:  # The text beside a recording is what it says.
+        text, transcript = "", text
+    sound, beside = (folder / cell.replace("\\", "/") for cell in (audio, emotions))
+    is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
+    return BatchItem(
+        f"line {line}",
+        cells.get("output") or (sound.stem if audio else f"line{line}"),
+        sound if audio else None,
+        text,
+        beside if is_file else emotions or None,
+        is_named=bool(cells.get("output")),
+        is_tagged=has_tags(text, vocabulary),
+        transcript=_transcript(transcript, folder),
+        track=cells.get("audio_track", ""),
+        channel=cells.get("audio_channel", ""),
+        seed=cells.get("seed", ""),
+    )
+
+
+def _split_cell(
+    cells: Mapping[str, str], line: str, is_spaced: bool, vocabulary: Vocabulary
+) -> str:
+    """Returns a message if a comma with no quotation marks seems to have cut a cell in two."""
+    for (column, cell), (_, following) in itertools.pairwise(cells.items()):
+        if column not in ("text", "transcript", "emotions") or not (cell and following):
+            continue
+        typed = f"{cell}, {following}"
+        has_space = not is_spaced and typed in line and f", {typed}" not in line
+        has_comma = typed in line or f"{cell},{following}" in line
+        goes_on = has_comma and column == "emotions" and _goes_on(cell, following, vocabulary)
+        if has_space or goes_on:
+            return (
+                f"the comma in {typed[-80:]!r} ends the cell {column!r}. If that is one cell, "
+                "put quotation marks around it. If not, put them around its first part."
+            )
+    return ""
+
+
+def _goes_on(timeline: str, cell: str, vocabulary: Vocabulary) -> bool:
+    """Tells whether `cell` reads as more of `timeline`, and not as a name like "sad" or "sad2"."""
+    try:
+        first, rest = read_entries(timeline, vocabulary), read_entries(cell, vocabulary)
+    except InputError:
+        return False
+    if not first or not rest or (first[-1].length is None) != (rest[0].length is None):
+        return False
+    if first[-1].length is not None:
+        return " " in cell
+    return not rest[0].strengths.keys() <= {name for entry in first for name in entry.strengths}
 
 
 def _transcript(cell: str, folder: Path) -> Path | str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from emoanim import curves, files
+from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.decode import Sound, open_sound
 from emoanim.errors import InputError, InputWarning, located
 from emoanim.export.frames import Frames
@@ -24,7 +25,9 @@ _SILENCE_RATE = 8000
 _SLOWEST_FPS = 9.9  # Rows further apart are keys, to be filled in between.
 
 
-def load_frames(path: Path, audio: files.PathLike | None, fps: FrameRate | None) -> Frames:
+def load_frames(
+    path: Path, audio: files.PathLike | None, fps: FrameRate | None, selection: Selection = USUAL
+) -> Frames:
     """Reads `path`. With `audio`, the frames last as long as that does."""
     wanted = None if fps is None else parse_frame_rate(fps)
     read = read_curves(path)
@@ -44,7 +47,9 @@ def load_frames(path: Path, audio: files.PathLike | None, fps: FrameRate | None)
     if audio is None:
         silence = np.broadcast_to(np.float32(0), math.ceil(seconds * _SILENCE_RATE))
         sound = Sound((silence, _SILENCE_RATE), seconds)
-    elif abs((sound := open_sound(audio)).seconds - seconds) > _MISMATCH_SECONDS + 1 / own:
+    else:
+        sound = open_sound(audio, selection=selection)
+    if abs(sound.seconds - seconds) > _MISMATCH_SECONDS + 1 / own:
         note = f"the curves last {float(seconds):.2f} s, and are fitted to {audio}"
         warnings.warn(f"{note}, which lasts {float(sound.seconds):.2f} s", InputWarning, 3)
     clock = np.arange(math.ceil(sound.seconds * rate)) / float(rate)

@@ -23,8 +23,13 @@ def resolve(host: str, port: int) -> tuple[Any, Any]:
     return family, address
 
 
-def send(chunks: Iterable[Any], encode: Encoder, receiver: tuple[Any, Any], is_paced: bool) -> int:
-    """Takes `Chunk`s or an `Animation`, and returns the count of frames."""
+def send(
+    chunks: Iterable[Any], encode: Encoder, receiver: tuple[Any, Any], is_behind: Callable[[], bool]
+) -> int:
+    """Sends `Chunk`s or an `Animation`, and returns the count of frames.
+
+    Each frame waits for its time, unless `is_behind` says that its sound has already been heard.
+    """
     (family, address), count, start = receiver, 0, -np.inf
     # Not connected, so that a receiver which starts late or restarts is no error.
     with socket.socket(family, socket.SOCK_DGRAM) as sender:
@@ -32,10 +37,10 @@ def send(chunks: Iterable[Any], encode: Encoder, receiver: tuple[Any, Any], is_p
             heads = np.zeros((len(chunk), 3)) if chunk.head is None else chunk.head
             for due, weights, head in zip(chunk.times, chunk.weights, heads, strict=True):
                 datagrams, now = encode(count, weights, head), time.monotonic()
-                if now - (start + due) > _STALL_SECONDS:
-                    start = now - due  # After a pause in the input, it goes on and doesn't rush.
-                if is_paced:
-                    time.sleep(max(start + due - now, 0))
+                # Restarting the clock after a pause in the input keeps later frames from rushing.
+                if now - (start + due) > _STALL_SECONDS or is_behind():
+                    start = now - due
+                time.sleep(max(start + due - now, 0))
                 for datagram in datagrams:
                     sender.sendto(datagram, address)
                 count += 1

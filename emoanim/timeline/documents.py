@@ -1,10 +1,11 @@
 """Timelines in JSON and YAML."""
 
-import json
+import itertools
+import warnings
 from typing import Any
 
 from emoanim import files, tables
-from emoanim.errors import InputError, located
+from emoanim.errors import InputError, InputWarning, located
 from emoanim.timeline import rows
 from emoanim.timeline.entries import Entry, check_count
 from emoanim.timeline.text import is_time, read_entries
@@ -14,11 +15,7 @@ _WRAPPERS = ("timeline", "spans", "segments", "keys", "emotionwithtimecodelist",
 
 
 def read_json(text: str, vocabulary: Vocabulary) -> list[Entry]:
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not valid JSON: {error}") from None
-    return _entries(document, vocabulary)
+    return _entries(files.parse_json(text, "it"), vocabulary)
 
 
 def read_yaml(text: str, vocabulary: Vocabulary) -> list[Entry]:
@@ -26,25 +23,42 @@ def read_yaml(text: str, vocabulary: Vocabulary) -> list[Entry]:
 
 
 def _entries(document: Any, vocabulary: Vocabulary) -> list[Entry]:
-    items, entries = _items(document), []
+    items = [item for part in _unwrapped(document) for item in _items(part)]
     check_count(len(items))
+    placed: list[tuple[str, Any]] = []
     for number, item in enumerate(items, 1):
-        place = f"entry {number}"
-        with located(place):
-            row = _row(item, vocabulary)
-            entries += read_entries(row, vocabulary) if isinstance(row, str) else []
-        if not isinstance(row, str):
-            entries += rows.read_rows([(place, row)], vocabulary)
-        check_count(len(entries))
+        with located(place := f"entry {number}"):
+            placed.append((place, _row(item, vocabulary)))
+    entries: list[Entry] = []
+    for is_text, run in itertools.groupby(placed, lambda pair: isinstance(pair[1], str)):
+        if not is_text:
+            entries += rows.read_rows(list(run), vocabulary)
+            continue
+        for place, text in run:
+            with located(place):
+                entries += read_entries(text, vocabulary)
+            check_count(len(entries))
     return entries
 
 
+def _unwrapped(document: Any) -> list[Any]:
+    """Returns what a document keeps under keys like "timeline" and "cues", or else all of it."""
+    if not isinstance(document, dict):
+        return [document]
+    keys = {tables.folded(str(key)): value for key, value in document.items()}
+    if any(rows.COLUMNS.get(key, "").startswith("start") for key in keys):
+        return [[document]]
+    if (wrapper := next((name for name in _WRAPPERS if name in keys), None)) is None:
+        return [document]
+    parts = [keys.pop(wrapper), keys.pop("cues", None)]
+    # Other keys may hold a title or a version, but a list or a time was meant to be followed.
+    if lost := [key[:40] for key, v in keys.items() if isinstance(v, list) or key[:1].isdigit()]:
+        note = f"only {wrapper!r} and 'cues' are read, and not {', '.join(map(repr, lost[:8]))}"
+        warnings.warn(note, InputWarning, stacklevel=2)
+    return parts
+
+
 def _items(document: Any) -> list[Any]:
-    if isinstance(document, dict):
-        keys = {tables.folded(str(key)): value for key, value in document.items()}
-        if any(rows.COLUMNS.get(key, "").startswith("start") for key in keys):
-            return [document]
-        document = next((keys[name] for name in _WRAPPERS if name in keys), document)
     if isinstance(document, dict):  # Audio2Face names its keys. Otherwise, times are the names.
         return [
             value if isinstance(value, dict) and not str(key)[:1].isdigit() else {key: value}
@@ -66,11 +80,12 @@ def _row(item: Any, vocabulary: Vocabulary) -> str | dict[str, str]:
     if len(item) == 1 and not set(names.values()) <= rows.COLUMNS.keys():
         key, value = (_cell(part, vocabulary) for part in next(iter(item.items())))
         return {"start": key, "emotion": value} if is_time(key) else f"{key} {value}"
-    return {
-        rows.COLUMNS.get(names[key], names[key]): _cell(value, vocabulary)
+    return files.unique_keys([
+        (rows.COLUMNS[names[key]], _cell(value, vocabulary))
+        if names[key] in rows.COLUMNS
+        else (names[key], "..." if isinstance(value, dict | list) else _scalar(value))
         for key, value in item.items()
-        if names[key] in rows.COLUMNS or not isinstance(value, dict | list)
-    }
+    ])  # fmt: skip
 
 
 def _cell(value: Any, vocabulary: Vocabulary) -> str:

@@ -3,13 +3,12 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 
 from emoanim import tables
 from emoanim.errors import InputError, InputWarning, located
 from emoanim.timeline import text as text_form
 from emoanim.timeline.entries import Entry, check_count
-from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
+from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary, fold
 
 _TIME_NAMES = {
     "start": ("start", "begin", "from", "time", "timecode", "timestamp", "onset", "开始", "时间"),
@@ -31,7 +30,12 @@ COLUMNS |= dict.fromkeys(("strength", "intensity", "weight", "amount", "强度")
 # Audio2Face's other seven are synonyms of the shipped emotions.
 _AUDIO2FACE_ONLY = ("cheekiness", "outofbreath", "pain")
 _AUDIO2FACE_PREFIX = "emotionvalues"
-_CUE_COLUMNS = ("cue", "cues", "gesture", "action", "动作")
+_CUE_COLUMNS = ("cue", "cues", "gesture", "gestures")
+# A shooting script keeps prose in these, so a cell that is no cue gets a warning, not an error.
+_ACTION_COLUMNS = ("action", "动作")
+COLUMNS |= {name: name for name in (*_CUE_COLUMNS, *_ACTION_COLUMNS)}
+_SCRIPT_COLUMNS = ("text", "line", "dialogue", "speaker", "台词")
+_READ = frozenset((*COLUMNS.values(), *_SCRIPT_COLUMNS, *tables.NOTES))
 _NAME = "the table"
 
 
@@ -53,7 +57,7 @@ def by_position(cells: Sequence[str]) -> dict[str, str]:
 
     Cells that aren't such a row give an empty one.
     """
-    cells = [_without_exponent(cell) for cell in cells]
+    cells = [tables.plain_number(cell) for cell in cells]
     has_end = len(cells) > 2 and text_form.is_time(cells[1])
     names = ["start", *["end"] * has_end, "emotion", "strength"]
     row = dict(zip(names, cells, strict=False))
@@ -72,8 +76,11 @@ def read_rows(rows: Sequence[tuple[str, Mapping[str, str]]], vocabulary: Vocabul
     entries = []
     for place, cells in rows:
         with located(place):
-            plain = {name: _without_exponent(cell) for name, cell in cells.items()}
+            plain = {name: tables.plain_number(cell) for name, cell in cells.items()}
             entries.append(_entry(plain, vocabulary))
+    # In a row with no `emotion`, every other column was read as the name of one.
+    named = [cells for _, cells in rows if "emotion" in cells or not _strengths(cells, vocabulary)]
+    tables.check_columns(named, COLUMNS | {name: name for name in _SCRIPT_COLUMNS})
     return entries
 
 
@@ -90,13 +97,6 @@ def mix_of(strengths: Mapping[str, str], vocabulary: Vocabulary) -> str:
     return "+".join(parts) or NEUTRAL
 
 
-def _without_exponent(cell: str) -> str:
-    """Rewrites a number like 1.5e+00, from NumPy or a spreadsheet, as plain digits."""
-    if re.fullmatch(r"\d+([.,]\d*)?[eE][+-]?\d\d?", cell):
-        return f"{Decimal(cell.replace(',', '.')):f}"
-    return cell
-
-
 def _entry(cells: Mapping[str, str], vocabulary: Vocabulary) -> Entry:
     mix = _mix(cells, vocabulary)
     label = " ".join(filter(None, [*map(cells.get, ("start", "start ms")), mix]))
@@ -110,36 +110,51 @@ def _entry(cells: Mapping[str, str], vocabulary: Vocabulary) -> Entry:
     # Spreading these evenly would hide that a column of times went unread.
     if start is length is None and "emotion" in cells:
         for name, cell in cells.items():
-            if name not in ("emotion", "strength") and text_form.is_time(cell):
+            if name not in _READ and text_form.is_time(cell):
                 raise InputError(f"there is no column of times. If {name!r} is, call it 'start'.")
     return Entry(label, strengths, start, length if end is None or start is None else end - start)
 
 
 def _mix(cells: Mapping[str, str], vocabulary: Vocabulary) -> str:
-    if cue := next((cells[name] for name in _CUE_COLUMNS if _is_cue(cells, name, vocabulary)), ""):
-        if cells.get("emotion"):
-            others = {name: cell for name, cell in cells.items() if name not in _CUE_COLUMNS}
-            return f"{_mix(others, vocabulary)}+{cue}"
-        cells = {**cells, "emotion": cue}
-    if "emotion" in cells:
-        mix, strength = cells["emotion"] or NEUTRAL, cells.get("strength")
-        if strength and re.search("[+:]", mix):
-            raise InputError(f"{mix[:60]!r} has strengths of its own, so leave the strength empty")
-        return f"{mix}:{strength}" if strength else mix
+    """Writes a row's emotions and cues as text, like "happy:0.5+nod"."""
+    cues, strength = _cues(cells, vocabulary), cells.get("strength")
+    if "emotion" not in cells and (columns := _strengths(cells, vocabulary)):
+        if strength:
+            raise InputError("each emotion has a column of its own, so leave the strength empty")
+        is_blank = not any(columns.values())  # Then the cues don't interrupt the emotion.
+        return "+".join(cues if cues and is_blank else [mix_of(columns, vocabulary), *cues])
+    if "emotion" not in cells and not cues:
+        raise InputError("there is no 'emotion', and no column that is named after one")
+    # The strength belongs to the emotion, or to the cues of a row that has none.
+    scaled, others = ([cells["emotion"]], cues) if cells.get("emotion") else (cues or [NEUTRAL], [])
+    if strength and (own := next((mix for mix in scaled if re.search("[+:]", mix)), "")):
+        raise InputError(f"{own[:60]!r} has strengths of its own, so leave the strength empty")
+    return "+".join([*(f"{mix}:{strength}" if strength else mix for mix in scaled), *others])
+
+
+def _strengths(cells: Mapping[str, str], vocabulary: Vocabulary) -> dict[str, str]:
+    """Returns the cells of a table that has a column for each emotion, or else nothing."""
     columns = {
         name.removeprefix(_AUDIO2FACE_PREFIX): cell
         for name, cell in cells.items()
-        if name and name not in COLUMNS.values()
+        if name not in _READ
     }
-    if not any(map(vocabulary.get, columns)):
-        raise InputError("there is no 'emotion', and no column that is named after one")
-    return mix_of(columns, vocabulary)
+    return columns if any(map(vocabulary.get, columns)) else {}
 
 
-def _is_cue(cells: Mapping[str, str], column: str, vocabulary: Vocabulary) -> bool:
-    """Tells whether a cell names a cue. Other tables keep numbers or words in such a column."""
-    word = re.split("[+:]", cells.get(column, ""))[0]
-    return bool(word) and vocabulary.nearest_cue(word) is not None
+def _cues(cells: Mapping[str, str], vocabulary: Vocabulary) -> list[str]:
+    """Returns the cues in a row's cue columns. A number there only counts the rows."""
+    cues = []
+    for column in (*_CUE_COLUMNS, *_ACTION_COLUMNS):
+        for part in re.split(r"[+;\n\uff0c\uff1b\u3001]|,(?!\d)", cells.get(column, "")):
+            name = fold(part).partition(":")[0]
+            if not re.search(r"[^\W\d]", name) or vocabulary.get(name) == NEUTRAL:
+                continue
+            if column in _ACTION_COLUMNS and not vocabulary.nearest_cue(name):
+                warnings.warn(f"{name[:40]!r} is no cue, so it is left out", InputWarning, 2)
+            else:
+                cues.append(part.strip())
+    return cues
 
 
 def _seconds(cells: Mapping[str, str], column: str) -> float | None:

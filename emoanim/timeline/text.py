@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from emoanim.errors import InputError
+from emoanim.files import FENCE
 from emoanim.timeline.entries import Entry, check_count
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
@@ -78,7 +79,7 @@ def _refuse_thousands(text: str) -> None:
 
 def _split(text: str, vocabulary: Vocabulary) -> list[str]:
     text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
-    text = re.sub(r"#.*|[\u200b\ufeff\"\u201c\u201d]", "", text)
+    text = re.sub(r"#.*|[\u200b\ufeff\"\u201c\u201d]", "", FENCE.sub("", text))
     _refuse_thousands(text)
     # Between digits a comma is a decimal mark, except from a strength to the next span's start.
     text = re.sub(r"([^\W\d] ?: ?[\d.]+),(?=[\d.:]{1,20} ?[a-z]{0,7} ?[-~])", r"\1;", text)

@@ -107,10 +107,18 @@ def test_joined_ogg_files_play_through(tmp_path):
     assert float(open_sound(tmp_path / "a.ogg").seconds) == pytest.approx(3, abs=0.1)
 
 
-@pytest.mark.parametrize("header_bytes", [0, 44], ids=["joined", "added-to"])
-def test_a_wav_that_holds_more_than_it_states_says_so(tmp_path, header_bytes):
+def test_joined_wav_files_play_through_at_their_own_rates(tmp_path):
+    sounds = (WORDS, 16_000), (tone(48_000), 48_000), (WORDS, 16_000)
+    parts = [write_wav(tmp_path / "a.wav", *sound).read_bytes() for sound in sounds]
+    (tmp_path / "a.wav").write_bytes(b"".join(parts))
+    samples = for_animating(tmp_path / "a.wav")
+    assert len(samples) == 2 * len(WORDS) + len(tone(16_000))
+    np.testing.assert_allclose([samples[:24_000], samples[-24_000:]], [WORDS] * 2, atol=1e-4)
+
+
+def test_a_wav_that_holds_more_than_it_states_says_so(tmp_path):
     path = write_wav(tmp_path / "a.wav", tone(16_000)[5:], 16_000)
-    path.write_bytes(path.read_bytes() + path.read_bytes()[header_bytes:])
+    path.write_bytes(path.read_bytes() + path.read_bytes()[44:])
     with pytest.warns(InputWarning, match="a.wav is longer than its header states"):
         open_sound(path)
     assert "longer than its header states" in note_of(path)
@@ -178,6 +186,9 @@ def test_a_dialogue_recorded_left_and_right_gives_two_faces(cli, tmp_path):
     )
     assert cli("animate", call, "--channel", 2, "-o", tmp_path / "same.json")[0] == 0
     assert (tmp_path / "same.json").read_bytes() == (tmp_path / "bo.json").read_bytes()
+    flags = "--audio", call, "--channel", "right", "-o", tmp_path / "bo.wav"
+    assert cli("convert", tmp_path / "bo.json", *flags)[0] == 0
+    assert np.abs(for_animating(tmp_path / "bo.wav")[:23_000]).max() < 1e-3
     for name, speaking in ("ann", 0), ("bo", 1):
         frames = np.array(json.loads((tmp_path / f"{name}.json").read_text())["frames"])
         turns = frames[:, shapes.INDEX["jawOpen"]].reshape(2, -1)[:, 10:-5].std(axis=1)

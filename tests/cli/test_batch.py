@@ -138,6 +138,47 @@ def test_a_table_of_jobs_keeps_its_inputs_and_its_outputs_apart(cli, tmp_path):
     assert (tmp_path / "c.csv").exists()
 
 
+def test_tags_count_or_fail_the_job_when_their_transcript_cannot_be_aligned(cli, tmp_path):
+    for name, text in ("a", "[angry] 滚出去！"), ("b", "[angry] 滚出去！[sad] 求你了。"):
+        write_wav(tmp_path / f"{name}.wav", SPEECH[:8000], 16_000)
+        (tmp_path / f"{name.upper()}.txt").write_text(text, encoding="utf-8")
+    status, printed = cli("batch", tmp_path, "-o", tmp_path / "out", "--format", "timeline.txt")
+    assert (tmp_path / "out/a.timeline.txt").read_text() == "0-0.5 angry:1\n"
+    assert status == 2 and re.search("1 of 2 jobs failed:\n  b.wav: .*English.*tags", printed)
+
+
+@pytest.mark.parametrize(
+    ("table", "is_split"),
+    [
+        ("audio,emotions,output\na.wav,0-1 sad, 1-3 angry", True),
+        ("audio,emotions,output\na.wav,sad 1s,angry 2s", True),
+        ("audio, emotions, notes\na.wav, sad, angry", True),
+        ("text,output\nWell, we won!", True),
+        ('audio,emotions,output\na.wav,"0-1 sad, 1-3 angry",angry', False),
+        ("audio,emotions,output\na.wav,sad:0.5,sad", False),
+        ("audio,emotions,output\na.wav, sad, take 2", False),
+        ("text, output\nWe won!, one", False),
+    ],
+)
+def test_a_comma_that_cuts_a_cell_in_two_is_named(tmp_path, table, is_split):
+    (tmp_path / "jobs.csv").write_text(table)
+    assert ("the comma in" in read_jobs(tmp_path / "jobs.csv")[0].fault) == is_split
+
+
+def test_every_column_and_file_is_read_or_named(tmp_path):
+    table = tmp_path / "jobs.csv"
+    table.write_text("audio,mood,text,seed,voice,notes\na.wav,sad,Hello,3E+00,Ann,x\nTotal,,,3\n")
+    with pytest.warns(emoanim.InputWarning, match="'voice' isn't used"):
+        (job,) = read_jobs(table)
+    assert (job.timeline, job.transcript, job.chosen_seed(None)) == ("sad", "Hello", 3)
+    table.write_text("audio,emotons\na.wav,sad\n")
+    with pytest.raises(emoanim.InputError, match="Did you mean 'emotions'"):
+        read_jobs(table)
+    (tmp_path / "a.wav").touch()
+    with pytest.warns(emoanim.InputWarning, match="aren't used: jobs.csv"):
+        read_jobs(tmp_path)
+
+
 def test_each_line_has_its_own_seed_unless_one_is_given(cli, tmp_path):
     write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000)
     rows = "audio;name;Seed\na.wav;one;\na.wav;two;\na.wav;set;7,0\na.wav;bad;-1\n"

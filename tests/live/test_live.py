@@ -43,6 +43,13 @@ def receive(cli):
     return run
 
 
+@pytest.fixture
+def give_input(tmp_path, monkeypatch):
+    with (tmp_path / "input").open("w+b") as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        yield (tmp_path / "input").write_bytes
+
+
 def read_live_link(data):
     file = io.BytesIO(data[1:])
     device, subject = (file.read(int.from_bytes(file.read(4))).decode() for _ in range(2))
@@ -67,8 +74,8 @@ def test_a_file_goes_out_as_live_link_face(receive, tmp_path):
 
 
 @pytest.mark.parametrize(("to", "mouth"), [("vmc", "A"), ("VMC-ARKit", "JawOpen")])
-def test_standard_input_goes_out_as_vmc(receive, monkeypatch, to, mouth):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PCM.tobytes() + b"\0")))
+def test_standard_input_goes_out_as_vmc(receive, give_input, to, mouth):
+    give_input(PCM.tobytes() + b"\0")
     got = receive("-", "--to", to, "-e", "happy", "--fps", 30)
     assert max(map(len, got)) <= 1400
     frames, turns, values = [], [], {}
@@ -88,7 +95,10 @@ def test_standard_input_goes_out_as_vmc(receive, monkeypatch, to, mouth):
     np.testing.assert_allclose(yaws, expected.head[:, 0], atol=0.01)
 
 
-def test_frames_keep_the_sounds_pace_and_do_not_rush_after_a_stall(monkeypatch):
+@pytest.mark.parametrize(
+    ("lagging", "expected"), [(0, [0, 0.1, 0.2, 5.2, 5.3]), (2, [0, 0, 0.1, 5.1, 5.2])]
+)
+def test_frames_keep_the_sounds_pace_and_rush_only_to_catch_up(monkeypatch, lagging, expected):
     clock, sent = [100.0], []
     fake = types.SimpleNamespace(
         monotonic=lambda: clock[-1], sleep=lambda seconds: clock.append(clock[-1] + seconds)
@@ -101,8 +111,25 @@ def test_frames_keep_the_sounds_pace_and_do_not_rush_after_a_stall(monkeypatch):
             sent.extend(clock[-len(times) :])
             clock.append(clock[-1] + 5)
 
-    assert sending.send(chunks(), lambda *_: [], sending.resolve("127.0.0.1", 9), True) == 5
-    np.testing.assert_allclose(sent, [100, 100.1, 100.2, 105.2, 105.3])
+    receiver = sending.resolve("127.0.0.1", 9)
+    assert sending.send(chunks(), lambda *_: [], receiver, lambda: len(clock) <= lagging) == 5
+    np.testing.assert_allclose(sent, np.add(expected, 100))
+
+
+@pytest.mark.parametrize(
+    ("period", "speed", "waited", "is_behind"),
+    [
+        (0.02, 1, 2, True),
+        (0.125, 1, 2, True),  # As arecord writes.
+        (0.125, 1, 0.1, False),  # It has caught up.
+        (0.02, 1000, 2, False),  # A file.
+        (0.125, 1.2, 2, False),  # A synthesiser that is a little faster than speech.
+        (1.5, 1, 2, False),  # One that writes a sentence at a time.
+    ],
+)
+def test_only_a_recorders_waiting_sound_counts_as_delay(period, speed, waited, is_behind):
+    arrivals = np.ceil(np.arange(1, 151) / 50 / period) * period / speed
+    assert sources.lags_live_sound(arrivals.tolist(), waited) == is_behind
 
 
 def test_typed_emotions_reach_a_microphones_stream(monkeypatch):
@@ -118,8 +145,8 @@ def test_typed_emotions_reach_a_microphones_stream(monkeypatch):
     assert weights[-1, shapes.INDEX["mouthSmileLeft"]] > 0.5
 
 
-def test_bad_input_is_refused(cli, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"RIFF" + bytes(999))))
+def test_bad_input_is_refused(cli, give_input):
+    give_input(b"RIFF" + bytes(999))
     for arguments, cause in (
         (["-"], "takes raw samples"),
         ([], "give one of"),

@@ -24,6 +24,8 @@ FORMS = {
     "names.txt": "happy, sad, 1-1.6 nod, 1.5-3 look left",
     "starts.csv": "start,emotion\n0,happy\n1,nod\n1.5,look left\n2,sad\n",
     "column.csv": "start;end;emotion;cue\n0;2;happy;\n1;1,6;;nod\n1,5;3;;look left\n2;4;sad;7\n",
+    "wide.csv": "start,end,happy,sad,cue\n0,2,1,,\n1,1.6,,,nod\n1.5,3,,,look left\n2,4,0,1,\n",
+    "apart.yaml": "timeline: [0-2 happy, 2-4 sad]\ncues: [1-1.6 nod, 1.5-3 look left]\n",
     "labels.txt": "0\t2\thappy\n1\t1\tnod\n1.5\t3\tlook left\n2\t4\tsad\n",
     "a.json": '[[0, 2, "happy"], {"start": 1, "cue": "nod"}, "1.5-3 look left", [2, 4, "sad"]]',
     "a.yaml": "0-2: happy\n1-1.6: nod\n1.5-3: look left\n2-4: sad\n",
@@ -78,6 +80,15 @@ def test_an_emotions_word_is_never_a_cue():
     assert read("wink 1s, nod 1s, 0-1 blink", own) == "0-1 nod:1, 1-2 nod:1, 0-1 blink:1"
     with pytest.raises(InputError, match="overlap"):
         read("0-2 nod, 1-3 nod", own)
+
+
+def test_every_cue_in_a_row_counts(tmp_path):
+    path, table = tmp_path / "a.csv", 'start,end,sad,cue,gesture\n1,2,1,"look left, blink",nod\n'
+    path.write_text(table)
+    assert read(path) == "1-2 sad:1, 1-2 look left:1, 1-2 blink:1, 1-2 nod:1"
+    path.write_text(table + "2,3,1,wave\n")
+    with pytest.raises(InputError, match=r"line 3: unknown .* 'wave'"):
+        read(path)
 
 
 def test_faults_are_named(tmp_path):

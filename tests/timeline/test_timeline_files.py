@@ -22,6 +22,13 @@ FILES = {
     "durations.tsv": "emotion\tduration\nhappy\t1500ms\nsurprised:0,5\t1:01.5\n",
     "keys.csv": "time,emotion\n1.5,surprised:0.5\n0,happy\n",
     "ranges.csv": "时间,情绪\n0\u20131.5,开心\n１．５～６３,惊讶：0.5\n",
+    "total.csv": "emotion,duration\nhappy,1.5\nsurprised:0.5,61.5\nTotal,63\n",
+    "chat.csv": "```csv\nstart,end,emotion\n0,1.5,happy\n1.5,63,surprised:0.5\n```\n",
+    "chat.txt": "```\r\n0-1.5 happy\r\n1.5-63 surprised:0.5\r\n```\r\n",
+    "chat.json": '```json\n{\n\t"0-1.5": "happy",\n\t"1.5-63": "surprised:0.5"\n}\n```',
+    "chat.yaml": "```yaml\n0-1.5:\thappy\t\n\t\n1.5-63: surprised:0.5\n```\n",
+    "markdown.txt": "| Start | Emotion |\n|--:|---|\n| 0 | happy |\n| 1.5 | surprised:0.5 |\n",
+    "wide.csv": "time,happy,surprised,notes\n0,1,0,she wins\n1.5,0,0.5,\n",
     "bare.csv": "0,1.5,happy\n1.5,63,surprised,0.5\n",
     "numpy.csv": "0e+00,1.5e+00,happy\n1.5e+00,6.3e+01,surprised,5.0e-01\n",
     "scientific.csv": "start;end;emotion;strength\n0E+00;1,5E+00;happy;\n1,5;63;surprised;5E-01\n",
@@ -36,7 +43,7 @@ FILES = {
     "a2f.json": '[{"timeCode": 0, "emotion": {"joy": 1}}, '
     '{"timeCode": 1.5, "emotion": {"amazement": 5e-1}}]',
     "objects.json": '{"version": 1, "Spans": [{"start": 0, "end": "1500ms", "emotion": "happy"}, '
-    '{"Start": 1.5, "End": 63, "Emotion": "surprised", "strength": 0.5, "by": {"a": 1}}]}',
+    '{"Start": 1.5, "End": 63, "Emotion": "surprised", "strength": 0.5, "notes": {"a": 1}}]}',
     "lists.json": '[[0, 1.5, "happy"], "1.5-63 surprised:0.5"]',
     "mapping.yml": "0-1.5: happy\n1.5-1:03: {surprised: 0.5}\n",
     "clock.yaml": "- {start: 0, end: 0:01.5, emotion: happy}\n"
@@ -107,6 +114,21 @@ def test_cues_at_any_times_give_spans_that_lie_within_them_and_apart(tmp_path_fa
     assert all(first.end <= second.start for first, second in itertools.pairwise(spans))
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "note"),
+    [
+        ("a.csv", "start,emotion,gaze\n0,happy,left", "column 'gaze' isn't used"),
+        ("a.csv", "start,emotion,\n0,happy,0.3", "column 'number 3' isn't used"),
+        ("a.csv", "start,emotion,action\n0,happy,walks in", "'walks in' is no cue"),
+        ("a.json", '[{"start": 0, "emotion": "happy", "eyes": ["left"]}]', "'eyes' isn't used"),
+        ("a.yaml", "timeline: [happy]\ngestures: [0-1 nod]", "not 'gestures'"),
+    ],
+)
+def test_what_is_left_out_is_named(tmp_path, name, text, note):
+    with pytest.warns(InputWarning, match=note):
+        assert read(tmp_path, name, text) == [Span(0, 63, {"happy": 1})]
+
+
 def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
     with pytest.warns(InputWarning, match="'pain'"):
         spans = read(tmp_path, "a.json", '[{"time_code": 2, "emotions": {"pain": 1, "grief": 1}}]')
@@ -127,6 +149,15 @@ def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
         ("a.csv", "start,emotion,strength\n0,happy,80", "from 0 to 1"),
         ("a.csv", "time,emotion\n1,happy\n1,sad", "overlap"),
         ("a.json", '[{"start": 0, "emotion": "happy"},]', "not valid JSON"),
+        ("a.csv", "start,end,emotion,strenght\n0,1,happy,0.3", "'strenght'. Did you mean 'stren"),
+        ("a.csv", 'start,emotion,notes\n0,happy,"she wins\n1,sad,\n', "line 2: a quotation mark"),
+        ("a.csv", "time,happy,strength\n0,1,0.5", "leave the strength empty"),
+        ("a.json", '[{"start": 0, "emotion": "sad", "strenth": 0.5}]', "Did you mean 'strength'"),
+        ("a.json", '{"0-1": "happy", "0-1": "sad"}', "'0-1' is given twice"),
+        ("a.json", '[{"start": 0, "emotion": "sad", "Mood": "happy"}]', "'emotion' is given twice"),
+        ("a.yaml", "happy: 1s\nsad: 1s\nhappy: 2s", "line 3: 'happy' is given twice"),
+        ("a.yaml", "- {start: 0,5, emotion: happy}", "Write 0.9, not 0,9"),
+        ("a.yaml", "- start: 0\n\temotion: happy", "tab at the start of line 2"),
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.yaml", "- &a [*a]", "nests too deeply"),
         ("a.yaml", "- 2020-13-45", "not valid YAML"),
