@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         action="append",
         default=[],
-        help="a site whose pages may call the server; may be given several times",
+        help="a site whose pages may call the server, besides localhost's; may be repeated",
     )
     limits = parser.add_argument_group("limits")
     for field in dataclasses.fields(Limits):
@@ -57,5 +57,5 @@ def run(args: argparse.Namespace) -> None:
 
 def _origin(url: str) -> str:
     if not re.fullmatch(r"[a-z][\w+.-]*://[^/*\s]+", origin := url.lower().rstrip("/")):
-        raise InputError(f"an origin is like https://example.com or http://localhost:3000: {url!r}")
+        raise InputError(f"an origin is like https://example.com or http://my-pc:3000: {url!r}")
     return origin

@@ -14,6 +14,7 @@ from emoanim.serving.forms import explained
 from emoanim.serving.guard import Guard
 from emoanim.serving.metrics import Timing
 from emoanim.serving.service import Service
+from emoanim.serving.settings import LOCAL_ORIGIN
 from emoanim.serving.studio_state import StudioState
 
 _CLIENT_LEFT = 499  # Nobody gets it. It is nginx's code, for the metrics.
@@ -39,6 +40,7 @@ def make_app(service: Service) -> FastAPI:
     app.add_middleware(
         CORSMiddleware,
         allow_origins=service.settings.origins,
+        allow_origin_regex=LOCAL_ORIGIN,
         allow_methods=["GET", "POST"],
         allow_headers=["Authorization"],
         expose_headers=[notes.HEADER],

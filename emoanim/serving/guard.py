@@ -11,10 +11,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from emoanim.serving.settings import Settings, is_loopback
+from emoanim.serving.settings import LOCAL_ORIGIN, Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
 _PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb", "/v1/client.")
+_REMEDY = "Serve the page from localhost, or name its site with --allow-origin."
 # One for each queue, and one for uploads that are still coming.
 _QUEUES_IN_HAND = 4
 
@@ -46,9 +47,10 @@ class Guard:
         # Another site can point its own name at this machine, but it can't know a token.
         if not token and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
             return 403, "with no token, this server answers only to localhost and its addresses"
-        if origin and origin.partition("://")[2] != host and origin not in self._settings.origins:
+        is_own = origin.partition("://")[2] == host or re.fullmatch(LOCAL_ORIGIN, origin)
+        if origin and not is_own and origin not in self._settings.origins:
             _tell_of(origin[:100])
-            return 403, "pages of other sites may not use this server. See --allow-origin."
+            return 403, f"pages of other sites may not use this server. {_REMEDY}"
         if token and path != "/" and not path.startswith(_PUBLIC):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer":
@@ -100,4 +102,5 @@ class Guard:
 @functools.lru_cache(maxsize=256)
 def _tell_of(origin: str) -> None:
     """Logs a refused origin once, since a browser hides the reason from the page itself."""
-    logging.getLogger(__name__).warning("refused a page from %r. See --allow-origin.", origin)
+    page = "a page that was opened as a file" if origin == "null" else f"a page from {origin!r}"
+    logging.getLogger(__name__).warning("refused %s. %s", page, _REMEDY)

@@ -23,7 +23,7 @@ from emoanim.inference.animator import Animator
 from emoanim.serving import messages, notes
 from emoanim.serving.forms import AnimateForm
 from emoanim.serving.queues import Check
-from emoanim.serving.settings import Settings
+from emoanim.serving.settings import Limits, Settings
 from emoanim.speech.choice import voice_for
 from emoanim.speech.words import WordTimer
 from emoanim.timeline.reading import READERS, Typed
@@ -114,13 +114,18 @@ class AnimateJob:
         return saved(sent, self._folder / f"{field}{suffix}")
 
     def _check_picture_count(self, seconds: Fraction) -> None:
-        view, limit = Staging(size=self._form.size).view(), self._settings.limits.render_seconds
-        cost = max(view.width * view.height / SIZE**2, 1) * self._arguments["fps"]
-        longest = float(limit * _RENDER_LIMIT_FPS / cost)
+        longest = longest_video(self._form.size, self._arguments["fps"], self._settings.limits)
         if formats.FORMATS[self.ending].is_picture and seconds > longest:
             raise LimitError(
                 f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"
             )
+
+
+def longest_video(size: str, fps: Fraction, limits: Limits) -> float:
+    """Returns the most seconds that the server renders at this size and frame rate."""
+    view = Staging(size=size).view()
+    cost = max(view.width * view.height / SIZE**2, 1) * fps / _RENDER_LIMIT_FPS
+    return min(float(limits.render_seconds / cost), float(limits.seconds))
 
 
 def _add_sound(path: Path, animation: Animation) -> None:

@@ -15,12 +15,11 @@ from emoanim.avatar import controls
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.rig import IS_MOOD, Rig
 from emoanim.export import glb, video
-from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.face import mouth
 from emoanim.render.camera import Camera
-from emoanim.serving import jobs, messages, studio_edits
-from emoanim.serving.api import Asked, Folder, Shared
+from emoanim.serving import jobs, studio_edits
+from emoanim.serving.api import Folder, Shared
 from emoanim.serving.studio_edits import Chosen, as_json
 
 _FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
@@ -61,19 +60,8 @@ async def sound(job: Chosen, service: Shared, folder: Folder, request: Request) 
     def work(_: Any) -> Response:
         animation, path = job.animation(), folder / "sound.wav"
         video.write_wav(animation, path, Staging())
-        return as_json({"wav": path.read_bytes()} | _timeline(animation), job.warnings)
-
-    return await service.queues[job.queue].run(work, request)
-
-
-@router.post("/studio/curves")
-async def curves(job: Asked, service: Shared, request: Request) -> Response:
-    """Gives all frames at once, for pages of earlier releases."""
-
-    def work(_: Any) -> Response:
-        animation = job.animation()
-        curves = messages.curves(animation, with_presets=True, with_visemes=True)
-        return as_json(curves | _timeline(animation))
+        timeline = {"spans": animation.spans, "cues": animation.cues}
+        return as_json({"wav": path.read_bytes()} | timeline, job.warnings)
 
     return await service.queues[job.queue].run(work, request)
 
@@ -93,10 +81,6 @@ async def rig(
 
     # Someone is waiting to see it, so it doesn't queue behind a render.
     return await service.queues["speech" if avatar else "quick"].run(work, request)
-
-
-def _timeline(animation: Frames) -> dict[str, Any]:
-    return {"spans": animation.spans, "cues": animation.cues}
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.inference import auto, excerpts, transcript
 from emoanim.inference.animator import Animator
+from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import Style
 from emoanim.serving import jobs, messages, notes
 from emoanim.serving.api import Folder, Shared
@@ -209,6 +210,12 @@ async def export(
     finally:
         studio.exports.pop(ticket, None)
     return FileResponse(path, headers=notes.as_header(job.warnings), filename=path.name)
+
+
+@router.get("/longest-video")
+async def longest_video(size: str, fps: str, service: Shared) -> dict[str, float]:
+    """Tells the limit of an export, so that the page can show it before the user asks."""
+    return {"seconds": jobs.longest_video(size, parse_frame_rate(fps), service.settings.limits)}
 
 
 @router.get("/export/{ticket}")

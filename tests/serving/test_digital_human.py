@@ -52,8 +52,8 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(site):
-    with serving(*LIMITS, "--allow-origin", site.url, EMOANIM_TOKEN=TOKEN) as process:
+def server():
+    with serving(*LIMITS, EMOANIM_TOKEN=TOKEN) as process:
         yield process
 
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from fractions import Fraction
 from unittest import mock
 
 import av
@@ -25,9 +26,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 import emoanim
 from emoanim import assets
 from emoanim.face import shapes
+from emoanim.serving.jobs import longest_video
 from emoanim.serving.queues import WorkQueue
 from emoanim.serving.service import Service
-from emoanim.serving.settings import Settings
+from emoanim.serving.settings import Limits, Settings
 from tests.conftest import ROOT, wait_until
 from tests.helpers import avatars
 from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
@@ -257,7 +259,8 @@ def test_other_sites_cannot_drive_it(server, http, wav):
     for headers in (
         {"Origin": "https://other.example"},
         {"Origin": "null"},
-        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "http://localhost.other.example"},
+        {"Origin": "http://127.0.0.1.other.example:3000"},
         {"Host": "other.example", "Origin": "http://other.example"},
         {"Host": "127.0.0.1.other.example"},
     ):
@@ -267,9 +270,18 @@ def test_other_sites_cannot_drive_it(server, http, wav):
     assert any("a page from 'https://other.example'" in line for line in server.stdout)
     for headers in {"Origin": server.url}, {"Host": "[::1]:8000"}, {"Host": "LocalHost"}:
         assert http.get("/v1/emotions", headers=headers).json() == list(MODEL.emotions)
-    friend = http.get("/v1/info", headers={"Origin": "https://friend.example"})
-    assert friend.headers["access-control-allow-origin"] == "https://friend.example"
-    assert friend.json()["limits"]["streams"] == 6
+    for origin in "https://friend.example", "http://localhost:3000", "http://127.0.0.1:5173":
+        allowed = http.get("/v1/info", headers={"Origin": origin})
+        assert allowed.headers["access-control-allow-origin"] == origin
+        assert allowed.json()["limits"]["streams"] == 6
+        with live(server, origin=origin) as stream:
+            until(stream, "ready")
+
+
+def test_a_minute_of_1080p_is_allowed_and_the_studio_can_ask_for_the_limit(http):
+    assert longest_video("1920x1080", Fraction(60), Limits()) >= 60
+    assert longest_video("512", Fraction(30), Limits()) == Limits().seconds
+    assert http.get("/studio/longest-video?size=2048&fps=30").json() == {"seconds": 15 / 16}
 
 
 def test_the_docs_need_no_other_host(http):

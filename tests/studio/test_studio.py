@@ -532,7 +532,7 @@ def test_the_microphone_drives_the_face_with_the_chosen_emotion(page):
     expect(page.locator(".span")).to_have_text(["happy"])
 
 
-def test_the_routes_refuse_what_they_cannot_use_and_the_earlier_ones_answer(server):
+def test_the_routes_refuse_what_they_cannot_use(server):
     with httpx.Client(base_url=server.url, headers=HEADERS, trust_env=False, timeout=60) as http:
         audio = {"audio": assets.EXAMPLE_SPEECH.read_bytes()}
         key = json.loads(http.post("/studio/take", files=audio).headers["Emoanim-Take"])["key"]
@@ -551,8 +551,6 @@ def test_the_routes_refuse_what_they_cannot_use_and_the_earlier_ones_answer(serv
             answer = http.post("/studio/frames", json=good | change)
             assert (answer.status_code, words in answer.json()["detail"]) == (status, True)
         assert "voices are" in http.post("/studio/sound?voice=.", data={"text": "Hi"}).text
-        whole = http.post("/studio/curves", files=audio, data={"emotions": "sad", "fps": 1}).json()
-        assert (len(whole["frames"]), whole["spans"][0]["strengths"]) == (9, {"sad": 1})
 
 
 def test_the_server_drops_the_sound_that_was_used_longest_ago():
