@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import dataclasses
+import math
 import time
 from typing import Any
 
@@ -24,6 +25,7 @@ with needs_extra("pipecat"):
 
 _Speech = pipecat.TTSAudioRawFrame | pipecat.SpeechOutputAudioRawFrame
 _LULL_SECONDS = 0.3  # Speech that stops for this long has ended, though no frame says so.
+_MESSAGE_SECONDS, _MESSAGE_FRAMES = 0.2, 24  # LiveKit takes no message over 15 KiB.
 _RESTING_SECONDS = 0.4  # Of silence after an interruption, in which the mouth comes to rest.
 
 
@@ -52,7 +54,7 @@ class FaceFrame(pipecat.OutputTransportMessageFrame):
 
 @dataclasses.dataclass
 class _LullFrame(pipecat.ControlFrame):
-    """Goes through the processor's own queue, so that it never meets a frame half processed."""
+    """Marks a pause in speech. As a frame, it is handled between others, never during one."""
 
     speech_count: int
 
@@ -89,9 +91,8 @@ class FaceProcessor(FrameProcessor):
             raise InputError(
                 "a pipeline needs a model that gives weights, and this gives landmarks"
             )
-        self._new_stream(
-            SAMPLE_RATE
-        )  # Refuses bad arguments, and compiles, before the pipeline runs.
+        # This refuses bad arguments, and compiles, before the pipeline runs.
+        self._new_stream(SAMPLE_RATE)
 
     async def process_frame(self, frame: pipecat.Frame, direction: FrameDirection) -> None:
         await super().process_frame(frame, direction)
@@ -181,10 +182,12 @@ class FaceProcessor(FrameProcessor):
             await self.push_frame(frame)
 
     async def _release(self, chunk: Chunk, until: float) -> None:
-        if len(chunk):
-            chunk = self._seam.eased(chunk, self._utterance)
-            self._speech_ends = max(self._speech_ends, time.monotonic()) + len(chunk) / self._fps
-            await self.push_frame(FaceFrame(self._message(chunk), self._utterance, chunk))
+        """Sends frames in short messages, and then the speech that waited for them."""
+        size = min(math.ceil(_MESSAGE_SECONDS * self._fps), _MESSAGE_FRAMES)
+        for first in range(0, len(chunk), size):
+            part = self._seam.eased(chunk.part(slice(first, first + size)), self._utterance)
+            self._speech_ends = max(self._speech_ends, time.monotonic()) + len(part) / self._fps
+            await self.push_frame(FaceFrame(self._message(part), self._utterance, part))
         while self._held and self._held[0][0] <= until + 1e-9:
             await self.push_frame(self._held.popleft()[1])
 

@@ -92,6 +92,15 @@ def test_a_transport_sends_each_message_just_before_its_sound():
     assert min(early) > -1e-3 and max(early) < 0.11  # A frame of speech, and one of the transport.
 
 
+@pytest.mark.parametrize("fps", [30, 240])
+def test_long_speech_gets_messages_that_livekit_takes(fps):
+    down, _ = run([FaceProcessor(emotion="laughing", fps=fps)], speech(PCM, 10**6))
+    sent = [frame for frame in down if isinstance(frame, FaceFrame)]
+    np.testing.assert_allclose(faces(sent, 0).times, np.arange(2 * fps) / fps)
+    assert max(len(frame.frames) for frame in sent) <= 0.2 * fps
+    assert max(len(json.dumps(frame.message)) for frame in sent) < 15 * 1024
+
+
 def test_speech_that_stops_with_no_word_is_not_held_back():
     sent = speech(PCM[:800])
     down, _ = run([FaceProcessor()], sent, until=lambda frame: frame is sent[0])
