@@ -25,3 +25,9 @@ def download(repository: str, name: str, remedy: str, revision: str = "main") ->
             f"can't download {name} from huggingface.co/{repository} "
             f"({type(error).__name__}). {remedy}"
         ) from None
+
+
+def is_cached(repository: str, name: str, revision: str = "main") -> bool:
+    import huggingface_hub
+
+    return isinstance(huggingface_hub.try_to_load_from_cache(repository, name, None, revision), str)

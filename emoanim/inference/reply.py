@@ -146,7 +146,7 @@ class Reply:
 
     def _voice_for(self, text: str) -> Voice:
         """Chooses a voice. Once Chinese has chosen one, that says the rest of the reply."""
-        if self._voice is None and re.search(f"{HAN}|[，。！？、]", text):
+        if self._voice is None and re.search(HAN, text):
             self._voice = choice.CHINESE
         return choice.voice_for(text, self._voice)
 

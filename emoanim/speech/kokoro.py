@@ -18,19 +18,33 @@ from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
     check_script,
+    for_espeak,
     onnx_session,
     timed_phones,
+    without_false_stops,
 )
 from emoanim.speech.words import times_of_marks
 
 NAME = r"[a-z][fm]_[a-z]+"  # A language's letter, a gender's, and the name.
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
+# We read the durations from a node inside the graph, which another revision may name differently.
+_REVISION = "1939ad2a8e416c0acfeecc08a694d14ef25f2231"
+_NETWORK = "onnx/model.onnx"
 _VARIABLE = "EMOANIM_VOICES"
 _ACCENTS = {"a": "en-us", "b": "en-gb-x-rp", "z": "en-us"}
 _RATE, _STYLE_WIDTH = 24_000, 256
 _DURATIONS, _SECONDS_PER_UNIT = "/encoder/Clip_output_0", 0.025
 _LEAD_SECONDS = 0.05  # It says each symbol this long before the time that its durations give.
-_MOST_SYMBOLS = 400  # At once. The model takes 510, and hurries near that.
+_MOST_SYMBOLS = 250  # At once. Memory grows with it, and the model hurries near its limit of 510.
+# Kokoro learned English from misaki, which spells some sounds differently from eSpeak.
+_ONE_LETTER = {"eɪ": "A", "aɪ": "I", "aʊ": "W", "ɔɪ": "Y", "oʊ": "O", "dʒ": "ʤ", "tʃ": "ʧ"}
+_ANY_ACCENT = _ONE_LETTER | {"e": "A", "o": "ɔ", "ɐ": "ə", "r": "ɹ", "x": "k", "ɬ": "l", "ʲ": ""}
+_ANY_ACCENT |= {"ʔ": "t", "n\u0329": "ᵊn", "ɚ": "əɹ", "ɚɹ": "əɹ"}
+_MISAKI = {
+    "en-us": _ANY_ACCENT | {"ɾ": "T", "ɜː": "ɜɹ", "ɜːɹ": "ɜɹ", "ɪə": "iə", "ː": ""},
+    "en-gb-x-rp": _ANY_ACCENT | {"əʊ": "Q", "eə": "ɛː", "iə": "ɪə", "æ": "a"},
+}
+_IPA = {letter: sound for sound, letter in _ONE_LETTER.items()} | {"Q": "əʊ", "T": "ɾ", "ᵊ": "ə"}
 
 
 class Kokoro:
@@ -45,10 +59,11 @@ class Kokoro:
         for module in ("misaki", "piper") if self.is_chinese else ("piper",):
             require("chinese" if self.is_chinese else "speech", module)
         self._styles = _styles(name)
+        self._session, self._ids = _model()
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
         check_script(text, ("LATIN", "CJK", "IDEO") if self.is_chinese else ("LATIN",), self._name)
-        session, ids = _model()
+        session, ids = self._session, self._ids
 
         def phonemes(part: str) -> str:
             return "".join(symbol for symbol in self._phonemes(part) if symbol in ids)
@@ -71,7 +86,8 @@ class Kokoro:
             pieces.append(sound[0])
         samples = np.concatenate([*pieces, np.zeros(round(PAUSE_SECONDS * _RATE), np.float32)])
         mark_times = times_of_marks(text, marks, timed, phonemes)
-        return Speech(samples.clip(-1, 1), _RATE, mark_times, timed_phones(timed))
+        phones = timed_phones((_IPA.get(name, name), start, end) for name, start, end in timed)
+        return Speech(samples.clip(-1, 1), _RATE, mark_times, phones)
 
     @property
     def is_chinese(self) -> bool:
@@ -79,11 +95,22 @@ class Kokoro:
 
     def _phonemes(self, text: str) -> str:
         english = functools.partial(_english, _ACCENTS[self._name[0]])
-        return mandarin.phonemes(text, english) if self.is_chinese else " " + english(text)
+        if self.is_chinese:
+            return mandarin.phonemes(without_false_stops(text), english)
+        return " " + english(for_espeak(text))
+
+
+def is_downloaded(voice: str) -> bool:
+    """Tells whether a voice and the network can be loaded with no request."""
+    names = f"voices/{voice}.bin", _NETWORK
+    return all(_own_file(name) or hub.is_cached(_REPOSITORY, name, _REVISION) for name in names)
 
 
 def _english(accent: str, text: str) -> str:
-    return " ".join(map("".join, _speller(accent).phonemize(text)))
+    """Spells English with eSpeak, in misaki's symbols."""
+    spelt, changes = " ".join(map("".join, _speller(accent).phonemize(text))), _MISAKI[accent]
+    longest_first = "|".join(sorted(changes, key=len, reverse=True))
+    return re.sub(longest_first, lambda match: changes[match[0]], spelt)
 
 
 @functools.cache
@@ -97,7 +124,7 @@ def _speller(accent: str) -> Any:
 
 
 def _sentences(symbols: str) -> Iterator[str]:
-    """Pieces that join to `symbols`. One that is too long breaks at a comma, or else a space."""
+    """Cuts symbols into sentences. One that is too long is cut at a comma, or else a space."""
     for sentence in re.findall(r"[^.!?]+[.!?”]*|[.!?]+", symbols):
         while len(sentence) > _MOST_SYMBOLS:
             head = sentence[:_MOST_SYMBOLS]
@@ -127,7 +154,7 @@ def _model() -> tuple[Any, dict[str, int]]:
         import piper  # noqa: F401  It spells English.
 
     remedy = f"Fetch it elsewhere, and put it in the folder that {_VARIABLE} names."
-    symbols, network = (_file(name, remedy) for name in ("tokenizer.json", "onnx/model.onnx"))
+    symbols, network = (_file(name, remedy) for name in ("tokenizer.json", _NETWORK))
     try:
         model = onnx.load(network)
         model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
@@ -139,7 +166,9 @@ def _model() -> tuple[Any, dict[str, int]]:
 
 
 def _file(name: str, remedy: str) -> Path:
+    return _own_file(name) or hub.download(_REPOSITORY, name, remedy, _REVISION)
+
+
+def _own_file(name: str) -> Path | None:
     folder = os.environ.get(_VARIABLE)
-    if folder and (path := Path(folder, Path(name).name)).is_file():
-        return path
-    return hub.download(_REPOSITORY, name, remedy)
+    return path if folder and (path := Path(folder, Path(name).name)).is_file() else None

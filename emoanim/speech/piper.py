@@ -1,6 +1,8 @@
 """Piper's voices, which are quick and each speak one language."""
 
 import contextlib
+import functools
+import itertools
 import json
 import os
 import re
@@ -15,12 +17,14 @@ from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
     check_script,
+    for_espeak,
     onnx_session,
     timed_phones,
 )
 from emoanim.speech.words import times_of_marks
 
-_MAX_SENTENCE_PHONEMES = 1500  # Piper's memory grows with their square.
+_MOST_PHONEMES = 250  # At once, since Piper's memory grows with their square.
+_BREAKS = r"[.!?]\s|[。！？]", r"[,;:]\s|[，、；：]", r"\s", r"(?s)."  # The best come first.
 _REPOSITORY = "rhasspy/piper-voices"
 _LEAD_SECONDS = 0.015  # It says each phoneme this long before the time that it gives.
 _ANY_SCRIPT = ("",)
@@ -52,15 +56,13 @@ class Piper:
         speaker, rate = self._speaker, self._speaker.config.sample_rate
         is_english = speaker.config.espeak_voice.startswith("en")
         check_script(text, _ENGLISH_SCRIPTS if is_english else _ANY_SCRIPT, self._name)
-        if max(map(len, speaker.phonemize(text)), default=0) > _MAX_SENTENCE_PHONEMES:
-            raise InputError(
-                "a sentence of the text is too long to speak. Break it with full stops."
-            )
+        prepared = for_espeak if is_english else str
         pause = np.zeros(round(PAUSE_SECONDS * rate), np.float32)
         pieces, now, symbols = [pause], len(pause), []
         # With no noise, the same text always gives the same sound.
         steady = piper.SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.7)
-        for chunk in speaker.synthesize(text, steady, include_alignments=True):
+        speak = functools.partial(speaker.synthesize, syn_config=steady, include_alignments=True)
+        for chunk in itertools.chain.from_iterable(map(speak, self._parts(prepared(text)))):
             if marks[1:] and not chunk.phoneme_alignments:
                 raise InputError(f"the voice {self._name} doesn't tell when it says each word")
             at = now
@@ -72,19 +74,26 @@ class Piper:
             now += len(pieces[-2]) + len(pause)
 
         def phonemes(part: str) -> str:
-            return "".join(map("".join, speaker.phonemize(part)))
+            return "".join(map("".join, speaker.phonemize(prepared(part))))
 
         is_ipa = speaker.config.phoneme_type == piper.PhonemeType.ESPEAK
         samples = np.concatenate(pieces).astype(np.float32)
         mark_times = times_of_marks(text, marks, symbols, phonemes)
         return Speech(samples, rate, mark_times, timed_phones(symbols * is_ipa))
 
+    def _parts(self, text: str) -> list[str]:
+        """Halves a text at its best breaks, until no sentence is too long to speak at once."""
+        longest = max(map(len, self._speaker.phonemize(text)), default=0)
+        if longest <= _MOST_PHONEMES or len(text) < 2:
+            return [text]
+        found = ([match.end() for match in re.finditer(kind, text[:-1])] for kind in _BREAKS)
+        cut = min(next(filter(None, found)), key=lambda place: abs(2 * place - len(text)))
+        return self._parts(text[:cut]) + self._parts(text[cut:])
+
 
 def is_downloaded(name: str) -> bool:
     """Tells whether a voice of the hub can be loaded with no request."""
-    import huggingface_hub
-
-    return isinstance(huggingface_hub.try_to_load_from_cache(_REPOSITORY, _remote(name)), str)
+    return hub.is_cached(_REPOSITORY, _remote(name))
 
 
 def _model_file(voice: str) -> Path:

@@ -1,6 +1,7 @@
 """What a text-to-speech engine must provide, and what the shipped ones share."""
 
 import dataclasses
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, runtime_checkable
@@ -8,10 +9,12 @@ from typing import Any, Protocol, runtime_checkable
 from emoanim.audio.decode import Samples
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import InputError
+from emoanim.timeline.clauses import ABBREVIATION
 
 PAUSE_SECONDS = 0.3  # Before, between and after sentences.
 STRESS = "ˈˌ"
 _TRAILING = "ːʰʲ→↗↓↘"  # Length, release and tone belong to the phoneme before them.
+_NARROW = {ord(wide): f"{mark} " for wide, mark in zip("，、；：。！？", ",,;:.!?", strict=True)}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,6 +54,16 @@ def check_script(text: str, scripts: Sequence[str], voice: str) -> None:
                 else "Name a Piper voice of that language, such as ru_RU-irina-medium for Russian."
             )
             raise InputError(f"the voice {voice} can't say {letter!r}. {remedy}")
+
+
+def without_false_stops(text: str) -> str:
+    """Drops the full stops of "Dr. J. Smith", at which eSpeak would end a sentence."""
+    return re.sub(rf"({ABBREVIATION})\.(?=\s)", r"\1", text)
+
+
+def for_espeak(english: str) -> str:
+    """Prepares English for eSpeak, which also ignores full-width punctuation."""
+    return without_false_stops(english).translate(_NARROW)
 
 
 def timed_phones(symbols: Iterable[tuple[str, float, float]]) -> list[Phone]:

@@ -69,7 +69,7 @@ def times_of_marks(
     """
     starts, word_starts, stressed, end = [], {0}, None, 0.0
     for symbol, start, symbol_end in symbols:
-        if symbol.islower():
+        if _is_sound(symbol):
             starts.append(start if stressed is None else stressed)
             end = symbol_end
         elif symbol in " ,.;:!?":
@@ -82,7 +82,7 @@ def times_of_marks(
 
     @functools.cache
     def count(first: int, last: int) -> int:
-        return sum(map(str.islower, phonemes(text[first:last])))
+        return sum(map(_is_sound, phonemes(text[first:last])))
 
     times = [0.0]
     for mark in marks:
@@ -93,3 +93,8 @@ def times_of_marks(
         found = next((place for place in near if place in word_starts), before)
         times.append(max(starts[found], times[-1]) if mark else 0.0)
     return times[1:]
+
+
+def _is_sound(symbol: str) -> bool:
+    """Tells a phoneme from a space, a stop, or a mark of stress or length, which has no case."""
+    return symbol.islower() or symbol.isupper()

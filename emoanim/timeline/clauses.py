@@ -3,13 +3,15 @@
 import re
 import unicodedata
 
-_OPEN, _CLOSE, _TAG_LENGTH = "[［【", "]］】", 101
+ABBREVIATION = r"(?<![\w'’])(?:[A-HJ-Z]|[a-z]\.[a-z]|Mrs?|Ms|Dr|Prof|St|Sr|Jr|Mt|vs|approx)"
+_NO_STOP = re.compile(rf"{ABBREVIATION}\.$|^\s*\d\d?\.$")  # Nor is a list's number a sentence.
+_OPEN, _CLOSE = r"\[［【", r"\]］】"
+_TAG = re.compile(rf"[{_OPEN}][^{_OPEN}{_CLOSE}]{{0,100}}(?:(?P<closed>[{_CLOSE}])|\Z)")
 _STOPS, _PAUSES = "!?。！？\n", ",;，、；—…"
+_FULL_WIDTH = "。！？，、；："
 _QUOTES = "\"'”’)）」』》"
-_ABBREVIATION = re.compile(
-    r"(?<![\w'’])(?:[A-HJ-Z]|[a-z]\.[a-z]|Mrs?|Ms|Dr|Prof|St|Sr|Jr|Mt|vs|approx)\.$|^\s*\d\d?\.$"
-)
-_SHORTEST_LATER, _LONGEST = 30, 200  # In letters, or what takes as long to say.
+_WORD_ENDS = " 的了吗呢吧啊"  # Chinese has no spaces, but these particles mostly end a word.
+_SHORTEST_LATER, _LONGEST = 30, 100  # In letters, or what takes as long to say.
 _MOST_CHARACTERS = 600  # Tags and spaces included.
 _UNSPOKEN = re.compile(
     r"(?<!\d)\*+|\*+(?!\d)|`+|^\s*(?:#+|[-•>]) "  # Markdown
@@ -21,7 +23,8 @@ class Clauses:
     """A splitter whose clauses are the same however the text is cut into pieces.
 
     The first clause ends at the first pause, so that speech starts soon. Later ones run on past
-    an early comma, which sounds better. No tag, number or abbreviation is cut in two.
+    an early comma, which sounds better. No tag, number or abbreviation is cut in two, and no clause
+    takes a voice long to say.
     """
 
     def __init__(self) -> None:
@@ -30,21 +33,25 @@ class Clauses:
     def push(self, text: str) -> list[str]:
         """Returns the clauses that `text` completes."""
         self._text += text
-        clauses = []
-        while end := _end_of_clause(self._text, self._is_first):
-            clauses.append(self._text[:end])
-            self._text, self._is_first = self._text[end:], False
-        return clauses
+        return self._completed(is_final=False)
 
     def finish(self) -> list[str]:
+        clauses = self._completed(is_final=True)
         rest, self._text = self._text, ""
-        return [rest] if rest else []
+        return [*clauses, rest] if rest else clauses
 
     @property
     def awaits_space(self) -> bool:
         """Whether it ends like "there.", which is a clause unless it goes on like "there.com"."""
         is_number = self._text[-2:-1].isdigit()
-        return not is_number and bool(_end_of_clause(self._text + " ", self._is_first))
+        return not is_number and bool(_end_of_clause(self._text + " ", self._is_first, False))
+
+    def _completed(self, is_final: bool) -> list[str]:
+        clauses = []
+        while end := _end_of_clause(self._text, self._is_first, is_final):
+            clauses.append(self._text[:end])
+            self._text, self._is_first = self._text[end:], False
+        return clauses
 
 
 def spoken_part(clause: str) -> str:
@@ -54,34 +61,41 @@ def spoken_part(clause: str) -> str:
 
 
 def ends_sentence(words: str) -> bool:
-    return not words.rstrip(_QUOTES).endswith(tuple(_PAUSES + ":："))
+    return words.rstrip(_QUOTES).endswith(tuple(_STOPS + "."))
 
 
-def _end_of_clause(text: str, is_first: bool) -> int:
-    """Returns the first clause's length, or 0 until that is known. It looks one character on."""
-    length, tag_ends = 0, 0
-    for index, character in enumerate(text[:_MOST_CHARACTERS]):
-        end = index + 1
-        if character in _OPEN:
-            tag_ends = end + _TAG_LENGTH
-        elif index < tag_ends:
-            tag_ends = 0 if character in _CLOSE else tag_ends
+def _end_of_clause(text: str, is_first: bool, is_final: bool) -> int:
+    """Returns the length of the clause that `text` starts with, or 0 until that is known."""
+    length = tag_ends = last_pause = last_word = 0
+    has_chinese = False
+    for end, character in enumerate(text[:_MOST_CHARACTERS], 1):
+        if end <= tag_ends:
+            continue
+        if (tag := _TAG.match(text, end - 1)) and (tag["closed"] or not is_final):
+            tag_ends = tag.end()
+            if not tag["closed"]:
+                return 0  # It may yet turn out to be a bracket before ordinary words.
         elif letters := _length_in_letters(character):
             length += letters
-            if length > _LONGEST + 50:  # There has been no space to break at.
-                return end
-        elif length and (character in _STOPS or (character == " " and length > _LONGEST)):
-            return end
-        elif length and character in _PAUSES + ".:：":
-            may_end = is_first or length >= _SHORTEST_LATER or character == "."
-            if may_end and _is_break(text[:end], text[end : end + 1]):
-                return end
+            has_chinese |= character >= "\u3000"
+            if length > _LONGEST:
+                return last_pause or last_word or end - 1
+        elif length and character in _STOPS + _PAUSES + ".:：":
+            # In "OK，好的", the Chinese that follows has to choose the voice for "OK" too.
+            awaits_chinese = is_first and character in _FULL_WIDTH and not has_chinese
+            may_end = (is_first or character in _STOPS + ".") and not awaits_chinese
+            if character in _STOPS or _is_break(text[:end], text[end : end + 1]):
+                if may_end or length >= _SHORTEST_LATER:
+                    return end
+                last_pause = end
+        if character in _WORD_ENDS and length >= _SHORTEST_LATER:
+            last_word = end
     return _MOST_CHARACTERS if len(text) >= _MOST_CHARACTERS else 0
 
 
 def _length_in_letters(character: str) -> int:
     if character.isalpha():
-        return 3 if character >= "\u3000" else 1
+        return 4 if character >= "\u3000" else 1
     is_said = (
         character.isalnum() or character in "%&@/\\" or unicodedata.category(character)[0] == "S"
     )
@@ -92,5 +106,5 @@ def _is_break(text: str, following: str) -> bool:
     """Tells whether the mark at the end of `text` parts words, unlike those of 3.5 and 1,299."""
     if text[-1] in ".:":
         is_apart = following.isspace() or following >= "\u3000" or following in (*_QUOTES, "[", "*")
-        return is_apart and not _ABBREVIATION.search(text[-10:])
+        return is_apart and not _NO_STOP.search(text[-10:])
     return not text[-2].isdigit() or (following != "" and not following.isdigit())

@@ -1,6 +1,7 @@
 """Text that arrives in pieces, the idle face, and easing between them, with no server."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from emoanim.face import mouth, shapes
 from emoanim.inference import seam as seams
 from emoanim.speech import choice
 from emoanim.timeline.clauses import Clauses, spoken_part
+from emoanim.timeline.cues import without_brackets
 from tests.helpers.sounds import SPEECH
 
 MODEL = emoanim.load()
@@ -63,6 +65,11 @@ def whole(pieces, **options):
         "[sad:0.5, nod] Dr. J. Smith paid $1,299.50 at 3:30 on e.g. example.com.| So did I.| Bye",
         "[开心] 大家好，|来吧，只要1，299元，|真的！|好",
         "1. One\n|2. Two",
+        "OK，好的！|Hello，there",
+        "Hello，this is English with a wide comma，|so it goes on",
+        "So,| well,| " + "and so on " * 14 + "|and so on",
+        "今天我们要给大家介绍的|是一款非常好用而且价格便宜到不行的|新产品和配件大礼包",
+        "Hi [there,| it is never closed.| Bye",
     ],
 )
 def test_clauses_end_where_a_speaker_would_pause(expected):
@@ -74,6 +81,9 @@ def test_clauses_are_the_same_however_the_text_is_cut_and_lose_nothing(parts, pl
     clauses = clauses_of([text := "".join(parts)])
     assert clauses_of(cut(text, places)) == clauses_of(text) == clauses
     assert "".join(clauses) == text and max(map(len, clauses), default=0) <= 600
+    for clause in clauses:  # No voice is kept long by one.
+        said = without_brackets(clause)
+        assert len(re.findall("[a-z]", said)) + 4 * said.count("好") <= 100
 
 
 def test_markdown_and_emoji_are_not_read_out():
@@ -142,8 +152,10 @@ def test_a_reply_keeps_its_chinese_voice_for_english_clauses(monkeypatch):
     names = []
     monkeypatch.setattr(choice, "_load", lambda name: names.append(name) or Recorded())
     words = whole(["OK，好的！Thank you."], voice=None)[2]
-    assert names == [choice.CHINESE] * 3
+    assert names == [choice.CHINESE] * 2
     assert [word for word, *_ in words] == ["OK，", "好", "的！", "Thank", "you."]
+    whole(["Hello，there。"], voice=None)
+    assert names[2:] == [choice.ENGLISH]
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """Text to speech: the choice of voice, Mandarin's numbers, and a team's own engine."""
 
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -45,11 +44,10 @@ def test_english_words_keep_their_place_in_a_chinese_sentence():
 def test_sentences_lose_no_symbol_and_fit_the_model(text, repeats):
     pieces = list(kokoro._sentences(text * repeats))
     assert "".join(pieces) == text * repeats
-    assert max(map(len, pieces), default=0) <= 400
+    assert max(map(len, pieces), default=0) <= 250
 
 
-def test_the_voice_follows_the_text_unless_one_is_named(monkeypatch):
-    monkeypatch.setattr(choice, "_load", lambda name: SimpleNamespace(say=print, name=name))
+def test_the_voice_follows_the_text_unless_one_is_named():
     assert choice.voice_for("Hello", None).name == "en_US-john-medium"
     assert choice.voice_for("Hello 大家", None).name == "zf_xiaoxiao"
     assert choice.voice_for("大家好", "zm_yunxi").name == "zm_yunxi"
@@ -81,7 +79,39 @@ def test_a_missing_extra_is_reported_before_any_download(monkeypatch):
 def test_espeak_is_not_started_again_for_each_run_of_english(monkeypatch):
     first = kokoro._english("en-us", "Apple Pay")
     monkeypatch.setattr("piper.espeakbridge.initialize", lambda _: pytest.fail("it started again"))
-    assert kokoro._english("en-us", "Apple Pay") == first == "ˈæpəl pˈeɪ"
+    assert kokoro._english("en-us", "Apple Pay") == first == "ˈæpəl pˈA"
+
+
+@pytest.mark.parametrize(
+    ("accent", "spelt"),
+    [
+        ("en-us", "I nˈO ðə bˈɛTəɹ ʧˈYs, ʤˈɔɹʤ, hˈɜɹd ðɛɹ nˈW"),
+        ("en-gb-x-rp", "I nˈQ ðə bˈɛtə ʧˈYs, ʤˈɔːʤ, hˈɜːd ðɛː nˈW"),
+    ],
+)
+def test_kokoro_gets_english_in_the_symbols_that_it_learned(accent, spelt):
+    assert kokoro._english(accent, "I know the better choice, George, heard there now") == spelt
+
+
+@pytest.mark.parametrize("voice", [None, pytest.param("af_heart", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("text", "pauses"), [("Ask Dr. J. Smith first", 0), ("Hello，Mr. Smith。Come in", 2)]
+)
+def test_a_voice_pauses_at_wide_punctuation_and_not_after_a_title(voice, text, pauses):
+    phones = choice.voice_for(text, voice).say(text, []).phones
+    marked = "".join(" " if phone == "sil" else phone for phone, *_ in phones)
+    assert len(marked.split()) == 1 + pauses
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [("and then we went on, " * 62, ", "), ("so on " * 200, " "), ("7" * 300, "7")],
+)
+def test_piper_takes_a_long_sentence_in_parts_of_bounded_memory(text, ending):
+    voice = choice._load(choice.ENGLISH)
+    parts = voice._parts(text)
+    assert "".join(parts) == text and all(part.endswith(ending) for part in parts)
+    assert max(len(said) for part in parts for said in voice._speaker.phonemize(part)) <= 250
 
 
 @pytest.mark.parametrize(
