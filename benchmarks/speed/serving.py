@@ -44,7 +44,7 @@ def server() -> Iterator[tuple[str, psutil.Process]]:
             url = next(line.split()[-1] for line in process.stderr if line.startswith("ready"))
             yield url, psutil.Process(process.pid)
         finally:
-            process.kill()
+            process.terminate()
 
 
 async def post(http: httpx.AsyncClient, seconds: int, ending: str) -> float:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,14 +36,16 @@ class Timed(NamedTuple):
     fit: float  # The log likelihood of a hop, against the best of any sound. It is 0 or less.
 
 
-def is_known(word: str) -> bool:
-    return bool(_decoder(threading.get_ident()).lookup_word(word))
+def unknown(words: Iterable[str]) -> set[str]:
+    """Returns the words that the aligner's dictionary lacks."""
+    decoder = _decoder(threading.get_ident())
+    return {word for word in words if not decoder.lookup_word(word)}
 
 
 def align(audio: _Audio, text: str) -> list[Phone]:
     """Returns the phones of `text`, or none if it has an unknown word or doesn't fit the sound."""
     words = [w for match in pronouncing.written_words(text) for w in pronouncing.said(match[0])]
-    if not words or not all(map(is_known, words)):
+    if not words or unknown(words):
         return []
     return [phone for timed in align_words(audio, words) for phone in timed.phones]
 
@@ -51,10 +53,10 @@ def align(audio: _Audio, text: str) -> list[Phone]:
 def align_words(audio: _Audio, words: Sequence[str]) -> list[Timed]:
     """Returns nothing if they don't fit the sound. An unknown word is guessed from its letters."""
     decoder = _decoder(threading.get_ident())
-    entries = [word if is_known(word) else _GUESS + word for word in words]
-    for entry in sorted(set(entries)):
-        if not is_known(entry):
-            decoder.add_word(entry, pronouncing.guessed(entry), update=False)
+    guessed = unknown(words)
+    entries = [_GUESS + word if word in guessed else word for word in words]
+    for entry in sorted(unknown(entries)):
+        decoder.add_word(entry, pronouncing.guessed(entry), update=False)
     try:
         parts = itertools.pairwise(_cuts(decoder, audio, entries))
         return [

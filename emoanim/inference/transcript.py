@@ -5,12 +5,13 @@ import dataclasses
 import itertools
 import os
 import re
+import threading
 import warnings
 from pathlib import Path
 
 import numpy as np
 
-from emoanim import files
+from emoanim import files, processes
 from emoanim.audio import alignment, pronouncing
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Sound
@@ -60,15 +61,17 @@ def align_script(script: Script, sound: Sound) -> Aligned:
     said = [(i, word) for i, match in enumerate(written) for word in pronouncing.said(match[0])]
     samples = np.concatenate([np.zeros(0, np.float32), *sound.chunks(SAMPLE_RATE)])
     audio = (samples * (30_000 / max(np.abs(samples).max(initial=0), 1e-4))).astype(np.int16)
-    timed = alignment.align_words(audio, [word for _, word in said])
+    plain = [word for _, word in said]
+    timed = processes.call(_aligner(), alignment.align_words, audio, plain)
+    unknown = processes.call(_aligner(), alignment.unknown, plain)
     spoken = [part for part in timed if part.number is not None]
     if not spoken:
         raise TranscriptError(
             "the transcript doesn't fit the sound. It must be all that is said, in English."
         )
     sure = [
-        part.fit > _POOR_FIT and alignment.is_known(word)
-        for part, (_, word) in zip(spoken, said, strict=True)
+        part.fit > _POOR_FIT and word not in unknown
+        for part, word in zip(spoken, plain, strict=True)
     ]
     if 2 * sum(part.fit > _POOR_FIT for part in spoken) < len(spoken):
         note = "the transcript fits the sound poorly. Check that it is what is said, in English."
@@ -91,6 +94,11 @@ def align_script(script: Script, sound: Sound) -> Aligned:
     )
 
 
+def _aligner() -> str:
+    """Names a child process for this thread alone, since pocketsphinx does one job at a time."""
+    return f"aligner {threading.get_ident()}"
+
+
 def _names_a_file(text: str) -> bool:
     looks_so = text.lower().endswith(SUFFIXES) or re.fullmatch(r"\S+\.[A-Za-z]{2,5}|\S*/\S*", text)
     return not isinstance(text, Typed) and (os.path.isfile(text) or bool(looks_so))  # noqa: PTH113
@@ -105,7 +113,8 @@ def _script(text: str, vocabulary: Vocabulary) -> Script:
         for word in pronouncing.said(match[0])
     ]
     foreign = sum(len(word) for word in words if not word.isascii())
-    unknown = sum(not alignment.is_known(word) for word in words)
+    missing = processes.call(_aligner(), alignment.unknown, words)
+    unknown = sum(word in missing for word in words)
     # A short line may be all names.
     if 4 * foreign > sum(map(len, words)) or (unknown >= 4 and 5 * unknown > 2 * len(words)):
         raise InputError(

@@ -1,55 +1,22 @@
 """The routes that programs call."""
 
 import dataclasses
-import mimetypes
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import prometheus_client
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, WebSocket
+from fastapi import APIRouter, Depends, WebSocket
 from fastapi.responses import FileResponse, Response
 from fastapi.security import HTTPBearer
-from starlette.requests import HTTPConnection
 
 from emoanim import assets
 from emoanim.export import formats
 from emoanim.face import shapes
-from emoanim.serving import notes, session
-from emoanim.serving.forms import AnimateForm
+from emoanim.serving import session
+from emoanim.serving.calls import Called, Shared, refuse_when_draining
+from emoanim.serving.forms import Sent
 from emoanim.serving.jobs import AnimateJob
-from emoanim.serving.service import Service
 
-
-async def _service(connection: HTTPConnection) -> Service:
-    return connection.app.state.service
-
-
-def _folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="emoanim-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
-
-
-Shared = Annotated[Service, Depends(_service)]
-Folder = Annotated[Path, Depends(_folder)]
-
-
-async def _open(service: Shared) -> None:
-    if service.draining.is_set():
-        raise HTTPException(503, "the server is shutting down")
-
-
-async def _job(
-    form: Annotated[AnimateForm, Form(media_type="multipart/form-data")],
-    folder: Folder,
-    service: Shared,
-    _: Annotated[None, Depends(_open)],
-) -> AnimateJob:
-    return AnimateJob(form, folder, service.animator, service.settings)
-
-
-Asked = Annotated[AnimateJob, Depends(_job)]
 router = APIRouter()
 # The guard checks the token. This only gives /docs its Authorize button.
 _TOKEN = [Depends(HTTPBearer(description="The server's token, if it has one", auto_error=False))]
@@ -61,12 +28,10 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 
 @router.post("/v1/animate", response_class=FileResponse, responses=_REFUSALS, dependencies=_TOKEN)
-async def animate(job: Asked, service: Shared, request: Request) -> FileResponse:
+async def animate(form: Sent, call: Called) -> FileResponse:
     """Animates speech or text. The answer is the file of that `format`, and `png` is a ZIP."""
-    path = await service.queues[job.queue].run(job.output, request)
-    kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
-    headers = notes.as_header(job.warnings)
-    return FileResponse(path, headers=headers, media_type=kind, filename=path.name)
+    job = AnimateJob(form, call.uploads, call.service.animator, call.service.settings)
+    return call.file(await call.run(job.queue, job.output))
 
 
 @router.websocket("/v1/live")
@@ -109,7 +74,7 @@ async def client_types() -> FileResponse:
     return FileResponse(_CLIENT.with_suffix(".d.ts"), media_type="text/plain")
 
 
-@router.get("/healthz", dependencies=[Depends(_open)])
+@router.get("/healthz", dependencies=[Depends(refuse_when_draining)])
 async def health() -> dict[str, str]:
     """Answers once the model is compiled, and with 503 while the server drains."""
     return {"status": "ready"}

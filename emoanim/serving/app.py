@@ -8,7 +8,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 
 import emoanim
-from emoanim.errors import InputError, LimitError
+from emoanim.errors import InputError, LimitError, RunError
 from emoanim.serving import api, notes, studio
 from emoanim.serving.forms import explained
 from emoanim.serving.guard import Guard
@@ -33,7 +33,7 @@ def make_app(service: Service) -> FastAPI:
     app.state.studio = StudioState(service.animator)
     app.include_router(api.router)
     app.include_router(studio.router)
-    for kind in InputError, RequestValidationError, ClientDisconnect:
+    for kind in InputError, RunError, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(kind, _refusal)
     # The last is the outermost. An allowed page can then read a refusal too.
     app.add_middleware(Guard, service.settings)
@@ -52,5 +52,5 @@ def make_app(service: Service) -> FastAPI:
 async def _refusal(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         return JSONResponse({"detail": explained(error.errors())}, 400)
-    status = {LimitError: 413, ClientDisconnect: _CLIENT_LEFT}.get(type(error), 400)
+    status = {LimitError: 413, RunError: 503, ClientDisconnect: _CLIENT_LEFT}.get(type(error), 400)
     return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, status)

@@ -1,9 +1,9 @@
 """The fields that clients send. No field names a file on the server."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import UploadFile
+from fastapi import Form, UploadFile
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from emoanim.audio.clock import SAMPLE_RATE
@@ -85,6 +85,9 @@ class AnimateForm(_Options):
             known = ", ".join(formats.NAMES)
             raise InputError(f"unknown format {self.format[:40]!r}. There are: {known}")
         return ending
+
+
+Sent = Annotated[AnimateForm, Form(media_type="multipart/form-data")]
 
 
 class LiveQuery(_Options):

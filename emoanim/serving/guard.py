@@ -11,19 +11,19 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from emoanim.serving.service import QUEUES
 from emoanim.serving.settings import LOCAL_ORIGIN, Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
 _PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb", "/v1/client.")
 _REMEDY = "Serve the page from localhost, or name its site with --allow-origin."
-# One for each queue, and one for uploads that are still coming.
-_QUEUES_IN_HAND = 4
 
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
-        self._posts, self._most_posts = 0, _QUEUES_IN_HAND * settings.limits.queue
+        # There is room for every queue to be full, and for as many uploads as one more would hold.
+        self._posts, self._most_posts = 0, (len(QUEUES) + 1) * settings.limits.queue
         self._max_bytes = settings.limits.upload_mb * 10**6
         self._too_large = f"the request is larger than the limit of {settings.limits.upload_mb} MB"
 

@@ -1,14 +1,9 @@
-"""One request's work, from its uploads to a file, in a folder of its own."""
+"""One request's work, from its uploads to a file."""
 
-import contextlib
 import dataclasses
-import os
-import shutil
 import zipfile
-from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -17,13 +12,14 @@ from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError, LimitError
 from emoanim.export import formats
 from emoanim.export.staging import SIZE, Staging
-from emoanim.inference import transcript
+from emoanim.inference import auto, transcript
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
-from emoanim.serving import messages, notes
+from emoanim.serving import messages
 from emoanim.serving.forms import AnimateForm
 from emoanim.serving.queues import Check
 from emoanim.serving.settings import Limits, Settings
+from emoanim.serving.uploads import Uploads
 from emoanim.speech.choice import voice_for
 from emoanim.speech.words import WordTimer
 from emoanim.timeline.reading import READERS, Typed
@@ -35,12 +31,12 @@ class AnimateJob:
     """One request. Making it does the quick checks, and its methods are for a worker's thread."""
 
     def __init__(
-        self, form: AnimateForm, folder: Path, animator: Animator, settings: Settings
+        self, form: AnimateForm, uploads: Uploads, animator: Animator, settings: Settings
     ) -> None:
-        self._form, self._folder, self._animator, self._settings = form, folder, animator, settings
+        self._form, self._uploads = form, uploads
+        self._animator, self._settings = animator, settings
         self._arguments, self.ending = form.arguments(), form.ending
         self._selection = select(form.track, form.channel)
-        self.notes: list[str] = []
         if (form.audio is None) == (form.text is None):
             raise InputError("send a form with either the file 'audio' or the field 'text'")
         if form.text is not None and form.transcript is not None:
@@ -54,64 +50,56 @@ class AnimateJob:
 
     @property
     def queue(self) -> str:
-        chosen = formats.FORMATS[self.ending]
-        if chosen.shows_avatar or chosen.extra or self._form.avatar or self._form.mapping:
-            return "slow"
-        return "quick" if self._form.text is None and self._form.transcript is None else "speech"
-
-    @property
-    def warnings(self) -> list[str]:
-        """The notes so far, as a client may see them."""
-        return [_without(self._folder, note) for note in self.notes]
+        """The queue for the slowest thing that the job does."""
+        form, chosen = self._form, formats.FORMATS[self.ending]
+        if chosen.shows_avatar or chosen.extra or form.avatar or form.mapping:
+            return "render"
+        if form.text is not None:
+            return "speech"
+        is_analysed = form.transcript is not None or is_auto(form.emotions, self._animator)
+        return "analysis" if is_analysed else "curves"
 
     def animation(self) -> Animation:
-        form, animator, seconds = self._form, self._animator, self._settings.limits.seconds
-        with hidden(self._folder), notes.collected(self.notes):
-            timeline = self._text_or_file("emotions", READERS)
-            if form.audio is not None:
-                path = saved(form.audio, self._folder / "audio")
-                sound = open_sound(path, max_seconds=seconds, selection=self._selection)
-                self._check_picture_count(sound.seconds)
-                words = self._text_or_file("transcript", transcript.SUFFIXES)
-                return animator.animate(sound, timeline, transcript=words, **self._arguments)
-            text, voice = form.text or "", self._settings.voice
-            timer = WordTimer(lambda words: voice_for(words, voice))
-            spoken = animator.say(
-                text, timeline, voice=timer if form.with_sound else voice, **self._arguments
+        form, uploads, seconds = self._form, self._uploads, self._settings.limits.seconds
+        timeline = form.emotions and uploads.text_or_file(form.emotions, "emotions", READERS)
+        if form.audio is not None:
+            path = uploads.file(form.audio, "audio")
+            sound = open_sound(path, max_seconds=seconds, selection=self._selection)
+            self._check_picture_count(sound.seconds)
+            words = form.transcript and uploads.text_or_file(
+                form.transcript, "transcript", transcript.SUFFIXES
             )
-            if spoken.sound.seconds > seconds:
-                raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
-            self._check_picture_count(spoken.sound.seconds)
-            return dataclasses.replace(spoken, words=timer.words)
+            return self._animator.animate(sound, timeline, transcript=words, **self._arguments)
+        text, voice = form.text or "", self._settings.voice
+        timer = WordTimer(lambda words: voice_for(words, voice))
+        spoken = self._animator.say(
+            text, timeline, voice=timer if form.with_sound else voice, **self._arguments
+        )
+        if spoken.sound.seconds > seconds:
+            raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
+        self._check_picture_count(spoken.sound.seconds)
+        return dataclasses.replace(spoken, words=timer.words)
 
     def output(self, check: Check) -> Path:
-        form, path = self._form, self._folder / f"animation{self.ending}"
-        with hidden(self._folder):
-            character = saved_character(form.avatar, form.mapping, self._folder)
-            staging = Staging(*character, form.size, form.background, check, form.map_curves)
-            formats.check(path, staging, True, [], has_transcript=form.transcript is not None)
-            with notes.collected(self.notes):
-                formats.warn_of_unused([path], staging)
-            animation = self.animation()
-            check()
-            formats.FORMATS[self.ending].write(animation, path, staging)
-            if form.with_sound:
-                _add_sound(path, animation)
+        form, uploads = self._form, self._uploads
+        path = uploads.folder / f"animation{self.ending}"
+        avatar = uploads.file(form.avatar, "avatar") if form.avatar else None
+        mapping = uploads.file(form.mapping, "mapping") if form.mapping else None
+        staging = Staging(avatar, mapping, form.size, form.background, check, form.map_curves)
+        formats.check(path, staging, True, [], has_transcript=form.transcript is not None)
+        formats.warn_of_unused([path], staging)
+        animation = self.animation()
+        check()
+        formats.FORMATS[self.ending].write(animation, path, staging)
+        if form.with_sound:
+            _add_sound(path, animation)
         if self.ending != ".png":
             return path
         with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
-            for frame in sorted(self._folder.glob("*.png")):
+            for frame in sorted(uploads.folder.glob("*.png")):
                 archive.write(frame, frame.name)
                 frame.unlink()
         return path.with_suffix(".zip")
-
-    def _text_or_file(self, field: str, suffixes: Iterable[str]) -> Typed | Path | None:
-        sent = getattr(self._form, field)
-        if sent is None or isinstance(sent, str):
-            return None if sent is None else Typed(sent)
-        name = (sent.filename or "").lower()
-        suffix = next((suffix for suffix in suffixes if name.endswith(suffix)), "")
-        return saved(sent, self._folder / f"{field}{suffix}")
 
     def _check_picture_count(self, seconds: Fraction) -> None:
         longest = longest_video(self._form.size, self._arguments["fps"], self._settings.limits)
@@ -119,6 +107,12 @@ class AnimateJob:
             raise LimitError(
                 f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"
             )
+
+
+def is_auto(timeline: object, animator: Animator) -> bool:
+    """Tells whether a timeline that a client sent asks for the voice's emotions."""
+    is_text = isinstance(timeline, str)
+    return is_text and auto.after_auto(Typed(timeline), animator.vocabulary) is not None
 
 
 def longest_video(size: str, fps: Fraction, limits: Limits) -> float:
@@ -139,31 +133,3 @@ def _add_sound(path: Path, animation: Animation) -> None:
         "words": messages.words(animation.words),
     }
     path.write_bytes(msgspec.json.encode(document | added))
-
-
-def saved_character(avatar: Any, mapping: Any, folder: Path) -> tuple[Path | None, Path | None]:
-    """Saves an uploaded avatar in a folder of its own, since it may name files beside itself."""
-    (folder / "alone").mkdir()
-    return (
-        avatar and saved(avatar, folder / "alone" / "avatar"),
-        mapping and saved(mapping, folder / "mapping"),
-    )
-
-
-def saved(upload: Any, path: Path) -> Path:
-    with path.open("wb") as file:
-        shutil.copyfileobj(upload.file, file)
-    return path
-
-
-@contextlib.contextmanager
-def hidden(folder: Path) -> Iterator[None]:
-    """Messages then name a form's field, and not where the server put it."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(_without(folder, str(error))) from None
-
-
-def _without(folder: Path, message: str) -> str:
-    return message.replace(f"{folder / 'alone'}{os.sep}", "").replace(f"{folder}{os.sep}", "")

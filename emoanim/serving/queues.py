@@ -17,7 +17,7 @@ Check = Callable[[], None]  # Raises once nobody is waiting for the result.
 
 
 class WorkQueue:
-    def __init__(self, threads: int, most: int, gauge: Gauge, niceness: int = 10) -> None:
+    def __init__(self, threads: int, most: int, gauge: Gauge, niceness: int) -> None:
         self._pool = ThreadPoolExecutor(threads, initializer=yield_to_streams, initargs=(niceness,))
         self._most, self.count = most, 0
         gauge.set_function(lambda: self.count)

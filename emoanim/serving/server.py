@@ -4,35 +4,48 @@ import asyncio
 import functools
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from emoanim import processes
 from emoanim.errors import InputError
 from emoanim.inference.animator import Animator
 from emoanim.serving import notes
 from emoanim.serving.app import make_app
 from emoanim.serving.service import Service
 from emoanim.serving.settings import MAX_MESSAGE_BYTES, Settings
+from emoanim.serving.uploads import server_folder
 
 _log = logging.getLogger(__name__)
 
 
-def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
-    """Runs the server. It returns after SIGTERM, once the work in hand is done."""
-    service = Service(animator, settings)
-    with _listening(host, port, settings.limits.stall_seconds) as listener:
+def serve(animator: Animator, settings: Settings, host: str, port: int) -> NoReturn:
+    """Runs the server until SIGTERM or Ctrl-C, and then ends the process."""
+    status = 0
+    try:
+        with server_folder() as folder, processes.use_children():
+            _run(Service(animator, settings, folder), host, port)
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    os._exit(status)  # A normal exit would wait for the threads of abandoned jobs.
+
+
+def _run(service: Service, host: str, port: int) -> None:
+    patience = service.settings.limits.stall_seconds
+    with _listening(host, port, patience) as listener:
         _log.info("compiling")
         # Each result is awaited at once, so handing the work to one more thread only delays it.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         service.warm_up()
-        protocol: Any = functools.partial(ImpatientProtocol, settings.limits.stall_seconds)
+        protocol: Any = functools.partial(ImpatientProtocol, patience)
         config = uvicorn.Config(
             make_app(service),
             http=protocol,
@@ -40,7 +53,7 @@ def serve(animator: Animator, settings: Settings, host: str, port: int) -> None:
             ws_max_size=MAX_MESSAGE_BYTES,
             ws_per_message_deflate=False,
             ws_ping_timeout=None,  # A blocking client answers no ping between its utterances.
-            timeout_graceful_shutdown=5,
+            timeout_graceful_shutdown=2,
         )
         _favour_live_streams()
         notes.install()

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Iterator
+from pathlib import Path
 
 from emoanim import assets
 from emoanim.errors import InputError
@@ -14,31 +16,42 @@ from emoanim.serving.metrics import Metrics
 from emoanim.serving.queues import WorkQueue
 from emoanim.serving.settings import Settings
 from emoanim.serving.speaker import Speaker
+from emoanim.speech import choice
 
-# Threads and niceness. Beside a busy program, 10 gets a tenth of a core, and 2 nearly its share.
-_QUEUES = {"quick": (2, 2), "speech": (1, 2), "slow": (1, 10)}
+# Each kind of work has its own queue, so that it never waits behind a slower kind. These are its
+# threads and their niceness. Beside a busy program, 10 gets a tenth of a core, and 2 nearly half.
+QUEUES = {
+    "edit": (2, 0),  # The studio's frames and timelines.
+    "curves": (2, 2),
+    "speech": (2, 2),
+    "analysis": (2, 2),  # Transcripts, and emotions from the voice.
+    "render": (1, 10),  # Pictures, characters and plots.
+}
 
 
 class Service:
-    def __init__(self, animator: Animator, settings: Settings) -> None:
+    def __init__(self, animator: Animator, settings: Settings, folder: Path) -> None:
         if animator.output == "landmarks":
             raise InputError("serving needs a model that gives weights, and this gives landmarks")
-        self.animator, self.settings = animator, settings
+        self.animator, self.settings, self.folder = animator, settings, folder
         self.metrics = metrics = Metrics()
         self.batcher, self.speaker = Batcher(metrics.batches), Speaker()
-        # Curves never wait behind a video, or behind speech that is being made.
         self.queues = {
             name: WorkQueue(threads, settings.limits.queue, metrics.queued.labels(name), niceness)
-            for name, (threads, niceness) in _QUEUES.items()
+            for name, (threads, niceness) in QUEUES.items()
         }
         self.draining = asyncio.Event()
         self.stream_count = 0
         metrics.streams.set_function(lambda: self.stream_count)
 
     def warm_up(self) -> None:
-        """Compiles the model and the rasteriser, and loads the voice, so that no request does."""
+        """Compiles the model and the rasteriser, and loads the voices, so that no request does."""
         self.animator.compile()
-        self.speaker.warm_up(self.settings.voice)
+        for voice in [self.settings.voice] if self.settings.voice else choice.downloaded_defaults():
+            try:
+                choice.warm_up(voice)
+            except InputError as error:  # Sound needs no voice, so the server starts all the same.
+                logging.getLogger(__name__).warning("%s can't speak: %s", voice, error)
         animation = self.animator.animate(assets.EXAMPLE_SPEECH)
         for background in "studio", "transparent":
             staging = Staging(size=64, background=background)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from emoanim.errors import InputError, LimitError, located
+from emoanim.errors import InputError, RunError, located
 from emoanim.face import oculus, presets, shapes
 from emoanim.inference.performance import Chunk
 from emoanim.inference.reply import Reply, Spoken
@@ -119,8 +119,6 @@ class _Session:
             text = message.get("text")
             try:
                 await self._admit(message["bytes"] if text is None else messages.read_command(text))
-            except LimitError as error:
-                await self._complain(error, self._allowance.utterance)
             except InputError as error:
                 await self._complain(error)
             await asyncio.sleep(0)  # A flood of messages would otherwise keep the loop.
@@ -128,8 +126,14 @@ class _Session:
     async def _admit(self, item: bytes | messages.Command) -> None:
         if isinstance(item, messages.Finish | messages.Interrupt):
             self._allowance.end_utterance()
-        if not isinstance(item, messages.Text) or self._allowance.admits(item.text):
+        if not isinstance(item, messages.Text):
             await self._inbox.put(item)
+            return
+        allowed, complaint = self._allowance.admit(item.text)
+        if complaint:
+            await self._complain(complaint, self._allowance.utterance)
+        if allowed:
+            await self._inbox.put(messages.Text(allowed))
 
     async def _perform(self) -> None:
         while True:
@@ -218,7 +222,7 @@ class _Session:
             warned.clear()
             try:
                 spoken = job.result()
-            except InputError as error:
+            except (InputError, RunError) as error:
                 await self._complain(error, self._utterance)
             else:
                 await self._send_speech(spoken)
@@ -275,6 +279,6 @@ class _Session:
             self._idler.patience = _LULL_SECONDS
             await self._outbox.send_speech(spoken, self._utterance)
 
-    async def _complain(self, error: InputError | str, utterance: int | None = None) -> None:
+    async def _complain(self, error: Exception | str, utterance: int | None = None) -> None:
         place = {} if utterance is None else {"utterance": utterance}
         await self._outbox.send("error", {"message": str(error)} | place)

@@ -24,10 +24,10 @@ class Limits:
     characters: int = _limit(2000, "a text's length, in a request or a live utterance")
     characters_per_minute: int = _limit(12_000, "the rate of a live stream's text")
     streams: int = _limit(128, "live streams at once")
-    queue: int = _limit(16, "requests in each of the three queues")
+    queue: int = _limit(16, "requests in each queue")
     stall_seconds: int = _limit(30, "how long a client may stall in sending or reading")
     idle_seconds: int = _limit(300, "how long a live stream may send nothing")
-    drain_seconds: int = _limit(30, "how long work may go on after SIGTERM")
+    drain_seconds: int = _limit(5, "how long work may go on after SIGTERM")
 
 
 @dataclasses.dataclass(frozen=True)

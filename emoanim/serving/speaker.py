@@ -1,31 +1,30 @@
-"""The thread that speaks live streams' text, and how much text a stream may send."""
+"""The threads that speak live streams' text, and how much text a stream may send."""
 
 import asyncio
 import itertools
-import logging
 import queue
+import string
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from emoanim.errors import InputError, LimitError
 from emoanim.serving.queues import yield_to_streams
 from emoanim.serving.settings import Limits
-from emoanim.speech import choice, piper
 
 _Result = TypeVar("_Result")
-_NICENESS = 2
+_THREADS, _NICENESS = 4, 2
+_WORD_CHARACTERS = string.ascii_letters + string.digits
 
 
 class Speaker:
-    """Speaks a clause at a time, for the stream whose sound will run out first.
+    """Speaks clauses on a few threads, first for the stream whose sound will run out soonest.
 
-    A new reply then waits for one clause at most of another that is far ahead of its listener.
+    A stream has one clause under way at most, so a slow one leaves the other threads free.
     """
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, initializer=yield_to_streams, initargs=(_NICENESS,))
+        self._threads = ThreadPoolExecutor(_THREADS, "speaker", yield_to_streams, (_NICENESS,))
         self._waiting = queue.PriorityQueue[tuple[float, int, Callable[[], Any], Future[Any]]]()
         self._order = itertools.count()
 
@@ -33,18 +32,8 @@ class Speaker:
         """Queues work by its deadline. Work that is cancelled before its turn is never done."""
         future = Future[_Result]()
         self._waiting.put((deadline, next(self._order), work, future))
-        self._thread.submit(self._run_most_urgent)
+        self._threads.submit(self._run_most_urgent)
         return asyncio.wrap_future(future)
-
-    def warm_up(self, voice: str | None) -> None:
-        """Loads the named voice, or else the English one if that needs no download."""
-        if voice is None and not piper.is_downloaded(choice.ENGLISH):
-            return
-        try:
-            self._thread.submit(choice.warm_up, voice).result()
-        except InputError as error:  # Sound needs no voice, so the server starts all the same.
-            if voice is not None:
-                logging.getLogger(__name__).warning("text can't be spoken: %s", error)
 
     def _run_most_urgent(self) -> None:
         *_, work, future = self._waiting.get()
@@ -63,21 +52,27 @@ class TextAllowance:
         self._credit, self._credited_at = float(self._rate), time.monotonic()
         self.utterance, self._count, self._is_refused = 0, 0, False
 
-    def admits(self, text: str) -> bool:
-        """Raises at a limit, and then drops the utterance's later text, which would have a gap."""
+    def admit(self, text: str) -> tuple[str, str | None]:
+        """Returns the part of `text` that is within the limits, and a complaint if one was passed.
+
+        After that, the utterance's later text is dropped without a complaint.
+        """
         if self._is_refused:
-            return False
+            return "", None
         now = time.monotonic()
         self._credit = min(self._credit + (now - self._credited_at) * self._rate / 60, self._rate)
         self._credited_at = now
-        is_long = self._count + len(text) > self._most
-        if is_long or len(text) > self._credit:
-            self._is_refused = True
-            limit = f"{self._most} characters" if is_long else f"{self._rate} characters a minute"
-            raise LimitError(f"the text is over the limit of {limit}, and its rest is left out")
-        self._count += len(text)
-        self._credit -= len(text)
-        return True
+        room, limit = min(
+            (self._most - self._count, f"{self._most} characters"),
+            (int(self._credit), f"{self._rate} characters a minute"),
+        )
+        self._count += min(len(text), room)
+        self._credit -= min(len(text), room)
+        if len(text) <= room:
+            return text, None
+        self._is_refused = True
+        whole_words = text[: room + 1].rstrip(_WORD_CHARACTERS)[:room]
+        return whole_words, f"the text is over the limit of {limit}, and its rest is left out"
 
     def end_utterance(self) -> None:
         self.utterance, self._count, self._is_refused = self.utterance + 1, 0, False

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fastapi import APIRouter, HTTPException, Request, UploadFile
+from fastapi import APIRouter, HTTPException, UploadFile
 from fastapi.responses import FileResponse, Response
 
 from emoanim import assets
@@ -18,9 +18,9 @@ from emoanim.export import glb, video
 from emoanim.export.staging import Staging
 from emoanim.face import mouth
 from emoanim.render.camera import Camera
-from emoanim.serving import jobs, studio_edits
-from emoanim.serving.api import Folder, Shared
-from emoanim.serving.studio_edits import Chosen, as_json
+from emoanim.serving import studio_edits
+from emoanim.serving.calls import Called
+from emoanim.serving.studio_edits import Chosen
 
 _FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
 _THREE = importlib.metadata.distribution("nicegui").locate_file(
@@ -54,33 +54,29 @@ async def static(name: str) -> FileResponse:
 
 
 @router.post("/studio/sound")
-async def sound(job: Chosen, service: Shared, folder: Folder, request: Request) -> Response:
+async def sound(job: Chosen, call: Called) -> Response:
     """Any file or text as a WAV, which every browser plays, with the timeline that came with it."""
 
-    def work(_: Any) -> Response:
-        animation, path = job.animation(), folder / "sound.wav"
+    def work() -> dict[str, Any]:
+        animation, path = job.animation(), call.uploads.folder / "sound.wav"
         video.write_wav(animation, path, Staging())
-        timeline = {"spans": animation.spans, "cues": animation.cues}
-        return as_json({"wav": path.read_bytes()} | timeline, job.warnings)
+        return {"wav": path.read_bytes(), "spans": animation.spans, "cues": animation.cues}
 
-    return await service.queues[job.queue].run(work, request)
+    return await call.json(job.queue, work)
 
 
 @router.post("/studio/rig")
-async def rig(
-    service: Shared, folder: Folder, request: Request, avatar: UploadFile | None = None
-) -> Response:
-    def work(_: Any) -> Response:
-        with jobs.hidden(folder), studio_edits.named(folder / "alone" / "avatar", avatar, []):
-            read = Staging(*jobs.saved_character(avatar, None, folder)).avatar
-            described = _described(read)
-            if read.gltf.was_compressed:  # The page has no decoders, so it gets a plain copy.
-                glb.self_contained(read.gltf).write(folder / "plain.glb")
-                described["file"] = (folder / "plain.glb").read_bytes()
-            return as_json(described)
+async def rig(call: Called, avatar: UploadFile | None = None) -> Response:
+    def work() -> dict[str, Any]:
+        read = Staging(call.uploads.file(avatar, "avatar") if avatar else None).avatar
+        described = _described(read)
+        if read.gltf.was_compressed:  # The page has no decoders, so it gets a plain copy.
+            glb.self_contained(read.gltf).write(plain := call.uploads.folder / "plain.glb")
+            described["file"] = plain.read_bytes()
+        return described
 
     # Someone is waiting to see it, so it doesn't queue behind a render.
-    return await service.queues["speech" if avatar else "quick"].run(work, request)
+    return await call.json("curves" if avatar else "edit", work)
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:

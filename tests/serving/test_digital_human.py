@@ -24,7 +24,8 @@ from playwright.sync_api import expect, sync_playwright
 
 import emoanim
 from emoanim.face import shapes
-from emoanim.serving.speaker import Speaker
+from emoanim.serving.settings import Limits
+from emoanim.serving.speaker import Speaker, TextAllowance
 from tests.conftest import ROOT, wait_until
 from tests.helpers import avatars
 from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
@@ -32,7 +33,7 @@ from tests.helpers.sounds import SPEECH, write_wav
 
 SMILE, FROWN = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthFrownLeft"]
 MODULES = ROOT / "tests/readers/node_modules"
-LIMITS = ["--max-characters=300", "--max-characters-per-minute=400", "--max-seconds=12"]
+LIMITS = ["--max-characters=300", "--max-seconds=12"]
 PAGE = """<!doctype html><script type="importmap">
 {"imports": {"three": "./node_modules/three/build/three.module.js"}}</script>"""
 expect.set_options(timeout=60_000)
@@ -120,18 +121,29 @@ def test_faults_in_text_are_named_and_the_stream_goes_on(stream):
         assert "must be like" in until(stream, "error")[0]["message"]
 
 
-def test_text_has_limits_of_size_rate_and_duration(stream):
-    for pieces, words, cause in [
-        (["Hi!" + " " * 200, " " * 100, "Dropped."], ["Hi!"], "limit of 300 characters,"),
-        ([" " * 300], [], "limit of 400 characters a minute"),
-        (["7777777 " * 5, "! More."], [], "limit of 12 seconds"),
-    ]:
-        for piece in pieces:
-            say(stream, "text", text=piece)
-        say(stream, "finish")
-        messages = until(stream, "finished")
-        (error,) = errors_of(messages)
-        assert cause in error and words_of(messages) == words
+@pytest.mark.parametrize(
+    ("pieces", "words", "cause"),
+    [
+        (["Hi!" + " " * 290 + "So dropped", "Too."], ["Hi!", "So"], "limit of 300 characters,"),
+        (["7777777! " * 5, "More."], ["7777777!"] * 3, "limit of 12 seconds"),
+    ],
+)
+def test_text_is_spoken_up_to_its_limit(stream, pieces, words, cause):
+    for piece in pieces:
+        say(stream, "text", text=piece)
+    say(stream, "finish")
+    messages = until(stream, "finished")
+    (error,) = errors_of(messages)
+    assert cause in error and words_of(messages) == words
+
+
+def test_a_streams_rate_of_text_counts_across_utterances():
+    allowance = TextAllowance(Limits(characters=300, characters_per_minute=400))
+    assert allowance.admit("好" * 300) == ("好" * 300, None)
+    allowance.end_utterance()
+    allowed, complaint = allowance.admit("好" * 300)
+    assert 100 <= len(allowed) < 200 and "400 characters a minute" in complaint
+    assert allowance.admit("More") == ("", None)
 
 
 def test_barge_in_eases_from_the_frame_that_the_viewer_saw(stream):
@@ -191,15 +203,20 @@ def test_a_vanished_client_leaves_no_work_behind(server, api, stream):
     wait_until(lambda: metric(api, "emoanim_streams") == 1, server)
 
 
-def test_the_most_urgent_clause_is_spoken_first_and_a_cancelled_one_never():
+def test_a_slow_clause_holds_up_no_other_and_the_most_urgent_goes_first():
     async def order():
-        speaker, done, release = Speaker(), [], threading.Event()
-        speaker.run(lambda: release.wait(30), 0)
+        speaker, done, gates = Speaker(), [], [threading.Event() for _ in range(4)]
+        slow = [speaker.run(functools.partial(gates[0].wait, 100), 0)]
+        assert await speaker.run(lambda: "spoken", 1) == "spoken" and not slow[0].done()
+        slow += [speaker.run(functools.partial(gate.wait, 100), 0) for gate in gates[1:]]
         jobs = [speaker.run(functools.partial(done.append, due), due) for due in (9, 2, 5, 3)]
         jobs.pop().cancel()
         await asyncio.sleep(0)
-        release.set()
+        gates[0].set()
         await asyncio.gather(*jobs)
+        for gate in gates:
+            gate.set()
+        await asyncio.gather(*slow)
         return done
 
     assert asyncio.run(order()) == [2, 5, 9]

@@ -5,10 +5,12 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import zipfile
 from fractions import Fraction
@@ -17,6 +19,7 @@ from unittest import mock
 import av
 import httpx
 import numpy as np
+import psutil
 import pytest
 from prometheus_client import Gauge
 from starlette.exceptions import HTTPException
@@ -24,12 +27,13 @@ from starlette.requests import Request
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import emoanim
-from emoanim import assets
+from emoanim import assets, errors, processes
 from emoanim.face import shapes
 from emoanim.serving.jobs import longest_video
 from emoanim.serving.queues import WorkQueue
 from emoanim.serving.service import Service
 from emoanim.serving.settings import Limits, Settings
+from emoanim.serving.uploads import server_folder
 from tests.conftest import ROOT, wait_until
 from tests.helpers import avatars
 from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
@@ -180,7 +184,7 @@ def test_uploads_that_are_huge_endless_or_stalled_are_cut_off(server, http):
         assert http.get("/healthz").status_code == 200
         assert b" 408 " in connection.recv(999)
     with contextlib.ExitStack() as stack:
-        crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(9)]
+        crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(13)]
         assert sorted(connection.recv(999)[9:12] for connection in crowd)[-2:] == [b"408", b"503"]
 
 
@@ -204,7 +208,7 @@ def test_headers_that_never_end_are_cut_off_and_a_quiet_stream_is_not(server):
 
 def test_work_that_cannot_be_stopped_is_answered_with_503_when_the_server_closes():
     async def ask():
-        queue = WorkQueue(1, 1, mock.Mock(Gauge))
+        queue = WorkQueue(1, 1, mock.Mock(Gauge), 0)
         loop, request = asyncio.get_running_loop(), Request({"type": "http"}, asyncio.Queue().get)
 
         def work(_):
@@ -221,15 +225,15 @@ def test_work_that_cannot_be_stopped_is_answered_with_503_when_the_server_closes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="threads have priorities only on Linux")
-def test_only_renders_wait_long_behind_other_programs():
+def test_only_renders_wait_long_behind_other_programs(tmp_path):
     async def niceness(queue):
         request = Request({"type": "http"}, asyncio.Queue().get)
         return await queue.run(lambda _: os.nice(0), request)
 
-    queues = Service(MODEL, Settings()).queues
+    queues = Service(MODEL, Settings(), tmp_path).queues
     found = {name: asyncio.run(niceness(queue)) for name, queue in queues.items()}
-    assert found["quick"] == found["speech"] <= os.nice(0) + 2
-    assert found["slow"] == min(os.nice(0) + 10, 19)
+    assert found.pop("render") == min(os.nice(0) + 10, 19)
+    assert max(found.values()) <= os.nice(0) + 2
 
 
 def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav):
@@ -237,7 +241,7 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
     headers = {"Content-Type": "multipart/form-data; boundary=x"}
     body = httpx.Request("POST", server.url, files=fields, headers=headers).read()
     with raw_request(server, body, len(body)), raw_request(server, body, len(body)):
-        wait_until(lambda: metric(http, 'emoanim_jobs{queue="slow"}') == 2, server)
+        wait_until(lambda: jobs_in(http, "render") == 2, server)
         full = animate(http, wav.read_bytes(), format="gif")
         assert (full.status_code, full.headers["retry-after"]) == (503, "2")
         assert animate(http, wav.read_bytes()).status_code == 200
@@ -245,14 +249,89 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
             stream.send(PCM.tobytes())
             say(stream, "finish")
             assert len(joined(until(stream, "finished"))) == 75
-        assert metric(http, 'emoanim_jobs{queue="slow"}') == 2
-    wait_until(lambda: metric(http, 'emoanim_jobs{queue="slow"}') == 0, server)
+        assert jobs_in(http, "render") == 2
+    wait_until(lambda: jobs_in(http, "render") == 0, server)
     # A request is counted once its folder is gone, which is after it has left the queue.
     abandoned = 'emoanim_request_seconds_count{route="/v1/animate",status="499"}'
     wait_until(
         lambda: abandoned in http.get("/metrics").text and metric(http, abandoned) > 1, server
     )
     assert metric(http, abandoned) == 2
+
+
+def helpers_of(server):
+    """The processes of the server's voices and aligners."""
+    children = psutil.Process(server.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
+@contextlib.contextmanager
+def frozen_helpers(server):
+    """Work that needs one of them is then certain to be still running."""
+    for helper in (helpers := helpers_of(server)):
+        helper.suspend()
+    try:
+        yield helpers
+    finally:
+        for helper in helpers:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                helper.resume()
+
+
+def jobs_in(http, queue):
+    return metric(http, f'emoanim_jobs{{queue="{queue}"}}')
+
+
+def test_edits_and_streams_are_served_while_slow_jobs_fill_their_queues(server, http, wav):
+    take = json.loads(http.post("/studio/take", files={"audio": LONG}).headers["Emoanim-Take"])
+    edit = {"take": take["key"], "model": "", "first": 0, "count": 50, "seed": 0}
+    edit |= {"timeline": "0-1 sad", "style": {}, "phones": []}
+    slow = [{"audio": LONG, "transcript": SAID}, {"text": "Hello."}] * 2
+    with concurrent.futures.ThreadPoolExecutor(4) as pool, live(server) as talking:
+        # This starts a process for the voice, and one for each of the two threads that align.
+        list(pool.map(lambda fields: animate(http, **fields).raise_for_status(), slow))
+        with frozen_helpers(server) as helpers:
+            assert len(helpers) == 3
+            answers = [pool.submit(animate, http, **fields) for fields in slow]
+            say(talking, "text", text="Hello!")
+            wait_until(lambda: jobs_in(http, "analysis") == jobs_in(http, "speech") == 2, server)
+            # "auto" is as slow as a transcript, and gets the same full queue.
+            assert animate(http, LONG, emotions="auto").status_code == 503
+            for timeline, status in ("auto", 503), ("0-1 sad", 200):
+                asked = {"take": take["key"], "timeline": timeline}
+                assert http.post("/studio/timeline", data=asked).status_code == status
+            assert http.get("/healthz").status_code == 200
+            assert len(http.post("/studio/frames", json=edit).json()["frames"]) == 50
+            assert animate(http, wav.read_bytes()).status_code == 200
+            with live(server) as stream:
+                stream.send(PCM.tobytes())
+                say(stream, "finish")
+                assert len(joined(until(stream, "finished"))) == 75
+            assert not any(answer.done() for answer in answers)
+        assert [answer.result().status_code for answer in answers] == [200] * 4
+        until(talking, "sound")
+
+
+def test_a_helper_process_that_dies_fails_its_own_call_and_is_replaced():
+    with processes.use_children():
+        first = processes.call("helper", os.getpid)
+        with pytest.raises(emoanim.InputError, match="'speech' extra"):
+            processes.call("helper", errors.require, "speech", "no_such_module")
+        assert processes.call("helper", os.getpid) == first != os.getpid()
+        with pytest.raises(errors.RunError, match="has stopped"):
+            processes.call("helper", os._exit, 1)
+        assert processes.call("helper", os.getpid) not in (first, os.getpid())
+    assert processes.call("helper", os.getpid) == os.getpid()
+
+
+def test_a_killed_servers_files_are_cleared_and_a_running_ones_are_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with server_folder() as running:
+        (running / "upload").write_text("A voice")
+        killed = shutil.copytree(running, running.with_name(f"{running.name}2"))  # With no lock.
+        with server_folder():
+            assert (running / "upload").exists() and not killed.exists()
+    assert not list(tmp_path.iterdir())
 
 
 def test_other_sites_cannot_drive_it(server, http, wav):
@@ -416,9 +495,10 @@ def test_the_example_client(server, tmp_path):
     np.testing.assert_allclose(np.loadtxt(io.BytesIO(printed))[:, 1], jaw, atol=2e-4)
 
 
-def test_a_token_no_late_compiling_and_draining(wav):
+def test_a_token_no_late_compiling_and_draining(wav, tmp_path):
     with (
-        serving(EMOANIM_TOKEN=TOKEN, JAX_LOG_COMPILES="1") as server,
+        concurrent.futures.ThreadPoolExecutor(1) as pool,
+        serving(EMOANIM_TOKEN=TOKEN, JAX_LOG_COMPILES="1", TMPDIR=str(tmp_path)) as server,
         httpx.Client(base_url=server.url, timeout=100, trust_env=False) as http,
     ):
         assert [http.get(path).status_code for path in ("/", "/healthz")] == [200, 200]
@@ -434,7 +514,14 @@ def test_a_token_no_late_compiling_and_draining(wav):
                 batched.send(PCM[:20_000].tobytes())
                 until(batched, "frames")
 
-        with live(server, f"token={TOKEN}") as speaking, live(server, f"token={TOKEN}") as idle:
+        animate(http, text="Hi.").raise_for_status()
+        with (
+            live(server, f"token={TOKEN}") as speaking,
+            live(server, f"token={TOKEN}") as idle,
+            frozen_helpers(server) as (voice,),
+        ):
+            endless = pool.submit(animate, http, text="Hi.")
+            wait_until(lambda: jobs_in(http, "speech") == 1, server)
             speaking.send(PCM[:20_000].tobytes())
             messages = until(speaking, "frames")
             server.send_signal(signal.SIGTERM)
@@ -444,7 +531,8 @@ def test_a_token_no_late_compiling_and_draining(wav):
             speaking.send(PCM[20_000:].tobytes())
             say(speaking, "finish")
             assert len(joined(messages + until(speaking, "finished"))) == 75
-        assert server.wait(100) == 0
+            assert server.wait(100) == 0 and endless.result().status_code == 503
+            assert not voice.is_running() and not list(tmp_path.glob("emoanim*"))
     assert "ompil" not in server.printed and TOKEN not in server.printed
 
 
