@@ -19,7 +19,7 @@ from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 _HOP_SAMPLES = WINDOW_SAMPLES // 2
 _WINDOWS_AT_ONCE = 32
 # The probability that counts as sure, and the strength that it gives.
-SURE, _WEAKEST = 0.55, 0.4
+SURE, _WEAKEST = 0.6, 0.4
 _NEIGHBOURS = np.array([1, 2, 2, 2, 1])  # A window is judged with those around it.
 
 

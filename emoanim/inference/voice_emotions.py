@@ -10,9 +10,11 @@ from jaxtyping import Float
 
 from emoanim import assets, files, schema, tensors
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.classifiers import OnnxClassifier
 
 FORMAT_VERSION = 1
+ENCODER = EncoderConfig("tiny", 3)
 WINDOW_SAMPLES = 2 * SAMPLE_RATE
 Windows = Float[np.ndarray, "windows samples"]
 _BATCH = 8  # One shape, so that the encoder is compiled once.
@@ -81,13 +83,14 @@ class VoiceFeatures:
     def __init__(self, mel_filters: Float[np.ndarray, "201 80"]) -> None:
         import jax  # Late, so that bad input is refused without waiting for it.
 
-        from emoanim.audio import spectrum, whisper
+        from emoanim.audio import whisper
+
+        encoder = whisper.encoder(ENCODER)
 
         def encode(weights: Mapping[str, jax.Array], samples: jax.Array) -> jax.Array:
-            mel = spectrum.log_mel(samples, weights["mel_filters"])
-            return jax.nn.standardize(whisper.encode(weights, mel))
+            return jax.nn.standardize(encoder(weights, samples))
 
-        weights = jax.device_put({**whisper.load_weights(), "mel_filters": mel_filters})
+        weights = jax.device_put({**encoder.load(), "mel_filters": mel_filters})
         self._encode = functools.partial(jax.jit(encode), weights)
 
     def __call__(self, windows: Windows) -> Float[np.ndarray, "windows features"]:

@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import onnx
 import pytest
@@ -70,10 +68,8 @@ def test_an_emotion_called_auto_wins():
 
 
 def test_the_shipped_recogniser_hears_anger_at_any_gain_and_leaves_a_reading_alone(shared):
-    rows = csv.DictReader((shared / "data/voices/utterances.csv").read_text("utf-8").splitlines())
-    row = next(row for row in rows if row["emotion"] == "angry")
-    whole = np.concatenate(list(open_sound(shared / "data/voices" / row["path"]).chunks(16_000)))
-    line = whole[round(16_000 * float(row["start"])) : round(16_000 * float(row["end"]))]
+    """Neither voice is in its training data, and nor is the first one's language."""
+    line = np.concatenate(list(open_sound(shared / "data/javased/08-02-06_01.mp4").chunks(16_000)))
     loud, quiet = (emoanim.animate(g * line, "auto", sample_rate=16_000).spans for g in (1, 0.05))
     assert loud == quiet and [list(span.strengths) for span in loud] == [["angry"]]
     assert emoanim.animate(shared / "data/speech/english_reading.ogg", "auto").spans == []
