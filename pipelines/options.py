@@ -26,7 +26,7 @@ _DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _RUNNERS = {"direct": _LOCAL, "fnapi": _LOCAL, "dask": _DASK, _DASK.lower()[:-6]: _DASK}
 _MIN_DASK_PARTITIONS = 16
 _CLIPS_PER_DASK_PARTITION = 32
-_STORAGE_OPTIONS = ("s3_", "aws_", "azure_", "blob_", "hdfs_", "project", "no_auth")
+_STORAGE_OPTIONS = ("s3_", "aws_", "no_auth")
 _IMPERSONATION = "impersonate_service_account"
 
 

@@ -24,6 +24,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     NO_GCE_CHECK="true",
+    GCSFS_NO_TELEMETRY="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     JAX_PLATFORMS="cpu",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # These models take longer to compile than to run.
@@ -109,6 +110,18 @@ def s3():
     boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket="bucket")
     yield endpoint
     server.stop()
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """That bucket, which `s3://bucket` then names in this process."""
+    import boto3
+
+    from emoanim import storage
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3)
+    storage.configure([])
+    return boto3.resource("s3", endpoint_url=s3).Bucket("bucket")
 
 
 @pytest.fixture
