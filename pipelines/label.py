@@ -36,10 +36,17 @@ def label(
     cache: str | None,
     precision: str,
     flags: BeamFlags,
+    replace: bool = False,
 ) -> None:
     probe, model = Probe.load(probe_file), lookup.read_model(teacher) if teacher else None
     Teacher(probe, model)  # Refuses a model that is no teacher.
     publish.check_output(output, is_speech=True)
+    unlisted = publish.paths_in(output) - {recording.path for recording in recordings}
+    if unlisted and not replace:
+        raise InputError(
+            f"{output} holds {len(unlisted)} recordings that no input names, such as "
+            f"{min(unlisted)}. Name its inputs too, or drop those recordings with --replace."
+        )
     whisper.encoder(probe.encoder).load()  # Once, and so that a failure isn't blamed on each file.
     shards = speech_shards.deal(recordings)
     _log.info("labelling %d files, in %d shards", len(recordings), len(shards))

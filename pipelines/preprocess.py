@@ -21,6 +21,7 @@ from emoanim.corpus import (
     clip_table,
     detached,
     doubts,
+    inventory,
     models,
     progress,
     publish,
@@ -60,7 +61,12 @@ class Settings:
     restart: bool = False
 
 
-def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: Settings) -> None:
+def preprocess(
+    clips: Sequence[sources.Clip],
+    pending: inventory.Pending,
+    vocabulary: Vocabulary,
+    settings: Settings,
+) -> None:
     flags = BeamFlags(settings.beam_flags)
     if settings.detach and not flags.is_dataflow:
         raise InputError("--detach needs --runner=DataflowRunner, since other jobs end with it")
@@ -76,12 +82,16 @@ def preprocess(clips: Sequence[sources.Clip], vocabulary: Vocabulary, settings: 
     with sole_writer(output), _without_staging(output):
         if not settings.restart:
             detached.check_none_waits(output)
+        if inventory.read_table(output) != pending.table:
+            raise InputError(f"{settings.output} changed while its clips were listed. Try again.")
         job = _prepare(settings, clips, chosen, flags.for_workers_storage)
-        _run(clips, job, flags, output, settings.detach)
+        if flags.is_dataflow:  # Its job runs on if this process is killed.
+            detached.note(output, job, pending)
+        _run(clips, job, flags, settings.detach)
         if settings.detach:
             _log.info("when it has finished, run: emoanim preprocess --publish -o %s", output)
             return
-        rows = _publish(shards.read_outcomes(job), len(clips), job, output)
+        rows = _publish(shards.read_outcomes(job), pending, job, output)
     _summarise(rows, settings.output)
 
 
@@ -92,13 +102,13 @@ def publish_finished(location: str) -> None:
     with sole_writer(output), _without_staging(output):
         outcomes = shards.read_outcomes(submitted.job)
         try:
-            publish.check_complete(outcomes, submitted.clip_count)
+            publish.check_complete(outcomes, len(submitted.pending.clips))
         except RunError:
             raise RunError(
                 "the job hasn't finished, so nothing was published. Try again later. If it "
                 "failed, run its command again with --restart, which reuses its tracks."
             ) from None
-        rows = _publish(outcomes, submitted.clip_count, submitted.job, output)
+        rows = _publish(outcomes, submitted.pending, submitted.job, output)
     _summarise(rows, location)
 
 
@@ -112,16 +122,12 @@ def _without_staging(output: str) -> Iterator[None]:
         raise RunError(re.sub(staged, lambda _: output, str(error))) from None
 
 
-def _run(
-    clips: Sequence[sources.Clip], job: PreprocessJob, flags: BeamFlags, output: str, detach: bool
-) -> None:
+def _run(clips: Sequence[sources.Clip], job: PreprocessJob, flags: BeamFlags, detach: bool) -> None:
     # Every core gets a worker, so threads within one would only contend.
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(variable, "1")
     pipeline = flags.pipeline(len(clips))
     graph.build(pipeline, clips, job, flags.dask_partitions(len(clips)))
-    if flags.is_dataflow:  # Its job runs on if this process is killed.
-        detached.note(output, job, len(clips))
     if detach:
         submit(pipeline)
         return
@@ -130,19 +136,30 @@ def _run(
 
 
 def _publish(
-    outcomes: Sequence[shards.Outcome], clip_count: int, job: PreprocessJob, output: str
+    outcomes: Sequence[shards.Outcome], pending: inventory.Pending, job: PreprocessJob, output: str
 ) -> list[clip_table.ClipRow]:
-    publish.check_complete(outcomes, clip_count)
-    publish.check_not_emptied(outcomes, output)
-    rows = changes.with_changes_noted(clip_table.clip_rows(outcomes), output)
+    publish.check_complete(outcomes, len(pending.clips))
+    publish.check_none_lost(outcomes, pending, output)
+    rows = changes.with_changes_noted(clip_table.clip_rows(outcomes), pending.table)
     _log.info(
         "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)
     )
     films = doubts.films(outcomes, rows, job)
     extras = {film.name: film.content for film in films} | {
-        clip_table.FILE_NAME: clip_table.to_csv(rows),
-        report.FILE_NAME: report.report_html(outcomes, rows, job, films),
+        report.FILE_NAME: report.report_html(outcomes, rows, job, films)
     }
+    if inventory.read_table(output) == pending.table:
+        table = clip_table.to_csv(rows).decode()
+        extras[inventory.TABLE_NAME] = table.encode()
+    else:
+        table = pending.table
+        _warn(
+            f"{inventory.TABLE_NAME} was edited during the run, so it was left as it is. "
+            f"To apply those edits and update it, run: emoanim preprocess -o {output}"
+        )
+    if pending.is_table_edited:  # It may hold remarks, in cells that are written anew.
+        extras[inventory.EDITED_TABLE_NAME] = pending.table.encode()
+    extras[inventory.FILE_NAME] = publish.inventory_json(pending, outcomes, table)
     publish.publish(outcomes, extras, output, job)
     return rows
 
@@ -205,20 +222,33 @@ def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bo
         len({clip.speaker for clip in clips} - {""}),
         ", ".join(f"{count} {split}" for split, count in by_split.most_common()),
     )
-    if "train" not in by_split and not any(clip.is_split_stated for clip in clips):
-        _warn("every speaker fell in a held-out split. To train on them, add --held-out 0.")
+    unnamed = [c for c in clips if not (c.speaker or c.is_split_stated or c.reason)]
+    if unnamed:
+        _log.info(
+            "%d clips name no speaker and may show the same people, so all of them go to %s. To "
+            "hold speakers out, and to recognise emotions better, fill in the speaker column of "
+            "%s and run this again, or use --layout.",
+            len(unnamed),
+            unnamed[0].split,
+            inventory.TABLE_NAME,
+        )
     if in_full:
         sys.stdout.buffer.write(clip_table.plan_csv(clips))  # A corpus is UTF-8 in any locale.
 
 
 def _summarise(rows: Sequence[clip_table.ClipRow], output: str) -> None:
-    reasons = collections.Counter(row.reason.split(":")[0] for row in rows if row.reason)
+    reasons = collections.Counter(row.reason.split(":")[0] for row in rows if row.status != "kept")
     kept = len(rows) - reasons.total()
     usable = report.duration(sum(row.usable_seconds for row in rows))
     _log.info("kept %d of %d clips, with %s of usable face", kept, len(rows), usable)
     for reason, count in reasons.most_common():
         _log.info("  skipped %d: %s", count, reason)
-    _log.info("wrote %s; see its %s and %s", output, report.FILE_NAME, clip_table.FILE_NAME)
+    if unsolved := sum(clip_table.UNSOLVED in row.notes for row in rows):
+        _warn(
+            f"in {unsolved} clips, {clip_table.UNSOLVED}, so frowns and sneers are understated. "
+            "Name their speakers, and give each a clip that is labelled neutral."
+        )
+    _log.info("wrote %s; see its %s and %s", output, report.FILE_NAME, inventory.TABLE_NAME)
     if not kept:
         raise InputError("no clip could be used, so the data set is empty")
 

@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="float32",
         help="of the encoder; bfloat16 is quicker on processors that have it",
     )
+    add("--replace", action="store_true", help="drop the recordings that no input names")
     add("--cache", metavar="DIR", help="where slow results are kept (default: DATASET/cache)")
 
 
@@ -45,4 +46,5 @@ def run(args: argparse.Namespace) -> None:
         args.cache,
         args.precision,
         flags,
+        args.replace,
     )

@@ -4,18 +4,19 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from emoanim import files, storage, tables
-from emoanim.corpus.clip_table import FILE_NAME, ClipRow
-from emoanim.errors import InputError, InputWarning
+from emoanim import tables
+from emoanim.corpus.clip_table import ClipRow
+from emoanim.corpus.inventory import TABLE_NAME
+from emoanim.errors import InputWarning
 
 _NUMBER = re.compile(r"\d+\.?\d*")
 _TOLERANCE = 0.1  # Of a strength, or of a second.
 _NAMED = 3
 
 
-def with_changes_noted(rows: Sequence[ClipRow], output: str) -> list[ClipRow]:
-    """Compares `rows` with those of the data set at `output`, and warns of any that differ."""
-    before, noted, changed = _timelines_in(output), [], []
+def with_changes_noted(rows: Sequence[ClipRow], table: str) -> list[ClipRow]:
+    """Compares `rows` with those of an earlier `clips.csv`, and warns of any that differ."""
+    before, noted, changed = _timelines_in(table), [], []
     for row in rows:
         old = before.get((row.path, str(row.audio_track or ""), str(row.audio_channel or "")))
         if old and row.timeline and _differ(old, row.timeline):
@@ -28,21 +29,15 @@ def with_changes_noted(rows: Sequence[ClipRow], output: str) -> list[ClipRow]:
         held_out = sum(row.split != "train" for row in changed)
         warnings.warn(
             f"the labels of {len(changed)} clips changed, {held_out} of them held out, such as "
-            f"{', '.join(row.path for row in changed[:_NAMED])}. See the notes in {FILE_NAME}.",
+            f"{', '.join(row.path for row in changed[:_NAMED])}. See the notes in {TABLE_NAME}.",
             InputWarning,
             stacklevel=2,
         )
     return noted
 
 
-def _timelines_in(output: str) -> dict[tuple[str, ...], str]:
-    if not storage.exists(location := storage.join(output, FILE_NAME)):
-        return {}
-    try:
-        text = files.decode_text(storage.read(location), location)
-        rows = tables.read_table(text, location, "path", {})
-    except InputError:  # Someone's edit of the old table must not cost the new data set.
-        return {}
+def _timelines_in(table: str) -> dict[tuple[str, ...], str]:
+    rows = tables.find_table(table, TABLE_NAME, "path", {}) or []
     key = ("path", "audiotrack", "audiochannel")
     return {
         tuple(tables.as_written(cells.get(column, "")) for column in key): cells.get("timeline", "")

@@ -2,16 +2,18 @@
 
 import collections
 import itertools
+import posixpath
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from emoanim import storage, tables
+from emoanim.corpus.review import KEPT
 from emoanim.corpus.shards import Outcome
 from emoanim.corpus.sources import Clip
 from emoanim.timeline.spans import Span, lasting
 
-FILE_NAME = "clips.csv"
+UNSOLVED = "too little of the speaker's calm face was seen to solve the expression in full"
 
 
 class ClipRow(NamedTuple):
@@ -31,7 +33,11 @@ class ClipRow(NamedTuple):
     audio_track: int | None = None
     audio_channel: int | None = None
     confidence: float | None = None
-    found_timeline: str = ""  # By it, an edit of `timeline` is told from our own.
+    # What preprocessing chose. A cell that differs from its `found_` twin is a reviewer's.
+    found_timeline: str = ""
+    found_delay_ms: int | None = None
+    found_split: str = ""
+    sound: str = ""
 
 
 def clip_rows(outcomes: Sequence[Outcome]) -> list[ClipRow]:
@@ -62,6 +68,8 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
     notes = [outcomes[0].segment.note, *(part.choice.note for part in kept)]
     if kept and all(part.choice.is_delay_doubtful for part in kept):
         notes.append("the delay rests on weak evidence")
+    if any(not part.is_solved for part in kept):
+        notes.append(UNSOLVED)
     if kept and reasons:
         notes.append(f"skipped {len(reasons)} of {len(outcomes)} segments ({_commonest(reasons)})")
     seen = sum((collections.Counter(part.recognised) for part in kept), collections.Counter())
@@ -74,13 +82,13 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
     ]
     rated = [(sure, span.end - span.start) for span, sure in labels if sure is not None]
     seconds = sum(length for _, length in rated)
+    delay = statistics.median(part.choice.delay for part in kept) if kept else clip.review.delay
+    delay_ms = None if delay is None else round(1000 * delay)
     return ClipRow(
         path=clip.path,
         status="kept" if kept else "skipped",
-        reason="" if kept else _commonest(reasons),
-        audio_delay_ms=round(1000 * statistics.median(k.choice.delay for k in kept))
-        if kept
-        else None,
+        reason=KEPT * bool(clip.review.keep) if kept else _commonest(reasons),
+        audio_delay_ms=delay_ms,
         speaker=clip.speaker,
         split=clip.split,
         emotion=clip.emotion,
@@ -96,7 +104,17 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
         if seconds
         else None,
         found_timeline=_as_text(found),
+        found_delay_ms=delay_ms if clip.review.delay is None else None,
+        found_split="" if clip.is_split_stated else clip.split,
+        sound=_sound_path(clip),
     )
+
+
+def _sound_path(clip: Clip) -> str:
+    """Returns the path of the sound of a file of curves, from where the clip's path starts."""
+    location, sound = clip.source.location, clip.source.sound or ""
+    root = location.removesuffix(posixpath.normpath(clip.path))
+    return sound.removeprefix(root) if root.endswith("/") else sound
 
 
 def labels_of(outcome: Outcome) -> list[tuple[Span, float | None]]:

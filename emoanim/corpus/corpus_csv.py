@@ -34,6 +34,7 @@ _SPLIT_OF = {split: split for split in SPLITS} | {
     "dev": "validation",
     "testing": "test",
 }
+_SOUND = {"sound": "sound"}
 _UNKNOWN = {"-", "?", "n/a", "#n/a", "na", "nan", "null", "unknown"}
 _NAMES = {"Na", "Nan"}  # People's, where programs write NA, NaN or nan.
 
@@ -47,21 +48,26 @@ class Entry(NamedTuple):
     emotion: str = ""
     split: str = ""
     sound: str | None = None
-    inner: str = ""  # Its path within its folder, glob or CSV, which stays when that is moved.
     selection: Selection = USUAL
     review: Review = UNREVIEWED
+    origin: str = ""  # The folder, glob or CSV that lists it.
+    is_from_our_table: bool = False  # That is, from a `clips.csv`.
+    fingerprint: str = ""  # Its key in the cache, if an earlier run found it.
+
+    @property
+    def blanks(self) -> int:
+        return (self.speaker, self.emotion, self.split).count("")
 
 
-def read_corpus_csv(location: str, name: str) -> Iterator[Entry]:
-    return (entry for entry, _ in read_rows(location, name, {"sound": "sound"}))
+def read_text(location: str, name: str) -> str:
+    return files.decode_text(storage.read(location), name)
 
 
-def read_rows(
-    location: str, name: str, further: Mapping[str, str]
+def parse_rows(
+    text: str, location: str, name: str, further: Mapping[str, str] = _SOUND
 ) -> Iterator[tuple[Entry, tables.Row]]:
     """Yields a corpus's entries. `further` names the other columns that the caller reads."""
     aliases = {**_ALIASES, **further}
-    text = files.decode_text(storage.read(location), name)
     folder = posixpath.dirname(location.replace("\\", "/"))
     rows = tables.read_table(text, name, "path", aliases)
     columns = {column for row in rows for column in row.cells if column}
@@ -73,7 +79,7 @@ def read_rows(
         speaker, emotion, split = (
             _known(tables.as_written(cells.get(c, ""))) for c in ("speaker", "emotion", "split")
         )
-        path, sound = tables.as_written(cells.get("path", "")), cells.get("sound")
+        path, sound = (tables.as_written(cells.get(c, "")) for c in ("path", "sound"))
         if path.startswith("#") and not storage.exists(_located(path, folder)):
             continue
         if not path:
@@ -83,7 +89,10 @@ def read_rows(
                 f"{name}, line {line}: unknown split {split!r}.{suggestion(split, SPLITS)} "
                 f"Use {', '.join(SPLITS)} or nothing."
             )
-        sound = _located(sound, folder) if sound else None
+        if _SPLIT_OF[split] == fold(
+            cells.get("foundsplit", "")
+        ):  # We chose it, so it isn't stated.
+            split = ""
         with located(f"{name}, line {line}"):
             selection = select(
                 *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
@@ -91,9 +100,16 @@ def read_rows(
             # A timeline may have a span on each line of its cell, and folding would join them.
             decided = {c: _known(cells.get(c, "").replace("\n", "; ")) for c in DECISIONS}
             review = read_review(cells | decided)
-        at = _located(path, folder)
         entry = Entry(
-            path, at, speaker, emotion, _SPLIT_OF[split], sound, selection=selection, review=review
+            path,
+            _located(path, folder),
+            speaker,
+            emotion,
+            _SPLIT_OF[split],
+            _located(sound, folder) if sound else None,
+            selection,
+            review,
+            is_from_our_table="recognised" in cells,
         )
         yield entry, row
 

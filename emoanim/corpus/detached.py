@@ -3,6 +3,7 @@
 import msgspec
 
 from emoanim import schema, storage
+from emoanim.corpus.inventory import Pending
 from emoanim.corpus.job import PreprocessJob
 from emoanim.dataset.manifest import STAGING
 from emoanim.errors import InputError
@@ -12,12 +13,12 @@ _VERSION = 1
 
 class Submitted(schema.Struct, frozen=True):
     job: PreprocessJob
-    clip_count: int
+    pending: Pending
     version: int = _VERSION
 
 
-def note(output: str, job: PreprocessJob, clip_count: int) -> None:
-    storage.write(_location(output), msgspec.json.encode(Submitted(job, clip_count)))
+def note(output: str, job: PreprocessJob, pending: Pending) -> None:
+    storage.write(_location(output), msgspec.json.encode(Submitted(job, pending)))
 
 
 def read(output: str) -> Submitted:

@@ -1,6 +1,7 @@
 """Turning staged shards into the data set, so that a half-written one is never taken for whole."""
 
 import collections
+import itertools
 import re
 import tempfile
 import warnings
@@ -12,7 +13,9 @@ import tensorflow_datasets as tfds
 
 from emoanim import files, locking, storage
 from emoanim.corpus import models, shards
+from emoanim.corpus.inventory import Inventory, Pending
 from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.repeats import LISTED_TWICE
 from emoanim.dataset import manifest, record
 from emoanim.dataset.manifest import STAGING
 from emoanim.errors import InputError, InputWarning, RunError, writing_to
@@ -26,7 +29,7 @@ _MARKERS = ("dataset_info.json", manifest.FILE_NAME)
 
 def check_output(output: str, is_speech: bool = False) -> None:
     """Refuses a folder whose files are someone else's, or the other kind of data set."""
-    if (before := _index_of(output)) and bool(before.probe) != is_speech:
+    if (before := manifest.read_if_whole(output)) and bool(before.probe) != is_speech:
         kind = "labelled speech" if before.probe else "video"
         raise InputError(f"the output {output} holds a data set of {kind}. Name another folder.")
     is_ours = any(
@@ -66,34 +69,65 @@ def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
         )
 
 
-def check_not_emptied(outcomes: Sequence[shards.Outcome], output: str) -> None:
-    """Refuses to replace a data set when most clips are gone, as on an unmounted drive."""
-    if not any(_SHARD_NAME.fullmatch(name) for name in storage.names_in(output)):
-        return
-    before, skipped = _paths_in(output), [o.segment for o in outcomes if not o.kept]
-    lost = [s for s in skipped if s.clip.path in before and s.reason.startswith("can't be read")]
-    if len(skipped) == len(outcomes) or 2 * len(lost) > len(before):
+def check_none_lost(outcomes: Sequence[shards.Outcome], pending: Pending, output: str) -> None:
+    """Refuses to publish without clips that can't be read today, as on an unmounted drive."""
+    before = paths_in(output)
+    were_kept = {
+        number
+        for number, known in enumerate(pending.clips)
+        if known.is_kept or (pending.is_replacing and known.path in before)
+    }
+    skipped = [outcome.segment for outcome in outcomes if not outcome.kept]
+    unread = {s.clip.number: s for s in skipped if s.reason.startswith("can't be read")}
+    lost = [segment for number, segment in unread.items() if number in were_kept]
+    is_emptied = len(skipped) == len(outcomes) and bool(before)
+    if is_emptied or len(lost) > (len(were_kept) / 2 if pending.is_replacing else 0):
         storage.delete_folder(storage.join(output, STAGING))
         first = (lost or skipped)[0]
+        cause = f"{len(lost)} of its clips can't be read" if lost else "no clip can be used"
         raise InputError(
-            f"most clips can no longer be used, so the data set in {output} was left as it was. "
-            f"The first is {first.clip.path}: {first.reason}"
+            f"the data set in {output} was left as it was, since {cause}. The first is "
+            f"{first.clip.path}: {first.reason}."
+            + " Put the files back, or set their status to drop in its clips.csv."
+            * bool(lost)
         )
-    if gone := sorted(before - {o.segment.clip.path for o in outcomes if o.kept}):
-        note = f"the new data set lacks {len(gone)} clips of the old one, such as {gone[0]}"
-        warnings.warn(note, InputWarning, stacklevel=2)
+    kept = {outcome.segment.clip.number for outcome in outcomes if outcome.kept}
+    gone = {
+        s.clip.number: s
+        for s in skipped
+        if s.clip.number in were_kept and s.clip.number not in kept and not s.clip.reason
+    }
+    if gone:
+        first = next(iter(gone.values()))
+        note = f"{len(gone)} clips of the old data set are skipped, such as {first.clip.path}"
+        warnings.warn(f"{note}: {first.reason}", InputWarning, stacklevel=2)
 
 
-def _index_of(output: str) -> manifest.Manifest | None:
-    try:
-        return manifest.read(output)
-    except InputError:
-        return None
+def paths_in(output: str) -> set[str]:
+    """Returns the paths of the records at `output`, if it holds a data set."""
+    index = manifest.read_if_whole(output)
+    return {entry.path for _, entry in index.entries()} if index else set()
 
 
-def _paths_in(output: str) -> set[str]:
-    splits = index.splits.values() if (index := _index_of(output)) else ()
-    return {entry.path for split in splits for shard in split for entry in shard.records}
+def inventory_json(pending: Pending, outcomes: Sequence[shards.Outcome], table: str) -> bytes:
+    """Returns the inventory of the data set that `outcomes` make, whose `clips.csv` is `table`."""
+    clips = []
+    for number, group in itertools.groupby(outcomes, lambda outcome: outcome.segment.clip.number):
+        parts = list(group)
+        segment, is_kept = parts[0].segment, any(outcome.kept for outcome in parts)
+        # A mistyped path is forgotten, or its row would stay for ever.
+        if is_kept or not segment.reason.startswith((LISTED_TWICE, "can't be read")):
+            known, clip = pending.clips[number], segment.clip
+            clips.append(
+                msgspec.structs.replace(
+                    known,
+                    size_bytes=clip.size_bytes or known.size_bytes,
+                    fingerprint=segment.fingerprint or known.fingerprint,
+                    split=clip.split,
+                    is_kept=is_kept,
+                )
+            )
+    return msgspec.json.encode(Inventory(clips, table, pending.flags))
 
 
 def publish(

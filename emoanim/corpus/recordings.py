@@ -138,10 +138,10 @@ def _from_files(name: str, reads_text: bool) -> Iterator[Recording]:
 def _from_table(name: str) -> Iterator[Recording]:
     by_file: dict[Recording, list[Utterance]] = {}
     try:
-        rows = list(corpus_csv.read_rows(storage.absolute(name), name, _COLUMNS))
+        text = corpus_csv.read_text(name, name)
     except OSError as error:
         raise InputError(f"can't read {name}: {error.strerror}") from None
-    for entry, (line, cells) in rows:
+    for entry, (line, cells) in corpus_csv.parse_rows(text, storage.absolute(name), name, _COLUMNS):
         start, end = (_seconds(cells.get(column, "")) for column in ("start", "end"))
         start = 0.0 if start is None else start
         if not 0 <= start < (math.inf if end is None else end):

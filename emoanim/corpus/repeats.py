@@ -8,6 +8,7 @@ from pathlib import Path
 from emoanim import storage
 from emoanim.corpus.corpus_csv import Entry
 
+LISTED_TWICE = "listed twice"
 _GLANCE_BYTES = 1 << 16
 
 
@@ -22,14 +23,13 @@ def repeats(entries: Sequence[Entry]) -> list[str]:
 
 
 def _repeated_files(entries: Sequence[Entry]) -> list[str]:
-    blanks = [(entry.speaker, entry.emotion, entry.split).count("") for entry in entries]
     reasons, firsts = [""] * len(entries), dict[str, int]()
-    for number in sorted(range(len(entries)), key=blanks.__getitem__):
+    for number in sorted(range(len(entries)), key=lambda number: entries[number].blanks):
         if firsts.setdefault(entries[number].location, number) != number:
-            reasons[number] = "listed twice"
+            reasons[number] = LISTED_TWICE
     # In an object store, this would take requests for every file.
     groups = [[at for at in firsts if not storage.is_remote(at) and storage.size_of(at)]]
-    for key in storage.size_of, _glance, _whole:
+    for key in storage.size_of, _glance, storage.fingerprint:
         groups = [alike for group in groups for alike in _sharing(key, group)]
     for first, *others in groups:
         for location in others:
@@ -48,7 +48,3 @@ def _sharing(key: Callable[[str], Hashable], locations: list[str]) -> list[list[
 def _glance(location: str) -> int:
     with Path(location).open("rb") as file:
         return hash(file.read(_GLANCE_BYTES))
-
-
-def _whole(location: str) -> str:
-    return storage.fingerprint(location, lambda: None)

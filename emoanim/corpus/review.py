@@ -15,12 +15,14 @@ from emoanim.timeline.text import read_entries
 from emoanim.timeline.vocabulary import Vocabulary, fold
 
 DROPPED = "dropped: by its status in the corpus"
+KEPT = "kept: by its status in the corpus"
 # The folded names of the columns of `clips.csv` that aren't a corpus's own.
 DECISIONS = ("status", "audiodelayms", "timeline")
 RESULTS = (
     "reason", "recognised", "sync", "seconds", "usableseconds", "notes", "confidence",
-    "foundtimeline",
+    "foundtimeline", "founddelayms", "foundsplit",
 )  # fmt: skip
+SEGMENT_SECONDS = 30.0  # Clips are cut into equal segments of at most this length.
 UNSTATED = -1.0  # In place of a strength that is to be measured.
 _KEEPS = {"": None, "keep": True, "kept": True, "drop": False, "dropped": False, "skip": False}
 _LONGEST_DELAY_MS = 10_000
@@ -39,10 +41,12 @@ UNREVIEWED = Review()
 
 
 def read_review(cells: Mapping[str, str]) -> Review:
+    """Reads a row's decisions. In our own table, a cell that is as we wrote it is no decision."""
     status, delay, timeline = (cells.get(column, "").casefold() for column in DECISIONS)
-    if timeline == fold(cells.get("foundtimeline", "")):  # It is ours, and unedited.
+    is_our_table, reason = "recognised" in cells, cells.get("reason", "")
+    if timeline == fold(cells.get("foundtimeline", "")):
         timeline = ""
-    elif timeline and "recognised" in cells and "foundtimeline" not in cells:
+    elif timeline and is_our_table and "foundtimeline" not in cells:
         note = (
             "the timelines aren't used, since without 'found_timeline' an edit can't be told from "
             "our own. To use them all, delete the column 'recognised'."
@@ -50,11 +54,23 @@ def read_review(cells: Mapping[str, str]) -> Review:
         warnings.warn(note, InputWarning, stacklevel=1)
         timeline = ""
     if status == "skipped":  # With a reason of ours it is no decision, so the clip is tried again.
-        status = "drop" if cells.get("reason", "") in ("", DROPPED) else ""
+        status = "drop" if reason in ("", DROPPED, KEPT) else ""
+    elif status == "kept" and is_our_table and not reason:
+        status = ""
     if status not in _KEEPS:  # A corpus may have had such a column for its own purposes.
         note = f"the status {status[:40]!r} isn't used. It may be keep or drop."
         warnings.warn(note, InputWarning, stacklevel=1)
-    return Review(_KEEPS.get(status), _seconds(delay) if delay else None, timeline or None)
+    seconds = _seconds(delay) if delay else None
+    if seconds is not None and _is_our_delay(seconds, cells):
+        seconds = None
+    return Review(_KEEPS.get(status), seconds, timeline or None)
+
+
+def _is_our_delay(seconds: float, cells: Mapping[str, str]) -> bool:
+    if "founddelayms" in cells or "recognised" not in cells:
+        return seconds == tables.number(cells.get("founddelayms", "")) / 1000
+    # Without that column an edit can't be told. One number is safe to use for one segment only.
+    return tables.number(cells.get("seconds", "")) > SEGMENT_SECONDS
 
 
 def timeline_entries(text: str, vocabulary: Vocabulary) -> tuple[Entry, ...]:

@@ -11,13 +11,12 @@ import numpy as np
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus.job import PreprocessJob
-from emoanim.corpus.review import runs_over
+from emoanim.corpus.review import SEGMENT_SECONDS, runs_over
 from emoanim.corpus.sources import Clip
 from emoanim.errors import InputError, RunError
 from emoanim.schema import Struct
 from emoanim.tracking import messages, supervisor, track
 
-SEGMENT_SECONDS = 30.0
 SHORTEST_SECONDS = 0.5
 LONGEST_SECONDS = 24 * 3600
 RETRY_PAUSES_SECONDS = (2.0, 10.0)
@@ -35,6 +34,7 @@ class Segment(Struct, frozen=True):
     end: float = 0.0
     track: str = ""
     selection: Selection = USUAL  # Of its sound, as the probe settled it.
+    fingerprint: str = ""  # Of the clip.
 
     @property
     def order(self) -> tuple[int, float]:
@@ -52,7 +52,7 @@ def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
     """Cuts a clip into equal segments, so that a long one spreads over the workers."""
     if clip.reason:
         return [Segment(clip, clip.reason)]
-    reply = _ask(messages.Inspect(clip.source, job.cache), job)
+    reply = _ask(messages.Inspect(clip.source, job.cache, clip.last_fingerprint), job)
     if isinstance(reply, messages.Failed):
         return [Segment(clip, reply.reason)]
     assert isinstance(reply, messages.Inspected)
@@ -66,12 +66,13 @@ def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
     landmarker = job.landmarker.rpartition("/")[2].partition(".")[0]
     stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}")
     heard = probe.selection or USUAL
-    # The first track goes unnamed, as in the caches of earlier releases.
+    # The first track is the usual one, and has no suffix.
     stem += Selection(None if heard.track == 1 else heard.track, heard.channel).suffix
     overrun = "the timeline runs past the sound, and is cut" * runs_over(clip.timeline, edges[-1])
     note = "; ".join(filter(None, [probe.note, overrun]))
+    whole = Segment(clip, "", note, count, probe.origin, selection=heard, fingerprint=key)
     return [
-        Segment(clip, "", note, count, probe.origin, start, end, f"{stem}-{start}-{end}", heard)
+        msgspec.structs.replace(whole, start=start, end=end, track=f"{stem}-{start}-{end}")
         for start, end in itertools.pairwise(edges)
     ]
 
@@ -90,7 +91,7 @@ def ensure_tracked(segment: Segment, job: PreprocessJob) -> Segment:
     # The launcher lists these markers. Beam's counters don't work on every runner.
     state = "tracked" if was_tracked else "passed"
     marker = f"{segment.clip.number}_{segment.count}_{state}_{segment.digest}"
-    storage.write(storage.join(job.progress, marker), b"\n")  # Beam can't upload 0 bytes to S3.
+    storage.write(storage.join(job.progress, marker), b"")
     return segment
 
 

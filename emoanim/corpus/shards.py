@@ -15,6 +15,7 @@ from emoanim.corpus.segments import Segment
 from emoanim.corpus.sources import Clip
 from emoanim.dataset import reader, record, tfrecord
 from emoanim.dataset.manifest import SPLITS, IndexEntry, Shard
+from emoanim.labels.calibration import solver_share
 from emoanim.labels.emotion_spans import confidence
 from emoanim.labels.speaker_choice import Choice
 from emoanim.schema import Struct
@@ -36,6 +37,7 @@ class Kept(Struct, frozen=True):
     channel_peaks: list[float]
     confidences: Sequence[float | None] = ()  # Of each span.
     found_spans: Sequence[Span] = ()  # They differ from `spans` where a reviewer gave a timeline.
+    is_solved: bool = True  # False if the expression rests partly on MediaPipe's scores alone.
 
 
 class Outcome(Struct, frozen=True):
@@ -66,11 +68,11 @@ def write_shard(shard: str, members: Iterable[labelling.Measured], job: Preproce
     with contextlib.ExitStack() as stack:
         for measured in sorted(members, key=lambda measured: measured.segment.order):
             kept = None
-            if measured.choice is not None:
+            if measured.choice is not None and measured.rest is not None:
                 labelled, seen, found = labelling.label(measured, job)
                 classes = models.recogniser_at(job.recogniser).classes
                 framed = tfrecord.frame(record.encode(labelled))
-                if not offset:  # Only now, since Beam can't upload an empty shard to S3.
+                if not offset:  # Only now, so that a shard with no record has no file.
                     file = stack.enter_context(storage.writing(staged_shard(shard, job)))
                 file.write(framed)
                 kept = Kept(
@@ -86,6 +88,7 @@ def write_shard(shard: str, members: Iterable[labelling.Measured], job: Preproce
                         for span in labelled.spans
                     ],
                     found,
+                    not len(labelled.landmarks) or solver_share(measured.rest) == 1,
                 )
                 offset += len(framed)
             outcomes.append(Outcome(measured.segment, kept))

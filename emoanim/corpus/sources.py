@@ -3,13 +3,13 @@
 import logging
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import layouts, splits
-from emoanim.corpus.corpus_csv import Entry, read_corpus_csv
+from emoanim.corpus.corpus_csv import Entry, parse_rows, read_text
 from emoanim.corpus.repeats import repeats
 from emoanim.corpus.review import DROPPED, UNREVIEWED, Review, timeline_entries
 from emoanim.errors import InputError, StoreError, located
@@ -39,6 +39,7 @@ class Clip(Struct, frozen=True):
     reason: str = ""
     review: Review = UNREVIEWED
     timeline: tuple[timelines.Entry, ...] = ()  # The review's, once read.
+    last_fingerprint: str = ""  # From an earlier run into the same data set.
 
     @property
     def name(self) -> str:
@@ -51,39 +52,49 @@ class Clip(Struct, frozen=True):
         return self.speaker or self.name
 
 
-def list_clips(
-    inputs: Sequence[str],
-    vocabulary: Vocabulary,
-    layout: str | None = None,
-    held_out: float = splits.DEFAULT_HELD_OUT,
-    selection: Selection = USUAL,
-) -> list[Clip]:
+def list_entries(
+    inputs: Sequence[str], layout: str | None = None, selection: Selection = USUAL
+) -> list[Entry]:
+    """Lists the files of the inputs, with what their CSVs or a `layout` say of each."""
     try:
-        entries = [entry for name in inputs for entry in _entries(name, len(inputs) > 1)]
+        entries = [
+            entry._replace(
+                origin=printable(storage.absolute(name)), selection=entry.selection.over(selection)
+            )
+            for name in inputs
+            for entry in _entries(name, len(inputs) > 1)
+        ]
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from None
     if not entries:
         raise InputError(f"found no video, and no curves with their sound, in {', '.join(inputs)}")
-    if layout:
-        entries = _read_names(entries, layout)
-    entries = [entry._replace(selection=entry.selection.over(selection)) for entry in entries]
+    return _read_names(entries, layout) if layout else entries
+
+
+def plan_clips(
+    entries: Sequence[Entry],
+    vocabulary: Vocabulary,
+    held_out: float = splits.DEFAULT_HELD_OUT,
+    earlier_splits: Mapping[str, str] | None = None,
+) -> list[Clip]:
+    """Checks each entry, gives it a split, and says why it is left out, if it is."""
     reasons = repeats(entries)
     entries = [e._replace(split="") if r else e for e, r in zip(entries, reasons, strict=True)]
-    assigned, clips = splits.assign_splits(entries, held_out), list[Clip]()
+    assigned, clips = splits.assign_splits(entries, held_out, earlier_splits), list[Clip]()
     with_own = _with_own_emotions(vocabulary, entries)
     for entry, split, repeat in zip(entries, assigned, reasons, strict=True):
         emotion = vocabulary.get(entry.emotion) or entry.emotion
         if emotion:
             check_name(emotion, entry.path)
-        with located(f"the timeline of {_printable(entry.path)}"):
+        with located(f"the timeline of {printable(entry.path)}"):
             timeline = timeline_entries(entry.review.timeline or "", with_own)
         clips.append(
             Clip(
                 number=len(clips),
-                path=_printable(entry.path),
+                path=printable(entry.path),
                 source=ClipSource(
-                    _printable(entry.location),
-                    entry.sound and _printable(entry.sound),
+                    printable(entry.location),
+                    entry.sound and printable(entry.sound),
                     entry.selection,
                 ),
                 speaker=entry.speaker,
@@ -91,9 +102,10 @@ def list_clips(
                 split=split,
                 is_split_stated=bool(entry.split),
                 size_bytes=storage.size_of(entry.location),
-                reason=_printable(repeat) or _fault(entry),
+                reason=printable(repeat) or _fault(entry),
                 review=entry.review,
                 timeline=timeline,
+                last_fingerprint=entry.fingerprint,
             )
         )
     return clips
@@ -121,34 +133,30 @@ def _entries(name: str, is_one_of_several: bool) -> Iterator[Entry]:
         if _is_table(location) and not (_is_take(location) or _holds_curves(location)):
             # Paths name clips and unnamed speakers, so those of two CSVs must not collide.
             prefix = posixpath.dirname(name) if is_one_of_several else ""
-            for entry in read_corpus_csv(location, name):
+            for entry, _ in parse_rows(read_text(location, name), location, name):
                 path = posixpath.join("" if storage.is_remote(entry.path) else prefix, entry.path)
-                yield _with_sound(entry._replace(path=path, inner=entry.path))
+                yield _with_sound(entry._replace(path=path))
         else:
             yield _with_sound(Entry(name, location))
     elif not is_folder and storage.is_pattern(name):
-        fixed = re.sub(r"[^/]*[*?\[].*", "", name)
-        paths = storage.matching(name)
-        yield from _media(
-            [Entry(p, storage.absolute(p), inner=p.removeprefix(fixed)) for p in paths]
-        )
+        yield from _media([Entry(path, storage.absolute(path)) for path in storage.matching(name)])
     elif is_folder or storage.is_remote(name):
         prefix = name if is_one_of_several else ""
         found = [
-            Entry(posixpath.join(prefix, path), storage.join(location, path), inner=path)
+            Entry(posixpath.join(prefix, path), storage.join(location, path))
             for path in storage.sizes_under(location)
             if not any(part.startswith(".") for part in path.split("/"))
         ]
         media = _media(found)
-        _tell_of_the_rest(found, media, name)
+        _log_unused(found, media, name)
         yield from media
     else:
         raise InputError(f"{name} does not exist")
 
 
-def _tell_of_the_rest(found: list[Entry], media: list[Entry], folder: str) -> None:
+def _log_unused(found: list[Entry], media: list[Entry], folder: str) -> None:
     used = {location for entry in media for location in (entry.location, entry.sound)}
-    rest = [entry.inner for entry in found if entry.location not in used]
+    rest = [entry.path for entry in found if entry.location not in used]
     if rest := sorted(rest, key=lambda path: (not _is_table(path), path)):
         hint = " A corpus CSV counts only when it is named as an input." * _is_table(rest[0])
         logging.getLogger(__name__).info(
@@ -160,7 +168,11 @@ def _media(found: list[Entry]) -> list[Entry]:
     """Picks the videos and curves among some files. A take's own video serves only as its sound."""
     takes = [_with_sound(entry) for entry in found if _is_take(entry.location)]
     stems = {_take_stem(take.location) for take in takes if take.sound}
-    others = [entry for entry in sorted(found) if _take_stem(entry.location) not in stems]
+    others = [
+        entry
+        for entry in sorted(found, key=lambda e: e.path)
+        if _take_stem(entry.location) not in stems
+    ]
     videos = [entry for entry in others if entry.path.lower().endswith(_VIDEO_SUFFIXES)]
     stems = {_take_stem(entry.location) for entry in takes + videos}
     # Other curves count once for each sound, and never in place of a video.
@@ -236,12 +248,12 @@ def _read_names(entries: list[Entry], layout: str) -> list[Entry]:
 def _fault(entry: Entry) -> str:
     if entry.review.keep is False:
         return DROPPED
-    if _printable(entry.location) != entry.location:
+    if printable(entry.location) != entry.location:
         return "can't be read: its name is not valid UTF-8"
     if _is_curves(entry.location) and not entry.sound:
         return "no sound: curves need a sound file of the same name, or a 'sound' column"
     return ""
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()

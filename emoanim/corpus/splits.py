@@ -1,21 +1,24 @@
-"""Splits that keep each speaker whole, and don't change when files are added."""
+"""Splits that keep each person in one of them."""
 
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.dataset.manifest import SPLITS
 from emoanim.errors import InputWarning
 
 DEFAULT_HELD_OUT = 0.1
+_FEWEST_TO_HOLD_OUT = 3  # Of speakers. With fewer, training needs them all.
 
 
-def assign_splits(entries: Sequence[Entry], held_out: float) -> list[str]:
+def assign_splits(
+    entries: Sequence[Entry], held_out: float, earlier: Mapping[str, str] | None = None
+) -> list[str]:
     """Returns each entry's split. A stated one stands, and that speaker's other clips join it.
 
-    Other speakers go by a hash of their name alone, so that `held_out` of them, on average, are
-    shared between validation and test. A file with no speaker goes by its `inner` path.
+    Any other speaker keeps the split that `earlier` gives them, or else goes by a hash of their
+    name. Clips with no speaker may all show one person, so they go to one split together.
     """
     stated: dict[str, set[str]] = {}
     for entry in entries:
@@ -26,12 +29,25 @@ def assign_splits(entries: Sequence[Entry], held_out: float) -> list[str]:
         note = f"more than one split is stated for {names}, who won't be a new voice in them"
         warnings.warn(note, InputWarning, stacklevel=2)
 
-    def split_of(entry: Entry) -> str:
-        if entry.speaker in stated:
-            return min(stated[entry.speaker], key=SPLITS.index)
-        name = entry.speaker or entry.inner or entry.location.rpartition("/")[2]
-        digest = hashlib.sha256(name.encode(errors="replace")).digest()
-        draw = int.from_bytes(digest[:8]) / 2**64
-        return "train" if draw >= held_out else "validation" if draw >= held_out / 2 else "test"
+    split_of = {"": "train" if held_out < 1 else "test", **(earlier or {})}
+    split_of |= {speaker: min(splits, key=SPLITS.index) for speaker, splits in stated.items()}
+    new = sorted({entry.speaker for entry in entries} - split_of.keys(), key=_draw)
+    for speaker in new:
+        share = _draw(speaker)
+        is_trained = share >= held_out
+        split_of[speaker] = (
+            "train" if is_trained else "validation" if share >= held_out / 2 else "test"
+        )
+    # Among few speakers, the hash often leaves nobody to train on, or nobody to hold out.
+    used = {entry.split or split_of[entry.speaker] for entry in entries}
+    is_all_ours = not any(entry.split for entry in entries)
+    if is_all_ours and new and "train" not in used and held_out < 1:
+        split_of[new[-1]] = "train"
+    elif is_all_ours and used == {"train"} and held_out and len(new) >= _FEWEST_TO_HOLD_OUT:
+        split_of[new[0]] = "validation"
+    return [entry.split or split_of[entry.speaker] for entry in entries]
 
-    return [entry.split or split_of(entry) for entry in entries]
+
+def _draw(speaker: str) -> float:
+    """Returns a number from 0 to 1 that depends on the name alone."""
+    return int.from_bytes(hashlib.sha256(speaker.encode(errors="replace")).digest()[:8]) / 2**64

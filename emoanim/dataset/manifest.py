@@ -5,7 +5,7 @@ from emoanim.errors import InputError
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 2
-VIDEO_VERSION = 1  # Version 2 added only labelled speech, so older releases can still read video.
+VIDEO_VERSION = 1  # Version 2 adds only labelled speech.
 FILE_NAME = "emoanim.json"
 SPLITS = ("train", "validation", "test")
 STAGING = ".staging"  # A folder that is there while the data set is being made.
@@ -32,6 +32,15 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
     splits: dict[str, list[Shard]]
     probe: str = ""  # Only for labelled speech: the digest of the probe that its hints are from.
 
+    def entries(self) -> list[tuple[str, IndexEntry]]:
+        """Lists every record, each with its split."""
+        return [
+            (split, entry)
+            for split, shards in self.splits.items()
+            for shard in shards
+            for entry in shard.records
+        ]
+
 
 def read(location: str) -> Manifest:
     marker = storage.join(location, FILE_NAME)
@@ -45,6 +54,14 @@ def read(location: str) -> Manifest:
             "If preprocessing was interrupted, run it again."
         ) from None
     return schema.parse_json(data, Manifest, FORMAT_VERSION, marker)
+
+
+def read_if_whole(location: str) -> Manifest | None:
+    """Returns None where there is no index, or only a damaged one."""
+    try:
+        return read(location)
+    except InputError:
+        return None
 
 
 def check_present(location: str) -> None:

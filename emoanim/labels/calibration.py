@@ -104,18 +104,21 @@ def rig_weights(subject: Subject, resting: RestingFace) -> Float[np.ndarray, "fr
     return (weights * subject.valid[:, None]).astype(np.float32)
 
 
+def solver_share(resting: RestingFace) -> float:
+    """Returns how far the solver is used, from 0 to 1. It needs to know the resting face."""
+    calm = np.interp(resting.scores.seconds[_CLOSE], _SOLVING_CALM_SECONDS, (0, 1))
+    shut = np.interp(resting.scores.seconds[_JAW], _SOLVING_SHUT_SECONDS, (0, 1))
+    return float(min(calm, shut))
+
+
 def _with_solved_expression(
     weights: Float[np.ndarray, "frames 52"], subject: Subject, resting: RestingFace
 ) -> Float[np.ndarray, "frames 52"]:
     """Blends in the solver's expression, as far as the speaker's resting face is known."""
-    share = min(
-        np.interp(resting.scores.seconds[_CLOSE], _SOLVING_CALM_SECONDS, (0, 1)),
-        np.interp(resting.scores.seconds[_JAW], _SOLVING_SHUT_SECONDS, (0, 1)),
-    )
     rest = resting.landmarks.mean().reshape(-1, 3), resting.scores.mean()
     solved = solver.shipped().expression(subject, *rest)
     change = np.zeros_like(weights)
-    change[:, solver.SOLVED] = share * (solved - weights[:, solver.SOLVED])
+    change[:, solver.SOLVED] = solver_share(resting) * (solved - weights[:, solver.SOLVED])
     # MediaPipe scores narrowed eyes as a blink, which would now narrow them twice.
     change[:, _BLINKS] = -_BLINK_PER_SQUINT * np.maximum(change[:, _SQUINTS], 0)
     return np.clip(weights + change, 0, 1)

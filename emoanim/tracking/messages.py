@@ -1,7 +1,12 @@
 """What a worker and its tracking process say to each other, one JSON line at a time."""
 
+import hashlib
+from collections.abc import Callable
+
+from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.schema import Struct
+from emoanim.tracking import livelink, track
 from emoanim.tracking.video import MediaInfo
 
 
@@ -12,10 +17,18 @@ class ClipSource(Struct, frozen=True):
     sound: str | None = None
     selection: Selection = USUAL
 
+    def fingerprint(self, on_progress: Callable[[], None] = lambda: None) -> str:
+        """Returns the clip's key in the cache, which changes with its content or the tracker."""
+        parts = [storage.fingerprint(p, on_progress) for p in (self.location, self.sound) if p]
+        if self.sound:
+            parts.append(f"take {livelink.READER_VERSION}")
+        return hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
+
 
 class Inspect(Struct, frozen=True, tag=True):
     source: ClipSource
     cache: str
+    last_fingerprint: str = ""  # By it, the cache can stand in for a file that has gone.
 
 
 class TrackSegment(Struct, frozen=True, tag=True):

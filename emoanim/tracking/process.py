@@ -6,7 +6,6 @@ It answers each request on standard input with one line, and sends empty lines w
 import contextlib
 import errno
 import functools
-import hashlib
 import os
 import signal
 import sys
@@ -18,7 +17,7 @@ import msgspec
 
 from emoanim import storage
 from emoanim.errors import InputError, StoreError, WriteError
-from emoanim.tracking import curve_files, follow, landmarker, livelink, messages, track, video
+from emoanim.tracking import curve_files, follow, landmarker, messages, track, video
 
 _HEARTBEAT_SECONDS = 0.5
 # How a network drive fails, which says nothing about the file.
@@ -28,12 +27,11 @@ Heartbeat = Callable[[], None]
 
 def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
     source = task.source
-    parts = [
-        storage.fingerprint(part, heartbeat) for part in (source.location, source.sound) if part
-    ]
-    if source.sound:
-        parts.append(f"take {livelink.READER_VERSION}")
-    fingerprint = hashlib.sha256(f"{track.TRACKER_VERSION} {parts}".encode()).hexdigest()[:32]
+    try:
+        fingerprint = source.fingerprint(heartbeat)
+    except FileNotFoundError:
+        if not (fingerprint := task.last_fingerprint):
+            raise
     name = f"{fingerprint}{source.selection.suffix}.json"
     kept = storage.join(task.cache, "probes", fingerprint[:2], name)
     with contextlib.suppress(OSError, msgspec.DecodeError):
@@ -95,8 +93,6 @@ def _answer(request: messages.Request, heartbeat: Heartbeat) -> messages.Reply:
     except WriteError as error:
         return messages.Stopped(str(error))
     except StoreError as error:
-        if _is_missing(error.filename, request.task.source):
-            return messages.Failed("can't be read: no such object")
         return messages.Stopped(str(error), may_pass=True)
     except OSError as error:
         if error.errno in _OUTAGES:
@@ -105,13 +101,6 @@ def _answer(request: messages.Request, heartbeat: Heartbeat) -> messages.Reply:
         return messages.Failed(f"can't be read: {error.strerror}")
     except Exception as error:  # Whatever a file provokes, it costs that file alone.
         return messages.Failed(f"tracking failed: {type(error).__name__}: {error}")
-
-
-def _is_missing(location: str, source: messages.ClipSource) -> bool:
-    """Tells whether the store answers that this part of a clip isn't there."""
-    with contextlib.suppress(StoreError):
-        return location in (source.location, source.sound) and not storage.exists(location)
-    return False
 
 
 @functools.cache

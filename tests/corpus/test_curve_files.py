@@ -9,8 +9,7 @@ import emoanim
 from emoanim import assets
 from emoanim.corpus import labelling
 from emoanim.corpus.job import PreprocessJob
-from emoanim.corpus.sources import list_clips
-from tests.helpers.corpora import BROW, JAW, OURS, RECORD, ROWS, measured
+from tests.helpers.corpora import BROW, JAW, OURS, RECORD, ROWS, list_clips, measured
 from tests.helpers.faces import VOCABULARY
 
 BEAT = {

@@ -19,22 +19,29 @@ from tests.helpers.faces import VOCABULARY
 pytestmark = pytest.mark.filterwarnings("error::emoanim.InputWarning")
 ROW = clip_table.ClipRow(
     "=a.mp4", "kept", "", -160, "", "validation", "", "sad", 0.4, 3.0, 3.0, "0-3 sad:0.24", ""
-)._replace(confidence=0.5, found_timeline="0-3 sad:0.24")
+)._replace(
+    confidence=0.5, found_timeline="0-3 sad:0.24", found_delay_ms=-160, found_split="validation"
+)
 
 
 def test_our_own_table_is_a_corpus_whose_decisions_stand(tmp_path):
     skipped = ROW._replace(status="skipped", audio_delay_ms=None)
     rows = [
-        ROW,
+        ROW._replace(audio_delay_ms=-120),
         skipped._replace(path="b.mp4", reason="the tracker crashed"),
         skipped._replace(path="c.mp4"),
         skipped._replace(path="d.mp4", reason=DROPPED),
-        skipped._replace(path="e.mp4", reason="voice is not the face's", status="Keep"),
+        skipped._replace(path="e.mp4", reason="voice is not the face's", status="Kept"),
     ]
     clips = clips_of(tmp_path, clip_table.to_csv(rows))
     assert clips[0].source.location == str(tmp_path / "=a.mp4")
     assert [clip.reason for clip in clips] == ["", "", DROPPED, DROPPED, ""]
-    assert [clips[n].review for n in (0, 1, 4)] == [Review(True, -0.16), Review(), Review(True)]
+    assert [clips[n].review for n in (0, 1, 4)] == [Review(None, -0.12), Review(), Review(True)]
+
+
+def test_a_table_with_no_found_delays_forces_none_on_several_segments(tmp_path):
+    text = "path,status,recognised,seconds,audio_delay_ms\na,kept,sad,9,80\nb,kept,sad,31,80"
+    assert [clip.review for clip in clips_of(tmp_path, text)] == [Review(None, 0.08), Review()]
 
 
 def test_a_faulty_decision_is_named(tmp_path):
@@ -123,12 +130,12 @@ def test_a_voice_that_is_nearly_in_time_needs_less_agreement():
     assert both.is_own_voice and both.delay == 0.1
 
 
-def test_a_rerun_says_which_labels_changed(tmp_path):
+def test_a_rerun_says_which_labels_changed():
     old = [ROW, ROW._replace(path="b.mp4"), ROW._replace(path="c.mp4", split="train")]
-    assert changes.with_changes_noted(old, str(tmp_path)) == old
-    (tmp_path / "clips.csv").write_bytes(clip_table.to_csv(old))
+    assert changes.with_changes_noted(old, "") == old
+    table = clip_table.to_csv(old).decode()
     timelines = "0-3 angry:0.24", "0-3 sad:0.27", "0-3 sad:0.6"
     new = [row._replace(timeline=text) for row, text in zip(old, timelines, strict=True)]
     with pytest.warns(InputWarning, match="2 clips changed, 1 of them held out, such as =a.mp4"):
-        notes = [row.notes for row in changes.with_changes_noted(new, str(tmp_path))]
+        notes = [row.notes for row in changes.with_changes_noted(new, table)]
     assert notes == ["the timeline was 0-3 sad:0.24", "", "the timeline was 0-3 sad:0.24"]

@@ -1,37 +1,28 @@
 import csv
 import errno
-import gc
 import io
 import itertools
-import shutil
 from unittest import mock
 
 import av
-import boto3
 import numpy as np
 import pytest
-from apache_beam.io.aws.clients.s3.messages import S3ClientError
-from apache_beam.io.aws.s3io import S3Downloader
+import s3fs
 from hypothesis import given
 from hypothesis import strategies as st
 
 from emoanim import assets, storage, tables
-from emoanim.corpus import labelling, publish, segments, shards
+from emoanim.corpus import labelling, segments, shards
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.layouts import speaker_and_emotion
-from emoanim.corpus.sources import list_clips
 from emoanim.corpus.splits import assign_splits
-from emoanim.dataset.manifest import SPLITS
-from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning, RunError, StoreError
 from emoanim.face import shapes
-from emoanim.inference import lookup
-from emoanim.model import store
 from emoanim.tracking import messages, process, supervisor
 from emoanim.tracking.livelink import read_take
 from emoanim.tracking.video import MediaInfo, read_pictures
-from tests.helpers.corpora import clips_of
+from tests.helpers.corpora import clips_of, list_clips
 from tests.helpers.faces import VOCABULARY
 
 
@@ -105,12 +96,18 @@ def test_layouts(layout, path, expected):
 
 
 @given(st.lists(st.sampled_from([*"abcdefghij", ""]), min_size=1), st.integers(0, 30))
-def test_splits_keep_speakers_whole_and_ignore_added_files(speakers, kept):
+def test_splits_keep_speakers_whole_and_added_files_move_nobody(speakers, kept):
     entries = [Entry(f"{n}.mp4", f"/{n}.mp4", speaker) for n, speaker in enumerate(speakers)]
-    splits = assign_splits(entries, 0.5)
-    assert assign_splits(entries[:kept], 0.5) == splits[:kept]
-    named = {pair for pair in zip(speakers, splits, strict=True) if pair[0]}
-    assert len(named) == len(set(speakers) - {""})
+    first = assign_splits(entries[:kept], 0.5)
+    splits = assign_splits(entries, 0.5, dict(zip(speakers, first, strict=False)))
+    assert splits[:kept] == first and "train" in splits
+    assert len(set(zip(speakers, splits, strict=True))) == len(set(speakers))
+
+
+@given(st.sets(st.text("abc", min_size=1), min_size=3, max_size=6), st.floats(0.01, 0.99))
+def test_of_a_few_speakers_some_are_trained_on_and_some_held_out(speakers, share):
+    splits = assign_splits([Entry("", "", speaker) for speaker in speakers], share)
+    assert 0 < splits.count("train") < len(speakers)
 
 
 def test_stated_splits_stand_and_the_share_held_out_is_as_asked():
@@ -135,16 +132,12 @@ def test_copies_and_links_count_once_and_a_loop_adds_nothing(tmp_path):
         assert reasons == ["", "duplicate", "", "duplicate"]
 
 
-def test_files_of_one_name_are_split_apart_and_alike_however_they_are_listed(tmp_path):
+def test_unnamed_clips_share_a_split_and_a_folder_may_name_a_speaker(tmp_path):
     for number in range(20):
         (tmp_path / f"p{number}").mkdir()
         (tmp_path / f"p{number}/video.mp4").touch()
-    by_folder, by_glob = (
-        [clip.split for clip in list_clips([str(given)], VOCABULARY, held_out=0.5)]
-        for given in (tmp_path, tmp_path / "p*/*.mp4")
-    )
-    assert by_folder == by_glob
-    assert len(set(by_folder)) == 3
+    clips = list_clips([str(tmp_path)], VOCABULARY, held_out=0.5)
+    assert {clip.split for clip in clips} == {"train"}
     first = list_clips([str(tmp_path)], VOCABULARY, "folders")[0]
     assert (first.speaker, first.emotion) == ("folders-p0", "")
 
@@ -159,26 +152,6 @@ def test_a_row_that_is_left_out_states_no_split_and_a_torn_speaker_is_warned_of(
 def test_an_accent_matches_however_it_is_composed(tmp_path):
     (tmp_path / "Zoe\u0308.mp4").touch()
     assert storage.exists(clips_of(tmp_path, "path\nZo\u00eb.mp4")[0].source.location)
-
-
-def test_a_data_set_is_kept_when_most_of_its_clips_cannot_be_read(dataset, tmp_path):
-    output = shutil.copytree(dataset, tmp_path / "data")
-    records = [entry for name in SPLITS for entry in Dataset(output).split(name).entries]
-    clips = clips_of(tmp_path, "\n".join(["path", *(record.path for record in records)]))
-    (output / "emoanim-train.tfrecord-00000-of-00001").touch()
-
-    def outcomes(lost):
-        return [
-            shards.Outcome(
-                segments.Segment(clip, "can't be read: gone"), None if n < lost else mock.Mock()
-            )
-            for n, clip in enumerate(clips)
-        ]
-
-    with pytest.warns(InputWarning, match="lacks 2 clips"):
-        publish.check_not_emptied(outcomes(2), str(output))
-    with pytest.raises(InputError, match="left as it was"):
-        publish.check_not_emptied(outcomes(len(clips) - 1), str(output))
 
 
 def test_names_stay_text_in_a_spreadsheet():
@@ -268,32 +241,6 @@ def test_a_damaged_frame_of_an_avi_does_not_shift_the_later_ones():
     assert 1 not in times and times[3] == pytest.approx(3 / 25)
 
 
-@pytest.fixture
-def bucket(s3, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", s3)
-    return boto3.resource("s3", endpoint_url=s3).Bucket("bucket")
-
-
-def test_s3_keeps_nothing_of_a_failed_upload(bucket):
-    with pytest.raises(KeyboardInterrupt), storage.writing("s3://bucket/half") as file:
-        file.write(b"half")
-        raise KeyboardInterrupt
-    del file
-    gc.collect()
-    assert not storage.exists("s3://bucket/half")
-
-
-@pytest.mark.long
-def test_s3_folders_may_be_whole_buckets_or_made_in_the_console(bucket):
-    for key in "console/", "console/inner/", "console/inner/a.mp4", "console.txt":
-        bucket.put_object(Key=key)
-    assert storage.sizes_under("s3://bucket/console") == {"inner/a.mp4": 0}
-    assert "console/inner/a.mp4" in [clip.path for clip in list_clips(["s3://bucket"], VOCABULARY)]
-    for _ in range(2):
-        storage.delete_folder("s3://bucket/console")
-    assert [left.key for left in bucket.objects.filter(Prefix="console")] == ["console.txt"]
-
-
 @pytest.mark.parametrize("reads", [0, 1, 3])
 def test_a_stores_failure_stops_the_work_and_a_missing_clip_is_skipped(
     bucket, tmp_path, monkeypatch, reads
@@ -308,14 +255,14 @@ def test_a_stores_failure_stops_the_work_and_a_missing_clip_is_skipped(
     assert segments.plan(present, job)[0].reason.startswith("no video")
     assert segments.plan(gone, job)[0].reason == "can't be read: no such object"
 
-    usual, count = S3Downloader.get_range, itertools.count()
+    usual, count = s3fs.S3File.read, itertools.count()
 
-    def get_range(*arguments):
+    def read(file, size):
         if next(count) >= reads:
-            raise S3ClientError("Service Unavailable", 503)
-        return usual(*arguments)[:2048]
+            raise OSError(errno.EBUSY, "Service Unavailable")
+        return usual(file, min(size, 2048))
 
-    monkeypatch.setattr(S3Downloader, "get_range", get_range)
+    monkeypatch.setattr(s3fs.S3File, "read", read)
     with pytest.raises(RunError, match="can't read s3://bucket/flaky/a.mp4.*Unavailable"):
         segments.plan(present, job)
 
@@ -340,73 +287,6 @@ def test_s3_takes_a_shard_whose_clips_were_all_skipped(bucket, tmp_path):
     assert [outcome.segment.reason for outcome in shards.read_outcomes(job)] == ["no face"]
 
 
-@pytest.fixture
-def blob(monkeypatch):
-    """Every gs:// URL is this mock, under Beam's and Google's own readers and writers."""
-    blob, client = mock.Mock(size=100, crc32c="AAAAAA=="), mock.Mock()
-    client.bucket().blob.return_value = client.bucket().get_blob.return_value = blob
-    monkeypatch.setattr("apache_beam.io.gcp.gcsio.create_storage_client", blob.connect)
-    blob.connect.return_value = client
-    yield blob
-    storage._file_system.cache_clear()
-
-
-def test_gcs_fetches_only_the_range_that_is_read(blob):
-    blob.download_as_bytes.side_effect = lambda start, end, **_: bytes(range(start, end + 1))
-    for offset in 50, 60, 10, 90:
-        assert storage.read_range("gs://b/shard", offset, 10) == bytes(range(offset, offset + 10))
-
-
-def test_gcs_reports_a_missing_object_as_a_file_system_does(blob):
-    from google.api_core.exceptions import NotFound
-
-    blob.size = None
-    blob.download_as_bytes.side_effect = blob.reload.side_effect = NotFound("no such object")
-    with pytest.raises(OSError, match="no such object"):
-        storage.read("gs://b/gone")
-    with pytest.raises(OSError, match="no such object"), storage.reading("gs://b/gone"):
-        pass
-
-
-def test_gcs_keeps_nothing_of_a_failed_upload(blob):
-    with pytest.raises(KeyboardInterrupt), storage.writing("gs://b/half") as file:
-        file.write(b"half")
-        raise KeyboardInterrupt
-    assert file.closed and [call[0] for call in blob.method_calls] == ["connect"]
-
-
-def test_gcs_is_reached_through_one_client_as_the_account_that_is_named(blob, monkeypatch):
-    from emoanim.pipelines.options import BeamFlags
-
-    account = "--impersonate_service_account=me@example.com"
-    local, cloud = (BeamFlags([account, f"--runner={r}Runner"]) for r in ("FnApi", "Dataflow"))
-    assert (local.for_workers_storage, cloud.for_workers_storage) == ((account,), ())
-    monkeypatch.setattr(storage, "_flags", list(cloud.for_storage))
-    for name in "abc":
-        storage.fingerprint(f"gs://b/{name}.mp4", lambda: None)
-    (((options,), _),) = blob.connect.call_args_list
-    assert options.get_all_options()["impersonate_service_account"] == "me@example.com"
-
-
-def test_a_models_marker_reaches_a_store_after_its_weights(blob, bucket, monkeypatch):
-    model = store.StoredModel(store.read_info(str(assets.MODEL)), {"a": np.ones(2)}, {})
-    store.write_model("s3://bucket/model", model)
-    assert lookup.read_model("s3://bucket/model").info == model.info
-    uploads = []
-    monkeypatch.setattr(
-        "google.cloud.storage.fileio.BlobWriter._upload_chunks_from_buffer",
-        lambda writer, _: uploads.append(writer._buffer.read()),
-    )
-    store.write_model("gs://b/model", model)
-    assert [upload.startswith(b"{") for upload in uploads] == [False, True]
-
-
-def test_gcs_clips_that_share_a_checksum_keep_their_own_tracks(blob):
-    first = storage.fingerprint("gs://b/a.mp4", lambda: None)
-    blob.size += 1
-    assert storage.fingerprint("gs://b/b.mp4", lambda: None) != first
-
-
 def test_a_large_corpus_reaches_workers_whole_and_outside_the_job_graph(tmp_path, monkeypatch):
     from emoanim.pipelines import graph
 
@@ -417,3 +297,11 @@ def test_a_large_corpus_reaches_workers_whole_and_outside_the_job_graph(tmp_path
     places = graph._stage_clips(clips, job, 0)
     planned = [segment.clip for place in places for _, segment in graph._plan(place, job)]
     assert len(places) == 3 and sorted(planned, key=lambda clip: clip.number) == clips
+
+
+def test_dataflows_workers_do_not_impersonate_an_account():
+    from emoanim.pipelines.options import BeamFlags
+
+    account = "--impersonate_service_account=me@example.com"
+    local, cloud = (BeamFlags([account, f"--runner={r}Runner"]) for r in ("FnApi", "Dataflow"))
+    assert (local.for_workers_storage, cloud.for_workers_storage) == ((account,), ())

@@ -2,7 +2,7 @@
 
 from benchmarks.generated import make_record
 from emoanim.corpus import labelling, segments
-from emoanim.corpus.sources import list_clips
+from emoanim.corpus.sources import list_entries, plan_clips
 from emoanim.face import shapes
 from emoanim.labels.subject import Subject
 from tests.helpers.faces import VOCABULARY
@@ -23,6 +23,10 @@ def subject(record=RECORD, **changes):
             **changes,
         }
     )
+
+
+def list_clips(inputs, vocabulary, layout=None, held_out=0.1):
+    return plan_clips(list_entries(inputs, layout), vocabulary, held_out)
 
 
 def measured(name, job):

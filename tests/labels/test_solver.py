@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.generated import face_points
 from emoanim import assets
 from emoanim.avatar import head_points
-from emoanim.corpus import labelling
+from emoanim.corpus import clip_table, labelling, shards
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
 from emoanim.errors import InputError
@@ -112,3 +112,20 @@ def test_a_speakers_rest_is_taken_from_their_calmest_segments(tmp_path):
     cheek = shapes.INDEX["cheekSquintLeft"]
     assert weighted.mean()[cheek] < plain.mean()[cheek] / 4
     assert weighted.seconds[cheek] == pytest.approx(plain.seconds[cheek])
+
+
+@pytest.mark.parametrize("calm", [0.0, 1.0])
+def test_the_table_notes_a_speaker_whose_rest_is_unknown(tmp_path, monkeypatch, calm):
+    face = dataclasses.replace(
+        track.face_of_curves(RECORD.times, RECORD.scores),
+        landmarks=RECORD.landmarks,
+        eye_span_pixels=90 + RECORD.times,
+    )
+    tracked = track.Track(RECORD.audio, face.times, [face])
+    monkeypatch.setattr(labelling, "load_track", lambda _: tracked)
+    (clip,), one = clips_of(tmp_path, "path\na.mp4"), subject()
+    part = labelling.Measured(Segment(clip), Choice((0,)), rest_of(one, calm), SHIPPED.observe(one))
+    job = PreprocessJob("", str(tmp_path), "", str(assets.RECOGNISER), None, {})
+    shards.write_shard("train-00000", [part], job)
+    (row,) = clip_table.clip_rows(shards.read_outcomes(job))
+    assert row.notes == ("" if calm else clip_table.UNSOLVED)

@@ -292,7 +292,7 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     other.write_bytes(ScoreRecogniser(shipped.arrays, ("bored", *shipped.classes[1:])).to_bytes())
     printed = finish(start(*command, "--recogniser", other))
     assert "tracked 1 of 3" in printed
-    assert f"lacks 1 clips of the old one, such as {renamed.name}" in printed
+    assert rows_of(output).keys() == {path.name for path in few.iterdir()}
     assert rows_of(output)[changed.name]["recognised"] == "bored"
 
 
@@ -385,6 +385,7 @@ def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
         cached.write_bytes(b"{")
     assert "tracked 1 of" in finish(start(*command))
     take.unlink()
+    shutil.rmtree(tmp_path / "data/cache")
     assert "was left as it was" in finish(start(*command), status=2)
     assert list(records_of(tmp_path / "data")) == ["take.csv"]
 
