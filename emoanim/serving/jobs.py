@@ -52,8 +52,10 @@ class AnimateJob:
     def queue(self) -> str:
         """The queue for the slowest thing that the job does."""
         form, chosen = self._form, formats.FORMATS[self.ending]
-        if chosen.shows_avatar or chosen.extra or form.avatar or form.mapping:
+        if chosen.is_picture:
             return "render"
+        if chosen.shows_avatar or chosen.extra or form.avatar or form.mapping:
+            return "export"
         if form.text is not None:
             return "speech"
         is_analysed = form.transcript is not None or is_auto(form.emotions, self._animator)

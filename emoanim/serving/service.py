@@ -25,7 +25,8 @@ QUEUES = {
     "curves": (2, 2),
     "speech": (2, 2),
     "analysis": (2, 2),  # Transcripts, and emotions from the voice.
-    "render": (1, 10),  # Pictures, characters and plots.
+    "export": (1, 2),  # Characters and plots.
+    "render": (1, 10),  # Videos and pictures.
 }
 
 

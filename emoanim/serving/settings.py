@@ -17,7 +17,7 @@ def _limit(default: int, about: str) -> Any:
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    upload_mb: int = _limit(100, "a request's size")
+    upload_mb: int = _limit(200, "a request's size")  # Ten minutes of 24-bit stereo are 173 MB.
     seconds: int = _limit(600, "a sound's length")
     # This allows a minute of 1080p at 60 fps.
     render_seconds: int = _limit(960, "a video's length at 512 x 512 and 30 fps; larger is shorter")

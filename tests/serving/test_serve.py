@@ -184,7 +184,7 @@ def test_uploads_that_are_huge_endless_or_stalled_are_cut_off(server, http):
         assert http.get("/healthz").status_code == 200
         assert b" 408 " in connection.recv(999)
     with contextlib.ExitStack() as stack:
-        crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(13)]
+        crowd = [stack.enter_context(raw_request(server, b"", 1000)) for _ in range(15)]
         assert sorted(connection.recv(999)[9:12] for connection in crowd)[-2:] == [b"408", b"503"]
 
 
@@ -244,7 +244,7 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
         wait_until(lambda: jobs_in(http, "render") == 2, server)
         full = animate(http, wav.read_bytes(), format="gif")
         assert (full.status_code, full.headers["retry-after"]) == (503, "2")
-        assert animate(http, wav.read_bytes()).status_code == 200
+        assert animate(http, wav.read_bytes(), format="vrma").status_code == 200
         with live(server) as stream:
             stream.send(PCM.tobytes())
             say(stream, "finish")
