@@ -1,7 +1,7 @@
-"""Child processes for native code that holds the GIL, which would freeze a whole server.
+"""Child processes for native code that would hold up everything else in a server.
 
-pocketsphinx holds it for as long as it aligns, and ONNX Runtime while it loads a voice. Only a
-server calls `use_children`. In any other program, `call` is a plain call.
+Most of it holds the GIL: pocketsphinx as it aligns, ONNX Runtime as it loads, and USD as it writes.
+Only a server calls `use_children`. In any other program, `call` is a plain call.
 """
 
 import contextlib
@@ -102,6 +102,7 @@ def _answer_calls(pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    os.environ["JAX_PLATFORMS"] = "cpu"  # The parent owns any accelerator.
     threads, sending = ThreadPoolExecutor(), threading.Lock()
 
     def answer(number: int, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:

@@ -8,6 +8,7 @@ It downloads the voices, and exits with 1 if anyone waited over half a second.
 import argparse
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import sys
@@ -82,7 +83,7 @@ def slow_jobs(http: httpx.AsyncClient, args: argparse.Namespace) -> dict[str, _A
         "transcript": lambda: post(transcript=" ".join([_SAID] * repeats)),
         "auto": twice(emotions="auto"),
         "json": twice(fps=MAX_FPS, with_sound=True),
-        **{end: lambda end=end: post(format=end, fps=MAX_FPS) for end in ("csv", "glb", "fbx")},
+        **{end: functools.partial(post, format=end, fps=MAX_FPS) for end in ("csv", "fbx", "usda")},
         "text": twice(audio=None, text=english),
         "live-text": lambda: say(english),
         "video": lambda: for_a_while(post(minute, format="mp4", size="1920x1080", fps=60)),

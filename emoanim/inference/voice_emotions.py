@@ -1,6 +1,7 @@
 """Recognisers of emotion in a voice: the shipped one, and a team's own ONNX model."""
 
 import functools
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
@@ -8,7 +9,7 @@ from typing import Literal, Protocol, runtime_checkable
 import numpy as np
 from jaxtyping import Float
 
-from emoanim import assets, files, schema, tensors
+from emoanim import assets, files, processes, schema, tensors
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.classifiers import OnnxClassifier
@@ -29,27 +30,36 @@ class VoiceRecogniser(Protocol):
         """Scores windows of `WINDOW_SAMPLES` at 16 kHz."""
 
 
-@functools.cache
-def shipped_recogniser() -> VoiceRecogniser:
-    data = assets.VOICE_EMOTIONS.read_bytes()
-    arrays, header = tensors.unpack_with_header(data, Header, FORMAT_VERSION, "the recogniser")
-    return LinearRecogniser(header.classes, arrays)
-
-
 class Header(schema.Struct, frozen=True):
     version: int
     classes: tuple[str, ...]
 
 
-class LinearRecogniser:
-    """A logistic regression on `VoiceFeatures`. `arrays` are its kernel, bias and mel_filters."""
+class _ShippedRecogniser:
+    """A logistic regression on `VoiceFeatures`. Its arrays are kernel, bias and mel_filters."""
 
-    def __init__(self, classes: tuple[str, ...], arrays: Mapping[str, np.ndarray]) -> None:
-        self.classes, self._arrays = classes, arrays
-        self._features = VoiceFeatures(arrays["mel_filters"])
+    def __init__(self) -> None:
+        data, name = assets.VOICE_EMOTIONS.read_bytes(), "the recogniser"
+        self._arrays, header = tensors.unpack_with_header(data, Header, FORMAT_VERSION, name)
+        self.classes = header.classes
 
     def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
-        return self._features(windows) @ self._arrays["kernel"] + self._arrays["bias"]
+        # In a server's own process, Whisper would take the XLA threads that live streams need.
+        features = processes.call("recogniser", _shipped_features, windows)
+        return features @ self._arrays["kernel"] + self._arrays["bias"]
+
+    @functools.cached_property
+    def features(self) -> "VoiceFeatures":
+        return VoiceFeatures(self._arrays["mel_filters"])
+
+
+shipped_recogniser = functools.cache(_ShippedRecogniser)
+_one_at_a_time = threading.Lock()  # Or two threads would each load and compile Whisper.
+
+
+def _shipped_features(windows: Windows) -> Float[np.ndarray, "windows features"]:
+    with _one_at_a_time:
+        return shipped_recogniser().features(windows)
 
 
 class _OnnxSettings(schema.Struct, frozen=True):

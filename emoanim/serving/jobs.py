@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from emoanim import processes
 from emoanim.audio.channels import select
 from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError, LimitError
@@ -92,7 +93,12 @@ class AnimateJob:
         formats.warn_of_unused([path], staging)
         animation = self.animation()
         check()
-        formats.FORMATS[self.ending].write(animation, path, staging)
+        write = formats.FORMATS[self.ending].write
+        if self.queue == "export":
+            unwatched = dataclasses.replace(staging, on_picture=None)
+            processes.call("exporter", write, animation, path, unwatched)
+        else:
+            write(animation, path, staging)
         if form.with_sound:
             _add_sound(path, animation)
         if self.ending != ".png":

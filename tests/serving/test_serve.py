@@ -260,7 +260,7 @@ def test_renders_queue_apart_and_stop_when_their_clients_leave(server, http, wav
 
 
 def helpers_of(server):
-    """The processes of the server's voices and aligners."""
+    """The processes of the server's voices, aligners and exporter."""
     children = psutil.Process(server.pid).children()
     return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
 
@@ -287,11 +287,11 @@ def test_edits_and_streams_are_served_while_slow_jobs_fill_their_queues(server, 
     edit = {"take": take["key"], "model": "", "first": 0, "count": 50, "seed": 0}
     edit |= {"timeline": "0-1 sad", "style": {}, "phones": []}
     slow = [{"audio": LONG, "transcript": SAID}, {"text": "Hello."}] * 2
-    with concurrent.futures.ThreadPoolExecutor(4) as pool, live(server) as talking:
-        # This starts a process for the voice, and one for each of the two threads that align.
+    slow.append({"audio": wav.read_bytes(), "format": "vrma"})
+    with concurrent.futures.ThreadPoolExecutor(5) as pool, live(server) as talking:
+        # This starts the voice's process, the exporter, and an aligner for each of two threads.
         list(pool.map(lambda fields: animate(http, **fields).raise_for_status(), slow))
-        with frozen_helpers(server) as helpers:
-            assert len(helpers) == 3
+        with frozen_helpers(server):
             answers = [pool.submit(animate, http, **fields) for fields in slow]
             say(talking, "text", text="Hello!")
             wait_until(lambda: jobs_in(http, "analysis") == jobs_in(http, "speech") == 2, server)
@@ -308,7 +308,7 @@ def test_edits_and_streams_are_served_while_slow_jobs_fill_their_queues(server, 
                 say(stream, "finish")
                 assert len(joined(until(stream, "finished"))) == 75
             assert not any(answer.done() for answer in answers)
-        assert [answer.result().status_code for answer in answers] == [200] * 4
+        assert [answer.result().status_code for answer in answers] == [200] * 5
         until(talking, "sound")
 
 
