@@ -1,13 +1,12 @@
 """MediaPipe's face landmarker, applied to a part of a picture."""
 
-import ctypes
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import mediapipe
 import numpy as np
 from jaxtyping import Float
 from mediapipe.tasks.python import BaseOptions, vision
-from mediapipe.tasks.python.vision.face_landmarker import FaceLandmarkerResultC
 
 from emoanim.face import landmarks, shapes
 from emoanim.tracking.video import Picture
@@ -38,10 +37,7 @@ class FaceDetector:
 
     def find(self, picture: Picture, box: Box) -> list[Float[np.ndarray, "478 3"]]:
         result = self._task.detect(_image(picture, box))
-        return [
-            _pixels(np.array([(p.x, p.y, p.z) for p in face]), box)
-            for face in result.face_landmarks
-        ]
+        return [_pixels(face, box) for face in result.face_landmarks]
 
 
 class Tracker:
@@ -57,16 +53,17 @@ class Tracker:
         )
 
     def track(self, picture: Picture, time: float) -> Detection | None:
-        # `detect_for_video` makes the same call, but then builds a Python object for each landmark,
-        # which is a tenth of a frame's time. MediaPipe is pinned, and a test compares the two.
-        task, image, result = self._task, _image(picture, self.box), FaceLandmarkerResultC()
-        task._lib.MpFaceLandmarkerDetectForVideo(
-            task._handle, image._image_ptr, None, round(time * 1000), ctypes.byref(result)
+        result = self._task.detect_for_video(_image(picture, self.box), round(time * 1000))
+        if not result.face_landmarks:
+            return None
+        names, scores = zip(
+            *((c.category_name, c.score) for c in result.face_blendshapes[0]), strict=True
         )
-        try:
-            return _detection(result, self.box) if result.face_landmarks_count else None
-        finally:
-            task._lib.MpFaceLandmarkerCloseResult(ctypes.byref(result))
+        return Detection(
+            _pixels(result.face_landmarks[0], self.box),
+            shapes.by_name(names, np.array(scores)),
+            landmarks.head_angles(result.facial_transformation_matrixes[0][:3, :3]),
+        )
 
     def close(self) -> None:
         self._task.close()
@@ -83,23 +80,8 @@ def _image(picture: Picture, box: Box) -> mediapipe.Image:
     return mediapipe.Image(mediapipe.ImageFormat.SRGB, part)
 
 
-def _detection(result: FaceLandmarkerResultC, box: Box) -> Detection:
-    face, blendshapes = result.face_landmarks[0], result.face_blendshapes[0]
-    structs = ctypes.string_at(
-        face.landmarks, face.landmarks_count * ctypes.sizeof(face.landmarks[0])
-    )
-    # Each landmark's struct starts with its x, y and z.
-    points = np.frombuffer(structs, np.float32).reshape(face.landmarks_count, -1)[:, :3]
-    categories = blendshapes.categories[: blendshapes.categories_count]
-    scores = np.array([category.score for category in categories])
-    return Detection(
-        _pixels(points, box),
-        shapes.by_name([category.category_name.decode() for category in categories], scores),
-        landmarks.head_angles(result.facial_transformation_matrixes[0].to_numpy()[:3, :3]),
-    )
-
-
-def _pixels(shares: Float[np.ndarray, "478 3"], box: Box) -> Float[np.ndarray, "478 3"]:
-    """Converts shares of a box's size to pixels of the whole picture."""
+def _pixels(points: Sequence[Any], box: Box) -> Float[np.ndarray, "478 3"]:
+    """Converts MediaPipe's landmarks, in shares of a box, to pixels of the whole picture."""
+    shares = np.array([(point.x, point.y, point.z) for point in points])
     width, height = box.right - box.left, box.bottom - box.top
     return shares * np.array([width, height, width], float) + [box.left, box.top, 0]
