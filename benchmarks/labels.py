@@ -17,8 +17,8 @@ from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import Record
 from emoanim.evaluation.scoring import Words, read_words
 from emoanim.face import mouth, shapes
+from emoanim.labellers.sync_model import SyncModel
 from emoanim.labels import sync
-from emoanim.labels.sync_model import SyncModel
 
 MODEL = SyncModel.from_bytes(assets.SYNC_MODEL.read_bytes(), "the sync model")
 

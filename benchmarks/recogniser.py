@@ -15,10 +15,15 @@ import numpy as np
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.face.poses import load_poses
-from emoanim.labels.recogniser import ScoreRecogniser
+from emoanim.labellers.fitting.recogniser import (
+    LabelledClip,
+    read_clips,
+    read_stills,
+    train_recogniser,
+)
+from emoanim.labellers.fitting.renders import read_variants
+from emoanim.labellers.recogniser import ScoreRecogniser
 from emoanim.timeline.vocabulary import Vocabulary
-from emoanim.training.recogniser import LabelledClip, read_clips, read_stills, train_recogniser
-from emoanim.training.renders import read_variants
 
 
 class Guess(NamedTuple):

@@ -8,6 +8,8 @@ was stored, since the arrays beside it are migrated by it too.
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from emoanim import assets, files
 from emoanim.audio.encoder_config import DEFAULT_ENCODER
 
@@ -55,6 +57,23 @@ def run_info(info: _Plain) -> _Plain:
     config = train_config(info["config"]) | {"model": _model_config(info["config"]["model"])}
     poses = info.get("default_poses") or files.read_yaml(FIRST_POSES)
     return info | {"config": config, "default_poses": poses}
+
+
+def recogniser(arrays: dict[str, np.ndarray], version: int) -> dict[str, np.ndarray]:
+    """Migrates an emotion recogniser's arrays, so that it gives the same probabilities.
+
+    Format 1 read no landmarks, and took the plain mean of a speaker for their baseline. Its
+    relative logits were added to the frames' whole vote, which is ten times their trusted vote.
+    """
+    if version >= 2:
+        return arrays
+    return arrays | {
+        "axes": np.zeros((3 * 478, 0), np.float32),
+        "calm_floor": np.array(1e6),
+        "relative": arrays["relative"] / 10,
+        "relative_bias": np.zeros(arrays["relative"].shape[1], np.float32),
+        "sharpness": np.array(10, np.float32),
+    }
 
 
 class FirstWhisper:

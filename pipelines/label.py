@@ -12,7 +12,6 @@ import msgspec
 
 from emoanim import storage
 from emoanim.audio import whisper
-from emoanim.audio.probe import Probe
 from emoanim.corpus import models, publish, speech_shards
 from emoanim.corpus.recordings import Recording
 from emoanim.corpus.speech_shards import SpeechJob, Written
@@ -20,6 +19,7 @@ from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, InputWarning, RunError
 from emoanim.inference import lookup
+from emoanim.labellers.probe import Probe
 from emoanim.locking import sole_writer
 from emoanim.model import store
 from emoanim.pipelines.interruption import run_to_its_end

@@ -31,7 +31,7 @@ from emoanim.corpus import (
 )
 from emoanim.corpus.job import PreprocessJob
 from emoanim.errors import InputError, InputWarning, RunError, suggestion
-from emoanim.labels.sync_model import SyncModel
+from emoanim.labellers.sync_model import SyncModel
 from emoanim.locking import sole_writer
 from emoanim.pipelines import graph
 from emoanim.pipelines.interruption import run_to_its_end, submit

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.linear_model import LogisticRegression
 
 from emoanim import assets, tensors
 from emoanim.audio import spectrum
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Samples, open_sound
 from emoanim.inference import auto
-from emoanim.inference.voice_emotions import FORMAT_VERSION, Header, VoiceFeatures
+from emoanim.labellers.fitting.linear import logistic_regression
+from emoanim.labellers.voice_emotions import FORMAT_VERSION, Header, VoiceFeatures
 from emoanim.timeline.vocabulary import NEUTRAL
 from emoanim.training import augment
 
-_INVERSE_PENALTY = 0.1
+_PENALTY = 10
 _READERS, _READING_SECONDS = 120, 4
 _FOLDS = 5
 _LINES_AT_ONCE = 32
@@ -88,10 +88,13 @@ def fit(lines: Sequence[Line]) -> Fit:
     rows = np.concatenate([line.features for line in lines])
     labels = [line.emotion for line in lines for _ in line.features]
     mean, scale = rows.mean(axis=0), rows.std(axis=0) + 1e-6
-    model = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced", max_iter=300)
-    model.fit((rows - mean) / scale, labels)
-    kernel = (model.coef_ / scale).T
-    return Fit(tuple(map(str, model.classes_)), kernel, model.intercept_ - mean @ kernel)
+    classes, targets, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    weights = 1 / (len(classes) * counts[targets])  # Each class counts equally.
+    kernel, bias = logistic_regression(
+        (rows - mean) / scale, np.eye(len(classes))[targets], weights, _PENALTY / len(rows)
+    )
+    kernel = kernel / scale[:, None]
+    return Fit(tuple(classes.tolist()), kernel, bias - mean @ kernel)
 
 
 def verdicts(model: Fit, lines: Sequence[Line]) -> list[tuple[str, str, str]]:

@@ -21,11 +21,11 @@ from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.meshes import Mesh
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
+from emoanim.labellers.fitting import renders
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
 from emoanim.tracking import follow, landmarker, track
 from emoanim.tracking.landmarker_file import find_landmarker
-from emoanim.training import renders
 
 FRAMES, SIZE = 64, 288
 # Far enough apart that the tracker's smoothing lets go of the frame before.

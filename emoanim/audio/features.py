@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from emoanim import plugins
-from emoanim.audio import hints, probe, spectrum, whisper
+from emoanim.audio import hints, probe_features, spectrum, whisper
 from emoanim.audio.clock import SAMPLES_PER_FRAME
 from emoanim.audio.encoder_config import DEFAULT_ENCODER, AnyEncoder, CustomEncoder
 from emoanim.errors import InputError
@@ -60,7 +60,9 @@ def extract(
             raise InputError(f"the encoder gave the shape {rows.shape}, and must give {wanted}")
         return rows
     if kind == "probe":
-        return probe.read(weights, probe.encoded(_made(encoder), weights, samples))
+        return probe_features.read(
+            weights, probe_features.encoded(_made(encoder), weights, samples)
+        )
     padded = jnp.pad(samples, [(0, 0), (spectrum.LEAD_SAMPLES, 0)])
     heard = padded[:, : samples.shape[1] + spectrum.OVERLAP]
     return spectral(kind, weights, heard, jnp.asarray(silent_past(kind, len(samples))))[0]

@@ -69,7 +69,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _module(command: str) -> ModuleType:
-    return importlib.import_module(f"emoanim.cli.{command.replace('-', '_')}")
+    name = "train_labeller" if command.startswith("train-") else command
+    return importlib.import_module(f"emoanim.cli.{name}")
 
 
 def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:

@@ -17,11 +17,12 @@ from emoanim.corpus.segments import Segment, load_track
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError
 from emoanim.face import framing, landmarks
-from emoanim.labels import calibration, emotion_spans, windows
-from emoanim.labels.moments import Moments
-from emoanim.labels.recogniser import ScoreRecogniser
+from emoanim.labellers import windows
+from emoanim.labellers.moments import Moments
+from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labellers.subject import Subject, subject_of
+from emoanim.labels import calibration, emotion_spans
 from emoanim.labels.speaker_choice import Choice, choose_speaker
-from emoanim.labels.subject import Subject, subject_of
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 

@@ -8,9 +8,9 @@ import msgspec
 
 from emoanim import files, schema, storage
 from emoanim.errors import InputError
-from emoanim.labels.image_recogniser import ImageRecogniser, ImageSettings
-from emoanim.labels.recogniser import Recogniser, ScoreRecogniser
-from emoanim.labels.sync_model import SyncModel
+from emoanim.labellers.image_recogniser import ImageRecogniser, ImageSettings
+from emoanim.labellers.recogniser import Recogniser, ScoreRecogniser
+from emoanim.labellers.sync_model import SyncModel
 from emoanim.timeline.vocabulary import Vocabulary, fold
 
 _ONNX = ".onnx"

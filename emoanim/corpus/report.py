@@ -16,7 +16,7 @@ from emoanim.corpus.clip_table import ClipRow, label_at
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import load_track
 from emoanim.face import shapes
-from emoanim.labels.subject import subject_of
+from emoanim.labellers.subject import subject_of
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
 

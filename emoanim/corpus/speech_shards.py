@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from emoanim import storage
-from emoanim.audio.probe import Probe
 from emoanim.corpus.recordings import Recording
 from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import record, tfrecord
 from emoanim.dataset.manifest import SPLITS, IndexEntry
 from emoanim.errors import InputError
 from emoanim.inference.lookup import read_model
+from emoanim.labellers.probe import Probe
 from emoanim.schema import Struct
 
 # A local runner shares out whole shards, so they are small: about half an hour of Opus.

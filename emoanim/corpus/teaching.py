@@ -13,7 +13,6 @@ from emoanim import storage, tensors
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.hints import WIDTH, Hints
 from emoanim.audio.phones import Phone, class_shares
-from emoanim.audio.probe import Probe
 from emoanim.corpus.recordings import Piece, Recording, pieces
 from emoanim.curves import smoothstep
 from emoanim.dataset.record import SpeechRecord, speech_record
@@ -21,6 +20,7 @@ from emoanim.errors import InputError
 from emoanim.face import visemes
 from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
+from emoanim.labellers.probe import Probe
 from emoanim.model.store import StoredModel
 from emoanim.schema import Struct
 

@@ -17,8 +17,9 @@ from emoanim.face.poses import load_poses
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
-from emoanim.labels.recogniser import ScoreRecogniser, softmax
-from emoanim.labels.subject import subject_of
+from emoanim.labellers.mlp import softmax
+from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labellers.subject import subject_of
 from emoanim.render.view import View
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL

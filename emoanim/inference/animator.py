@@ -27,7 +27,7 @@ from emoanim.inference.performance import AnimationOptions, Chunk, Performance
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.transcript import Aligned, align_script, read_transcript
-from emoanim.inference.voice_emotions import OnnxRecogniser, shipped_recogniser
+from emoanim.labellers.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
 from emoanim.speech.choice import VoiceChoice, voice_for
 from emoanim.timeline.entries import is_only_cues

@@ -11,7 +11,8 @@ from jaxtyping import Float
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Samples, Sound, in_pieces
 from emoanim.errors import InputWarning
-from emoanim.inference.voice_emotions import WINDOW_SAMPLES, VoiceRecogniser, frame_amplitudes
+from emoanim.labellers.mlp import softmax
+from emoanim.labellers.voice_emotions import WINDOW_SAMPLES, VoiceRecogniser, frame_amplitudes
 from emoanim.timeline.reading import Timeline, Typed, names_a_file
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
@@ -45,7 +46,7 @@ def proposed_spans(sound: Sound, recogniser: VoiceRecogniser, vocabulary: Vocabu
         heard.append(speech_shares(batch))
     chances = smoothed_chances(np.concatenate(logits), np.concatenate(heard))
 
-    # Each window speaks for the second at its middle.
+    # Each window decides the second at its middle.
     edges = (np.arange(len(chances) + 1) + 0.5) * _HOP_SAMPLES / SAMPLE_RATE
     edges[[0, -1]] = 0, float(sound.seconds)
     chosen = [emotions[row.argmax()] if row.max() >= SURE else None for row in chances]
@@ -84,8 +85,7 @@ def smoothed_chances(
 
     mean = np.column_stack([around(speech * column) for column in logits.T])
     mean /= around(speech)[:, None] + 1e-9
-    chances = np.exp(mean - mean.max(axis=1, keepdims=True))
-    return chances / chances.sum(axis=1, keepdims=True) * (speech[:, None] > 0.1)
+    return softmax(mean) * (speech[:, None] > 0.1)
 
 
 def _batches(windows: Iterator[Samples]) -> Iterator[Float[np.ndarray, "windows samples"]]:

@@ -8,9 +8,9 @@ from jaxtyping import Float
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.face import landmarks, mouth, shapes
-from emoanim.labels import solver
-from emoanim.labels.moments import Moments
-from emoanim.labels.subject import Subject
+from emoanim.labellers import solver
+from emoanim.labellers.moments import Moments
+from emoanim.labellers.subject import Subject
 
 # MediaPipe's mean scores on the neutral faces of FER+'s training split, made symmetric.
 _POPULATION_REST = sum(

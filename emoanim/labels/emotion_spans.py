@@ -9,8 +9,8 @@ from jaxtyping import Float
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
 from emoanim.face import shapes
-from emoanim.labels import windows
-from emoanim.labels.subject import Subject
+from emoanim.labellers import windows
+from emoanim.labellers.subject import Subject
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
 

@@ -7,8 +7,9 @@ import numpy as np
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.errors import InputError
-from emoanim.labels import subject, sync
-from emoanim.labels.sync_model import SyncModel
+from emoanim.labellers import subject
+from emoanim.labellers.sync_model import SyncModel
+from emoanim.labels import sync
 from emoanim.schema import Struct
 from emoanim.tracking.track import Face, Track
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from emoanim.labels.sync_model import openness_of
+from emoanim.labellers.sync_model import openness_of
 
 DELAYS = np.arange(-55, 56) / 100  # Seconds. Positive means that the sound is late.
 # Lips and sound are compared as closures, as syllables and as phrases. Another voice seldom agrees

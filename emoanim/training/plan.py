@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from emoanim import __version__, assets
-from emoanim.audio.probe import Probe
 from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError, InputWarning, suggestion
@@ -22,6 +21,7 @@ from emoanim.face.head import MotionTraits
 from emoanim.face.poses import Pose, PoseFile, PoseLibrary, load_poses, read_pose_file
 from emoanim.inference import lookup
 from emoanim.inference.animator import load
+from emoanim.labellers.probe import Probe
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name

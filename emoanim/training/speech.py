@@ -9,12 +9,12 @@ import platformdirs
 from tqdm import tqdm
 
 from emoanim import assets, storage
-from emoanim.audio.probe import Probe
 from emoanim.corpus import recordings, speech_shards
 from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset, Split
 from emoanim.inference.animator import Animator
+from emoanim.labellers.probe import Probe
 
 
 class CachedSpeech(Split):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import emoanim
 from emoanim import assets
-from emoanim.audio import probe
 from emoanim.audio.decode import open_sound
 from emoanim.audio.hints import Hints
 from emoanim.audio.phones import CLASSES, class_shares
@@ -18,6 +17,7 @@ from emoanim.evaluation import evaluate
 from emoanim.evaluation.articulation import articulation
 from emoanim.face import mouth
 from emoanim.inference.style import BARE
+from emoanim.labellers import probe
 from emoanim.training import speech
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan

@@ -4,7 +4,7 @@ from benchmarks.generated import make_record
 from emoanim.corpus import labelling, segments
 from emoanim.corpus.sources import list_entries, plan_clips
 from emoanim.face import shapes
-from emoanim.labels.subject import Subject
+from emoanim.labellers.subject import Subject
 from tests.helpers.faces import VOCABULARY
 
 RECORD = make_record("a.mp4", "a", "neutral", 4.0, seed=0)

@@ -13,10 +13,10 @@ from emoanim.corpus import models
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
+from emoanim.labellers.moments import Moments
+from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labellers.sync_model import SyncModel
 from emoanim.labels import calibration, emotion_spans, speaker_choice, sync
-from emoanim.labels.moments import Moments
-from emoanim.labels.recogniser import ScoreRecogniser
-from emoanim.labels.sync_model import SyncModel
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking.track import Face, Track
 from tests.helpers.corpora import RECORD, subject

@@ -9,19 +9,22 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from benchmarks.generated import face_points
-from emoanim import assets
+from emoanim import assets, tensors
 from emoanim.avatar import head_points
 from emoanim.corpus import clip_table, labelling, shards
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
+from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
-from emoanim.labels import calibration, solver
-from emoanim.labels.recogniser import ScoreRecogniser
+from emoanim.labellers import solver
+from emoanim.labellers.fitting import recogniser, renders
+from emoanim.labellers.fitting.solver import train_solver
+from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labels import calibration
 from emoanim.labels.speaker_choice import Choice
 from emoanim.tracking import track
-from emoanim.training import recogniser, renders
 from tests.helpers.corpora import RECORD, clips_of, subject
 
 POSES = load_poses().weights
@@ -68,19 +71,43 @@ def test_lost_frames_leave_no_trace_in_their_neighbours():
     assert np.abs(part - whole)[valid][:, solver.SOLVED].mean() < 0.02
 
 
-def test_the_recogniser_reads_landmarks_and_one_of_the_first_version_does_not():
-    arrays = {name: SHIPPED.arrays[name] for name in SHIPPED.arrays.keys() - {"axes"}}
-    arrays["relative"] = np.ones((208, len(SHIPPED.classes)), np.float32)
-    first = ScoreRecogniser.from_bytes(ScoreRecogniser(arrays, SHIPPED.classes).to_bytes(), "v1")
-    smiling = subject(scores=RECORD.scores + 0.9 * shapes.EXPRESSIVE)  # Gives the speaker a range.
-    gains = []
-    for model in first, SHIPPED:
-        speaker = model.observe(smiling)
-        for _ in range(6):
-            speaker += model.observe(subject())
-        calm, sad = (model.probabilities(one, speaker) for one in (subject(), showing("sad")))
-        gains.append(np.abs(np.log(sad / calm)).max())
-    assert first.version == 1 and gains[0] == 0 and gains[1] > 1
+def varied_speaker(model):
+    speaker = model.observe(subject(scores=RECORD.scores + 0.9 * shapes.EXPRESSIVE))
+    for _ in range(6):
+        speaker += model.observe(subject())
+    return speaker
+
+
+def test_the_recogniser_reads_landmarks():
+    speaker = varied_speaker(SHIPPED)
+    calm, sad = (SHIPPED.probabilities(one, speaker) for one in (subject(), showing("sad")))
+    assert np.abs(np.log(sad / calm)).max() > 1
+
+
+def test_a_recogniser_of_format_1_gives_the_probabilities_of_its_release():
+    names = SHIPPED.arrays.keys() - {"axes", "sharpness", "relative_bias"}
+    arrays = {name: SHIPPED.arrays[name] for name in names}
+    arrays["relative"] = np.random.default_rng(0).normal(0, 0.1, (208, 7)).astype(np.float32)
+    data = tensors.pack(arrays, {"version": 1, "classes": SHIPPED.classes})
+    model = ScoreRecogniser.from_bytes(data, "format 1")
+    chances = model.probabilities(showing("sad"), varied_speaker(model))[0]
+    released = [0.3631, 0.0002667, 0.2545, 0.07787, 0.006423, 0.000387, 0.2974]
+    np.testing.assert_allclose(chances, released, rtol=5e-3)
+
+
+@pytest.mark.long
+def test_a_solver_learns_poses_from_renders(dataset):
+    rng, basis = np.random.default_rng(0), head_points.landmark_basis()
+    variants = []
+    for _ in range(3):
+        weights = rng.uniform(0, 1, (40, 52)) * solver.SOLVED
+        points = face_points() + np.einsum("fs,spd->fpd", weights, basis)
+        variants.append(renders.Variant(points, weights, weights, face_points(), np.zeros(52)))
+    trained = train_solver(variants, Dataset(dataset), steps=300)
+    happy = dataclasses.replace(showing("happy"), scores=RECORD.scores + POSES["happy"])
+    rest = RECORD.landmarks.mean(axis=0), RECORD.scores.mean(axis=0)
+    found = trained.expression(happy, *rest).mean(axis=0)
+    assert np.corrcoef(found, POSES["happy"][solver.SOLVED])[0, 1] > 0.7
 
 
 def test_renders_are_read_with_their_rest_and_the_class_that_each_frame_shows(tmp_path):

@@ -24,7 +24,7 @@ from emoanim.dataset.manifest import SPLITS
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
-from emoanim.labels.recogniser import ScoreRecogniser
+from emoanim.labellers.recogniser import ScoreRecogniser
 from tests.conftest import ROOT, finish, free_port, start, wait_until
 from tests.helpers.sounds import write_wav
 

@@ -12,8 +12,8 @@ import emoanim
 from emoanim import assets
 from emoanim.audio.hints import Hints
 from emoanim.audio.phones import class_shares
-from emoanim.audio.probe import Probe
 from emoanim.face import mouth
+from emoanim.labellers.probe import Probe
 from emoanim.speech import choice, kokoro, mandarin
 from emoanim.speech.words import WordTimer
 from tests.helpers.sounds import SPEECH

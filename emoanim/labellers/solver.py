@@ -12,8 +12,8 @@ from jaxtyping import Float
 
 from emoanim import assets, schema, tensors
 from emoanim.face import shapes
-from emoanim.labels.mlp import apply_mlp
-from emoanim.labels.subject import Subject
+from emoanim.labellers.mlp import apply_mlp
+from emoanim.labellers.subject import Subject
 
 FORMAT_VERSION = 1
 SOLVED = shapes.EXPRESSIVE & ~shapes.group("cheekPuff")

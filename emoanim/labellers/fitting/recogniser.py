@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Float, Int
@@ -20,20 +19,20 @@ from emoanim.dataset.record import Record
 from emoanim.errors import InputError
 from emoanim.face import shapes
 from emoanim.face.poses import load_poses
-from emoanim.labels import mlp, recogniser, solver, windows
-from emoanim.labels.recogniser import ScoreRecogniser
-from emoanim.labels.subject import Subject
+from emoanim.labellers import mlp, recogniser, solver, windows
+from emoanim.labellers.fitting.linear import logistic_regression
+from emoanim.labellers.fitting.loop import fit
+from emoanim.labellers.fitting.renders import Variant
+from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labellers.subject import Subject
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
-from emoanim.training.fitting import fit_in_memory
-from emoanim.training.renders import Variant
 
 _WIDTHS = (128, 64)
-_STEPS, _REGRESSION_STEPS = 6000, 500
+_STEPS = 6000
 _STILLS_PER_BATCH, _FRAMES_PER_BATCH, _RENDERS_PER_BATCH = 232, 24, 32
 _RENDERS_PER_CLASS = 2000
 _RELATIVE_PENALTY = 0.05
 _RENDERS_WEIGHT = 0.5  # In the relative model, against all of the clips.
-_BIAS_INPUT = 3.0  # A constant feature, large enough that the penalty hardly touches it.
 _FOLDS = 4
 _poses = functools.cache(load_poses)
 _FERPLUS_UNUSED = ("contempt", "unknown", "not_a_face")
@@ -140,16 +139,6 @@ def train_recogniser(
     return model
 
 
-def initial_parameters(sizes: Sequence[int], rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Draws the parameters of an MLP whose layers have these widths, starting with its input."""
-    parameters = {}
-    for layer in range(mlp.LAYERS):
-        kernel = rng.normal(0, sizes[layer] ** -0.5, sizes[layer : layer + 2])
-        parameters[f"kernel{layer}"] = kernel.astype(np.float32)
-        parameters[f"bias{layer}"] = np.zeros(sizes[layer + 1], np.float32)
-    return parameters
-
-
 def _classes_shown(variant: Variant, classes: tuple[str, ...]) -> Int[np.ndarray, "frames"]:
     """Returns the class whose shipped pose each frame clearly shows, or -1."""
     poses, faces = (
@@ -199,22 +188,15 @@ def _fit_frames(
         targets += [target, target]
         batches.append(offset + rng.integers(2 * len(scores), size=(_STEPS, count)))
         offset += 2 * len(scores)
-    parameters = initial_parameters((features[0].shape[1], *_WIDTHS, len(model.classes)), rng)
-    data = (np.concatenate(features), np.concatenate(targets), np.concatenate(batches, axis=1))
-    return jax.device_get(_train_mlp(parameters, *data))
+    parameters = mlp.initial_parameters((features[0].shape[1], *_WIDTHS, len(model.classes)), rng)
+    inputs, wanted = np.concatenate(features), np.concatenate(targets)
 
+    def loss(parameters: dict, batch: tuple) -> jax.Array:
+        return optax.softmax_cross_entropy(mlp.apply_mlp(parameters, batch[0]), batch[1]).mean()
 
-@jax.jit
-def _train_mlp(
-    parameters: dict, features: jax.Array, targets: jax.Array, batches: jax.Array
-) -> dict:
     optimiser = optax.adamw(optax.cosine_decay_schedule(4e-3, _STEPS), weight_decay=0.2)
-
-    def loss(parameters: dict, rows: jax.Array) -> jax.Array:
-        logits = mlp.apply_mlp(parameters, features[rows])
-        return optax.softmax_cross_entropy(logits, targets[rows]).mean()
-
-    return fit_in_memory(loss, parameters, optimiser, batches)
+    drawn = ((inputs[rows], wanted[rows]) for rows in np.concatenate(batches, axis=1))
+    return fit(loss, parameters, optimiser, drawn, _STEPS)[0]
 
 
 def _clip_rows(model: ScoreRecogniser, clips: Sequence[LabelledClip]) -> _Rows:
@@ -257,45 +239,30 @@ def _fit_relative(clips: _Rows, renders: _Rows) -> dict[str, np.ndarray]:
     """Fits a logistic regression, and calibrates its temperature on held-out speakers."""
     class_count, labels = clips.frame_logits.shape[1], np.append(clips.labels, renders.labels)
     features = np.concatenate([clips.features, renders.features])
-    features = np.pad(features, [(0, 0), (0, 1)], constant_values=_BIAS_INPUT).astype(np.float32)
     # A class that nothing shows gets no vote from here, for or against.
     shown, targets = np.unique(labels, return_inverse=True)
     counts = np.bincount(renders.labels)
     of_renders = _RENDERS_WEIGHT / (np.count_nonzero(counts) * counts[renders.labels])
 
-    def fitted(used: np.ndarray) -> Float[np.ndarray, "features classes"]:
+    def fitted(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         kernel = np.zeros((features.shape[1], class_count), np.float32)
+        bias = np.zeros(class_count, np.float32)
         if len(shown):
-            weights = np.append(used / max(used.sum(), 1), of_renders).astype(np.float32)
-            kernel[:, shown] = _logistic_regression(
-                features, np.eye(len(shown), dtype=np.float32)[targets], weights
+            weights = np.append(used / max(used.sum(), 1), of_renders)
+            kernel[:, shown], bias[shown] = logistic_regression(
+                features, np.eye(len(shown))[targets], weights, _RELATIVE_PENALTY
             )
-        return kernel
+        return kernel, bias
 
     # With nothing to learn from, the frames keep their whole vote.
     sharpness = 1.0 if len(shown) else recogniser.FRAME_VOTE / recogniser.TRUSTED_FRAME_VOTE
     if len(folds := np.unique(clips.groups % _FOLDS)) > 1:
         logits = recogniser.TRUSTED_FRAME_VOTE * clips.frame_logits
         for out in (clips.groups % _FOLDS == fold for fold in folds):
-            logits[out] += features[: len(out)][out] @ fitted(~out)
+            kernel, bias = fitted(~out)
+            logits[out] += clips.features[out] @ kernel + bias
         tried, rows = np.geomspace(0.25, 4, 41), np.arange(len(logits))
-        chances = [recogniser.softmax(value * logits)[rows, clips.labels] for value in tried]
+        chances = [mlp.softmax(value * logits)[rows, clips.labels] for value in tried]
         sharpness = tried[np.log(chances).mean(axis=1).argmax()]
-    kernel = fitted(np.ones(len(clips.labels), bool))
-    return {
-        "relative": kernel[:-1],
-        "relative_bias": _BIAS_INPUT * kernel[-1],
-        "sharpness": np.array(sharpness, np.float32),
-    }
-
-
-@jax.jit
-def _logistic_regression(features: jax.Array, targets: jax.Array, weights: jax.Array) -> jax.Array:
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.03, _REGRESSION_STEPS))
-
-    def loss(kernel: jax.Array, _: jax.Array) -> jax.Array:
-        fit = optax.softmax_cross_entropy(features @ kernel, targets) @ weights
-        return fit + _RELATIVE_PENALTY / 2 * (kernel**2).sum()
-
-    kernel = jnp.zeros((features.shape[1], targets.shape[1]))
-    return fit_in_memory(loss, kernel, optimiser, jnp.arange(_REGRESSION_STEPS))
+    kernel, bias = fitted(np.ones(len(clips.labels), bool))
+    return {"relative": kernel, "relative_bias": bias, "sharpness": np.array(sharpness, np.float32)}

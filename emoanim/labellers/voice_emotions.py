@@ -12,7 +12,7 @@ from jaxtyping import Float
 from emoanim import assets, files, processes, schema, tensors
 from emoanim.audio.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.encoder_config import EncoderConfig
-from emoanim.classifiers import OnnxClassifier
+from emoanim.labellers.onnx_classifier import OnnxClassifier
 
 FORMAT_VERSION = 1
 ENCODER = EncoderConfig("tiny", 3)

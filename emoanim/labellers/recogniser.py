@@ -10,21 +10,22 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from jaxtyping import Bool, Float
 
-from emoanim import schema, tensors
+from emoanim import migrations, schema, tensors
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.face import shapes
-from emoanim.labels import windows
-from emoanim.labels.mlp import apply_mlp
-from emoanim.labels.moments import Moments
-from emoanim.labels.subject import Subject
+from emoanim.labellers import windows
+from emoanim.labellers.mlp import apply_mlp, softmax
+from emoanim.labellers.moments import Moments
+from emoanim.labellers.subject import Subject
 from emoanim.timeline.vocabulary import NEUTRAL
 
-FORMAT_VERSION = 2  # Version 1 has no `axes`: it reads no landmarks.
-# How much the frames count with no baseline to trust, and with one. They miss subtle acting.
+FORMAT_VERSION = 2
+# The weight of the per-frame network's logits, without a trusted baseline and with one.
 FRAME_VOTE, TRUSTED_FRAME_VOTE = 0.5, 0.05
-# A speaker's average means something once there is enough of them, in more than one mood.
+# A baseline is trusted once there is this much footage of the speaker, with this much variety.
 _TRUSTED_SECONDS = (8.0, 25.0)
 _TRUSTED_RANGE = (0.2, 0.32)
+_CALM_FLOOR = 0.02  # So that a speaker who is never calm still has a baseline.
 
 
 @runtime_checkable
@@ -37,7 +38,7 @@ class Recogniser(Protocol):
     def probabilities(
         self, subject: Subject, speaker: Moments | None
     ) -> Float[np.ndarray, "windows classes"]:
-        """Zeros where a window holds no face."""
+        """Returns each window's probabilities, which are zeros where it holds no face."""
 
 
 class RecogniserHeader(schema.Struct, frozen=True):
@@ -48,15 +49,14 @@ class RecogniserHeader(schema.Struct, frozen=True):
 class ScoreRecogniser:
     def __init__(self, arrays: Mapping[str, np.ndarray], classes: tuple[str, ...]) -> None:
         self.arrays, self.classes = arrays, classes
-        self.version = FORMAT_VERSION if "axes" in arrays else 1
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str) -> "ScoreRecogniser":
         arrays, header = tensors.unpack_with_header(data, RecogniserHeader, FORMAT_VERSION, source)
-        return cls(arrays, header.classes)
+        return cls(migrations.recogniser(arrays, header.version), header.classes)
 
     def to_bytes(self) -> bytes:
-        return tensors.pack(self.arrays, RecogniserHeader(self.version, self.classes))
+        return tensors.pack(self.arrays, RecogniserHeader(FORMAT_VERSION, self.classes))
 
     def observe(self, subject: Subject) -> Moments:
         """Returns the features' moments twice: plain, and weighted for the baseline."""
@@ -74,16 +74,13 @@ class ScoreRecogniser:
         logits = FRAME_VOTE * of_frames
         if speaker is not None:
             relative = self.relative_features(subject, speaker) @ self.arrays["relative"]
-            if self.version == 1:
-                logits = logits + trust(speaker) * relative
-            else:
-                both = relative + self.arrays["relative_bias"] + TRUSTED_FRAME_VOTE * of_frames
-                logits = logits + trust(speaker) * (self.arrays["sharpness"] * both - logits)
+            both = relative + self.arrays["relative_bias"] + TRUSTED_FRAME_VOTE * of_frames
+            logits = logits + trust(speaker) * (self.arrays["sharpness"] * both - logits)
         return softmax(logits) * members.any(axis=1, keepdims=True)
 
     def calm_chance(self, part: Moments, speaker: Moments) -> float:
         """Returns the probability that `part` of a speaker's footage is neutral."""
-        if self.version == 1 or NEUTRAL not in self.classes:
+        if NEUTRAL not in self.classes:
             return 1.0
         width = len(self.arrays["relative"])
         relative = (part.mean()[:width] - speaker.mean()[width:]) * (part.seconds[:width] > 0)
@@ -94,10 +91,11 @@ class ScoreRecogniser:
     def baseline_weights(
         self, logits: Float[np.ndarray, "rows classes"]
     ) -> Float[np.ndarray, "rows 1"]:
-        """Weights calm faces more, or a smiler's calm would look like the opposite of joy."""
-        if self.version == 1 or NEUTRAL not in self.classes:
+        """Returns each window's weight in the speaker's baseline, which calm windows dominate."""
+        if NEUTRAL not in self.classes:
             return np.ones((len(logits), 1))
-        return np.sqrt(softmax(logits)[:, [self.classes.index(NEUTRAL)]] + 0.02)
+        calm = softmax(logits)[:, [self.classes.index(NEUTRAL)]]
+        return np.sqrt(calm + self.arrays.get("calm_floor", _CALM_FLOOR))
 
     def relative_features(
         self, subject: Subject, speaker: Moments
@@ -109,7 +107,7 @@ class ScoreRecogniser:
     def _measured(self, subject: Subject) -> Bool[np.ndarray, "features"]:
         """Marks the features that a subject has. A file of curves has no landmarks."""
         of_scores = np.ones(len(self.arrays["mean"]), bool)
-        count = self.arrays["axes"].shape[1] if self.version > 1 else 0
+        count = self.arrays["axes"].shape[1]
         return np.tile(np.append(of_scores, np.full(count, len(subject.landmarks) > 0)), 2)
 
     def frame_logits(
@@ -129,8 +127,6 @@ class ScoreRecogniser:
     ) -> Float[np.ndarray, "frames features"]:
         """Returns the scores of both sides together, then the landmarks' PCA components."""
         features = self.standardised((scores + scores[:, shapes.MIRROR]) / 2)
-        if self.version == 1:
-            return features
         axes = self.arrays["axes"]
         shape = np.zeros((len(scores), axes.shape[1]))
         shape[: len(points)] = points.reshape(-1, len(axes)) @ axes
@@ -151,11 +147,8 @@ def frame_features(scores: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, 
     return np.concatenate([np.log(scores + 1e-6), scores], axis=1)
 
 
-def softmax(logits: Float[np.ndarray, "rows classes"]) -> Float[np.ndarray, "rows classes"]:
-    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-
-
 def trust(speaker: Moments) -> float:
+    """Returns how far a speaker's baseline can be relied on, from 0 to 1."""
     by_length = np.interp(speaker.seconds[0], _TRUSTED_SECONDS, (0, 1))
     return float(by_length * np.interp(expressive_range(speaker), _TRUSTED_RANGE, (0, 1)))
 

@@ -10,11 +10,11 @@ from jaxtyping import Float
 from PIL import Image
 
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.classifiers import OnnxClassifier
-from emoanim.labels import windows
-from emoanim.labels.moments import Moments
-from emoanim.labels.recogniser import softmax
-from emoanim.labels.subject import Subject
+from emoanim.labellers import windows
+from emoanim.labellers.mlp import softmax
+from emoanim.labellers.moments import Moments
+from emoanim.labellers.onnx_classifier import OnnxClassifier
+from emoanim.labellers.subject import Subject
 from emoanim.schema import Struct
 
 _DEFAULT_PIXELS = 224

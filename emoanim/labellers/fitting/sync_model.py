@@ -11,11 +11,12 @@ import optax
 from emoanim.audio import spectrum
 from emoanim.dataset.record import Record
 from emoanim.face import mouth, shapes
-from emoanim.labels import sync, sync_model
-from emoanim.labels.sync_model import SyncHeader, SyncModel
+from emoanim.labellers import sync_model
+from emoanim.labellers.fitting.loop import fit
+from emoanim.labellers.sync_model import SyncHeader, SyncModel
+from emoanim.labels import sync
 from emoanim.training.config import DataConfig, TrainConfig
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.fitting import fit
 from emoanim.training.sampling import BatchLoader, Mixture, RecordSource
 
 _WIDTH = 96

@@ -1,4 +1,4 @@
-"""The one optimisation loop of the small networks: probe, sync model, solver and recognisers."""
+"""The one optimisation loop of the labellers."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -19,24 +19,19 @@ def fit(
     batches: Iterable[Any],
     steps: int,
 ) -> tuple[_Parameters, list[float]]:
-    """Takes a step on each batch as it is read. Returns the parameters, and each step's loss."""
-    step = jax.jit(functools.partial(_train_step, loss, optimiser))
+    """Takes a step on each batch. Returns the parameters, and each step's loss.
+
+    A data set that fits in memory may be part of every batch: a device array isn't copied.
+    """
     state, losses = (parameters, optimiser.init(parameters)), []
     for batch in tqdm(batches, total=steps, unit="step", leave=False, disable=None):
-        state, value = step(state, batch)
+        state, value = _step(loss, optimiser, state, batch)
         losses.append(value)
     return jax.device_get(state[0]), [float(value) for value in losses]
 
 
-def fit_in_memory(
-    loss: _Loss, parameters: _Parameters, optimiser: optax.GradientTransformation, batches: Any
-) -> _Parameters:
-    """Takes a step on each row of `batches` in one `lax.scan`, which suits very short steps."""
-    step = functools.partial(_train_step, loss, optimiser)
-    return jax.lax.scan(step, (parameters, optimiser.init(parameters)), batches)[0][0]
-
-
-def _train_step(
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _step(
     loss: _Loss, optimiser: optax.GradientTransformation, state: tuple, batch: Any
 ) -> tuple[tuple, jax.Array]:
     parameters, optimiser_state = state

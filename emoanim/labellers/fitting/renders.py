@@ -12,7 +12,7 @@ from emoanim import files, tensors
 from emoanim.avatar import head_points
 from emoanim.errors import InputError
 from emoanim.face import shapes
-from emoanim.labels.subject import subject_of
+from emoanim.labellers.subject import subject_of
 from emoanim.tracking import track
 
 RESTING_FRAMES = 6  # Each variant opens on these.
@@ -88,11 +88,3 @@ def steadiness() -> Float[np.ndarray, "478"]:
     """Returns a weight for each landmark, near 1 where no expression or speech moves it."""
     reach = np.linalg.norm(head_points.landmark_basis()[~shapes.GENERATED], axis=2).max(axis=0)
     return ((np.arange(len(reach)) < _FIRST_IRIS_LANDMARK) / (1 + reach**2)).astype(np.float32)
-
-
-def pca_whitening(
-    rows: Float[np.ndarray, "rows width"], count: int, floor: float
-) -> Float[np.ndarray, "width count"]:
-    """Returns an uncentred PCA projection, whitened where the variance is over `floor`."""
-    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-    return (axes[:, -count:] / np.sqrt(np.abs(variances[-count:]) + floor)).astype(np.float32)

@@ -14,15 +14,18 @@ import scipy.linalg
 from jaxtyping import Float
 from tqdm import tqdm
 
-from emoanim.audio import activity, phones, probe
+from emoanim.audio import activity, phones
 from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.audio.hints import COMPONENTS
+from emoanim.audio.probe_features import linear
 from emoanim.corpus.recordings import Piece
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError
+from emoanim.labellers import probe
+from emoanim.labellers.fitting.linear import pca_whitening
+from emoanim.labellers.fitting.loop import fit
 from emoanim.training import augment
-from emoanim.training.fitting import fit
 
 # Model-authored, from how loud and tense each acted emotion usually is. Other speech counts as 0.
 _EFFORTS = {"angry": 1.0, "happy": 0.7, "fearful": 0.4, "bored": -0.3, "sad": -0.8}
@@ -69,12 +72,11 @@ def fit_probe(
     kernel[:, _REACH, 1] = _ridge(rows.T @ rows, rows.T @ efforts, _EFFORT_PENALTY)
     by_lag, phone_bias = _fit_phones([*spoken, *silent], places, rng)
     kernel[:, np.add(_PHONE_LAGS, _REACH), 2:] = by_lag[:, np.add(_PHONE_LAGS, 2)]
-    basis = _pca_whitening(rows)
+    scale = rows.std(axis=0)
+    basis = pca_whitening((rows - rows.mean(axis=0)) / scale, COMPONENTS, 0.0) / scale[:, None]
 
     # Taking each place's mean from the features is the same as giving each place its own bias.
-    bias = -np.hstack(
-        [probe.linear(jnp.asarray(places[None]), jnp.asarray(kernel))[0], places @ basis]
-    )
+    bias = -np.hstack([linear(jnp.asarray(places[None]), jnp.asarray(kernel))[0], places @ basis])
     bias[:, 1] += efforts.mean()
     bias[:, 2:-COMPONENTS] += phone_bias
     arrays = {"probe/kernel": kernel, "probe/basis": basis, "probe/bias": bias}
@@ -158,7 +160,7 @@ def _fit_phones(
 
     def loss(fitted: tuple, batch: tuple) -> jax.Array:
         heard, shares = batch
-        logits = probe.linear(heard - places, fitted[0] * is_used / scale) + fitted[1]
+        logits = linear(heard - places, fitted[0] * is_used / scale) + fitted[1]
         return optax.softmax_cross_entropy(logits, shares).sum() / (shares.sum() + 1)
 
     def batches() -> Iterator[tuple]:
@@ -178,12 +180,3 @@ def _fit_phones(
 def _ridge(gram: np.ndarray, products: np.ndarray, penalty: float) -> np.ndarray:
     """Solves a ridge regression whose `penalty` applies as if the features were standardised."""
     return scipy.linalg.solve(gram + penalty * np.diag(np.diag(gram)), products, assume_a="pos")
-
-
-def _pca_whitening(
-    rows: Float[np.ndarray, "frames width"],
-) -> Float[np.ndarray, "width components"]:
-    """Returns the projection on the principal components (PCA), each scaled to unit variance."""
-    scale = rows.std(axis=0)
-    variances, directions = np.linalg.eigh(np.cov(rows / scale, rowvar=False))
-    return directions[:, -COMPONENTS:] / np.sqrt(variances[-COMPONENTS:]) / scale[:, None]

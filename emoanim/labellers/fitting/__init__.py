@@ -1,0 +1,1 @@
+"""Training the labellers, all with the one loop in `loop.py`."""
