@@ -4,7 +4,7 @@
 init: default
 steps: 2000
 batch_size: 16
-data: {teacher: probe, prior: 0.8, speaker_balance: 0.25, jaw_gain: 1.15}
+data: {prior: 0.8, speaker_balance: 0.25, jaw_gain: 1.15}
 loss: {closures: 6, lip_shapes: 1}
 optimiser: {kind: muon, learning_rate: 0.0015, warmup_steps: 50, weight_decay: 0.02, freeze: [speech]}
 scale: {reader_threads: 1}

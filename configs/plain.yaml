@@ -1,7 +1,7 @@
-# The config whisper without Java-SED, for plainer terms: of the model card's corpus, it sees GRID.
+# The config whisper, without the clips whose paths hold "javased".
 #   emoanim train plain --data DATASET --workdir DIR
-# It has not been scored. Preprocess with --no-sync and named emotions, since the sync model and
-# the recogniser learned from Java-SED too.
+# The model still depends on Java-SED through its labels: the solver, the recogniser and the sync
+# model of `emoanim preprocess` all learned from it. See "Terms" in docs/model-card.md.
 steps: 600
 batch_size: 16
 model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}

@@ -2,14 +2,14 @@
 
 import contextlib
 import hashlib
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
-import platformdirs
 
 from emoanim import files, storage
-from emoanim.errors import InputError
+from emoanim.errors import InputError, writing_to
 
 FILE_NAME = ".lock"
 
@@ -19,20 +19,27 @@ def sole_writer(folder: str) -> Iterator[None]:
     """Makes `folder`, and raises `InputError` at once if another command is writing it.
 
     The operating system holds the lock, so it ends with its process, however that ends. The empty
-    file stays, and means nothing. An object store has no locks, so a URL is locked only against
-    commands on this machine.
+    file stays, and means nothing. Object stores and some cluster file systems have no locks, so a
+    folder there is locked only against commands on this machine.
     """
-    if storage.is_remote(folder):
-        name = hashlib.sha256(storage.absolute(folder).encode()).hexdigest()
-        path = platformdirs.user_cache_path("emoanim") / "locks" / name
-    else:
-        path = Path(folder, FILE_NAME)
-    files.make_folder(path.parent)
+    held = None
+    if not storage.is_remote(folder):
+        files.make_folder(Path(folder))
+        with contextlib.suppress(OSError):
+            held = _acquire(Path(folder, FILE_NAME), folder)
+    if held is None:
+        name = hashlib.sha256(storage.absolute(folder).encode(errors="replace")).hexdigest()
+        with writing_to(path := Path(tempfile.gettempdir(), f"emoanim-{name}.lock")):
+            held = _acquire(path, folder)
+    with held:
+        yield
+
+
+def _acquire(path: Path, folder: str) -> filelock.AcquireReturnProxy:
     try:
-        held = filelock.FileLock(path).acquire(blocking=False)
+        # A soft lock is a marker file, which would outlive a killed job and block its restart.
+        return filelock.FileLock(path, fallback_to_soft=False).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
             f"another command is writing {folder}. Wait for it to end, or name another folder."
         ) from None
-    with held:
-        yield

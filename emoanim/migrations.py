@@ -56,7 +56,9 @@ def run_info(info: _Plain) -> _Plain:
         return info
     config = train_config(info["config"]) | {"model": _model_config(info["config"]["model"])}
     poses = info.get("default_poses") or files.read_yaml(FIRST_POSES)
-    return info | {"config": config, "default_poses": poses}
+    # Which emotions were new to `init` wasn't recorded, and a shipped model has the shipped ones.
+    new = [name for name in info["emotions"] if config["init"] and name not in poses["emotions"]]
+    return info | {"config": config, "default_poses": poses, "new_emotions": new}
 
 
 def recogniser(arrays: dict[str, np.ndarray], version: int) -> dict[str, np.ndarray]:

@@ -16,7 +16,8 @@ gcloud compute tpus tpu-vm scp "$archive" "$TPU:emoanim.tar.gz" "${on_every_host
 gcloud compute tpus tpu-vm ssh "$TPU" "${on_every_host[@]}" --command="
     tar xzf emoanim.tar.gz && pip install --user uv &&
     python3 -m uv venv --allow-existing --python 3.11 venv &&
-    python3 -m uv pip install --python venv/bin/python --reinstall-package emoanim './emoanim[train,tpu,gcs]'"
+    python3 -m uv pip install --python venv/bin/python --reinstall-package emoanim \
+        -c emoanim/constraints.txt './emoanim[train,tpu,gcs]'"
 # gcloud repeats a command when its connection drops, and the lock keeps that from training twice.
 gcloud compute tpus tpu-vm ssh "$TPU" "${on_every_host[@]}" --command="
     nohup flock -n train.lock venv/bin/emoanim train $(printf '%q ' "$@") --coordinator auto \

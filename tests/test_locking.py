@@ -1,7 +1,12 @@
 """One writer at a time for a workdir or a data set."""
 
+import errno
+import fcntl
+import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -31,8 +36,25 @@ def test_another_process_is_refused_until_the_holder_is_killed(tmp_path):
             publish.check_output(folder)
 
 
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_with_no_flock_a_killed_job_does_not_block_its_restart(tmp_path, monkeypatch, code):
+    folder, flock = tmp_path / "run", fcntl.flock
+
+    def refusing(descriptor, operation):
+        if Path(f"/proc/self/fd/{descriptor}").resolve().parent == folder:
+            raise OSError(code, os.strerror(code))
+        flock(descriptor, operation)
+
+    monkeypatch.setattr(fcntl, "flock", refusing)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    folder.mkdir()
+    (folder / ".lock").write_text("1\nanother-node\n")
+    with sole_writer(str(folder)), pytest.raises(InputError), sole_writer(str(folder)):
+        pass
+
+
 def test_a_url_is_locked_on_this_machine(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with (
         sole_writer("s3://bucket/a"),
         sole_writer("s3://bucket/b"),

@@ -53,7 +53,7 @@ def test_every_command_has_real_flags_and_settings(page, readers_folder, monkeyp
         if args.command == "train":
             # An earlier command of the page makes the model that `init` names.
             earlier = "whisper" if args.config == "teacher" else "default"
-            load_config(args.config, rest, lambda _, earlier=earlier: earlier)
+            load_config(args.config, [re.sub("^init=.*", f"init={earlier}", w) for w in rest])
         else:
             assert not rest, words
 

@@ -40,7 +40,9 @@ def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):
     )
     assert status == 0 and "from step 2" in printed
     # It has now recorded the poses that it began with, and goes on with those.
-    assert list(workdir.default_poses(str(run)).emotions) == list(emoanim.load(run).emotions[1:])
+    assert list(workdir.resumable(str(run)).default_poses.emotions) == list(
+        emoanim.load(run).emotions[1:]
+    )
     assert lookup.read_model(run).info.acting == lookup.read_model(stored / "model").info.acting
 
 

@@ -92,7 +92,8 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
     def save(step):
         with Checkpoints(str(tmp_path), 1, make_mesh(1)) as checkpoints:
             state = TrainState(step, parameters, optimiser)
-            checkpoints.save(state, store.ModelInfo(1, info.config, {}, step), {"b": np.ones(1)})
+            about = store.ModelInfo(1, info.config, {}, step)
+            checkpoints.save(state, store.StoredModel(about, {}, {"b": np.ones(1)}))
 
     save(1)
     before = contents(tmp_path)

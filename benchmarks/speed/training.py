@@ -16,7 +16,7 @@ from benchmarks.generated import generate
 from benchmarks.speed import Row
 from emoanim.audio.encoder_config import DEFAULT_ENCODER
 from emoanim.machine import core_count
-from emoanim.training.config import TrainConfig, load_config
+from emoanim.training.config import load_config
 from emoanim.training.throughput import peak_rate
 from emoanim.training.train import train
 
@@ -51,10 +51,7 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
     if on_cpu:  # The advice of docs/training.md.
         jax.config.update("jax_num_cpu_devices", core_count())
     for name, *settings in args.train or [["whisper"]]:
-        config = load_config(
-            name, [*_BRIEF, *_NO_SPEECH, *["scale.accumulate=4"] * on_cpu, *settings]
-        )
-        speeds = _speeds(config)
+        speeds = _speeds(name, [*_BRIEF, *_NO_SPEECH, *["scale.accumulate=4"] * on_cpu, *settings])
         seconds, rate = speeds["step_seconds"], speeds["teraflops"]
         yield Row(
             f"Training `{' '.join([name, *settings])}`: {1000 * seconds:.1f} ms a step, "
@@ -71,14 +68,16 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
         )
 
 
-def _speeds(config: TrainConfig) -> dict[str, float]:
+def _speeds(name: str, overrides: list[str]) -> dict[str, float]:
     """The first report is left out, since the readers fill their queues while it compiles."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         random_whisper(folder / "whisper.safetensors")
         os.environ["EMOANIM_WHISPER"] = str(folder / "whisper.safetensors")
-        data = generate(folder / "data", seconds=30.0, crops=bool(config.loss.video))
-        train(config, [str(data)], str(folder / "run"))
+        data = generate(
+            folder / "data", seconds=30.0, crops=bool(load_config(name, overrides).loss.video)
+        )
+        train(name, overrides, [str(data)], str(folder / "run"))
         _, *reports = map(json.loads, (folder / "run/metrics.jsonl").read_text().splitlines())
     keys = (key for key in reports[0] if key.startswith("speed/"))
     return {key.removeprefix("speed/"): np.median([r[key] for r in reports]) for key in keys}

@@ -65,7 +65,8 @@ def mel_power(
     # An accelerator's usual precision would bury quiet bands under the loud ones.
     matmul = np.matmul if xp is np else functools.partial(xp.matmul, precision="highest")
     cosines, sines = _dft()
-    return (matmul(rising + falling, cosines) ** 2 + matmul(rising - falling, sines) ** 2) @ filters
+    power = matmul(rising + falling, cosines) ** 2 + matmul(rising - falling, sines) ** 2
+    return matmul(power, filters)
 
 
 @functools.cache

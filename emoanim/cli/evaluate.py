@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--data", metavar="DATASET", required=True)
     add("-o", "--output", metavar="DIR", type=Path, help="for the table, JSON and HTML report")
-    add("--split", choices=SPLITS, help="default: test, or validation if there is no test split")
+    add("--split", choices=SPLITS, help="default: the first of test, validation and train")
     add("--words", metavar="CSV", type=Path, help="word times, for lip closure")
     add("--every-checkpoint", action="store_true", help="score all of each workdir's checkpoints")
     add("--no-video", action="store_true", help="render nothing, which is quicker")

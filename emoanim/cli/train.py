@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import functools
 import logging
 import os
 import sys
@@ -13,8 +12,8 @@ from emoanim import storage
 from emoanim.cli.arguments import number
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
-from emoanim.training.config import load_config, shipped_configs
-from emoanim.training.workdir import starting_model
+from emoanim.training.config import shipped_configs
+from emoanim.training.workdir import run_config
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        help="sound files or folders with no video, which the model data.teacher labels",
+        help="sound files or folders with no video, which data.teacher labels",
     )
     add("--workdir", metavar="DIR", required=True, help="for checkpoints and metrics; may be a URL")
     hosts = parser.add_argument_group("several hosts")
@@ -50,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     workdir = storage.absolute(args.workdir)
-    config = load_config(args.config, args.further, functools.partial(starting_model, workdir))
+    config, _ = run_config(workdir, args.config, args.further)  # Before the slow imports.
     if not (args.data or args.speech or config.init):
         raise InputError("name a data set with --data")
     for location in args.data:
@@ -60,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     sys.unraisablehook = _report_unraisable
     _join_hosts(args)
     with _leaving_when_a_host_fails():
-        train(config, args.data, workdir, args.speech)
+        train(args.config, args.further, args.data, workdir, args.speech)
 
 
 @contextlib.contextmanager

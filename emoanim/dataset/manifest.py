@@ -18,6 +18,7 @@ class IndexEntry(Struct, frozen=True):
     speaker: str
     seconds: float
     emotion_seconds: dict[str, float]
+    sound: str = ""  # A digest of its audio, by which it is known in other data sets.
 
 
 class Shard(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Random access to a data set's records, with no TensorFlow."""
 
+import copy
 import itertools
 import math
 import os
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 
 import numpy as np
+from jaxtyping import Bool
 
 from emoanim import files, storage
 from emoanim.dataset import manifest, record, tfrecord
@@ -59,6 +61,12 @@ class Split:
 
     def __getitem__(self, index: int) -> record.Record:
         return self._checked(index)[0]
+
+    def where(self, is_kept: Bool[np.ndarray, "entries"]) -> "Split":
+        kept = copy.copy(self)
+        kept.entries = list(itertools.compress(self.entries, is_kept))
+        kept._places = list(itertools.compress(self._places, is_kept))
+        return kept
 
     def with_columns(self, index: int) -> tuple[record.Record, dict[str, Column]]:
         """Reads a whole record, and notes where its arrays lie, so that it needn't be again."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 from typing import Any
 
 import msgspec
@@ -178,4 +179,5 @@ def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:
     for span in record.spans:
         emotion = next(iter(span.strengths), NEUTRAL)
         by_emotion[emotion] = round(by_emotion.get(emotion, 0) + span.end - span.start, 3)
-    return IndexEntry(offset, size, record.path, record.speaker, record.seconds, by_emotion)
+    sound = hashlib.sha256(record.audio.tobytes()).hexdigest()[:16]
+    return IndexEntry(offset, size, record.path, record.speaker, record.seconds, by_emotion, sound)

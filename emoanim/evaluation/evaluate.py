@@ -12,7 +12,9 @@ import msgspec
 from tqdm import tqdm
 
 from emoanim import files
-from emoanim.dataset.reader import Dataset
+from emoanim.dataset import overlap
+from emoanim.dataset.manifest import SPLITS
+from emoanim.dataset.reader import Dataset, Split
 from emoanim.errors import InputError, InputWarning
 from emoanim.evaluation import candidates, expression, gate, report, results, scoring
 from emoanim.evaluation.scoring import read_words
@@ -41,7 +43,8 @@ def evaluate(
             the first.
         data: A data set from `emoanim preprocess`.
         output: A folder for `table.txt`, `results.json`, `report.html` and its videos.
-        split: By default "test", or "validation" where there is no test split.
+        split: By default the first of "test", "validation" and "train" that the data has. From
+            the first two, clips that any of the models trained on are left out.
         words: A CSV of word times, for lip closure.
         every_checkpoint: Score all the checkpoints of each workdir, not only the latest.
         video: Render side-by-side videos, and recognise the rendered emotions.
@@ -54,17 +57,19 @@ def evaluate(
     reference = None if baseline is None else os.fspath(baseline)
     names = _model_names([os.fspath(model) for model in listed], every_checkpoint, reference)
     dataset = Dataset(data)
-    split = split or ("test" if "test" in dataset.manifest.splits else "validation")
+    split = split or next((s for s in reversed(SPLITS) if dataset.manifest.splits.get(s)), "test")
     records = dataset.required_split(split)
     word_times = read_words(Path(words)) if words else {}
     if words and not word_times.keys() & {entry.path for entry in records.entries}:
         warnings.warn(f"{words} names no clip of the {split} split", InputWarning, stacklevel=2)
     tracker = _tracker_model(landmarker) if video else None
+    loaded = {name: load(at) for name, at in names.items() if not lookup.is_other_folder(at)}
+    records, left_out = _held_out(dataset, split, [a.model.trained_on for a in loaded.values()])
     paths = dict.fromkeys(entry.path for entry in records.entries)
     named = [
-        candidates.of_curves(name, Path(model), paths)
-        if lookup.is_other_folder(model)
-        else candidates.of_model(name, load(model))
+        candidates.of_model(name, loaded[name])
+        if name in loaded
+        else candidates.of_curves(name, Path(model), paths)
         for name, model in names.items()
     ]
     compared = named + candidates.baselines()
@@ -91,6 +96,8 @@ def evaluate(
     digest = hashlib.sha256(msgspec.json.encode(records.entries)).hexdigest()[:16]
     summary = msgspec.structs.replace(
         summary,
+        is_held_out=split != "train",
+        left_out=left_out,
         data=results.Origin(os.fspath(data), digest),
         origins={c.name: _origin(names[c.name], c) for c in named},
         failures=list(gate.failures(summary, thresholds, reference and next(iter(names)))),
@@ -98,6 +105,22 @@ def evaluate(
     if output is not None:
         report.write_report(summary, compared, records, Path(output), video)
     return summary
+
+
+def _held_out(
+    dataset: Dataset, split: str, trained_on: Sequence[overlap.Fingerprints]
+) -> tuple[Split, int]:
+    """Returns a split without the clips that were trained on, and how many those are."""
+    if split == "train":
+        return dataset.split(split), 0
+    known = overlap.union(overlap.fingerprints(dataset.split("train").entries), *trained_on)
+    (records,), count = overlap.without([dataset.split(split)], known)
+    if not records:
+        raise InputError(
+            f"no clip of the {split} split is held out: all {count} are in the train split too, "
+            "or a model trained on them. Name other data."
+        )
+    return records, count
 
 
 def _origin(location: str, candidate: candidates.Candidate) -> results.Origin:

@@ -68,6 +68,16 @@ class Results(Struct, frozen=True):
     data: Origin | None = None
     origins: dict[str, Origin] = {}  # noqa: RUF012 (of each model)
     failures: list[str] = []  # noqa: RUF012 (the requirements that were missed)
+    is_held_out: bool = True
+    left_out: int = 0  # How many of the split's clips weren't scored, as they were trained on.
+
+    @property
+    def scope(self) -> str:
+        """Says which clips were scored."""
+        if not self.is_held_out:
+            return f"{len(self.clips)} training clips, not held out"
+        without = f", without {self.left_out} that were trained on" if self.left_out else ""
+        return f"{len(self.clips)} clips of the {self.split} split{without}"
 
     @property
     def metrics(self) -> list[str]:
@@ -82,10 +92,7 @@ class Results(Struct, frozen=True):
             ]
             rows.append([candidate, *cells, interval("lip_sync", estimates["lip_sync"])])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            f"{len(self.clips)} clips of the {self.split} split; intervals resample "
-            f"{self.resampled}"
-        ]
+        lines = [f"{self.scope}; intervals resample {self.resampled}"]
         lines += [
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
             for row in rows

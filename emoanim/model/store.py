@@ -1,8 +1,10 @@
 """A stored model: a folder with `weights.safetensors`, and `model.json`, which is written last."""
 
 import dataclasses
+import functools
 import hashlib
 import math
+import zlib
 from collections.abc import Mapping
 
 import msgspec
@@ -18,6 +20,7 @@ from emoanim.model.config import ModelConfig
 FORMAT_VERSION = 3
 INFO_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+_TRAINED_ON = "trained_on"
 SPEAKER_STYLES = "speakers/embedding"
 # Styles start at 0 and each is seldom drawn, so unscaled they would learn slowly.
 STYLE_GAIN = 10.0
@@ -46,6 +49,10 @@ class ModelInfo(schema.Struct, frozen=True):
         return -self.validation_loss
 
 
+def _no_records() -> np.ndarray:
+    return np.zeros((0, 2), np.uint64)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class StoredModel:
     """A model's settings and arrays, in NumPy."""
@@ -56,18 +63,14 @@ class StoredModel:
     constants: Mapping[str, np.ndarray]
     # What each speaker adds to the emotion's embedding. The network runs without them.
     styles: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    # The fingerprints of the records that it and the models before it trained on, if known.
+    trained_on: np.ndarray = dataclasses.field(default_factory=_no_records)
 
-    @classmethod
-    def trained(
-        cls,
-        info: ModelInfo,
-        parameters: Mapping[str, np.ndarray],
-        constants: Mapping[str, np.ndarray],
-    ) -> "StoredModel":
-        """Makes one from parameters that include the speaker styles, as training and files do."""
+    def with_trainable(self, parameters: Mapping[str, np.ndarray]) -> "StoredModel":
+        """Returns the model with these parameters, among which are any speaker styles."""
         own = dict(parameters)
-        styles = dict(zip(info.speakers, own.pop(SPEAKER_STYLES, ()), strict=False))
-        return cls(info, own, constants, styles)
+        styles = dict(zip(self.info.speakers, own.pop(SPEAKER_STYLES, ()), strict=False))
+        return dataclasses.replace(self, parameters=own, styles=styles)
 
     @property
     def trainable(self) -> dict[str, np.ndarray]:
@@ -97,7 +100,9 @@ class StoredModel:
         # A style is added where this bias is, so the network needs no input for it.
         bias = {"emotion_out/bias": self.parameters["emotion_out/bias"] + STYLE_GAIN * style}
         info = msgspec.structs.replace(self.info, speakers=())
-        return StoredModel(info, {**self.parameters, **bias}, self.constants)
+        return dataclasses.replace(
+            self, info=info, parameters={**self.parameters, **bias}, styles={}
+        )
 
     @property
     def digest(self) -> str:
@@ -117,20 +122,36 @@ class StoredModel:
         return dataclasses.replace(self, info=info, parameters=kept)
 
 
+class _Header(schema.Struct, frozen=True):
+    crc32: int | None = None
+
+
+def _crc32(arrays: Mapping[str, np.ndarray]) -> int:
+    return functools.reduce(
+        lambda crc, name: zlib.crc32(arrays[name].tobytes(), crc), sorted(arrays), 0
+    )
+
+
 def write_model(folder: str, model: StoredModel) -> None:
     arrays = {f"parameters/{name}": array for name, array in model.trainable.items()}
     arrays |= {f"constants/{name}": array for name, array in model.constants.items()}
+    arrays[_TRAINED_ON] = model.trained_on
     # Both are on the disk before either replaces an earlier model's, and the marker appears last.
     with storage.writing(storage.join(folder, INFO_FILE)) as marker:
         marker.write(schema.to_json(msgspec.structs.replace(model.info, version=FORMAT_VERSION)))
         marker.flush()
-        storage.write(storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays))
+        storage.write(
+            storage.join(folder, WEIGHTS_FILE), tensors.pack(arrays, _Header(_crc32(arrays)))
+        )
 
 
 def read_folder(folder: str) -> StoredModel:
     weights_file = storage.join(folder, WEIGHTS_FILE)
     info = read_info(folder)
-    stored = tensors.unpack(storage.read(weights_file), weights_file)
+    data = storage.read(weights_file)
+    stored, header = tensors.unpack_with_header(data, _Header, 1, weights_file)
+    if header.crc32 not in (None, _crc32(stored)):
+        raise InputError(f"{weights_file} is damaged: its checksum doesn't match")
     arrays = {migrations.parameter_path(name): array for name, array in stored.items()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{weights_file} is damaged: it holds numbers that aren't finite")
@@ -138,7 +159,8 @@ def read_folder(folder: str) -> StoredModel:
         {name.removeprefix(kind): array for name, array in arrays.items() if name.startswith(kind)}
         for kind in ("parameters/", "constants/")
     )
-    return StoredModel.trained(info, parameters, constants)
+    trained_on = arrays.get(_TRAINED_ON, _no_records())
+    return StoredModel(info, {}, constants, trained_on=trained_on).with_trainable(parameters)
 
 
 def read_info(folder: str) -> ModelInfo:

@@ -64,7 +64,9 @@ class FaceTransformer(nnx.Module):
         )
         self.norm = nnx.LayerNorm(width, rngs=rngs)
         outputs = 3 * landmarks.COUNT if config.output == "landmarks" else len(shapes.NAMES)
-        self.head = nnx.Linear(width, outputs, kernel_init=nnx.initializers.zeros, rngs=rngs)
+        # By default a TPU multiplies in bfloat16, which would move the jaw in visible steps.
+        zeros = nnx.initializers.zeros
+        self.head = nnx.Linear(width, outputs, kernel_init=zeros, precision="float32", rngs=rngs)
 
     def __call__(
         self,

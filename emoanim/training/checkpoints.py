@@ -1,13 +1,12 @@
-"""Checkpoints, through Orbax's `CheckpointManager`.
+"""Saving and restoring checkpoints.
 
-Each host writes and reads its own shards, and training goes on while they are written. The first
-host then exports a model into the same folder, so that a checkpoint loads with no Orbax. That
-model's `model.json` comes last, and marks the checkpoint whole.
+Through Orbax, each host writes its own shards while training goes on. Once Orbax has committed
+them, the first host exports a model into the same folder, so that a checkpoint loads with no
+Orbax. That model's `model.json` comes last, and marks the checkpoint whole.
 """
 
+import concurrent.futures
 import contextlib
-import json
-import operator
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +18,6 @@ import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 from jax.sharding import Mesh
-from orbax.checkpoint import checkpoint_managers as policies
 
 from emoanim import migrations, storage
 from emoanim.errors import InputError, StoreError, writing_to
@@ -29,131 +27,134 @@ from emoanim.training import sharding
 from emoanim.training.step import TrainState
 
 _MODEL, _OPTIMISER = "model", "optimiser"
-_Constants = Mapping[str, np.ndarray]
 
 
 class Checkpoints:
-    """Keeps the latest `keep` and the best. Every host must call each method, in the same order."""
+    """Keeps the start, the best and the latest `keep`. Every host must call each method."""
 
     def __init__(self, workdir: str, keep: int, mesh: Mesh) -> None:
-        self._workdir, self._mesh = workdir, mesh
+        self._workdir, self._keep, self._mesh = workdir, keep, mesh
         self._is_first = jax.process_index() == 0
-        self._saving: store.ModelInfo | None = None
-        self._scratch = tempfile.TemporaryDirectory()
-        is_staged = _is_staged(workdir)
-        self._root = self._scratch.name if is_staged else lookup.checkpoints_folder(workdir)
         if self._is_first:
-            self._tidy()
-        sharding.check_hosts_agree(0, "nothing")  # Only then may the others list the folder.
-        rank = operator.itemgetter("rank")
-        best = policies.BestN(get_metric_fn=rank, n=1, keep_checkpoints_without_metrics=False)
-        options = ocp.CheckpointManagerOptions(
-            step_format_fixed_length=lookup.STEP_DIGITS,
-            preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(keep), best]),
-            best_fn=rank,  # Without it, Orbax wouldn't store the metrics for a resumed run.
-            async_options=ocp.AsyncOptions(post_finalization_callback=self._export),
-            multiprocessing_options=_alone() if is_staged else ocp.options.MultiprocessingOptions(),
-            create=not is_staged,
-            save_root_metadata=False,
+            self._delete_unfinished()
+        sharding.check_hosts_agree(0, "nothing")  # The others mustn't write until that is done.
+        hosts = _alone() if _is_staged(workdir) else ocp.options.MultiprocessingOptions()
+        handler = ocp.CompositeCheckpointHandler(
+            composite_options=ocp.CompositeOptions(multiprocessing_options=hosts),
+            **{
+                name: ocp.PyTreeCheckpointHandler(multiprocessing_options=hosts)
+                for name in (_MODEL, _OPTIMISER)
+            },
         )
-        self._manager = ocp.CheckpointManager(self._root, options=options)
+        self._orbax = ocp.AsyncCheckpointer(handler, multiprocessing_options=hosts)
+        self._background = concurrent.futures.ThreadPoolExecutor(1)
+        self._saving: concurrent.futures.Future[None] | None = None
 
-    def save(self, state: TrainState, info: store.ModelInfo, constants: _Constants) -> None:
-        """Returns once the arrays are off the devices. A failure is raised by the next call."""
+    def save_start(self, model: store.StoredModel | None) -> None:
+        """Saves the model that a new run starts from, if there is one, as step 0."""
+        if self._is_first:
+            self._delete(0)  # An earlier attempt may have left its own.
+            if model:
+                store.write_model(lookup.checkpoint_folder(self._workdir, 0), model)
+
+    def save(self, state: TrainState, model: store.StoredModel) -> None:
+        """Returns once the arrays are off the devices. A failure is raised by the next call.
+
+        `model` needs no parameters, since it is exported with those of `state`.
+        """
         self.wait()
+        folder = target = lookup.checkpoint_folder(self._workdir, model.info.step)
         if _is_staged(self._workdir):
             state = sharding.gather(state, self._mesh)
             if not self._is_first:
                 return
-        items = {
-            _MODEL: ocp.args.PyTreeSave({"parameters": state.parameters, "constants": constants}),
-            _OPTIMISER: ocp.args.PyTreeSave(state.optimiser),
-        }
-        self._saving = info
-        with self._reporting():
-            self._manager.save(
-                info.step, args=ocp.args.Composite(**items), metrics=_metrics(info), force=True
-            )
+        with contextlib.ExitStack() as saving:
+            saving.enter_context(
+                writing_to(folder, ValueError)
+            )  # As TensorStore reports a failure.
+            if _is_staged(self._workdir):
+                target = f"{saving.enter_context(tempfile.TemporaryDirectory())}/checkpoint"
+            items = {
+                _MODEL: ocp.args.PyTreeSave({"parameters": state.parameters}),
+                _OPTIMISER: ocp.args.PyTreeSave(state.optimiser),
+            }
+            self._orbax.save(target, args=ocp.args.Composite(**items))
+            self._saving = self._background.submit(self._finish, target, model, saving.pop_all())
 
     def wait(self) -> None:
-        with self._reporting():
-            self._manager.wait_until_finished()
-        if self._saving and _is_staged(self._workdir):
-            for step in {*lookup.checkpoint_steps(self._workdir)} - {*self._manager.all_steps()}:
-                folder = lookup.checkpoint_folder(self._workdir, step)
-                storage.delete([storage.join(folder, store.INFO_FILE)])
-                storage.delete_folder(folder)
-        self._saving = None
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
 
     def __enter__(self) -> "Checkpoints":
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if not isinstance(error, jax.errors.JaxRuntimeError):  # A lost host would never finish.
-            with self._scratch:
+            with self._background:
                 self.wait()
-                self._manager.close()
+                self._orbax.close()
 
-    def _reporting(self) -> contextlib.AbstractContextManager[None]:
-        step = self._saving.step if self._saving else 0
-        # ValueError is TensorStore's kind for a failed write.
-        return writing_to(lookup.checkpoint_folder(self._workdir, step), ValueError)
+    def _finish(self, saved: str, model: store.StoredModel, saving: contextlib.ExitStack) -> None:
+        """Waits for Orbax, exports the model, and only then deletes older checkpoints."""
+        with saving:
+            self._orbax.wait_until_finished()
+            if not self._is_first:
+                return
+            folder = lookup.checkpoint_folder(self._workdir, model.info.step)
+            if saved != folder:
+                storage.copy_folder(f"{saved}/{_OPTIMISER}", storage.join(folder, _OPTIMISER))
+            arrays = _read_whole(storage.join(saved, _MODEL))
+            store.write_model(folder, model.with_trainable(arrays["parameters"]))
+            older = lookup.checkpoint_steps(self._workdir)[: -self._keep]
+            for step in {*older} - {0, lookup.best_step(self._workdir)}:
+                self._delete(step)
 
-    def _export(self) -> None:
-        """Writes the model folder. Orbax calls it on the first host, once every shard is saved."""
-        assert self._saving is not None
-        step = self._saving.step
-        (folder,) = map(str, epath.Path(self._root).glob(f"{step:0{lookup.STEP_DIGITS}d}*"))
-        arrays = _read_whole(storage.join(folder, _MODEL))
-        if _is_staged(self._workdir):
-            staged, folder = folder, lookup.checkpoint_folder(self._workdir, step)
-            storage.copy_folder(storage.join(staged, _OPTIMISER), storage.join(folder, _OPTIMISER))
-        store.write_model(folder, store.StoredModel.trained(self._saving, **arrays))
+    def _delete(self, step: int) -> None:
+        folder = lookup.checkpoint_folder(self._workdir, step)
+        if storage.exists(marker := storage.join(folder, store.INFO_FILE)):
+            storage.delete([marker])  # First, so that what remains is never taken for whole.
+            storage.delete_folder(folder)
 
-    def _tidy(self) -> None:
-        """Deletes what was cut off, and shows Orbax the checkpoints that it didn't write here."""
-        folder, whole = (
-            lookup.checkpoints_folder(self._workdir),
-            lookup.checkpoint_steps(self._workdir),
-        )
+    def _delete_unfinished(self) -> None:
+        folder = lookup.checkpoints_folder(self._workdir)
+        whole = lookup.checkpoint_steps(self._workdir)
         for name in _folders_in(folder):
             if re.match(r"\d+(\.orbax|$)", name) and not (name.isdecimal() and int(name) in whole):
                 storage.delete_folder(storage.join(folder, name))
-        for step in whole:
-            own = storage.join(self._root, f"{step:0{lookup.STEP_DIGITS}d}")
-            if not storage.exists(committed := storage.join(own, "commit_success.txt")):
-                with contextlib.suppress(InputError):  # A damaged one is not the best.
-                    info = store.read_info(lookup.checkpoint_folder(self._workdir, step))
-                    if metrics := _metrics(info):
-                        storage.write(f"{own}/metrics/metrics", json.dumps(metrics).encode())
-                storage.write(committed, b"")
 
 
-def restore(workdir: str, step: int, like: TrainState) -> tuple[TrainState, _Constants]:
+def read_model(workdir: str, step: int) -> store.StoredModel:
+    with _naming_damage(folder := lookup.checkpoint_folder(workdir, step)):
+        return lookup.read_model(folder)
+
+
+def restore(
+    workdir: str, step: int, like: TrainState
+) -> tuple[TrainState, Mapping[str, np.ndarray]]:
     """Returns the state and the model's constants. `like` has the shapes and shardings wanted."""
-    folder = lookup.checkpoint_folder(workdir, step)
-    shardings = jax.tree.map(lambda array: array.sharding, like)
+    folder, model = lookup.checkpoint_folder(workdir, step), read_model(workdir, step)
+    places = sharding.of(like)
+    with _naming_damage(folder), _readable(storage.join(folder, _OPTIMISER)) as location:
+        stored = _rekeyed(like.optimiser, lambda p: migrations.stored_path(p, model.info.version))
+        optimiser = _rekeyed(_read(location, stored), migrations.parameter_path)
+        parameters = sharding.place(model.trainable, places.parameters)
+    count = sharding.place(np.int32(step), places.step)
+    return TrainState(count, parameters, optimiser), model.constants
+
+
+@contextlib.contextmanager
+def _naming_damage(folder: str) -> Iterator[None]:
     try:
-        model = lookup.read_model(folder)
-        with _readable(storage.join(folder, _OPTIMISER)) as location:
-            optimiser = _read_optimiser(location, like.optimiser, model.info.version)
-        parameters = sharding.place(model.trainable, shardings.parameters)
-        constants = model.constants
+        yield
     except (MemoryError, StoreError):  # These say nothing about the checkpoint.
         raise
     except Exception as error:  # Orbax passes on whatever its parsers raise.
-        cause = str(error).partition("\n")[0][:200]
+        cause = str(error).partition("\n")[0][:300]
         raise InputError(
             f"can't resume from {folder}: {cause}\nIf this happens again, delete that folder, "
-            "and the same command goes on from the checkpoint before it."
+            "and the same command goes on without it."
         ) from None
-    count = sharding.place(np.int32(step), shardings.step)
-    return TrainState(count, parameters, optimiser), constants
-
-
-def _read_optimiser(location: str, like: Any, model_version: int) -> Any:
-    stored = _rekeyed(like, lambda path: migrations.stored_path(path, model_version))
-    return _rekeyed(_read(location, stored), migrations.parameter_path)
 
 
 def _rekeyed(tree: Any, rename: Callable[[str], str]) -> Any:
@@ -186,10 +187,6 @@ def _folders_in(folder: str) -> set[str]:
     return {path.name for path in Path(folder).glob("*/")}
 
 
-def _metrics(info: store.ModelInfo) -> dict[str, float] | None:
-    return None if info.rank is None else {"rank": info.rank}
-
-
 def _alone() -> ocp.options.MultiprocessingOptions:
     """Makes Orbax wait for no other host."""
     host = jax.process_index()
@@ -200,13 +197,10 @@ def _handler() -> ocp.PyTreeCheckpointHandler:
     return ocp.PyTreeCheckpointHandler(multiprocessing_options=_alone())
 
 
-def _stored(location: str) -> Any:
-    """Returns a tree with the structure of what is stored, whose leaves ask for NumPy arrays."""
-    return jax.tree.map(lambda _: np.empty(0), _handler().metadata(epath.Path(location)).tree)
-
-
 def _read_whole(location: str) -> Any:
-    return _read(location, _stored(location))
+    """Reads a stored tree into NumPy arrays."""
+    tree = _handler().metadata(epath.Path(location)).tree
+    return _read(location, jax.tree.map(lambda _: np.empty(0), tree))
 
 
 def _read(location: str, like: Any) -> Any:

@@ -1,7 +1,8 @@
 """The settings of a training run: a YAML file, or a shipped one by name, with overrides."""
 
+import copy
 import importlib.resources
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,7 +21,7 @@ SPEECH, PROBE = "speech", "probe"
 _FREE_OF_WEIGHTS = ("dropout", "context_frames", "window_frames")
 Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e30)]
 Whole = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
-_Decay = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+_BelowOne = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class DataConfig(Struct, frozen=True):
@@ -31,8 +32,9 @@ class DataConfig(Struct, frozen=True):
     poses: tuple[str, ...] = ("default",)
     augment: bool = True
     # Scales every record's mouth toward one size. Otherwise a model guesses the size from the
-    # voice, and wavers between sizes on a voice that it doesn't know.
-    even_amplitude: bool = True
+    # voice, and wavers between sizes on a voice that it doesn't know. None is on, unless the
+    # model learns speaker styles, of which the size is a part.
+    even_amplitude: bool | None = None
     # Scales the labels' jaw. A small model hedges, and opens less than its labels do.
     jaw_gain: Annotated[float, msgspec.Meta(gt=0, le=3)] = 1.0
     # Off, video teaches only how far the lips part in speech, and --speech teaches their shape.
@@ -43,8 +45,11 @@ class DataConfig(Struct, frozen=True):
     speaker_balance: Share = 0.4
     # One for each --data, then one for each --speech. Left out, they go by their length.
     weights: tuple[Amount, ...] = ()
-    # The model that labels the sounds of --speech, or "probe".
-    teacher: str = "default"
+    # What labels the sounds of --speech: the probe with its rules, or a model.
+    teacher: str = PROBE
+    # With `init`, the share of examples that are shipped speech, labelled by that model. They
+    # keep it from forgetting what the new data doesn't show, such as the lips' shapes.
+    rehearsal: _BelowOne = 0.0
     # A file from train-probe, in place of the shipped one: for those sounds, and probe features.
     probe: str | None = None
     # Sounds with no voice, such as music. They are heard under speech and alone.
@@ -53,6 +58,10 @@ class DataConfig(Struct, frozen=True):
     live: Share = 0.5
     # Learns an embedding for each of the records' speakers, which can be chosen when animating.
     speaker_styles: bool = False
+
+    @property
+    def evens_amplitude(self) -> bool:
+        return not self.speaker_styles if self.even_amplitude is None else self.even_amplitude
 
 
 class LossConfig(Struct, frozen=True):
@@ -86,8 +95,8 @@ class OptimiserConfig(Struct, frozen=True):
     decay: Literal["cosine", "linear"] = "cosine"
     decay_share: Share = 1.0
     final_share: Share = 0.0  # Of the learning rate, at the last step.
-    b1: _Decay = 0.9
-    b2: _Decay = 0.98
+    b1: _BelowOne = 0.9
+    b2: _BelowOne = 0.98
     weight_decay: Amount = 0.05
     clip_norm: Amount = 1.0  # 0 turns it off.
     # Parts of the network, like "blocks/0", that aren't trained. "speech" names the speech layers.
@@ -111,7 +120,8 @@ class ScaleConfig(Struct, frozen=True):
     # What the backward pass computes again: all of each layer, or all but its "products".
     rematerialise: bool | Literal["products"] = False
     scan_layers: bool = False  # Compiles one attention layer, and loops over them.
-    reader_threads: Count = 2  # In each reader process, or in this one if there are none.
+    # In each reader process, or in this one if there are none. None is 2, or 16 for a URL.
+    reader_threads: Count | None = None
     reader_processes: Whole = 0
     # Where room, equaliser and noise are added. "auto" is the step, unless that runs on a CPU.
     augment_in: Literal["auto", "readers", "step"] = "auto"
@@ -168,17 +178,22 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def load_config(
-    name: str, overrides: Sequence[str] = (), find_init: Callable[[str], str] = str
-) -> TrainConfig:
-    """Reads a config by its path or its shipped name.
+class ConfigFile(Struct, frozen=True):
+    """The settings that a config file states, before they are checked."""
 
-    Args:
-        overrides: Each is `key=value`, with dots in the key and YAML for the value.
-        find_init: Gives the location to read the config's `init` model from.
-    """
-    shipped = shipped_configs()
-    path = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".yaml"))
+    name: str
+    is_shipped: bool
+    settings: dict[str, Any]
+
+
+def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
+    return resolve(read_config_file(name), overrides)
+
+
+def read_config_file(name: str) -> ConfigFile:
+    """Reads a config by its path or its shipped name."""
+    shipped, is_own = shipped_configs(), Path(name).is_file()
+    path = Path(name) if is_own else shipped.get(name.removesuffix(".yaml"))
     if path is None:
         raise InputError(
             f"there is no config file {name}.{suggestion(name, shipped)} "
@@ -188,17 +203,53 @@ def load_config(
     if not isinstance(data, dict):
         raise InputError(f"the config {name} holds no settings, such as 'steps: 1000'")
     schema.check_version(data, FORMAT_VERSION, name)
+    return ConfigFile(name if is_own else path.stem, not is_own, data)
+
+
+def resolve(
+    file: ConfigFile,
+    overrides: Sequence[str],
+    kept: TrainConfig | None = None,
+    unchanged: dict[str, Any] | None = None,
+) -> TrainConfig:
+    """Checks a file's settings, and allows the imports that they name.
+
+    Args:
+        overrides: Each is `key=value`, with dots in the key and YAML for the value.
+        kept: A resumed run's settings, which stand wherever the others state nothing.
+        unchanged: What the file stated when that run last started. Only edits since then count.
+    """
+    stated = copy.deepcopy(file.settings)
+    data = _merged(
+        msgspec.to_builtins(kept) or {}, _changed(unchanged or {}, copy.deepcopy(stated))
+    )
     for override in overrides:
+        _apply(override, stated)
         _apply(override, data)
-    own_source = _at(data, "model", "custom", "source")
-    if isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
-        data["model"] = _inherited(find_init(data["init"]), data.get("model", {}), name)
-    config = schema.convert(migrations.train_config(data), TrainConfig, f"the config {name}")
-    # The user wrote these paths, which they didn't if `init` brought them.
-    for own in filter(None, [own_source, *config.loss.extra]):
-        plugins.allow_imports(own)
-        plugins.find(own)
+    data = migrations.train_config(data)
+    if not kept and isinstance(data.get("init"), str) and isinstance(data.get("model", {}), dict):
+        data["model"] = _inherited(data["init"], data.get("model", {}), file.name)
+    config = schema.convert(data, TrainConfig, f"the config {file.name}")
+    # The user wrote these paths, which they didn't if `init` or a workdir brought them.
+    own = [_at(stated, "model", "custom", "source"), *(_at(stated, "loss", "extra") or ())]
+    plugins.allow_imports(*filter(None, own))
+    for path in filter(None, [*own, *config.loss.extra]):
+        plugins.find(path)
     return config
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changed(old[key], value) if {type(old.get(key)), type(value)} == {dict} else value
+        for key, value in new.items()
+        if key not in old or old[key] != value
+    }
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
 def _at(data: Any, *keys: str) -> Any:

@@ -124,7 +124,7 @@ class ExampleMaker:
         seen_times, tracked = clip.times[clip.valid], clip.at("weights", times)
         # A teacher's face has one size and no mood, and knows best when to rest.
         is_speech = clip.is_speech
-        is_uneven = self.config.data.even_amplitude and not is_speech
+        is_uneven = self.config.data.evens_amplitude and not is_speech
         spoken = _evened(tracked, clip) if is_uneven else tracked
         spoken = np.where(_JAW, np.minimum(self.config.data.jaw_gain * spoken, 1), spoken)
         is_seen = _is_near(times, seen_times) & (times >= 0) & (times <= clip.seconds)

@@ -20,6 +20,7 @@ _GAP_SOFTENING_MM = 2.0
 _OPEN_MM, _CLOSURE_FRAMES = 5.0, 8
 
 
+@jax.default_matmul_precision("float32")  # By default, a TPU multiplies in bfloat16.
 def total_loss(
     config: TrainConfig, prediction: Prediction, batch: Batch
 ) -> tuple[Array, dict[str, Array]]:
@@ -44,10 +45,9 @@ def parameter_losses(
     targets, is_known = batch["targets"], batch["is_known"]
     error = outputs - targets
     if kind != "landmarks":
-        hidden = batch["hides_lip_shapes"][..., None] * visemes.SHAPES
-        error *= 1 - hidden
-        # They still count toward the gap, and the jaw alone makes up the difference.
-        outputs += hidden * (jax.lax.stop_gradient(outputs) - outputs)
+        # Hidden shapes still count toward the gap. Stopping that gradient would make training
+        # diverge, with the jaw opening ever wider against mouthClose.
+        error *= 1 - batch["hides_lip_shapes"][..., None] * visemes.SHAPES
     if kind == "weights":
         # Clipping will undo an overshoot, and allowing one lets a shape rest at exactly 0.
         is_clipped = ((targets <= 0) & (error < 0)) | ((targets >= 1) & (error > 0))
@@ -88,7 +88,7 @@ def lip_gap(kind: str, outputs: _Outputs) -> Float[Array, "batch frames"]:
     if kind == "landmarks":
         upper, lower = (outputs[..., 3 * index + 1] for index in landmarks.LIP_MIDDLES)
         return (upper - lower) * landmarks.DISPLACEMENT_UNIT_MM
-    return jnp.clip(outputs, 0, 1) @ mouth.LIP_GAP_MM
+    return jnp.matmul(jnp.clip(outputs, 0, 1), mouth.LIP_GAP_MM, precision="float32")
 
 
 def _is_closure(gap_mm: Float[Array, "batch frames"]) -> Bool[Array, "batch frames"]:

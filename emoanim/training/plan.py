@@ -1,4 +1,4 @@
-"""Everything that a run needs before it compiles, checked against its config."""
+"""Everything that a run needs before it compiles, checked against its config and its workdir."""
 
 import collections
 import dataclasses
@@ -7,166 +7,187 @@ import hashlib
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from emoanim import __version__, assets
-from emoanim.dataset.reader import Dataset
-from emoanim.dataset.record import Record
+from emoanim.dataset import overlap
+from emoanim.dataset.manifest import IndexEntry
 from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.evaluation.metrics import METRICS
 from emoanim.face.acting import Acting
-from emoanim.face.head import MotionTraits
-from emoanim.face.poses import Pose, PoseFile, PoseLibrary, load_poses, read_pose_file
+from emoanim.face.poses import Pose, PoseLibrary, load_poses, read_pose_file
 from emoanim.inference import lookup
-from emoanim.inference.animator import load
 from emoanim.labellers.probe import Probe
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
+from emoanim.training import checkpoints, sources, workdir
 from emoanim.training.augment import read_noises
 from emoanim.training.config import PROBE, SPEECH, TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
 from emoanim.training.sampling import BatchLoader, Mixture
-from emoanim.training.speech import speech_sources
-from emoanim.training.workdir import FORMAT_VERSION, RunInfo
+from emoanim.training.step import learning_rate
+from emoanim.training.workdir import RunInfo
 
 _SCARCE_SECONDS = 5.0
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """The inputs of a run: its data loaders, its emotions, and the model that it starts from."""
+    """The inputs of a run: its data loaders, and the model that it starts from."""
 
     info: RunInfo
+    model: store.ModelInfo  # What every checkpoint says of itself, but for its step and scores.
     init: store.StoredModel | None
-    traits: dict[str, MotionTraits]
-    mixture: Mixture
     training: BatchLoader
-    training_in_step: BatchLoader  # The same, with most of the augmentation left to the step.
     validation: BatchLoader
-    has_validation_split: bool
-    acting: Acting | None = None
-    poses: dict[str, Pose] = dataclasses.field(default_factory=dict)
-    probe: Probe | None = None  # What a model with probe features listens through.
-    hears_hints: bool = False
-    speakers: tuple[str, ...] = ()  # Those whose styles are learned.
+    is_held_out: bool  # With no validation split, `validation` draws training clips.
+    trained_on: overlap.Fingerprints  # Of this run's records, and those of the models before it.
+    probe: Probe | None  # What a model with probe features listens through.
+    hears_hints: bool  # Every record holds that probe's output, so its encoder needn't run.
+    reader_threads: int
 
-    def evaluation_records(self) -> list[Record]:
-        """Returns `log.evaluation_records` records, spread evenly over the validation set."""
-        mixture, wanted = self.validation.mixture, self.info.config.log.evaluation_records
-        count = len(mixture.entries)
-        return [mixture[int(n)] for n in np.linspace(0, count - 1, min(wanted, count))]
+    @property
+    def training_in_step(self) -> BatchLoader:
+        """The same examples, with most of their augmentation left to the train step."""
+        make = functools.partial(self.training.make, defers_channel=True)
+        return dataclasses.replace(self.training, make=make)
+
+    def with_info(self, **changes: Any) -> "Plan":
+        return dataclasses.replace(self, info=msgspec.structs.replace(self.info, **changes))
 
 
 def make_plan(
-    config: TrainConfig,
-    data: Sequence[str],
-    speech: Sequence[Path],
-    default_poses: PoseFile | None = None,
-    init_location: str | None = None,
+    config: TrainConfig, data: Sequence[str], speech: Sequence[Path], folder: str | None = None
 ) -> Plan:
-    """Opens a run's data, poses and starting model, and checks them against `config`.
-
-    Args:
-        default_poses: The shipped poses as a resumed run first saw them.
-        init_location: Where to read `config.init` from, if that is elsewhere.
-    """
-    if not data and not speech:
-        speech = [assets.PRACTICE_SPEECH]  # A new pose needs only some speech to lie over.
-    datasets = [Dataset(location, config.data.leave_out) for location in data]
-    sources = [dataset.required_split("train") for dataset in datasets]
-    _check_sources(config, datasets, len(speech))
+    """Opens a run's data, poses and starting model. `folder` is its workdir, if it may resume."""
     _check_best(config)
-    if config.optimiser.freeze:
-        _check_frozen_parts(config)
-    default_poses = default_poses or read_pose_file(assets.POSES)
+    _check_frozen_parts(config)
+    before = workdir.resumable(folder) if folder else None
+    default_poses = before.default_poses if before else read_pose_file(assets.POSES)
     library = load_poses(config.data.poses, default_poses)
-    init = lookup.read_model(init_location or config.init) if config.init else None
+    init = _starting_model(config, folder if before else None)
     probe, noises = _probe(config, init), read_noises(config.data.noise)
     if noises and config.scale.reader_processes:
         noises.share()
-    if speech:
-        teacher = None if config.data.teacher == PROBE else load(config.data.teacher)
-        labelling_probe = probe or (
-            Probe.load(Path(config.data.probe)) if config.data.probe else None
-        )
-        sources += speech_sources(
-            speech, teacher, bool(config.loss.hints or probe), labelling_probe
-        )
-    hears_hints = bool(probe and all(source.probe == probe.digest for source in sources))
-    mixture = Mixture(sources, config.data.weights, config.data.speaker_balance)
+    opened = sources.open_sources(config, data, speech, init, probe)
 
+    emotions, poses = _emotions(config, library, init, opened.training.entries)
+    added = tuple(name for name in emotions if init and name not in init.info.emotions)
+    added = before.new_emotions if before else added
+    speakers = opened.speakers if config.data.speaker_styles else ()
+    hears_hints = bool(probe and opened.probes == {probe.digest})
+    make = ExampleMaker(
+        config,
+        tuple(emotions),
+        poses,
+        _prior_emotions(dict(zip(emotions, poses, strict=True)), added),
+        noises,
+        hears_hints,
+        {name: row for row, name in enumerate(speakers)} or None,
+    )
+    info = RunInfo(
+        version=workdir.FORMAT_VERSION,
+        config=config,
+        emotions=emotions,
+        data_digest=hashlib.sha256(opened.training_index + poses.tobytes()).hexdigest(),
+        default_poses=default_poses,
+        validation_digest=hashlib.sha256(opened.validation_index).hexdigest(),
+        data=tuple(map(str, [*data, *speech])),
+        emoanim_version=__version__,
+        new_emotions=added,
+    )
+    acting, named_poses = stored_acting(config, library, init)
+    model = store.ModelInfo(
+        store.FORMAT_VERSION,
+        config.model,
+        emotions,
+        step=0,
+        traits=(init.info.traits if init else {}) | library.traits,
+        acting=acting,
+        poses=named_poses,
+        speakers=speakers,
+    )
+
+    def loader(mixture: Mixture, is_training: bool, seed: int) -> BatchLoader:
+        made = functools.partial(make, is_training=is_training)
+        return BatchLoader(mixture, made, config.batch_size, seed)
+
+    inherited = init.trained_on if init else overlap.NONE
+    return Plan(
+        info=_resumed(info, before, folder) if before and folder else info,
+        model=model,
+        init=init,
+        training=loader(opened.training, True, config.seed),
+        validation=loader(opened.validation or opened.training, False, 0),
+        is_held_out=opened.validation is not None,
+        trained_on=overlap.union(inherited, overlap.fingerprints(opened.training.entries)),
+        probe=probe,
+        hears_hints=hears_hints,
+        reader_threads=sources.reader_threads(config, data),
+    )
+
+
+def _starting_model(config: TrainConfig, resumed: str | None) -> store.StoredModel | None:
+    """Reads `init`. A resumed run reads its own earliest checkpoint, since `init` may be gone."""
+    if not config.init:
+        return None
+    if resumed:
+        return checkpoints.read_model(resumed, lookup.checkpoint_steps(resumed)[0])
+    return lookup.read_model(config.init)
+
+
+def _resumed(info: RunInfo, before: RunInfo, folder: str) -> RunInfo:
+    workdir.check_same_data(folder, before, info)
+    rescheduled = before.rescheduled
+    if before.config.steps != info.config.steps:  # The learning rate goes on from where it was.
+        done = workdir.last_step(folder)
+        rescheduled = done, float(learning_rate(before.config, rescheduled)(done - 1))
+    return msgspec.structs.replace(info, rescheduled=rescheduled, start_scores=before.start_scores)
+
+
+def _emotions(
+    config: TrainConfig,
+    library: PoseLibrary,
+    init: store.StoredModel | None,
+    entries: Sequence[IndexEntry],
+) -> tuple[dict[str, tuple[str, ...]], np.ndarray]:
+    """Returns the emotions with their synonyms, in the order of the input, and their poses."""
     footage: dict[str, float] = collections.defaultdict(float)
-    for entry in mixture.entries:
+    for entry in entries:
         for emotion, seconds in entry.emotion_seconds.items():
             footage[emotion] += seconds
-    # A model that is fine-tuned keeps its emotions, in their order.
-    emotions = dict(init.info.emotions if init else {}) | library.synonyms
+    known = init.info.emotions if init else {}
+    emotions = known | library.synonyms
     emotions |= dict.fromkeys(sorted(footage.keys() - {NEUTRAL, *emotions}), ())
     for name in emotions:
         check_name(name, "the data")
     if not emotions:
         raise InputError("there is no emotion to learn: no pose, and none in the data")
     poses = library.matrix(list(emotions))
-    _warn_of_emotions(config, dict(zip(emotions, poses, strict=True)), footage)
-
-    posed = [name for name, pose in zip(emotions, poses, strict=True) if pose.any()]
-    # In fine-tuning, the new poses together come up as often as the old.
-    new = [name for name in posed if init and name not in init.info.emotions]
-    repeats = max(len(posed) // max(len(new), 1) - 2, 0)
-    speakers = sorted({e.speaker for e in mixture.entries}) if config.data.speaker_styles else []
-    rows = {name: row for row, name in enumerate(speakers)} or None
-    make = ExampleMaker(
-        config, tuple(emotions), poses, (*posed, *new * repeats), noises, hears_hints, rows
-    )
-    training = functools.partial(make, is_training=True)
-    held_out = [split for dataset in datasets if len(split := dataset.split("validation"))]
-    if datasets and not held_out and config.log.validation_batches:
+    has_prior = config.data.prior and config.loss.parameters
+    if lacking := [
+        name
+        for name, pose in zip(emotions, poses, strict=True)
+        if footage[name] < _SCARCE_SECONDS and not (has_prior and pose.any())
+    ]:
         warnings.warn(
-            "the data has no validation split, so the validation scores are of training clips, "
-            "and no checkpoint is kept as the best",
+            f"under {_SCARCE_SECONDS:g} s of footage and no pose in use for: {', '.join(lacking)}. "
+            "The model won't learn them.",
             InputWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    digest = hashlib.sha256(msgspec.json.encode(mixture.entries) + poses.tobytes()).hexdigest()
-    validation_entries = msgspec.json.encode([split.entries for split in held_out])
-    info = RunInfo(
-        FORMAT_VERSION,
-        config,
-        emotions,
-        digest,
-        default_poses,
-        hashlib.sha256(validation_entries).hexdigest(),
-        tuple(map(str, [*data, *speech])),
-        __version__,
-    )
-    return Plan(
-        info,
-        init,
-        (init.info.traits if init else {}) | library.traits,
-        mixture,
-        BatchLoader(mixture, training, config.batch_size, config.seed),
-        BatchLoader(
-            mixture,
-            functools.partial(training, defers_channel=True),
-            config.batch_size,
-            config.seed,
-        ),
-        # Every speaker counts the same here, since what matters is how it does on new voices.
-        BatchLoader(
-            Mixture(held_out, (), 1.0) if held_out else mixture,
-            functools.partial(make, is_training=False),
-            config.batch_size,
-            seed=0,
-        ),
-        bool(held_out),
-        *stored_acting(config, library, init),
-        probe,
-        hears_hints,
-        tuple(speakers),
-    )
+    return emotions, poses
+
+
+def _prior_emotions(poses: dict[str, np.ndarray], added: Sequence[str]) -> tuple[str, ...]:
+    """Lists the emotions to draw from. In fine-tuning, the new come up as often as the old."""
+    posed = [name for name, pose in poses.items() if pose.any()]
+    new = [name for name in posed if name in added]
+    return *posed, *new * max(len(posed) // max(len(new), 1) - 2, 0)
 
 
 def stored_acting(
@@ -196,29 +217,6 @@ def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:
     return probe
 
 
-def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_count: int) -> None:
-    weights, source_count = config.data.weights, len(datasets) + speech_count
-    videos = [dataset for dataset in datasets if not dataset.manifest.probe]
-    if config.loss.hints and len(videos) == source_count:
-        raise InputError("loss.hints needs sounds to hear: name them with --speech")
-    if weights and (len(weights) != source_count or not any(weights)):
-        raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
-    if config.data.leave_out and not any(dataset.left_out for dataset in datasets):
-        warnings.warn("data.leave_out matches no path in the data", InputWarning, stacklevel=3)
-    for dataset in datasets:
-        if not dataset.split("train"):
-            raise InputError(f"data.leave_out leaves nothing of {dataset.location} to train on")
-        if config.loss.video and dataset in videos and not dataset.manifest.has_crops:
-            raise InputError(
-                f"the video loss needs pictures, and {dataset.location} has none. "
-                "Preprocess it again with --crops."
-            )
-    if not videos and (config.loss.video or config.model.output == "landmarks"):
-        raise InputError("the video loss and landmarks need video: name a data set with --data")
-    if config.loss.video and config.loss.parameters and config.data.prior == 1:
-        raise InputError("data.prior is 1, which leaves the video loss no real examples")
-
-
 def _check_best(config: TrainConfig) -> None:
     best, own = config.log.best, ["loss", "lip_r"]
     known = own + [name for name, metric in METRICS.items() if metric.better]
@@ -233,6 +231,8 @@ def _check_best(config: TrainConfig) -> None:
 
 
 def _check_frozen_parts(config: TrainConfig) -> None:
+    if not config.optimiser.freeze:
+        return
     paths = Network(config.model, emotion_count=1).shapes
     for part in config.optimiser.freeze:
         if part != SPEECH and not any(is_within(path, part) for path in paths):
@@ -240,21 +240,3 @@ def _check_frozen_parts(config: TrainConfig) -> None:
             raise InputError(
                 f"optimiser.freeze: the network has no part {part!r}. There are: {tops}"
             )
-
-
-def _warn_of_emotions(
-    config: TrainConfig, poses: dict[str, np.ndarray], footage: dict[str, float]
-) -> None:
-    has_prior = config.data.prior and config.loss.parameters
-    lacking = [
-        name
-        for name, pose in poses.items()
-        if footage[name] < _SCARCE_SECONDS and not (has_prior and pose.any())
-    ]
-    if lacking:
-        warnings.warn(
-            f"under {_SCARCE_SECONDS:g} s of footage and no pose in use for: {', '.join(lacking)}. "
-            "The model won't learn them.",
-            InputWarning,
-            stacklevel=3,
-        )

@@ -1,6 +1,5 @@
 """Training from Python: a whole run, its batches alone, and a checkpoint's network."""
 
-import functools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,13 +12,12 @@ from jaxtyping import Array, Float
 
 from emoanim import files, storage
 from emoanim.audio import features
-from emoanim.errors import InputError, needs_extra
+from emoanim.errors import needs_extra
 from emoanim.inference import lookup
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.model.transformer import FaceTransformer, Prediction
-from emoanim.training.config import TrainConfig, load_config
-from emoanim.training.workdir import starting_model
+from emoanim.training.config import load_config
 
 _Paths = files.PathLike | Sequence[files.PathLike]
 _Settings = Mapping[str, Any] | None
@@ -47,11 +45,8 @@ def train(
     with needs_extra("train"):
         from emoanim.training import train as loop
     location = storage.absolute(os.fspath(workdir))
-    resolved = load_config(
-        os.fspath(config), _overrides(settings), functools.partial(starting_model, location)
-    )
-    datasets, sounds = _sources(resolved, data, speech)
-    loop.train(resolved, datasets, location, sounds)
+    datasets, sounds = _sources(data, speech)
+    loop.train(os.fspath(config), _overrides(settings), datasets, location, sounds)
 
 
 def batches(
@@ -69,11 +64,11 @@ def batches(
     with needs_extra("train"):
         from emoanim.training.plan import make_plan
     resolved = load_config(os.fspath(config), _overrides(settings))
-    plan, scale = make_plan(resolved, *_sources(resolved, data, speech)), resolved.scale
+    plan, scale = make_plan(resolved, *_sources(data, speech)), resolved.scale
     if validation:
         return plan.validation.batches(range(resolved.log.validation_batches))
     steps = range(resolved.steps)
-    return iter(plan.training.dataset(steps, scale.reader_threads, scale.reader_processes))
+    return iter(plan.training.dataset(steps, plan.reader_threads, scale.reader_processes))
 
 
 class Checkpoint(NamedTuple):
@@ -117,11 +112,9 @@ def _overrides(settings: _Settings) -> list[str]:
     return [f"{key}={json.dumps(value, default=str)}" for key, value in (settings or {}).items()]
 
 
-def _sources(config: TrainConfig, data: _Paths, speech: _Paths) -> tuple[list[str], list[Path]]:
+def _sources(data: _Paths, speech: _Paths) -> tuple[list[str], list[Path]]:
     datasets, sounds = (
         [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         for paths in (data, speech)
     )
-    if not (datasets or sounds or config.init):
-        raise InputError("name a data set in `data`")
     return datasets, [Path(sound) for sound in sounds]

@@ -5,13 +5,13 @@ number alone, and any number of hosts make the same batches, each reading only i
 """
 
 import collections
+import dataclasses
 import itertools
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, runtime_checkable
 
 import grain
 import numpy as np
@@ -19,7 +19,7 @@ import threadpoolctl
 from jaxtyping import Float
 
 from emoanim.dataset.manifest import IndexEntry
-from emoanim.dataset.reader import Column
+from emoanim.dataset.reader import Split
 from emoanim.dataset.record import Record
 from emoanim.training.clips import RecordView
 from emoanim.training.examples import Example
@@ -27,22 +27,11 @@ from emoanim.training.examples import Example
 _MOST_CLIPS = 50_000  # Summaries that each reader keeps: 0.5 GB, for up to 400 hours.
 
 
-@runtime_checkable
-class RecordSource(Protocol):
-    """Records with random access, such as a data set's split."""
-
-    entries: list[IndexEntry]
-
-    def __getitem__(self, index: int) -> Record: ...
-
-    def with_columns(self, index: int) -> tuple[Record, dict[str, Column]]: ...
-
-
 class Mixture:
     """Draws records by their length, from sources by weight, with speakers partly balanced."""
 
     def __init__(
-        self, sources: Sequence[RecordSource], weights: Sequence[float], speaker_balance: float
+        self, sources: Sequence[Split], weights: Sequence[float], speaker_balance: float
     ) -> None:
         self._places = [
             (source, index) for source in sources for index in range(len(source.entries))
@@ -77,17 +66,14 @@ class Mixture:
         return clip
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
 class BatchLoader:
     """Makes the batch of any step from the seed alone."""
 
-    def __init__(
-        self,
-        mixture: Mixture,
-        make: Callable[[RecordView, np.random.Generator], Example],
-        batch_size: int,
-        seed: int,
-    ) -> None:
-        self.mixture, self._make, self._batch_size, self._seed = mixture, make, batch_size, seed
+    mixture: Mixture
+    make: Callable[..., Example]  # From a `RecordView` and a random generator.
+    batch_size: int
+    seed: int
 
     def dataset(
         self, steps: range, threads: int = 0, processes: int = 0, rows: Sequence[int] | None = None
@@ -98,7 +84,7 @@ class BatchLoader:
             threads: The number in each reader process.
             rows: The rows of each batch that this host needs, or None for all of them.
         """
-        wanted = range(self._batch_size) if rows is None else rows
+        wanted = range(self.batch_size) if rows is None else rows
 
         def batch(step: int) -> Example:
             examples = [self._example(step, row) for row in wanted]
@@ -114,20 +100,18 @@ class BatchLoader:
 
     def examples(self) -> Iterator[Example]:
         """Yields the run's examples one by one, from its start."""
-        return (
-            self._example(*divmod(position, self._batch_size)) for position in itertools.count()
-        )
+        return (self._example(*divmod(position, self.batch_size)) for position in itertools.count())
 
     def paths_at(self, step: int) -> list[str]:
-        numbers = (self._draw(step, row)[0] for row in range(self._batch_size))
+        numbers = (self._draw(step, row)[0] for row in range(self.batch_size))
         return sorted({self.mixture.entries[number].path for number in numbers})
 
     def _example(self, step: int, row: int) -> Example:
         number, rng = self._draw(step, row)
-        return self._make(self.mixture.clip(number), rng)
+        return self.make(self.mixture.clip(number), rng)
 
     def _draw(self, step: int, row: int) -> tuple[int, np.random.Generator]:
-        rng = np.random.default_rng([self._seed, step, row])
+        rng = np.random.default_rng([self.seed, step, row])
         return self.mixture.draw(rng), rng
 
 

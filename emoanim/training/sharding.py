@@ -65,6 +65,10 @@ def split_large_arrays(tree: Any, mesh: Any) -> Any:
     return jax.tree.map(rule, tree)
 
 
+def of(tree: Any) -> Any:
+    return jax.tree.map(lambda array: array.sharding, tree)
+
+
 def place(tree: Any, shardings: Any) -> Any:
     """Puts arrays that every host holds in full on the devices."""
     return jax.tree.map(

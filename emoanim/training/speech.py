@@ -13,8 +13,8 @@ from emoanim.corpus import recordings, speech_shards
 from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset, Split
-from emoanim.inference.animator import Animator
 from emoanim.labellers.probe import Probe
+from emoanim.model.store import StoredModel
 
 
 class CachedSpeech(Split):
@@ -38,13 +38,13 @@ def is_labelled(speech: Path) -> bool:
 
 def speech_sources(
     inputs: Sequence[Path],
-    teacher: Animator | None,
+    teacher: StoredModel | None,
     is_hinted: bool = False,
     probe: Probe | None = None,
 ) -> list[Split]:
     """Returns a source of records for each input. With no `teacher`, the probe labels sounds."""
     hinter = (probe or Probe.load(assets.PROBE)) if is_hinted or not teacher else None
-    labeller = Teacher(hinter, teacher.model if teacher else None)
+    labeller = Teacher(hinter, teacher)
     return [
         Dataset(path).required_split("train") if is_labelled(path) else CachedSpeech(path, labeller)
         for path in inputs

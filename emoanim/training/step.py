@@ -1,12 +1,12 @@
-"""The train state, the optimiser, and the pure `train_step` and `eval_step`."""
+"""The train state, the optimiser, the pure `train_step` and `eval_step`, and their sharding."""
 
 import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import optax
-from jax.sharding import Mesh
 from jaxtyping import Array, Key, PRNGKeyArray
 
 from emoanim.model.forward import Arrays, Network
@@ -15,6 +15,7 @@ from emoanim.model.transformer import Layout, Prediction
 from emoanim.training import augment, losses, sharding
 from emoanim.training.config import OptimiserConfig, TrainConfig
 from emoanim.training.losses import Batch
+from emoanim.training.throughput import count_flops
 
 _REMAT_POLICIES = {
     True: jax.checkpoint_policies.nothing_saveable,
@@ -61,9 +62,9 @@ class StepFunctions:
         emotion_count: int,
         rescheduled: tuple[int, float] | None = None,
         speaker_count: int = 0,
-        mesh: Mesh | None = None,
+        mesh: Any = None,
     ) -> None:
-        self.config, self._speaker_count, self._mesh = config, speaker_count, mesh
+        self.config, self._speaker_count, self.mesh = config, speaker_count, mesh
         policy = _REMAT_POLICIES.get(config.scale.rematerialise)
         self._layout = Layout(config.scale.scan_layers, policy)
         if mesh is not None:
@@ -71,6 +72,7 @@ class StepFunctions:
                 jax.lax.with_sharding_constraint, shardings=sharding.by_rows(mesh)
             )
             self._layout = self._layout._replace(constrain=pin)
+        self._emotion_count = emotion_count
         self.network = Network(config.model, emotion_count)
         settings = config.optimiser
         self.schedule = learning_rate(config, rescheduled)
@@ -118,6 +120,36 @@ class StepFunctions:
         }
         return TrainState(state.step + 1, parameters, optimiser), metrics
 
+    @functools.cached_property
+    def abstract_state(self) -> TrainState:
+        """The state's shapes, with the sharding of each array on the mesh."""
+        shapes = jax.eval_shape(self.initial_state, {})
+        places = sharding.split_large_arrays(shapes, self.mesh)
+        return jax.tree.map(lambda shape, place: shape.update(sharding=place), shapes, places)
+
+    @functools.cached_property
+    def sharded_step(self) -> Any:
+        """`train_step`, jitted for the mesh. It donates the state, and also takes a stop flag."""
+
+        def step(state: TrainState, frontend: Arrays, batch: Batch, stop: Array) -> tuple:
+            # Hosts must stop on the same step, so a request to stop travels through the devices.
+            state, metrics = self.train_step(state, frontend, batch)
+            return state, metrics | {"stop": stop.max()}
+
+        split = sharding.of(self.abstract_state)
+        whole, rows = sharding.replicated(self.mesh), sharding.by_rows(self.mesh)
+        inputs = split, whole, rows, rows
+        return jax.jit(step, in_shardings=inputs, out_shardings=(split, whole), donate_argnums=0)
+
+    def flops(self, *arguments: Any) -> float:
+        """Returns the FLOPs of `sharded_step`. As MFU is defined, remat adds none."""
+        if not self.config.scale.rematerialise:
+            return count_flops(self.sharded_step.trace(*arguments).jaxpr.jaxpr)
+        scale = msgspec.structs.replace(self.config.scale, rematerialise=False)
+        config = msgspec.structs.replace(self.config, scale=scale)
+        plain = StepFunctions(config, self._emotion_count, None, self._speaker_count, self.mesh)
+        return plain.flops(*arguments)
+
     def eval_step(self, parameters: Arrays, frontend: Arrays, batch: Batch) -> dict[str, Array]:
         """Returns the loss, and the lip gap's correlation and amplitude against the labels'."""
         prediction = self.predict(parameters, frontend, batch)
@@ -153,10 +185,10 @@ class StepFunctions:
 
     def _through_channels(self, samples: Array, channels: Array) -> Array:
         apply = jax.vmap(augment.through_channel)
-        if self._mesh is not None:  # Left to itself, XLA would gather every row for the FFT.
-            rows = sharding.by_rows(self._mesh).spec
+        if self.mesh is not None:  # Left to itself, XLA would gather every row for the FFT.
+            rows = sharding.by_rows(self.mesh).spec
             apply = jax.shard_map(
-                apply, mesh=self._mesh, in_specs=rows, out_specs=rows, check_vma=False
+                apply, mesh=self.mesh, in_specs=rows, out_specs=rows, check_vma=False
             )
         return apply(samples, channels)
 

@@ -15,13 +15,14 @@ from emoanim.training.config import TrainConfig
 # Dense bfloat16, from the data sheets. The first name that a device's kind holds counts.
 _PEAK_TERAFLOPS = {
     "H100 PCIe": 756, "H100 NVL": 835, "H200 NVL": 835, "H100": 989, "H200": 989, "A100": 312,
-    "TPU v4": 275, "TPU v5 lite": 197, "TPU v5": 459, "TPU v6 lite": 918,
+    "TPU v4": 275, "TPU v5 lite": 197, "TPU v5e": 197, "TPU v5": 459, "TPU v6 lite": 918,
+    "TPU v6e": 918,
 }  # fmt: skip
 
 
-def peak_rate() -> float | None:
+def peak_rate(kind: str | None = None) -> float | None:
     """Returns one device's FLOP/s by its data sheet, if that is known."""
-    kind = jax.local_devices()[0].device_kind
+    kind = kind or jax.local_devices()[0].device_kind
     return next((1e12 * peak for name, peak in _PEAK_TERAFLOPS.items() if name in kind), None)
 
 

@@ -2,164 +2,222 @@
 
 import collections
 import contextlib
-import dataclasses
+import functools
 import gc
 import logging
 import math
 import signal
 import threading
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import grain
 import jax
 import msgspec
+import numpy as np
 from jax.sharding import Mesh
 
 from emoanim import schema, storage
-from emoanim.errors import InputError, InputWarning, RunError
+from emoanim.errors import InputError, RunError
 from emoanim.inference import lookup
 from emoanim.locking import sole_writer
-from emoanim.training import sharding, throughput
+from emoanim.model import store
+from emoanim.training import sharding, validation
 from emoanim.training.checkpoints import Checkpoints
 from emoanim.training.config import TrainConfig
 from emoanim.training.metrics_logger import MetricsLogger
 from emoanim.training.plan import Plan, make_plan
-from emoanim.training.sharded_run import ShardedRun
-from emoanim.training.step import learning_rate
-from emoanim.training.workdir import check_config, claim, default_poses, resumable, starting_model
+from emoanim.training.state import load_state
+from emoanim.training.step import StepFunctions, TrainState
+from emoanim.training.throughput import ThroughputMeter
+from emoanim.training.validation import Scores, Validator
+from emoanim.training.workdir import last_step, run_config
 
-_STILL_AMPLITUDE = 0.2
+_PREFETCHED_BATCHES = 2
 _log = logging.getLogger(__name__)
 
 
 def train(
-    config: TrainConfig, data: Sequence[str], workdir: str, speech: Sequence[Path] = ()
+    config_name: str,
+    overrides: Sequence[str],
+    data: Sequence[str],
+    workdir: str,
+    speech: Sequence[Path] = (),
 ) -> None:
-    """Trains to `config.steps`, from the last checkpoint in `workdir` if it has one.
+    """Trains to the last step, from the latest checkpoint in `workdir` if it has one.
 
     Args:
+        config_name: A config's path, or the name of a shipped one.
+        overrides: Each is `key=value`.
         data: The locations of data sets.
         speech: Sounds with no video, which the config's teacher labels.
     """
+    # First, or the lock would leave its file in a folder that holds something else.
+    config, file = run_config(workdir, config_name, overrides)
+    mesh = _mesh(config)
+    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax reports its every move.
+    with sole_writer(workdir) if jax.process_index() == 0 else contextlib.nullcontext():
+        _announce("reading the data")
+        plan = make_plan(config, data, speech, workdir).with_info(config_file=file)
+        done = last_step(workdir)
+        sharding.check_hosts_agree(done, "the last checkpoint. All must see the same workdir")
+        _run(plan, mesh, workdir, done)
+
+
+def _run(plan: Plan, mesh: Mesh, workdir: str, done: int) -> None:
+    info, config = plan.info, plan.info.config
+    speakers = plan.model.speakers
+    functions = StepFunctions(config, len(info.emotions), info.rescheduled, len(speakers), mesh)
+    # Also for a run that has ended, so that a damaged checkpoint is named.
+    state, constants, frontend = load_state(plan, functions, workdir, done)
+    if done >= config.steps:
+        _announce("%s has already reached step %d", workdir, done)
+        return
+    count = sum(array.size for array in state.parameters.values())
+    about = "compiling for %.2fM parameters on a mesh of %s, from step %d"
+    _announce(about, count / 1e6, dict(mesh.shape), done)
+    validator = Validator(plan, functions, frontend)
+    gathered = functools.partial(_gathered, plan, constants, mesh)
+
+    def validate(state: TrainState) -> Scores:
+        metrics = validator.metrics(gathered(state)) if config.log.evaluation_records else {}
+        return metrics | validator.losses(state.parameters)
+
+    with _stop_signal() as stop:
+        if not done:
+            plan = plan.with_info(start_scores=validate(state))
+        if jax.process_index() == 0:
+            storage.write(storage.join(workdir, lookup.RUN_FILE), schema.to_json(plan.info))
+        with (
+            Checkpoints(workdir, config.log.keep, mesh) as checkpoints,
+            MetricsLogger(workdir, config, done, plan.is_held_out) as logger,
+            contextlib.closing(_steps(plan, functions, state, frontend, logger, stop)) as steps,
+        ):
+            if not done:
+                scores = plan.info.start_scores
+                checkpoints.save_start(gathered(state, scores) if config.init else None)
+                logger.write_scores(0, scores)
+            for state, is_due in steps:
+                done, scores = int(state.step), validate(state) if is_due else {}
+                checkpoints.save(state, _model(plan, done, scores, {}, constants))
+                logger.write_scores(done, scores)
+                if is_due and (config.loss.video or config.log.wandb != "disabled"):
+                    logger.show(gathered(state), validator.comparison_sheet)
+                if jax.process_index() == 0:
+                    validation.warn_if_still(scores, done, config)
+            gc.collect()  # A reference cycle holds the last batch, and with it some shared memory.
+    if done < config.steps:
+        raise RunError(f"stopped by a signal, and saved step {done}. The same command resumes.")
+    _announce("trained %s to step %d", workdir, done)
+    if jax.process_index() == 0:
+        validation.warn_if_worse(plan, scores, workdir)
+
+
+def _steps(
+    plan: Plan,
+    functions: StepFunctions,
+    state: TrainState,
+    frontend: Mapping[str, jax.Array],
+    logger: MetricsLogger,
+    stop: threading.Event,
+) -> Iterator[tuple[TrainState, bool]]:
+    """Trains until the last step or a request to stop, and yields each state that is to be saved.
+
+    With it comes whether its checkpoint is a scheduled one, rather than one for a stop.
+    """
+    config, done, mesh = plan.info.config, int(state.step), functions.mesh
+    flags = [sharding.place_batch(np.full(len(mesh.local_devices), f), mesh) for f in (False, True)]
+    unread: collections.deque[tuple[int, dict]] = collections.deque()
+    must_stop = False
+    with contextlib.closing(_batches(plan, range(done, config.steps), mesh)) as batches:
+        batch = next(batches)
+        meter = ThroughputMeter(config, functions.flops(state, frontend, batch, flags[0]))
+        for step in range(done + 1, config.steps + 1):
+            logger.profile(step - done)
+            if step > done + 1:
+                with meter.waiting():
+                    batch = next(batches)
+            state, metrics = functions.sharded_step(state, frontend, batch, flags[stop.is_set()])
+            unread.append((step, jax.copy_to_host_async(metrics)))
+            # Metrics are read a step late, so that the devices never wait for this loop. Before a
+            # checkpoint they all are, so that a state that has gone bad is never saved.
+            is_due = step % config.log.checkpoint_every == 0 or step == config.steps
+            while len(unread) > (0 if is_due or must_stop else 1):
+                must_stop |= _report(*unread.popleft(), plan, meter, logger)
+            if is_due or must_stop:
+                with meter.paused():
+                    yield state, is_due
+            if must_stop:
+                return
+
+
+def _report(
+    step: int, arrays: dict, plan: Plan, meter: ThroughputMeter, logger: MetricsLogger
+) -> bool:
+    """Checks and logs a step's metrics, and returns whether any host has asked to stop."""
+    metrics, config = {name: float(value) for name, value in arrays.items()}, plan.info.config
+    if not all(map(math.isfinite, metrics.values())):
+        raise RunError(
+            f"the loss or its gradient is not finite at step {step}, on these clips: "
+            f"{', '.join(plan.training.paths_at(step - 1))}. Earlier checkpoints are intact."
+        )
+    must_stop = bool(metrics.pop("stop"))
+    meter.tick()
+    logger.count_step(metrics["loss"])
+    if step % config.log.every == 0 or step == config.steps:
+        logger.write(step, metrics | meter.report())
+    return must_stop
+
+
+def _batches(plan: Plan, steps: range, mesh: Mesh) -> grain.DatasetIterator:
+    """Returns the batches of these steps, which a thread prefetches to the devices."""
+    config, scale = plan.info.config, plan.info.config.scale
+    on_cpu = jax.default_backend() == "cpu"
+    in_step = scale.augment_in == "step" or (scale.augment_in == "auto" and not on_cpu)
+    loader = plan.training_in_step if in_step else plan.training
+    rows = sharding.own_rows(mesh, config.batch_size)
+    read = loader.dataset(steps, plan.reader_threads, scale.reader_processes, rows)
+    placed = read.map(functools.partial(sharding.place_batch, mesh=mesh))
+    prefetched = grain.experimental.ThreadPrefetchIterDataset
+    return iter(prefetched(placed, prefetch_buffer_size=_PREFETCHED_BATCHES))
+
+
+def _gathered(
+    plan: Plan,
+    constants: Mapping[str, np.ndarray],
+    mesh: Mesh,
+    state: TrainState,
+    scores: Scores | None = None,
+) -> store.StoredModel:
+    """Returns the model of a state. This copies all its parameters to every host."""
+    parameters = sharding.gather(state.parameters, mesh)
+    return _model(plan, int(state.step), scores or {}, parameters, constants)
+
+
+def _model(
+    plan: Plan,
+    step: int,
+    scores: Scores,
+    parameters: Mapping[str, np.ndarray],
+    constants: Mapping[str, np.ndarray],
+) -> store.StoredModel:
+    held_out, best = scores if plan.is_held_out else {}, plan.info.config.log.best
+    score = validation.merit(best, held_out) if best != "loss" and best in held_out else None
+    info = msgspec.structs.replace(
+        plan.model, step=step, validation_loss=held_out.get("loss"), score=score
+    )
+    trained_on = plan.init.trained_on if plan.init and not step else plan.trained_on
+    return store.StoredModel(info, {}, constants, trained_on=trained_on).with_trainable(parameters)
+
+
+def _mesh(config: TrainConfig) -> Mesh:
     mesh = sharding.make_mesh(config.scale.fsdp)
     if config.batch_size % (mesh.size * config.scale.accumulate):
         raise InputError(
             f"batch_size is {config.batch_size}, which doesn't divide over {mesh.size} devices "
             f"and {config.scale.accumulate} accumulation steps"
         )
-    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax reports its every move.
-    check_config(workdir, config)  # First, or the lock would leave its file in another's folder.
-    with sole_writer(workdir) if jax.process_index() == 0 else contextlib.nullcontext():
-        _run(config, data, workdir, speech, mesh)
-
-
-def _run(
-    config: TrainConfig, data: Sequence[str], workdir: str, speech: Sequence[Path], mesh: Mesh
-) -> None:
-    _announce("reading the data")
-    init = config.init and starting_model(workdir, config.init)
-    plan = make_plan(config, data, speech, default_poses(workdir), init)
-    claim(workdir, plan.info)
-    plan = _rescheduled(plan, workdir)
-    run = ShardedRun(plan, workdir, mesh)
-    done = int(run.state.step)
-    sharding.check_hosts_agree(done, "the last checkpoint. Every host must see the same workdir")
-    if done >= config.steps:
-        _announce("%s has already reached step %d", workdir, done)
-        return
-    if jax.process_index() == 0:
-        storage.write(storage.join(workdir, lookup.RUN_FILE), schema.to_json(plan.info))
-    count = sum(array.size for array in run.state.parameters.values())
-    about = "compiling for %.2fM parameters on a mesh of %s, from step %d"
-    _announce(about, count / 1e6, dict(mesh.shape), done)
-    with (
-        _stop_signal() as stop,
-        MetricsLogger(workdir, plan.info, done) as logger,
-        Checkpoints(workdir, config.log.keep, mesh) as checkpoints,
-    ):
-        step = _loop(plan, run, logger, checkpoints, stop)
-        gc.collect()  # A reference cycle holds the last batch, and with it some shared memory.
-    if step < config.steps:
-        raise RunError(f"stopped by a signal, and saved step {step}. The same command resumes.")
-    _announce("trained %s to step %d", workdir, step)
-
-
-def _loop(
-    plan: Plan,
-    run: ShardedRun,
-    logger: MetricsLogger,
-    checkpoints: Checkpoints,
-    stop: threading.Event,
-) -> int:
-    """Trains until the last step or a request to stop, and returns the step that it saved last."""
-    config, done = plan.info.config, int(run.state.step)
-    unread: collections.deque[tuple[int, dict]] = collections.deque()
-    must_stop = False
-
-    def read_metrics() -> bool:
-        """Logs the oldest step that hasn't been, and returns whether it carried a stop request."""
-        step, arrays = unread.popleft()
-        metrics = {name: float(value) for name, value in arrays.items()}
-        if not all(map(math.isfinite, metrics.values())):
-            raise RunError(
-                f"the loss or its gradient is not finite at step {step}, on these clips: "
-                f"{', '.join(plan.training.paths_at(step - 1))}. Earlier checkpoints are intact."
-            )
-        is_asked = bool(metrics.pop("stop"))
-        meter.tick()
-        logger.count_step(metrics["loss"])
-        if step % config.log.every == 0 or step == config.steps:
-            logger.write(step, metrics | meter.report())
-        return is_asked
-
-    with contextlib.closing(run.batches(range(done, config.steps))) as batches:
-        first = next(batches)
-        meter = throughput.ThroughputMeter(config, run.model_flops(first))
-        for step in range(done + 1, config.steps + 1):
-            logger.profile(step - done)
-            with meter.waiting():
-                batch = next(batches) if step > done + 1 else first
-            unread.append((step, run.train_step(batch, stop.is_set())))
-            # Metrics are read a step late, so that the devices never wait for this loop. Before a
-            # checkpoint they all are, so that a state that has gone bad is never saved.
-            is_due = step % config.log.checkpoint_every == 0 or step == config.steps
-            while len(unread) > (0 if is_due or must_stop else 1):
-                must_stop |= read_metrics()
-            if is_due or must_stop:
-                with meter.paused():
-                    scores = _validate(config, run, logger, step) if is_due else {}
-                    checkpoints.save(run.state, run.info(scores), run.constants)
-            if must_stop:
-                break
-    return step
-
-
-def _validate(
-    config: TrainConfig, run: ShardedRun, logger: MetricsLogger, step: int
-) -> dict[str, float]:
-    scores = run.validate()
-    _warn_if_still(scores.get("amplitude", 1.0), step, config)
-    if config.log.evaluation_records or config.log.wandb != "disabled" or config.loss.video:
-        model = run.model()
-        if config.log.evaluation_records:
-            scores = run.evaluate(model) | scores
-        if config.loss.video and jax.process_index() == 0:
-            logger.keep_sheet(run.comparison_sheet(model))
-        logger.preview(model)
-    logger.write(step, {f"validation/{name}": value for name, value in scores.items()})
-    return scores
-
-
-def _rescheduled(plan: Plan, workdir: str) -> Plan:
-    """Lets the learning rate go on from where it was, if `steps` has been changed."""
-    if (before := resumable(workdir)) is None:
-        return plan
-    start = before.rescheduled
-    if before.config.steps != plan.info.config.steps:
-        done = lookup.checkpoint_steps(workdir)[-1]
-        start = done, float(learning_rate(before.config, start)(done - 1))
-    return dataclasses.replace(plan, info=msgspec.structs.replace(plan.info, rescheduled=start))
+    return mesh
 
 
 def _announce(message: str, *values: object) -> None:
@@ -184,13 +242,3 @@ def _stop_signal() -> Iterator[threading.Event]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler or signal.SIG_DFL)
-
-
-def _warn_if_still(amplitude: float, step: int, config: TrainConfig) -> None:
-    if amplitude < _STILL_AMPLITUDE and step >= config.steps / 4 and jax.process_index() == 0:
-        warnings.warn(
-            f"at step {step} the face is nearly still: its lips move {amplitude:.0%} as much as "
-            "the labels'. Check the data's report.html, train longer, or change the learning rate.",
-            InputWarning,
-            stacklevel=2,
-        )

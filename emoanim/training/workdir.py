@@ -1,16 +1,16 @@
-"""A workdir's `run.json`, and the checks that decide whether a command may resume its run."""
+"""A workdir's `run.json`: the settings that a run keeps, and the checks on resuming it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
 
-from emoanim import files, migrations, schema, storage
+from emoanim import migrations, schema, storage
 from emoanim.errors import InputError
 from emoanim.face.poses import PoseFile
 from emoanim.inference import lookup
-from emoanim.training.config import TrainConfig
+from emoanim.training.config import ConfigFile, TrainConfig, read_config_file, resolve
 
 FORMAT_VERSION = 3
 _MAY_CHANGE = ("steps", "scale.", "log.")
@@ -24,70 +24,67 @@ class RunInfo(schema.Struct, frozen=True):
     config: TrainConfig
     emotions: dict[str, tuple[str, ...]]
     data_digest: str
-    # The shipped library as the run first saw it, since another release may change it.
-    default_poses: PoseFile | None = None
+    # The shipped poses as the run first saw them, since another release may change them.
+    default_poses: PoseFile
     validation_digest: str | None = None
     data: tuple[str, ...] = ()  # Where it was read from, when the run was last started.
     emoanim_version: str | None = None
     # If `steps` has been changed: the step at which, and the learning rate until then.
     rescheduled: tuple[int, float] | None = None
-
-
-def check_config(workdir: str, config: TrainConfig) -> None:
-    """Refuses a folder that holds something else, or a run with other settings."""
-    if before := resumable(workdir):
-        old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
-        if changes := [
-            f"{key} was {old.get(key)} and is now {new.get(key)}"
-            for key in new | old
-            if old.get(key) != new.get(key)
-            and (key in _DECIDE_THE_BEST or not key.startswith(_MAY_CHANGE))
-        ]:
-            _refuse(workdir, "; ".join(changes))
-
-
-def default_poses(workdir: str) -> PoseFile | None:
-    """Returns the shipped poses that the run began with, or None for a new run."""
-    before = resumable(workdir)
-    return before.default_poses if before else None
-
-
-def starting_model(workdir: str, init: str) -> str:
-    """Returns where to read `init` from: the workdir, if a release has replaced that model."""
-    if not lookup.is_shipped(init) or not (before := resumable(workdir)):
-        return init
-    if before.config.init != init:
-        return init
-    now, then = lookup.read_model(init), lookup.read_model(workdir)
-    has_its_layers = now.parameters.keys() == then.parameters.keys()
-    return (
-        init if has_its_layers and now.info.emotions.keys() <= before.emotions.keys() else workdir
-    )
-
-
-def claim(workdir: str, info: RunInfo) -> None:
-    """Refuses a run on other data, which is known only once that has been read."""
-    before = resumable(workdir) or info
-    if (before.data_digest, before.emotions) != (info.data_digest, info.emotions):
-        _refuse(workdir, "the data or the poses differ")
-    if before.validation_digest not in (None, info.validation_digest):
-        _refuse(workdir, "the validation clips differ, so its checkpoints couldn't be compared")
-    if not storage.is_remote(workdir):
-        files.make_folder(Path(workdir))
+    config_file: ConfigFile | None = None  # As it was when the run was last started.
+    new_emotions: tuple[str, ...] = ()  # Those that the model `init` didn't have.
+    start_scores: dict[str, float] = {}  # noqa: RUF012 (the validation scores at step 0)
 
 
 def resumable(workdir: str) -> RunInfo | None:
-    """Returns the run that the workdir holds, or None if it has saved no checkpoint."""
+    """Returns the run that the workdir holds, or None if it has saved no trained checkpoint."""
     location = storage.join(workdir, lookup.RUN_FILE)
     if storage.exists(location):
         # Other tools write a run.json too, so it must be read before anything is replaced.
         data = storage.read(location)
         info = schema.parse_json(data, RunInfo, FORMAT_VERSION, location, migrations.run_info)
-        return info if lookup.checkpoint_steps(workdir) else None
+        return info if last_step(workdir) else None
     is_file = not storage.is_remote(workdir) and Path(workdir).is_file()
     if is_file or any(not name.startswith(".") for name in storage.sizes_under(workdir)):
         raise InputError(f"the workdir {workdir} holds other files. Name a new or empty folder.")
     return None
+
+
+def last_step(workdir: str) -> int:
+    return max(lookup.checkpoint_steps(workdir), default=0)
+
+
+def run_config(workdir: str, name: str, overrides: Sequence[str]) -> tuple[TrainConfig, ConfigFile]:
+    """Returns the settings that a command gives the run in `workdir`, and its config file.
+
+    A resumed run keeps its settings, except for `overrides` and what has been edited in its file.
+    """
+    file = read_config_file(name)
+    if (before := resumable(workdir)) is None:
+        return resolve(file, overrides), file
+    config = resolve(file, overrides, before.config, _unchanged(file, before.config_file))
+    old, new = (dict(_flattened(msgspec.to_builtins(c))) for c in (before.config, config))
+    if changes := [
+        f"{key} was {old.get(key)} and is now {new.get(key)}"
+        for key in new | old
+        if old.get(key) != new.get(key)
+        and (key in _DECIDE_THE_BEST or not key.startswith(_MAY_CHANGE))
+    ]:
+        _refuse(workdir, "; ".join(changes))
+    return config, file
+
+
+def check_same_data(workdir: str, before: RunInfo, now: RunInfo) -> None:
+    if (before.data_digest, before.emotions) != (now.data_digest, now.emotions):
+        _refuse(workdir, "the data or the poses differ")
+    if before.validation_digest not in (None, now.validation_digest):
+        _refuse(workdir, "the validation clips differ, so its checkpoints couldn't be compared")
+
+
+def _unchanged(file: ConfigFile, last: ConfigFile | None) -> dict[str, Any]:
+    if file.is_shipped and (last is None or last.name == file.name):
+        return file.settings  # If it differs, then a release has changed it, and not the user.
+    return last.settings if last else {}
 
 
 def _refuse(workdir: str, difference: str) -> NoReturn:

@@ -138,7 +138,7 @@ def test_sounds_are_labelled_once_until_they_change(small_model, tmp_path, monke
     gaps = []
     for samples in SPEECH[:16_000], SPEECH[:16_000], SPEECH[16_000:32_000]:
         (source,) = speech.speech_sources(
-            [write_wav(tmp_path / "a.wav", samples, 16_000)], small_model
+            [write_wav(tmp_path / "a.wav", samples, 16_000)], small_model.model
         )
         gaps.append(mouth.lip_gap(source[0].weights).tolist())
     assert len(labelled) == 2 and gaps[0] == gaps[1] != gaps[2]

@@ -87,29 +87,27 @@ def test_phones_beside_a_sound_are_read_at_their_times_in_every_piece(small_mode
     write_wav(tmp_path / "a.wav", make_record("a", "a", "neutral", 23.0, 0).samples, 16_000)
     table = tmp_path / "a.phones.csv"
     table.write_text("Phones\nPhone;Start;End\nw;1,9;2,1\npau;2,9;3,1\n\nw;20,9;21,1\n")
-    (speech,) = speech_sources([tmp_path], small_model)
+    (speech,) = speech_sources([tmp_path], small_model.model)
     first, second = (speech[index].weights[:, PUCKER] > 0.7 for index in (0, 1))
     assert [round(np.flatnonzero(rounded).mean() / 50, 1) for rounded in (first, second)] == [2, 1]
     table.write_text("phone,start,end\nB,0,0.1\nIY1,0.1,0.2\n")
     with pytest.raises(InputError, match="'IY1' is ARPAbet"):
-        speech_sources([tmp_path], small_model)
+        speech_sources([tmp_path], small_model.model)
 
 
-def test_hidden_lip_shapes_learn_nothing_from_the_video():
-    def gradient(hides):
-        batch = {
-            "targets": OPEN[None],
-            "is_known": np.ones((1, 50)),
-            "hides_lip_shapes": np.full((1, 50), hides),
-        }
-        loss = jax.grad(
-            lambda x, batch: sum(parameter_losses("weights", x, batch, LossConfig()).values())
-        )
-        return jax.jit(loss)(OPEN[None] + 0.2, batch)[0]
+def test_hidden_lip_shapes_learn_only_the_gap_from_the_video():
+    batch = {"targets": OPEN[None], "is_known": np.ones((1, 50))}
 
-    assert gradient(0.0)[:, visemes.SHAPES].all()
-    assert not gradient(1.0)[:, visemes.SHAPES].any()
-    assert gradient(1.0)[:, shapes.INDEX["jawOpen"]].all()
+    def gradient(term, hides):
+        given = batch | {"hides_lip_shapes": np.full((1, 50), hides)}
+        loss = jax.grad(lambda x, given: parameter_losses("weights", x, given, LossConfig())[term])
+        return jax.jit(loss)(OPEN[None] + 0.2, given)[0]
+
+    assert gradient("parameters", 0.0)[:, visemes.SHAPES].all()
+    assert not gradient("parameters", 1.0)[:, visemes.SHAPES].any()
+    # The jaw and mouthClose both set the gap. If only one of them learned it, they would run away.
+    jaw, close = (gradient("lip_gap", 1.0)[:, shapes.INDEX[n]] for n in ("jawOpen", "mouthClose"))
+    assert (jaw * close < 0).all()
 
 
 def test_missed_closures_and_shapes_cost_more_but_not_pauses_or_excess():

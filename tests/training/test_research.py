@@ -39,11 +39,11 @@ def styled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("styled")
     bo = make_record("b.mp4", "bo", "neutral", 3.0, 1)
     ann = dataclasses.replace(bo, path="a.mp4", speaker="ann", weights=bo.weights / 3)
-    data = write_dataset(folder / "data", {"train": [ann, bo], "validation": [ann]})
+    held_out = dataclasses.replace(UNHEARD, speaker="bo")
+    data = write_dataset(folder / "data", {"train": [ann, bo], "validation": [held_out]})
     settings = SETTINGS | {
         "steps": 80,
         "batch_size": 4,
-        "data.even_amplitude": False,
         "data.speaker_styles": True,
         "data.augment": False,
         "data.prior": 0.1,
@@ -81,7 +81,7 @@ def test_a_run_reports_what_evaluate_does_and_picks_its_best_by_that(styled, cli
         assert metrics(styled, f"validation/{name}")[-1] == pytest.approx(
             scores[name]["value"], 1e-4
         )
-    errors = metrics(styled, "validation/lip_error_mm")
+    errors = metrics(styled, "validation/lip_error_mm")[1:]
     assert lookup.read_model(styled / "best").info.step == 40 * (1 + np.argmin(errors))
 
 

@@ -23,7 +23,6 @@ from emoanim.training import augment, sharding, throughput
 from emoanim.training.clips import RecordView
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan
-from emoanim.training.sharded_run import sharded_step
 from emoanim.training.step import StepFunctions
 from tests.conftest import ROOT, SMALL
 
@@ -41,7 +40,7 @@ def abstract_step(config, mesh):
     frontend = features.spectral_bases() | features.pretrained_weights(config.model.features)
     frontend |= dict.fromkeys(("feature_mean", "feature_scale"), np.ones(width, "f"))
     stop = np.zeros(mesh.size, bool)
-    return sharded_step(functions, state, mesh), (state, frontend, batch, stop)
+    return functions.sharded_step, (state, frontend, batch, stop)
 
 
 def describe_large():

@@ -10,7 +10,8 @@ from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError, InputWarning
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
-from emoanim.training import augment, video_loss
+from emoanim.model.transformer import Prediction
+from emoanim.training import augment, losses, video_loss
 from emoanim.training.clips import RecordView
 from emoanim.training.config import load_config, shipped_configs
 from emoanim.training.plan import make_plan
@@ -74,6 +75,20 @@ def test_each_scale_setting_changes_the_step(dataset, setting, operation):
     assert traced(setting).count(operation) > traced().count(operation)
 
 
+def test_the_head_and_the_losses_multiply_in_float32_on_any_device(dataset):
+    config = load_config("tiny", [*SMALL, "loss.video=1", "scale.precision=bfloat16"])
+    batch = next(make_plan(config, [str(dataset)], []).training.batches(range(1)))
+    network = StepFunctions(config, 8).network
+
+    def loss(parameters, x, batch):
+        outputs = network.module(parameters).head(x)
+        return losses.total_loss(config, Prediction(outputs, x), batch)[0]
+
+    gradient = jax.jit(jax.grad(loss)).lower(network.shapes, np.ones((8, 60, 32), "f"), batch)
+    products = [line for line in gradient.as_text().splitlines() if "dot_general" in line]
+    assert len(products) > 4 and all("[HIGHEST, HIGHEST]" in line for line in products)
+
+
 def test_labels_stay_on_their_sound_through_augmentation(dataset):
     config = load_config("tiny", ["data.prior=0", "model.window_frames=150"])
     batch = next(make_plan(config, [str(dataset)], []).training.batches(range(1)))
@@ -107,7 +122,7 @@ def test_sources_are_mixed_by_weight(dataset):
 def test_records_can_be_left_out_by_their_paths(dataset):
     def paths(pattern):
         plan = make_plan(load_config("tiny", [f"data.leave_out=['{pattern}']"]), [str(dataset)], [])
-        return {entry.path for entry in plan.mixture.entries}
+        return {entry.path for entry in plan.training.mixture.entries}
 
     with pytest.warns(InputWarning, match="matches no path"):
         everything = paths("nothing")

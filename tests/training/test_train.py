@@ -15,7 +15,7 @@ import pytest
 
 import emoanim
 from benchmarks.generated import make_record, write_dataset
-from emoanim import assets
+from emoanim import assets, migrations
 from emoanim.face import mouth, shapes
 from emoanim.inference import lookup
 from emoanim.inference.style import BARE
@@ -23,10 +23,12 @@ from emoanim.model import store
 from emoanim.training.checkpoints import Checkpoints
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan
-from emoanim.training.sharded_run import ShardedRun
 from emoanim.training.sharding import make_mesh
 from emoanim.training.speech import speech_sources
-from emoanim.training.step import TrainState
+from emoanim.training.state import load_state
+from emoanim.training.step import StepFunctions, TrainState
+from emoanim.training.validation import Validator
+from emoanim.training.workdir import run_config
 from tests.conftest import ROOT, SMALL, finish, free_port, start, wait_until
 from tests.helpers.sounds import write_wav
 from tests.helpers.training import UNHEARD, metrics
@@ -92,9 +94,40 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_resumes(
     np.testing.assert_allclose(metrics(run), metrics(reference), rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("weights.safetensors", lambda data: data[: len(data) // 2]),
+        ("weights.safetensors", lambda data: data[:-4096] + bytes(4096)),
+        ("model.json", lambda data: data[:100]),
+    ],
+)
+def test_damage_is_named_even_in_a_run_that_has_ended(
+    dataset, reference, tmp_path, cli, name, damage
+):
+    path = shutil.copytree(reference, tmp_path / "run") / "checkpoints/0000012" / name
+    path.write_bytes(damage(path.read_bytes()))
+    status, printed = cli(*command(dataset, tmp_path / "run"))
+    assert status == 2 and str(path) in printed and "damaged" in printed
+
+
+def test_a_run_that_ends_worse_says_so_and_its_best_is_its_start(dataset, workdir, tmp_path):
+    init, run = shutil.copytree(workdir, tmp_path / "init"), tmp_path / "run"
+    settings = {"init": init, "steps": 4, "batch_size": 2, "optimiser.learning_rate": 1}
+    settings |= {"data.rehearsal": 0, "log.validation_batches": 1, "log.keep": 1}
+    with pytest.warns(emoanim.InputWarning, match=f"ended worse than it began.*{run}@0"):
+        emoanim.train("finetune", dataset, workdir=run, settings=settings)
+    best, began = lookup.read_model(run / "best"), lookup.read_model(init)
+    assert best.info.step == 0
+    jax.tree.map(np.testing.assert_array_equal, best.parameters, began.parameters)
+    shutil.rmtree(init)  # A resumed run needs neither that model nor its settings again.
+    config, _ = run_config(str(run), "finetune", ["steps=5"])
+    assert make_plan(config, [str(dataset)], [], str(run)).info.start_scores
+
+
 def test_a_longer_run_eases_its_learning_rate_up(dataset, reference, cli, tmp_path):
     run = shutil.copytree(reference, tmp_path / "run")
-    status, printed = cli(*command(dataset, run, "--steps=40"))
+    status, printed = cli("train", "tiny", "--data", dataset, "--workdir", run, "--steps=40")
     assert status == 0 and "27 steps and 00:" not in printed and "26 steps and 00:" in printed
     rates = np.array(metrics(run, "learning_rate"))
     assert rates[12] == pytest.approx(rates[11])
@@ -118,7 +151,7 @@ def test_the_best_checkpoint_may_go_by_lip_sync(dataset, cli, tmp_path):
     assert cli(*command(dataset, tmp_path, "log.best=lip_r", "log.keep=3"))[0] == 0
     folders = [Path(lookup.checkpoint_folder(str(tmp_path), step)) for step in (4, 8, 12)]
     infos = [json.loads((folder / "model.json").read_text()) for folder in folders]
-    assert [info["score"] for info in infos] == metrics(tmp_path, "validation/lip_r")
+    assert [info["score"] for info in infos] == metrics(tmp_path, "validation/lip_r")[1:]
     (folders[0] / "model.json").write_text(
         json.dumps(infos[0] | {"score": 1, "validation_loss": 99})
     )
@@ -214,13 +247,15 @@ def test_speech_is_known_by_the_same_names_wherever_it_lies(tmp_path, monkeypatc
     write_wav(tmp_path / "voices/a.wav", UNHEARD.samples[:8000], 16_000)
     monkeypatch.chdir(tmp_path / "voices")
     for given in Path(), tmp_path / "voices":
-        (source,) = speech_sources([given], emoanim.load())
+        (source,) = speech_sources([given], lookup.read_model("default"))
         assert [entry.path for entry in source.entries] == ["voices/a.wav"]
 
 
 def test_validation_is_the_same_with_accumulation(dataset, reference):
     plan = make_plan(load_config("tiny", [*STEPS, "scale.accumulate=2"]), [str(dataset)], [])
-    in_parts = ShardedRun(plan, str(reference), make_mesh(1)).validate()["loss"]
+    functions = StepFunctions(plan.info.config, len(plan.info.emotions), mesh=make_mesh(1))
+    state, _, frontend = load_state(plan, functions, str(reference), 12)
+    in_parts = Validator(plan, functions, frontend).losses(state.parameters)["loss"]
     assert in_parts == pytest.approx(metrics(reference, "validation/loss")[-1], rel=0.02)
 
 
@@ -279,10 +314,10 @@ def test_the_best_and_the_latest_checkpoints_are_kept(tmp_path, s3, monkeypatch,
         with Checkpoints(run, 2, make_mesh(1)) as checkpoints:
             for step, loss in enumerate(losses, first):
                 state = jax.device_put(TrainState(step, arrays, arrays))
-                checkpoints.save(state, model(step, loss).info, arrays)
+                checkpoints.save(state, model(step, loss))
         return lookup.checkpoint_steps(run, whole=False)
 
-    for step, loss in (1, 0.9), (2, 0.3):  # As format 1 left them, unknown to the manager.
+    for step, loss in (1, 0.9), (2, 0.3):  # With no files of Orbax's.
         store.write_model(lookup.checkpoint_folder(run, step), model(step, loss))
     assert save(0.5, first=3) == [2, 3]
     assert save(0.6, first=4) == [2, 3, 4]
@@ -297,7 +332,7 @@ def test_a_non_finite_loss_names_the_step_and_the_clips(tmp_path, cli):
     good = make_record("good.mp4", "a", "neutral", 3.0, 1)
     bad = dataclasses.replace(good, path="bad.mp4", weights=good.weights * np.nan)
     data = write_dataset(
-        tmp_path / "data", {"train": [good] * 4 + [bad] + [good] * 75, "validation": [good]}
+        tmp_path / "data", {"train": [good] * 4 + [bad] + [good] * 75, "validation": [UNHEARD]}
     )
     status, printed = cli(*command(data, tmp_path / "run", "log.checkpoint_every=1", "steps=40"))
     last_good = lookup.read_model(tmp_path / "run")
@@ -384,7 +419,7 @@ def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path):
     (tmp_path / "poses.yaml").write_text(
         "emotions: {smug: {synonyms: [cocky], pose: {mouthSmileLeft: 1}}}"
     )
-    settings = [f"data.poses=[{assets.FIRST_POSES}, {tmp_path}/poses.yaml]"]
+    settings = [f"data.poses=[{migrations.FIRST_POSES}, {tmp_path}/poses.yaml]"]
     quick = ["data.augment=false", "model.window_frames=120", "log.validation_batches=0"]
     finish(start("train", "finetune", "--workdir", tmp_path / "run", *settings, *quick))
     left, right = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthSmileRight"]

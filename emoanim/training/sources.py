@@ -1,0 +1,139 @@
+"""The records that a run trains and validates on. No clip is among both."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from emoanim import assets, storage
+from emoanim.dataset import overlap
+from emoanim.dataset.manifest import IndexEntry
+from emoanim.dataset.reader import Dataset, Split
+from emoanim.errors import InputError, InputWarning
+from emoanim.inference import lookup
+from emoanim.labellers.probe import Probe
+from emoanim.model.store import StoredModel
+from emoanim.training.config import PROBE, TrainConfig
+from emoanim.training.sampling import Mixture
+from emoanim.training.speech import speech_sources
+
+_THREADS, _REMOTE_THREADS = 2, 16
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Sources:
+    training: Mixture
+    validation: Mixture | None
+    speakers: tuple[str, ...]  # Those of the data that the user named.
+    probes: set[str]  # The digests of the probes whose output the records hold, or "" for none.
+    # The records as they were named, by which a resumed run knows its data.
+    training_index: bytes
+    validation_index: bytes
+
+
+def open_sources(
+    config: TrainConfig,
+    data: Sequence[str],
+    speech: Sequence[Path],
+    init: StoredModel | None,
+    probe: Probe | None,
+) -> Sources:
+    """Opens data sets and labels sounds. `probe` is the one that the model listens through."""
+    if not (data or speech or init):
+        raise InputError("name a data set with --data, or with `data` in Python")
+    datasets = [Dataset(location, config.data.leave_out) for location in data]
+    named = [dataset.required_split("train") for dataset in datasets]
+    _check_sources(config, datasets, len(speech))
+    is_hinted = bool(config.loss.hints or probe)
+    probe = probe or (Probe.load(Path(config.data.probe)) if config.data.probe else None)
+    if speech:
+        teacher = None if config.data.teacher == PROBE else lookup.read_model(config.data.teacher)
+        named += speech_sources(speech, teacher, is_hinted, probe)
+
+    held_out = [dataset.split(name) for dataset in datasets for name in ("validation", "test")]
+    reserved = overlap.fingerprints(_entries(held_out))
+    training = _without(named, reserved, "training, as also in a validation or test split")
+    if named and not any(training):
+        raise InputError("there is nothing to train on: every clip is in a held-out split too")
+    weights = list(config.data.weights or (_seconds(split) for split in training))
+    speakers = sorted({entry.speaker for entry in _entries(training)})
+    practice = []
+    can_rehearse = config.loss.parameters and config.model.output != "landmarks"
+    if init and can_rehearse and (config.data.rehearsal or not named):
+        practice = speech_sources([assets.PRACTICE_SPEECH], init, is_hinted, probe)
+        share = config.data.rehearsal
+        weights = [*weights, sum(weights) * share / (1 - share)] if named else [1.0]
+
+    stated = [split for dataset in datasets if (split := dataset.split("validation"))]
+    seen = init.trained_on if init else overlap.NONE
+    validation = _without(stated, seen, "validation, as already trained on by `init`")
+    if datasets and not any(validation) and config.log.validation_batches:
+        _warn(
+            "the data has no validation split that is held out, so the scores are of training "
+            "clips, and no checkpoint is kept as the best"
+        )
+    return Sources(
+        training=Mixture(training + practice, weights, config.data.speaker_balance),
+        # Every speaker counts the same here, since what matters is how it does on new voices.
+        validation=Mixture(validation, (), 1.0) if any(validation) else None,
+        speakers=tuple(speakers),
+        probes={split.probe for split in training + practice},
+        training_index=msgspec.json.encode(_index(named + practice)),
+        validation_index=msgspec.json.encode([_index([split]) for split in stated]),
+    )
+
+
+def reader_threads(config: TrainConfig, data: Sequence[str]) -> int:
+    """An object store needs more threads, since each mostly waits for it."""
+    is_remote = any(map(storage.is_remote, data))
+    return config.scale.reader_threads or (_REMOTE_THREADS if is_remote else _THREADS)
+
+
+def _without(splits: Sequence[Split], known: overlap.Fingerprints, reason: str) -> list[Split]:
+    kept, count = overlap.without(splits, known)
+    if count:
+        _warn(f"{count} of the clips {'is' if count == 1 else 'are'} left out of {reason}")
+    return kept
+
+
+def _entries(splits: Sequence[Split]) -> list[IndexEntry]:
+    return [entry for split in splits for entry in split.entries]
+
+
+def _index(splits: Sequence[Split]) -> list[dict[str, object]]:
+    """Returns the entries' stable fields, so that a newer index of the same records matches."""
+    fields = "offset", "size", "path", "speaker", "seconds", "emotion_seconds"
+    return [{name: getattr(entry, name) for name in fields} for entry in _entries(splits)]
+
+
+def _seconds(split: Split) -> float:
+    return sum(entry.seconds for entry in split.entries)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def _check_sources(config: TrainConfig, datasets: Sequence[Dataset], speech_count: int) -> None:
+    weights, source_count = config.data.weights, len(datasets) + speech_count or 1
+    videos = [dataset for dataset in datasets if not dataset.manifest.probe]
+    if config.loss.hints and videos and len(videos) == source_count:
+        raise InputError("loss.hints needs sounds to hear: name them with --speech")
+    if weights and (len(weights) != source_count or not any(weights)):
+        raise InputError(f"data.weights needs {source_count} numbers, one a source, not all 0")
+    if config.data.leave_out and not any(dataset.left_out for dataset in datasets):
+        _warn("data.leave_out matches no path in the data")
+    for dataset in datasets:
+        if not dataset.split("train"):
+            raise InputError(f"data.leave_out leaves nothing of {dataset.location} to train on")
+        if config.loss.video and dataset in videos and not dataset.manifest.has_crops:
+            raise InputError(
+                f"the video loss needs pictures, and {dataset.location} has none. "
+                "Preprocess it again with --crops."
+            )
+    if not videos and (config.loss.video or config.model.output == "landmarks"):
+        raise InputError("the video loss and landmarks need video: name a data set with --data")
+    if config.loss.video and config.loss.parameters and config.data.prior == 1:
+        raise InputError("data.prior is 1, which leaves the video loss no real examples")

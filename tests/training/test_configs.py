@@ -1,0 +1,111 @@
+"""Every shipped config learns, and the shipped weights keep their figures, on held-out clips."""
+
+import csv
+
+import numpy as np
+import pytest
+
+import emoanim
+from emoanim import assets
+from emoanim.evaluation import evaluate, metrics, scoring
+from emoanim.face import mouth
+from emoanim.inference.style import BARE
+from emoanim.training.config import shipped_configs
+from tests.conftest import finish, start
+from tests.helpers import training
+
+BRIEF = "steps=30 batch_size=4 scale.accumulate=1 log.validation_batches=4"
+SHRUNK = "model.width=64 model.layers=2 model.window_frames=100"
+LONG, SLOW = pytest.mark.long, pytest.mark.slow  # The probe's encoder is a large download.
+# The tier, and what each needs besides. `tiny` is the fixture `workdir`.
+RUNS = {
+    "whisper": (LONG, "--data {video}"),
+    "plain": (LONG, "--data {video}"),
+    "video": (LONG, "--data {video}"),
+    "large": (LONG, f"--data {{video}} {SHRUNK} scale.fsdp=1 scale.reader_processes=0"),
+    "finetune": (LONG, "--data {video}"),
+    "student": (SLOW, "--data {labelled}"),
+    "teacher": (SLOW, "--data {labelled}"),
+    "emotions": (SLOW, "--data {labelled} data.poses=[default,{poses}]"),
+    "causal": (SLOW, "--data {video} --speech {labelled} --speech {labelled}"),
+    "visemes": (SLOW, "--data {video} --speech {labelled} steps=10 batch_size=2"),
+}
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled")
+    splits = {"cori": "train", "john": "train", "ljspeech": "validation"}
+    rows = [f"{assets.PRACTICE_SPEECH}/{voice}.ogg,{split}" for voice, split in splits.items()]
+    (folder / "voices.csv").write_text("\n".join(["path,split", *rows]))
+    flags = "--runner=FnApiRunner", "--direct_num_workers=1"
+    finish(start("label", folder / "voices.csv", "-o", folder / "data", *flags))
+    return folder / "data"
+
+
+def corpus(shared):
+    with (shared / "data/corpus.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def preprocessed(shared, folder, rows):
+    lines = [f"{shared}/data/{r['path']},{r['speaker']},{r['emotion']},{r['split']}" for r in rows]
+    (folder / "corpus.csv").write_text("\n".join(["path,speaker,emotion,split", *lines]))
+    flags = "--runner=FnApiRunner", "--direct_num_workers=1"
+    finish(start("preprocess", folder / "corpus.csv", "-o", folder / "data", *flags))
+    return folder / "data"
+
+
+@pytest.fixture(scope="module")
+def new_voices(shared, tmp_path_factory):
+    rows = [r for r in corpus(shared) if "unseen/" in r["path"] and r["split"] == "validation"]
+    return preprocessed(shared, tmp_path_factory.mktemp("new_voices"), rows)
+
+
+def closures(model, shared):
+    """The share of b and p that shut, and of all speech that is shut, in GRID's held-out clips."""
+    words, animator = scoring.read_words(shared / "data/grid_words.csv"), emoanim.load(model)
+    paths = [r["path"] for r in corpus(shared) if r["path"] in words and r["split"] == "validation"]
+    scores = []
+    for path in paths[::8]:
+        weights = animator.animate(shared / "data" / path, fps=50, style=BARE).weights
+        scores.append(metrics.closure(mouth.lip_gap(weights), words[path]))
+    return np.nanmean(scores, axis=0)
+
+
+def test_tiny_ends_better_than_it_began_and_no_config_is_untested(workdir):
+    first, *_, last = training.metrics(workdir, "validation/loss")
+    assert last < 0.5 * first
+    assert {"tiny", *RUNS} == set(shipped_configs())
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=tier) for n, (tier, _) in RUNS.items()])
+def test_a_config_ends_better_than_it_began(name, dataset, tmp_path, request):
+    (poses := tmp_path / "smug.yaml").write_text("emotions: {smug: {pose: {mouthSmileLeft: 1}}}")
+    words = RUNS[name][1]
+    speech = request.getfixturevalue("labelled") if "{labelled}" in words else None
+    given = [w.format(video=dataset, labelled=speech, poses=poses) for w in words.split()]
+    printed = finish(start("train", name, "--workdir", tmp_path / "run", *BRIEF.split(), *given))
+    first, last = training.metrics(tmp_path / "run", "validation/loss")
+    assert last < first, printed
+
+
+@pytest.mark.parametrize(
+    ("model", "lip_sync"),
+    [("default", 0.730), ("causal", 0.689), pytest.param("whisper", 0.777, marks=SLOW)],
+)
+def test_the_shipped_weights_keep_the_model_cards_lips(model, lip_sync, new_voices, shared):
+    scores = evaluate(model, new_voices, video=False).overall[model]
+    assert scores["lip_sync"].value > lip_sync - 0.02
+    shut_on_b_and_p, shut_in_speech = closures(model, shared)
+    assert shut_on_b_and_p > 0.9 and shut_in_speech < 0.25
+
+
+@pytest.mark.long
+def test_fine_tuning_on_real_footage_costs_no_lip_sync_on_new_voices(new_voices, shared, tmp_path):
+    rows = [row for row in corpus(shared) if row["speaker"] in ("javased-01", "javased-02")]
+    run, data = tmp_path / "run", preprocessed(shared, tmp_path, rows[::2])
+    assert "ended worse" not in finish(start("train", "finetune", "--data", data, "--workdir", run))
+    before, after, *_ = evaluate(["default", run], new_voices, video=False).overall.values()
+    assert after["lip_sync"].value > before["lip_sync"].value - 0.005
+    assert closures(run, shared)[0] > 0.9
