@@ -4,7 +4,6 @@ import argparse
 import logging
 from pathlib import Path
 
-import emoanim
 from emoanim import files, schema
 from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.cli.arguments import number
@@ -100,6 +99,7 @@ def _sync_flags(parser: argparse.ArgumentParser) -> None:
 
 def _train_sync(args: argparse.Namespace) -> bytes:
     from emoanim.dataset.reader import Dataset
+    from emoanim.inference.lookup import read_model
     from emoanim.labellers.fitting.sync_model import train_sync_model, zeroed
     from emoanim.training.speech import speech_sources
 
@@ -107,6 +107,6 @@ def _train_sync(args: argparse.Namespace) -> bytes:
     in_sync = [n for n, entry in enumerate(footage.entries) if entry.speaker == args.zero_on]
     if not in_sync:
         raise InputError(f"the train split of {args.data} has no speaker {args.zero_on!r}")
-    speech = speech_sources(args.speech, emoanim.load(args.teacher)) if args.speech else []
+    speech = speech_sources(args.speech, read_model(args.teacher)) if args.speech else []
     model = train_sync_model([footage, *speech], args.steps)
     return zeroed(model, [footage[n] for n in in_sync[:_ZEROING_RECORDS]]).to_bytes()

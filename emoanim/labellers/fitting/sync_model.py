@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from emoanim.audio import spectrum
+from emoanim.dataset.reader import Split
 from emoanim.dataset.record import Record
 from emoanim.face import mouth, shapes
 from emoanim.labellers import sync_model
@@ -17,14 +18,14 @@ from emoanim.labellers.sync_model import SyncHeader, SyncModel
 from emoanim.labels import sync
 from emoanim.training.config import DataConfig, TrainConfig
 from emoanim.training.examples import ExampleMaker
-from emoanim.training.sampling import BatchLoader, Mixture, RecordSource
+from emoanim.training.sampling import BatchLoader, Mixture
 
 _WIDTH = 96
 _BATCH_SIZE = 16
 _TREND_FRAMES = 31  # Slower movement says little about timing, so its error counts less.
 
 
-def train_sync_model(sources: Sequence[RecordSource], steps: int) -> SyncModel:
+def train_sync_model(sources: Sequence[Split], steps: int) -> SyncModel:
     """Trains the sync model on examples that are drawn from each source equally."""
     config = TrainConfig(data=DataConfig(prior=0.0))
     make = ExampleMaker(config, ("any",), shapes.vector({})[None])
