@@ -11,7 +11,7 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
@@ -20,11 +20,11 @@ from emoanim.errors import InputError, RunError
 
 _Result = TypeVar("_Result")
 _NICENESS = 2
-_children: dict[Hashable, "_Child"] = {}
+_children: dict[str, "_Child"] = {}
 _starter: ThreadPoolExecutor | None = None
 
 
-def call(child: Hashable, function: Callable[..., _Result], *arguments: Any) -> _Result:
+def call(child: str, function: Callable[..., _Result], *arguments: Any) -> _Result:
     """Runs a module's function in the child process of this name, which starts on its first use.
 
     A child keeps what its functions cache, and runs calls that overlap on separate threads.
@@ -50,7 +50,7 @@ def use_children() -> Iterator[None]:
                 _children.popitem()[1].stop()
 
 
-def _running(name: Hashable) -> "_Child":
+def _running(name: str) -> "_Child":
     if name not in _children or not _children[name].is_alive:
         _children[name] = _Child()
     return _children[name]

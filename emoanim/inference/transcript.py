@@ -25,7 +25,7 @@ from emoanim.timeline.vocabulary import Vocabulary
 
 SUFFIXES = (".txt", ".lab", *subtitles.SUFFIXES)
 MAX_SECONDS = 1800
-# Of the aligner's scores, right words have about -12, or -20 in noise, and wrong ones about -30.
+# The aligner scores right words at about -12, or -20 in noise, and wrong ones at about -30.
 _POOR_FIT = -25
 
 
@@ -115,7 +115,7 @@ def _script(text: str, vocabulary: Vocabulary) -> Script:
     foreign = sum(len(word) for word in words if not word.isascii())
     missing = processes.call(_aligner(), alignment.unknown, words)
     unknown = sum(word in missing for word in words)
-    # A short line may be all names.
+    # A few unknown words are allowed, since a short line may be all names.
     if 4 * foreign > sum(map(len, words)) or (unknown >= 4 and 5 * unknown > 2 * len(words)):
         raise InputError(
             "only an English transcript can be aligned, and this one seems not to be. "

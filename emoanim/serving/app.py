@@ -17,7 +17,7 @@ from emoanim.serving.service import Service
 from emoanim.serving.settings import LOCAL_ORIGIN
 from emoanim.serving.studio_state import StudioState
 
-_CLIENT_LEFT = 499  # Nobody gets it. It is nginx's code, for the metrics.
+_CLIENT_LEFT = 499  # nginx's status for a client that left. Only the metrics show it.
 
 
 def make_app(service: Service) -> FastAPI:
@@ -35,7 +35,7 @@ def make_app(service: Service) -> FastAPI:
     app.include_router(studio.router)
     for kind in InputError, RunError, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(kind, _refusal)
-    # The last is the outermost. An allowed page can then read a refusal too.
+    # Later middleware wraps earlier. CORS wraps the guard, so an allowed page can read refusals.
     app.add_middleware(Guard, service.settings)
     app.add_middleware(
         CORSMiddleware,

@@ -57,6 +57,7 @@ class Call:
 def _call(
     request: Request, service: Shared, _: Annotated[None, Depends(refuse_when_draining)]
 ) -> Iterator[Call]:
+    service.folder.mkdir(0o700, exist_ok=True)  # Some systems clear out idle temporary folders.
     with tempfile.TemporaryDirectory(dir=service.folder, ignore_cleanup_errors=True) as folder:
         is_studio = request.url.path.startswith("/studio")
         yield Call(request, service, Uploads(Path(folder), shows_filenames=is_studio))

@@ -1,4 +1,4 @@
-"""Turns away what a request's headers or size rule out, before any route sees it."""
+"""Middleware that checks a request's origin, token, size and pace before any route sees it."""
 
 import asyncio
 import functools
@@ -47,8 +47,8 @@ class Guard:
         # Another site can point its own name at this machine, but it can't know a token.
         if not token and not is_loopback(re.sub(r":\d*$", "", host).strip("[]")):
             return 403, "with no token, this server answers only to localhost and its addresses"
-        is_own = origin.partition("://")[2] == host or re.fullmatch(LOCAL_ORIGIN, origin)
-        if origin and not is_own and origin not in self._settings.origins:
+        is_local = origin.partition("://")[2] == host or re.fullmatch(LOCAL_ORIGIN, origin)
+        if origin and not is_local and origin not in self._settings.origins:
             _tell_of(origin[:100])
             return 403, f"pages of other sites may not use this server. {_REMEDY}"
         if token and path != "/" and not path.startswith(_PUBLIC):
@@ -65,7 +65,7 @@ class Guard:
         return None
 
     def _limited(self, receive: Receive) -> Receive:
-        """Counts the body as it comes, since it needn't state its length."""
+        """Counts the body as it comes, since a request needn't state its length."""
         count, patience = 0, float(self._settings.limits.stall_seconds)
         is_uploading = True
 

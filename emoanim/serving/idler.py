@@ -12,7 +12,7 @@ from emoanim.serving.outbox import Outbox
 from emoanim.serving.service import Service
 
 _STEP_SECONDS, _LEAD_SECONDS = 0.2, 0.15  # A message's length, and how early it is sent.
-_SEED_OFFSET = 10**6  # Past those of the utterances.
+_SEED_OFFSET = 10**6  # So that idle seeds differ from the utterances' seeds.
 
 
 class Idler:
@@ -22,7 +22,8 @@ class Idler:
         manner: One of `idle.MANNERS`, or "off".
         emotion: The one that the client last sent.
         utterance: The number of the one that is under way, or else of the next.
-        patience: How long an utterance that is under way may leave the face still, or None.
+        patience: The seconds for which an unfinished utterance may leave the face still before
+            idling resumes. It is None until the utterance has sent frames.
     """
 
     def __init__(self, outbox: Outbox, query: LiveQuery, service: Service) -> None:

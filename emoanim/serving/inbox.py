@@ -1,4 +1,4 @@
-"""What a live client has sent and is not yet animated."""
+"""The queue of what a live client has sent, until it is animated."""
 
 import asyncio
 import collections

@@ -2,6 +2,7 @@
 
 import dataclasses
 import zipfile
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -29,7 +30,7 @@ _RENDER_LIMIT_FPS = 30
 
 
 class AnimateJob:
-    """One request. Making it does the quick checks, and its methods are for a worker's thread."""
+    """One request. The constructor does the quick checks, and a queue's thread does the rest."""
 
     def __init__(
         self, form: AnimateForm, uploads: Uploads, animator: Animator, settings: Settings
@@ -64,14 +65,12 @@ class AnimateJob:
 
     def animation(self) -> Animation:
         form, uploads, seconds = self._form, self._uploads, self._settings.limits.seconds
-        timeline = form.emotions and uploads.text_or_file(form.emotions, "emotions", READERS)
+        timeline = self._optional("emotions", READERS)
         if form.audio is not None:
             path = uploads.file(form.audio, "audio")
             sound = open_sound(path, max_seconds=seconds, selection=self._selection)
             self._check_picture_count(sound.seconds)
-            words = form.transcript and uploads.text_or_file(
-                form.transcript, "transcript", transcript.SUFFIXES
-            )
+            words = self._optional("transcript", transcript.SUFFIXES)
             return self._animator.animate(sound, timeline, transcript=words, **self._arguments)
         text, voice = form.text or "", self._settings.voice
         timer = WordTimer(lambda words: voice_for(words, voice))
@@ -109,6 +108,10 @@ class AnimateJob:
                 frame.unlink()
         return path.with_suffix(".zip")
 
+    def _optional(self, field: str, suffixes: Iterable[str]) -> Typed | Path | None:
+        sent = getattr(self._form, field)
+        return None if sent is None else self._uploads.text_or_file(sent, field, suffixes)
+
     def _check_picture_count(self, seconds: Fraction) -> None:
         longest = longest_video(self._form.size, self._arguments["fps"], self._settings.limits)
         if formats.FORMATS[self.ending].is_picture and seconds > longest:
@@ -131,7 +134,7 @@ def longest_video(size: str, fps: Fraction, limits: Limits) -> float:
 
 
 def _add_sound(path: Path, animation: Animation) -> None:
-    """Adds to a JSON file of curves, which stays one that `convert` reads."""
+    """Adds the sound, timeline and words to a JSON file of curves. `convert` still reads it."""
     formats.FORMATS[".wav"].write(animation, wav := path.with_suffix(".wav"), Staging())
     document = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
     added = {

@@ -1,4 +1,4 @@
-"""What goes out to a live client, and a reckoning of how much of it the client has played."""
+"""Sends a live client's messages, and estimates how much of them it has played."""
 
 import asyncio
 import math
@@ -16,7 +16,7 @@ from emoanim.inference.seam import Seam
 from emoanim.serving import messages
 from emoanim.serving.forms import LiveQuery
 
-_IDLE = -1  # Stands for an utterance's number in the seam.
+_IDLE = -1  # The seam's utterance number for idle frames.
 _MESSAGE_SECONDS = 0.5  # Of speech. Some clients take no message over 1 MiB.
 
 
@@ -43,7 +43,7 @@ class Outbox:
                 await self._socket.send_text(text)
         except TimeoutError:
             raise InputError("the client has stopped reading") from None
-        except RuntimeError:  # The server's word for a socket that has closed meanwhile.
+        except RuntimeError:  # Uvicorn raises this if the socket has closed meanwhile.
             raise WebSocketDisconnect from None
 
     async def send_frames(self, chunk: Chunk, utterance: int, heard: float) -> None:
@@ -84,7 +84,7 @@ class Outbox:
             await self.send("idle", {"utterance": utterance, "manner": manner} | fields)
 
     def cut_off(self, at: float | None, utterance: int | None) -> None:
-        """Notes that the client stopped playing, perhaps `at` seconds into an utterance."""
+        """Records that the client stopped playing, `at` seconds into an utterance if it says."""
         utterance = self._last_utterance if utterance is None else utterance
         if at is not None and self._seam.rewind(at, utterance):
             self.idle_ends = None

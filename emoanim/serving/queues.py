@@ -45,8 +45,8 @@ class WorkQueue:
             abandoned.set()
             job.cancel()
             left.cancel()
-            # Its folder is removed next, so the thread should have let go of it. But some work
-            # can't be stopped, and a server that is closing has to answer first.
+            # Wait for the thread, since the request's folder is removed next. A server that is
+            # closing doesn't wait, because some work can't be stopped.
             await first_of(result, closed)
             result.cancel()
             closed.cancel()
@@ -59,6 +59,7 @@ class WorkQueue:
 
 
 def yield_to_streams(niceness: int) -> None:
+    """Lowers the calling thread's priority."""
     if sys.platform == "linux":  # Elsewhere, this would lower the whole process.
         os.nice(niceness)
 

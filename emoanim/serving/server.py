@@ -1,4 +1,4 @@
-"""The process: binding, warming up, and draining."""
+"""The server's process: it binds its port, warms up, serves, and drains after SIGTERM."""
 
 import asyncio
 import functools

@@ -66,7 +66,7 @@ class _Session:
         self._dtype = np.dtype(query.encoding).newbyteorder("<")
         self._inbox = Inbox(round(_TURN_SECONDS * query.sample_rate) * self._dtype.itemsize)
         self._emotion: str | None = None
-        self._at_rest = asyncio.Event()  # Between utterances.
+        self._at_rest = asyncio.Event()  # Set between utterances.
         self._allowance = TextAllowance(self._limits)
         self._outbox = Outbox(socket, query, self._limits.stall_seconds)
         self._idler = Idler(self._outbox, query, service)
@@ -92,7 +92,7 @@ class _Session:
         )
         self._stream.feed(emotion=self._emotion)
         self._reply: Reply | None = None
-        self._early_cues: list[str] = []  # Until it is known whether it is sound or text.
+        self._early_cues: list[str] = []  # Kept in case the utterance turns out to be text.
         self._is_too_long = False
         self._idler.utterance, self._idler.patience = utterance, None
         self._idler.wake()
@@ -195,11 +195,11 @@ class _Session:
             for cue in self._early_cues:
                 self._stream.feed(cue=cue)
         if not self._is_too_long:
-            self._reply.push(text)  # Its iterator would speak on this thread.
+            self._reply.push(text)  # We drop the iterator, which would speak on the event loop.
             await self._speak(self._reply)
 
     async def _speak(self, reply: Reply) -> None:
-        """Sends the clauses that are due. An interruption doesn't wait for the one in hand."""
+        """Sends the clauses that are due. An interruption doesn't wait for the voice."""
         warned: list[str] = []
 
         def speak_next() -> Spoken | None:

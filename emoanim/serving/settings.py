@@ -1,4 +1,4 @@
-"""Who may use a server, and how much."""
+"""A server's settings: who may use it, and its limits."""
 
 import dataclasses
 import ipaddress

@@ -22,7 +22,10 @@ class Progress:
 
 
 class StudioState:
-    """The studio's sounds and models. Only the event loop uses its takes, so they need no lock."""
+    """The studio's sounds and models. A take is a sound that has been decoded.
+
+    Only the event loop reads and changes the takes, so they need no lock.
+    """
 
     def __init__(self, served: Animator) -> None:
         self._served = served
@@ -48,7 +51,7 @@ class StudioState:
         return self.models[model]
 
     def keep(self, take: Take) -> str:
-        """Returns the take's key. Those that have gone unused the longest make room for it."""
+        """Stores a take and returns its key. The least recently used ones make room for it."""
         key, takes = secrets.token_urlsafe(), self._takes
         takes[key] = take
         while len(takes) > 1 and (

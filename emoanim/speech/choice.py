@@ -24,7 +24,7 @@ class NamedVoice:
     name: str
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
-        return processes.call(_engine(self.name), _say, self.name, text, marks)
+        return processes.call(_engine(self.name).__name__, _say, self.name, text, marks)
 
 
 def voice_for(text: str, choice: VoiceChoice) -> Voice:

@@ -158,7 +158,7 @@ def _model() -> tuple[Any, dict[str, int]]:
     try:
         model = onnx.load(network)
         model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
-        session = onnx_session(model)
+        session = onnx_session(model, keeps_memory=True)  # It is slower without.
         ids = json.loads(files.read_bytes(symbols))["model"]["vocab"]
     except Exception as error:  # ONNX, its runtime and protobuf share no kind of error.
         raise InputError(f"{network}, with {symbols.name}, is not Kokoro: {error}") from None

@@ -45,7 +45,7 @@ class Piper:
             network = onnx.load(model)
             with contextlib.suppress(ValueError):  # It has that output already, or can't have it.
                 add_alignment_output(network)
-            self._speaker = piper.PiperVoice(onnx_session(network), config)
+            self._speaker = piper.PiperVoice(onnx_session(network, keeps_memory=False), config)
         except Exception as error:  # Piper, ONNX and its runtime share no kind of error.
             raise InputError(f"{model}, with its .json, is not a Piper voice: {error}") from None
 

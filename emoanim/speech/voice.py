@@ -82,12 +82,16 @@ def timed_phones(symbols: Iterable[tuple[str, float, float]]) -> list[Phone]:
     return phones
 
 
-def onnx_session(model: Any) -> Any:
-    """Makes an ONNX Runtime session whose idle threads sleep, so that animation has the cores."""
+def onnx_session(model: Any, keeps_memory: bool) -> Any:
+    """Makes an ONNX Runtime session whose idle threads sleep, so that animation has the cores.
+
+    With `keeps_memory`, it holds on to the buffers of its longest sentence, and reuses them.
+    """
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = keeps_memory
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"]
