@@ -2,7 +2,7 @@
 
 python -m benchmarks.mandarin_speech [--voice NAME]
 
-It needs `transformers` and `torch`, which no extra installs. Syllables are compared as pinyin
+It needs `transformers` and `torch`, from the `recipes` extra. Syllables are compared as pinyin
 without tones, since Whisper writes in either script and may choose another character of a sound.
 """
 

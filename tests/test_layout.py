@@ -1,8 +1,11 @@
 """The layout and the links that the docs state."""
 
 import ast
+import configparser
 import functools
+import importlib.metadata
 import re
+import sys
 
 import pytest
 
@@ -38,6 +41,37 @@ def test_packages_import_only_from_those_above_them_in_the_architectures_table()
         inner = (name[1:] for name in imports_of(path) if name[0] == "emoanim")
         upward += [(path.name, name) for name in inner if rank(name) > rank(parts)]
     assert not upward
+
+
+def test_every_import_is_declared_and_the_products_own_need_no_development_extra():
+    def plain(name):
+        return name.lower().replace("_", "-")
+
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    groups = {"base": setup["options"]["install_requires"], **setup["options.extras_require"]}
+    declared = {
+        group: set(re.findall(r"^[\w-]+", plain(text), re.MULTILINE))
+        for group, text in groups.items()
+    }
+    for_all = set().union(*declared.values())
+    for_users = set().union(*(declared[group] for group in declared.keys() - {"dev", "recipes"}))
+    distributions = importlib.metadata.packages_distributions()
+    ours = {"emoanim", "benchmarks", "tests", *(path.stem for path in ROOT.glob("scripts/*.py"))}
+    from_blender = {"aud", "bpy", "bpy_extras", "mathutils"}
+    missing = set()
+    for folder in "emoanim", "pipelines", "examples", "benchmarks", "scripts", "tests", "blender":
+        allowed = for_users if folder in ("emoanim", "pipelines") else for_all
+        for path in (ROOT / folder).rglob("*.py"):
+            for top, *inner in imports_of(path):
+                # Many distributions share Google's namespace.
+                names = [f"google-{inner[0]}"] if top == "google" else distributions.get(top, [top])
+                is_free = top in sys.stdlib_module_names or top in ours | from_blender
+                if not is_free and allowed.isdisjoint(map(plain, names)):
+                    missing.add((top, str(path.relative_to(ROOT))))
+    assert not missing
+    pinned = re.findall(r"^[\w-]+", plain((ROOT / "constraints.txt").read_text()), re.MULTILINE)
+    assert declared["base"] | declared["dev"] <= set(pinned)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
