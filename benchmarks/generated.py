@@ -7,7 +7,8 @@ import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.avatar import head_points
-from emoanim.dataset import manifest, record, tfrecord
+from emoanim.dataset import manifest, record
+from emoanim.dataset.writer import write_records
 from emoanim.face import framing, landmarks, mouth, shapes
 from emoanim.timeline.spans import Span
 
@@ -76,12 +77,7 @@ def _write_shards(folder: Path, split: str, records: list[record.Record]) -> lis
     starts, shards = range(0, len(records), _SHARD_RECORDS), []
     for number, start in enumerate(starts):
         name = f"emoanim-{split}.tfrecord-{number:05d}-of-{len(starts):05d}"
-        data, entries = bytearray(), []
-        for one in records[start : start + _SHARD_RECORDS]:
-            framed = tfrecord.frame(record.encode(one))
-            entries.append(record.index_entry(one, len(data), len(framed)))
-            data += framed
-        (folder / name).write_bytes(data)
+        entries = write_records(str(folder / name), records[start : start + _SHARD_RECORDS])
         shards.append(manifest.Shard(name, entries))
     return shards
 

@@ -1,7 +1,6 @@
 """One run of labelling speech: deal the recordings into shards, label them, publish the result."""
 
 import logging
-import secrets
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -36,13 +35,13 @@ def label(
     cache: str | None,
     precision: str,
     flags: BeamFlags,
-    replace: bool = False,
+    replace: bool,
 ) -> None:
     probe, model = Probe.load(probe_file), lookup.read_model(teacher) if teacher else None
     Teacher(probe, model)  # Refuses a model that is no teacher.
     publish.check_output(output, is_speech=True)
-    unlisted = publish.paths_in(output) - {recording.path for recording in recordings}
-    if unlisted and not replace:
+    to_keep = set() if replace else publish.paths_in(output)
+    if unlisted := to_keep - {recording.path for recording in recordings}:
         raise InputError(
             f"{output} holds {len(unlisted)} recordings that no input names, such as "
             f"{min(unlisted)}. Name its inputs too, or drop those recordings with --replace."
@@ -52,9 +51,8 @@ def label(
     _log.info("labelling %d files, in %d shards", len(recordings), len(shards))
 
     with sole_writer(output):
-        publish.claim_output(output)
+        staging = publish.claim_output(output)
         cache = storage.absolute(cache or storage.join(output, "cache"))
-        staging = storage.join(output, publish.STAGING, secrets.token_hex(4))
         staged_probe = models.stage(probe.to_bytes(), ".safetensors", cache)
         staged_model = storage.join(staging, "teacher") if model else None
         job = SpeechJob(cache, staging, staged_probe, staged_model, precision, flags.for_storage)
@@ -65,7 +63,7 @@ def label(
         pipeline = flags.pipeline(len(shards))
         _build(pipeline, list(shards), job)
         run_to_its_end(pipeline)
-        _publish({name: _outcome(name, job) for name in shards}, output, probe, job)
+        _publish({name: _outcome(name, job) for name in shards}, output, probe, job, to_keep)
 
 
 def _build(pipeline: beam.Pipeline, shards: list[str], job: SpeechJob) -> None:
@@ -92,14 +90,18 @@ def _outcome(shard: str, job: SpeechJob) -> Written:
     return msgspec.json.decode(storage.read(location), type=Written)
 
 
-def _publish(outcomes: dict[str, Written], output: str, probe: Probe, job: SpeechJob) -> None:
+def _publish(
+    outcomes: dict[str, Written], output: str, probe: Probe, job: SpeechJob, to_keep: set[str]
+) -> None:
     failures = [failure for written in outcomes.values() for failure in written.failures]
     staged = {name: written.entries for name, written in outcomes.items() if written.entries}
     entries = [entry for shard in staged.values() for entry in shard]
     # A drive that isn't mounted must not cost the data set that was made from it.
-    if len(failures) > len({entry.path for entry in entries}):
+    paths = {entry.path for entry in entries}
+    if failures and (len(failures) > len(paths) or to_keep - paths):
         storage.delete_folder(storage.join(output, publish.STAGING))
-        raise InputError(f"most files can't be used, so nothing was written. One is {failures[0]}")
+        which = "most files" if len(failures) > len(paths) else "files that the data set holds"
+        raise InputError(f"{which} can't be used, so nothing was written. One is {failures[0]}")
     for failure in failures:
         warnings.warn(f"skipped {failure}", InputWarning, stacklevel=2)
     index = manifest.Manifest(manifest.FORMAT_VERSION, (), False, {}, probe.digest)

@@ -6,7 +6,6 @@ import dataclasses
 import logging
 import os
 import re
-import secrets
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -194,10 +193,10 @@ def _prepare(
     landmarker, recogniser, sync_model = chosen
     output = storage.absolute(settings.output)
     cache = storage.absolute(settings.cache or storage.join(output, "cache"))
-    publish.claim_output(output)
+    staging = publish.claim_output(output)
     return PreprocessJob(
         cache=cache,
-        staging=storage.join(output, publish.STAGING, secrets.token_hex(4)),
+        staging=staging,
         landmarker=models.stage(landmarker, ".task", cache) if landmarker else "",
         recogniser=models.stage(*recogniser, cache),
         sync_model=models.stage(sync_model, ".safetensors", cache) if sync_model else None,

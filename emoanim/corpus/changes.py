@@ -1,4 +1,4 @@
-"""Which labels a rerun changed. A speaker's clips are judged together, so one can move another."""
+"""Which labels a rerun changed. A new clip can change those of its speaker's others."""
 
 import re
 import warnings

@@ -36,7 +36,7 @@ _SPLIT_OF = {split: split for split in SPLITS} | {
 }
 _SOUND = {"sound": "sound"}
 _UNKNOWN = {"-", "?", "n/a", "#n/a", "na", "nan", "null", "unknown"}
-_NAMES = {"Na", "Nan"}  # People's, where programs write NA, NaN or nan.
+_NAMES = {"Na", "Nan"}  # People's names. A missing value is spelt NA, NaN or nan.
 
 
 class Entry(NamedTuple):

@@ -69,21 +69,15 @@ def measure(segment: Segment, job: PreprocessJob) -> Measured:
     return Measured(segment, choice, rest, models.recogniser_at(job.recogniser).observe(subject))
 
 
-def pool(
-    of_one_speaker: Iterable[Measured], job: PreprocessJob | None = None
-) -> Iterator[Measured]:
-    """Gives each of a speaker's segments the statistics of them all.
-
-    With a `job`, the segments that are calm for this speaker count most toward the resting face.
-    """
+def pool(of_one_speaker: Iterable[Measured], job: PreprocessJob) -> Iterator[Measured]:
+    """Gives each of a speaker's segments the statistics of them all."""
     # In a fixed order, so that the sums are the same on every runner.
     ordered = sorted(of_one_speaker, key=lambda measured: measured.segment.order)
     yield from (measured for measured in ordered if measured.choice is None)
     if kept := [measured for measured in ordered if measured.choice is not None]:
         expressions = functools.reduce(operator.add, (measured.expressions for measured in kept))
         assert expressions is not None
-        rests = _rests(kept, expressions, job) if job else [measured.rest for measured in kept]
-        rest = functools.reduce(operator.add, rests)
+        rest = functools.reduce(operator.add, _rests(kept, expressions, job))
         for _, group in itertools.groupby(kept, lambda measured: measured.segment.clip.number):
             of_clip = list(group)
             choices = _with_steady_delays([m.choice for m in of_clip if m.choice])
@@ -105,7 +99,7 @@ def _rests(
         )
         if isinstance(recogniser, ScoreRecogniser) and not is_known:
             chances[number] = recogniser.calm_chance(measured.expressions, speaker)
-    # The speaker keeps as much rest in all, and only its place changes.
+    # The weights are scaled to a mean of 1, so the speaker's total seconds of rest don't change.
     seconds = [rests[number].scores.seconds.max() + 1e-9 for number in chances]
     usual = np.average(np.square(list(chances.values())), weights=seconds) + 1e-12 if chances else 1
     return [
@@ -115,7 +109,7 @@ def _rests(
 
 
 def _with_steady_delays(choices: list[Choice]) -> list[Choice]:
-    """Gives a segment with little face its recording's median delay. The others may drift."""
+    """Gives a segment with little face its clip's median delay. The others keep their own."""
     weights = [choice.seconds + 1e-6 for choice in choices]
     delays = [choice.delay for choice in choices]
     usual = float(np.quantile(delays, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,8 +1,9 @@
-"""Turning staged shards into the data set, so that a half-written one is never taken for whole."""
+"""Turning staged shards into the data set. A half-written one has no index, so nothing reads it."""
 
 import collections
 import itertools
 import re
+import secrets
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
@@ -47,14 +48,18 @@ def check_output(output: str, is_speech: bool = False) -> None:
         raise InputError(f"the output {output} holds other files. Name a new or empty folder.")
 
 
-def claim_output(output: str) -> None:
-    """Clears what an interrupted run staged, and marks the folder as a data set in the making."""
+def claim_output(output: str) -> str:
+    """Marks the folder as a data set in the making, and returns a new staging folder in it.
+
+    Whatever an interrupted run staged is deleted.
+    """
     staging = storage.join(output, STAGING)
     if not storage.is_remote(output):
         files.make_folder(Path(staging))
     storage.write(storage.join(staging, "started"), b"\n")
     for run in {name.partition("/")[0] for name in storage.sizes_under(staging)} - {"started"}:
         storage.delete_folder(storage.join(staging, run))
+    return storage.join(staging, secrets.token_hex(4))
 
 
 def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:

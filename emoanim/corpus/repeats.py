@@ -13,7 +13,7 @@ _GLANCE_BYTES = 1 << 16
 
 
 def repeats(entries: Sequence[Entry]) -> list[str]:
-    """Returns why each entry is left out, if it is. Among equals, the one that says most stays."""
+    """Returns why each entry is left out, if it is. Of copies, that with fewest blanks stays."""
     reasons: dict[int, str] = {}
     # Two channels of one file are two speakers.
     for selection in {entry.selection for entry in entries}:

@@ -23,7 +23,7 @@ RETRY_PAUSES_SECONDS = (2.0, 10.0)
 
 
 class Segment(Struct, frozen=True):
-    """A reference to a stretch of a clip. One with a `reason` was skipped, and only travels on."""
+    """A reference to a stretch of a clip. One with a `reason` was skipped."""
 
     clip: Clip
     reason: str = ""
@@ -65,7 +65,7 @@ def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
     edges = np.linspace(0, probe.seconds, count + 1).round(3).tolist()
     landmarker = job.landmarker.rpartition("/")[2].partition(".")[0]
     stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}")
-    heard = probe.selection or USUAL
+    heard = probe.selection
     # The first track is the usual one, and has no suffix.
     stem += Selection(None if heard.track == 1 else heard.track, heard.channel).suffix
     overrun = "the timeline runs past the sound, and is cut" * runs_over(clip.timeline, edges[-1])

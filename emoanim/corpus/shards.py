@@ -1,7 +1,6 @@
 """Writing labelled segments into staged shards, each with a summary of what became of them."""
 
 import collections
-import contextlib
 import math
 from collections.abc import Iterable, Sequence
 
@@ -13,8 +12,9 @@ from emoanim.corpus import labelling, models
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
 from emoanim.corpus.sources import Clip
-from emoanim.dataset import reader, record, tfrecord
+from emoanim.dataset import reader, record
 from emoanim.dataset.manifest import SPLITS, IndexEntry, Shard
+from emoanim.dataset.writer import shard_writer
 from emoanim.labels.calibration import solver_share
 from emoanim.labels.emotion_spans import confidence
 from emoanim.labels.speaker_choice import Choice
@@ -64,33 +64,29 @@ def shard_of(measured: labelling.Measured, job: PreprocessJob) -> str:
 
 def write_shard(shard: str, members: Iterable[labelling.Measured], job: PreprocessJob) -> None:
     """Labels segments and writes them as one shard, with one record in memory at a time."""
-    outcomes, offset = [], 0
-    with contextlib.ExitStack() as stack:
+    classes, outcomes = models.recogniser_at(job.recogniser).classes, []
+    with shard_writer(staged_shard(shard, job)) as append:
         for measured in sorted(members, key=lambda measured: measured.segment.order):
-            kept = None
-            if measured.choice is not None and measured.rest is not None:
-                labelled, seen, found = labelling.label(measured, job)
-                classes = models.recogniser_at(job.recogniser).classes
-                framed = tfrecord.frame(record.encode(labelled))
-                if not offset:  # Only now, so that a shard with no record has no file.
-                    file = stack.enter_context(storage.writing(staged_shard(shard, job)))
-                file.write(framed)
-                kept = Kept(
-                    shard,
-                    record.index_entry(labelled, offset, len(framed)),
-                    measured.choice,
-                    float(labelled.valid.mean()) * labelled.seconds,
-                    labelled.spans,
-                    collections.Counter(seen),
-                    np.percentile(labelled.weights[labelled.valid], 95, axis=0).round(3).tolist(),
-                    [
-                        confidence(span, labelled.probabilities, classes, labelled.audio_delay)
-                        for span in labelled.spans
-                    ],
-                    found,
-                    not len(labelled.landmarks) or solver_share(measured.rest) == 1,
-                )
-                offset += len(framed)
+            if measured.choice is None or measured.rest is None:
+                outcomes.append(Outcome(measured.segment))
+                continue
+            labelled, seen, found = labelling.label(measured, job)
+            weights, chances = labelled.weights[labelled.valid], labelled.probabilities
+            kept = Kept(
+                shard=shard,
+                entry=append(labelled),
+                choice=measured.choice,
+                valid_seconds=float(labelled.valid.mean()) * labelled.seconds,
+                spans=labelled.spans,
+                recognised=collections.Counter(seen),
+                channel_peaks=np.percentile(weights, 95, axis=0).round(3).tolist(),
+                confidences=[
+                    confidence(span, chances, classes, labelled.audio_delay)
+                    for span in labelled.spans
+                ],
+                found_spans=found,
+                is_solved=not len(labelled.landmarks) or solver_share(measured.rest) == 1,
+            )
             outcomes.append(Outcome(measured.segment, kept))
     storage.write(storage.join(job.staging, "outcomes", shard), msgspec.json.encode(outcomes))
 

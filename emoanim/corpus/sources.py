@@ -31,12 +31,12 @@ class Clip(Struct, frozen=True):
     number: int  # Its row in clips.csv.
     path: str
     source: ClipSource
-    speaker: str  # Empty if unknown.
-    emotion: str  # Empty if unknown.
-    split: str
-    is_split_stated: bool
-    size_bytes: int
-    reason: str = ""
+    speaker: str = ""  # Empty if unknown.
+    emotion: str = ""  # Empty if unknown.
+    split: str = "train"
+    is_split_stated: bool = False
+    size_bytes: int = 0
+    reason: str = ""  # Why it is left out, if it is.
     review: Review = UNREVIEWED
     timeline: tuple[timelines.Entry, ...] = ()  # The review's, once read.
     last_fingerprint: str = ""  # From an earlier run into the same data set.
@@ -48,7 +48,7 @@ class Clip(Struct, frozen=True):
 
     @property
     def speaker_key(self) -> str:
-        """Its speaker, or else its own name, so that a clip with no speaker stands alone."""
+        """The key that pools statistics: its speaker, or its own name if it has none."""
         return self.speaker or self.name
 
 

@@ -1,7 +1,6 @@
-"""Labelled speech as shards of a data set. Each is written by one call, on any worker."""
+"""Labelled speech as shards of a data set. One worker writes each shard."""
 
 import collections
-import contextlib
 import functools
 from collections.abc import Iterable, Sequence
 
@@ -10,8 +9,9 @@ import msgspec
 from emoanim import storage
 from emoanim.corpus.recordings import Recording
 from emoanim.corpus.teaching import Teacher
-from emoanim.dataset import record, tfrecord
+from emoanim.dataset import record
 from emoanim.dataset.manifest import SPLITS, IndexEntry
+from emoanim.dataset.writer import write_records
 from emoanim.errors import InputError
 from emoanim.inference.lookup import read_model
 from emoanim.labellers.probe import Probe
@@ -67,19 +67,6 @@ def stage_shard(shard: str, job: SpeechJob) -> None:
     entries = write_records(storage.join(job.staging, "shards", shard), records())
     written = msgspec.json.encode(Written(entries, aligned, failures))
     storage.write(storage.join(job.staging, "outcomes", shard), written)
-
-
-def write_records(location: str, records: Iterable[record.Record]) -> list[IndexEntry]:
-    entries, offset = [], 0
-    with contextlib.ExitStack() as stack:
-        for labelled in records:
-            framed = tfrecord.frame(record.encode(labelled))
-            if not offset:  # Only now, since Beam can't upload an empty shard to S3.
-                file = stack.enter_context(storage.writing(location))
-            file.write(framed)
-            entries.append(record.index_entry(labelled, offset, len(framed)))
-            offset += len(framed)
-    return entries
 
 
 @functools.lru_cache(1)

@@ -26,7 +26,7 @@ from emoanim.schema import Struct
 
 # Raise it when the same sound would get other labels, so that those in caches aren't used.
 VERSION = 2
-_MOST_TRUST = 0.65  # The probe keeps a say, since it times a phone better than an aligner does.
+_MOST_TRUST = 0.65  # The aligner's largest share. The probe times a phone better.
 
 
 class _Heard(Struct, frozen=True):

@@ -12,6 +12,7 @@ from emoanim import assets, files, storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus import labelling, models, segments
 from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.review import Review
 from emoanim.corpus.sources import Clip
 from emoanim.errors import InputError
 from emoanim.timeline.spans import Span
@@ -22,12 +23,10 @@ from emoanim.tracking.messages import ClipSource
 def recognised_timeline(
     video: Path, landmarker: Path | None = None, selection: Selection = USUAL
 ) -> list[Span]:
-    """Stretches with no usable face are neutral."""
+    """Returns the emotions that the video shows. Stretches with no usable face are neutral."""
     files.read_bytes(video, at_most=1)
-    # In a stated test split, a clip is kept even if its voice doesn't match its face.
-    clip = Clip(
-        0, video.name, ClipSource(str(video.absolute()), None, selection), "", "", "test", True, 0
-    )
+    source = ClipSource(str(video.absolute()), None, selection)
+    clip = Clip(0, video.name, source, review=Review(keep=True))  # Even if it is dubbed.
     with tempfile.TemporaryDirectory() as cache:
         job = PreprocessJob(
             cache=cache,

@@ -1,4 +1,4 @@
-"""The expression solver: a small network from a face's movement to the weights that carry a mood.
+"""The expression solver: a small network from a face's movement to its expressive weights.
 
 MediaPipe's scores miss frowns, sneers and wide eyes, while its landmarks follow them a little. The
 network reads both against the speaker's rest, and learned their true size from renders.

@@ -1,4 +1,4 @@
-"""Some of a track's faces, laid out on its clock as one person."""
+"""One person's frames in a track, which is what the solver and the recognisers read."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def is_usable(face: Face) -> Bool[np.ndarray, "frames"]:
 
 
 def subject_of(track: Track, face_numbers: Sequence[int]) -> Subject:
-    # Where two overlap, the one that stays longer is laid last, and stands.
+    # Where two faces overlap in time, the longer one is written last, and wins.
     faces = sorted((track.faces[number] for number in face_numbers), key=lambda f: len(f.times))
     count, size = len(track.times), framing.CROP.pixels
     valid = np.zeros(count, bool)

@@ -1,6 +1,7 @@
 """The windows that emotions are recognised in.
 
-Recognisers read the very scores that the model must predict, so anything finer would leak lips.
+Recognisers read the scores that the model must predict. With shorter windows, the timeline would
+tell the model how the lips move.
 """
 
 import math
@@ -26,5 +27,5 @@ def window_members(
 def window_means(
     values: Float[np.ndarray, "frames channels"], members: Bool[np.ndarray, "windows frames"]
 ) -> Float[np.ndarray, "windows channels"]:
-    """Zeros where a window is empty."""
+    """Returns the mean over each window's frames, which is zeros where it has none."""
     return members.astype(values.dtype) @ values / np.maximum(members.sum(1, keepdims=True), 1)

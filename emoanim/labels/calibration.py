@@ -1,4 +1,4 @@
-"""From MediaPipe's scores to rig weights: less the speaker's rest, with the face solved anew."""
+"""From MediaPipe's scores to rig weights: subtract the resting face, then solve the expression."""
 
 import dataclasses
 

@@ -37,7 +37,7 @@ class _Lips(NamedTuple):
 
 
 def choose_speaker(track: Track, model: SyncModel | None, must_match: bool) -> Choice:
-    """Raises `InputError` with the reason when nothing in the track can be used."""
+    """Chooses the faces that speak. Raises `InputError` with the reason if there is none."""
     candidates = _usable_faces(track)
     audio = track.samples
     if len(audio) == 0 or activity.speaking(audio, 0.0).sum() < 0.1 * FRAME_RATE:

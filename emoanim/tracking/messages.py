@@ -56,10 +56,10 @@ class Failed(Struct, frozen=True, tag=True):
 
 
 class Stopped(Struct, frozen=True, tag=True):
-    """The storage failed, through no fault of the clip, which must not be skipped for it."""
+    """The storage failed. That isn't the clip's fault, so the run stops and skips nothing."""
 
     reason: str
-    may_pass: bool = False  # As an outage does, and a full disk doesn't.
+    may_pass: bool = False  # True for an outage, and False for a full disk.
 
 
 class Request(Struct, frozen=True):

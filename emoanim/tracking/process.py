@@ -36,8 +36,7 @@ def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
     kept = storage.join(task.cache, "probes", fingerprint[:2], name)
     with contextlib.suppress(OSError, msgspec.DecodeError):
         probe = msgspec.json.decode(storage.read(kept), type=video.MediaInfo)
-        if probe.selection is not None:
-            return messages.Inspected(fingerprint, probe)
+        return messages.Inspected(fingerprint, probe)
     with storage.reading(source.sound or source.location) as file:
         probe = video.probe(file, heartbeat, source.sound is None, source.selection)
     if source.sound:

@@ -28,8 +28,8 @@ _SEEK_LEADS_SECONDS = (0.5, 12.0, np.inf)
 class MediaInfo(schema.Struct, frozen=True):
     origin: float  # The time of the first sound, on the file's own clock.
     seconds: float
+    selection: Selection  # The track and channel that are to be heard.
     note: str = ""
-    selection: Selection | None = None  # What is to be heard. Older caches lack it.
 
 
 def probe(
@@ -56,7 +56,7 @@ def probe(
         balance.add(block)
         on_progress()
     selection = Selection(track, wanted.channel or balance.rescue)
-    return MediaInfo(first[0], max(end - first[0], 0), note, selection)
+    return MediaInfo(first[0], max(end - first[0], 0), selection, note)
 
 
 def read_sound(

@@ -9,10 +9,11 @@ import platformdirs
 from tqdm import tqdm
 
 from emoanim import assets, storage
-from emoanim.corpus import recordings, speech_shards
+from emoanim.corpus import recordings
 from emoanim.corpus.teaching import Teacher
 from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset, Split
+from emoanim.dataset.writer import write_records
 from emoanim.labellers.probe import Probe
 from emoanim.model.store import StoredModel
 
@@ -60,6 +61,6 @@ def _shard(recording: recordings.Recording, teacher: Teacher, cache: str) -> man
     name = hashlib.sha256(msgspec.json.encode(about)).hexdigest()[:32]
     shard, index = storage.join(cache, name), storage.join(cache, f"{name}.json")
     if not (storage.exists(index) and storage.exists(shard)):
-        entries = speech_shards.write_records(shard, teacher.records(recording))
+        entries = write_records(shard, teacher.records(recording))
         storage.write(index, msgspec.json.encode(manifest.Shard(name, entries)))
     return msgspec.json.decode(storage.read(index), type=manifest.Shard)

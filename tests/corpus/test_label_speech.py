@@ -87,6 +87,11 @@ def test_labels_have_their_phones_on_time_and_make_each_sound(labelled):
     assert scores["mbp_shut"] == scores["fv_narrow"] == scores["oo_rounded"] == 1
 
 
+def test_recordings_that_no_input_names_are_dropped_only_when_asked(labelled, corpus, cli):
+    status, printed = cli("label", corpus / "a.ogg", "-o", labelled, "--runner", "DirectRunner")
+    assert status == 2 and "--replace" in printed
+
+
 def test_a_data_set_of_one_kind_is_never_replaced_by_the_other(labelled, corpus, dataset, cli):
     status, printed = cli("label", corpus / "a.ogg", "-o", dataset, "--runner", "DirectRunner")
     assert status == 2 and "holds a data set of video" in printed

@@ -104,7 +104,7 @@ def test_a_reviewer_keeps_a_voice_that_seems_dubbed_and_sets_its_delay(tmp_path,
     clips = clips_of(tmp_path, "path,split,status,Audio delay (ms)\na,train,,\nb,train,keep,-80")
     judged, kept = (labelling.measure(segments.Segment(clip), job) for clip in clips)
     assert judged.segment.reason.startswith("voice is not the face's")
-    assert labelling.label(next(labelling.pool([kept])), job).record.audio_delay == -0.08
+    assert labelling.label(next(labelling.pool([kept], job)), job).record.audio_delay == -0.08
 
 
 @pytest.mark.parametrize(

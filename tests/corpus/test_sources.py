@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emoanim import assets, storage, tables
+from emoanim.audio.channels import USUAL
 from emoanim.corpus import labelling, segments, shards
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.job import PreprocessJob
@@ -273,7 +274,7 @@ def test_a_passing_outage_is_tried_again(tmp_path, monkeypatch, failure):
         supervisor, "ask", lambda request, _: process._answer(request, lambda: None)
     )
     monkeypatch.setattr(segments, "RETRY_PAUSES_SECONDS", (0, 0))
-    found = messages.Inspected("key", MediaInfo(0.0, 3.0))
+    found = messages.Inspected("key", MediaInfo(0.0, 3.0, USUAL))
     monkeypatch.setattr(process, "inspect", mock.Mock(side_effect=[failure, failure, found]))
     (clip,) = clips_of(tmp_path, "path\na.mp4")
     (segment,) = segments.plan(clip, PreprocessJob(str(tmp_path), "", "", "", None, {}))
@@ -282,7 +283,7 @@ def test_a_passing_outage_is_tried_again(tmp_path, monkeypatch, failure):
 
 def test_s3_takes_a_shard_whose_clips_were_all_skipped(bucket, tmp_path):
     (clip,) = clips_of(tmp_path, "path\na.mp4\n")
-    job = PreprocessJob("", "s3://bucket/skipped", "", "", None, {})
+    job = PreprocessJob("", "s3://bucket/skipped", "", str(assets.RECOGNISER), None, {})
     shards.write_shard("test-00000", [labelling.Measured(segments.Segment(clip, "no face"))], job)
     assert [outcome.segment.reason for outcome in shards.read_outcomes(job)] == ["no face"]
 

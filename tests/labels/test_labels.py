@@ -109,12 +109,13 @@ def test_a_laugh_is_told_from_happy_speech_and_from_a_silent_grin():
     ]
 
 
-def test_a_team_trains_the_recogniser_on_its_own_classes(tmp_path, cli):
+def test_a_team_trains_the_recogniser_on_its_own_classes(tmp_path, cli, monkeypatch):
     def acted(speaker, emotion, seed):
         record = make_record("a.mp4", speaker, "neutral", 3.0, seed)
         scores = record.scores + 0.4 * shapes.group("browDown") * (emotion == "stern")
         return dataclasses.replace(record, known_emotion=emotion, scores=scores)
 
+    monkeypatch.setattr("emoanim.labellers.fitting.recogniser._STEPS", 300)
     clips = [acted(str(n // 2), ("neutral", "stern")[n % 2], n) for n in range(6)]
     data = write_dataset(tmp_path / "data", {"train": clips})
     assert cli("train-recogniser", "--data", data, "-o", tmp_path / "own.safetensors")[0] == 0

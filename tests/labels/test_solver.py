@@ -135,7 +135,8 @@ def test_a_speakers_rest_is_taken_from_their_calmest_segments(tmp_path):
         for clip, one in zip(clips, [subject(), smiling] * 4, strict=True)
     ]
     job = PreprocessJob("", "", "", str(assets.RECOGNISER), None, {})
-    plain, weighted = (next(labelling.pool(parts, given)).rest.scores for given in (None, job))
+    plain = sum((part.rest for part in parts[1:]), parts[0].rest).scores
+    weighted = next(labelling.pool(parts, job)).rest.scores
     cheek = shapes.INDEX["cheekSquintLeft"]
     assert weighted.mean()[cheek] < plain.mean()[cheek] / 4
     assert weighted.seconds[cheek] == pytest.approx(plain.seconds[cheek])

@@ -75,7 +75,7 @@ def fit_probe(
     scale = rows.std(axis=0)
     basis = pca_whitening((rows - rows.mean(axis=0)) / scale, COMPONENTS, 0.0) / scale[:, None]
 
-    # Taking each place's mean from the features is the same as giving each place its own bias.
+    # Subtracting each window position's mean feature is the same as a bias for each position.
     bias = -np.hstack([linear(jnp.asarray(places[None]), jnp.asarray(kernel))[0], places @ basis])
     bias[:, 1] += efforts.mean()
     bias[:, 2:-COMPONENTS] += phone_bias
