@@ -82,7 +82,9 @@ def local_matrix(node: Node) -> _Matrix:
         return np.array(node.matrix, float).reshape(4, 4).T
     if np.linalg.norm(node.rotation) < 1e-6:
         raise InputError(f"the rotation of node {node.name!r} is all zeros")
-    matrix, turn = np.eye(4), scipy.spatial.transform.Rotation.from_quat(node.rotation)
-    matrix[:3, :3] = turn.as_matrix() * node.scale
+    matrix = np.diag([*node.scale, 1.0])
+    if any(node.rotation[:3]):  # The default head has none, and scipy.spatial is slow to import.
+        turn = scipy.spatial.transform.Rotation.from_quat(node.rotation)
+        matrix[:3, :3] = turn.as_matrix() * node.scale
     matrix[:3, 3] = node.translation
     return matrix

@@ -1,7 +1,8 @@
 """Drawing an animation's frames in order, on all cores."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -20,18 +21,18 @@ def render(
     from emoanim.render.renderer import Renderer
     from emoanim.render.sketch import Sketcher
 
-    renderer = (
-        Renderer(view, staging.avatar if staging else None)
-        if frames.points is None
-        else Sketcher(view)
-    )
-    columns = [frames.values] if frames.head is None else [frames.values, frames.head]
+    rows = slice(None) if chosen is None else list(chosen)
+    drawings: Iterator[Callable[[], np.ndarray]]
+    if frames.points is None:
+        renderer = Renderer(view, staging.avatar if staging else None)
+        drawings = renderer.jobs(
+            frames.values[rows], None if frames.head is None else frames.head[rows]
+        )
+    else:
+        drawings = (functools.partial(Sketcher(view).draw, one) for one in frames.points[rows])
     threads = min(core_count(), 8)
     with ThreadPoolExecutor(threads) as pool:
-        jobs = (
-            pool.submit(renderer.draw, *(column[index] for column in columns))
-            for index in (range(len(frames)) if chosen is None else chosen)
-        )
+        jobs = map(pool.submit, drawings)
         ahead = list(itertools.islice(jobs, 2 * threads))  # Bounded, so that memory stays flat.
         while ahead:
             if staging and staging.on_picture:

@@ -20,6 +20,9 @@ SOUND_RATE = 48_000
 _BT709 = 1
 # The coder that PyAV 19 would choose can loop for ever where speech follows digital silence.
 AAC_OPTIONS = {"aac_coder": "fast"}
+# A head moves little and never cuts, so a narrow search for motion is enough. Threads that take
+# whole frames, unlike those that share each frame, don't make the drawing wait for them.
+_X264 = "me=dia:subme=1:partitions=i8x8,i4x4:weightp=0:b-adapt=0:scenecut=0:sliced-threads=0"
 
 
 class _Codecs(NamedTuple):
@@ -36,7 +39,7 @@ _MP4 = _Codecs(
     "mp4",
     {"movflags": "+faststart"},
     "libx264",
-    {"crf": "18", "preset": "veryfast", "threads": "2"},
+    {"crf": "18", "preset": "veryfast", "threads": "2", "x264-params": _X264},
     "aac",
     AAC_OPTIONS,
 )
@@ -102,7 +105,7 @@ def _video_packets(
     reformatter = VideoReformatter()
     for index, picture in enumerate(pictures):
         frame = reformatter.reformat(
-            av.VideoFrame.from_ndarray(picture, "rgba" if picture.shape[-1] == 4 else "rgb24"),
+            av.VideoFrame.from_numpy_buffer(picture, "rgba" if picture.shape[-1] == 4 else "rgb24"),
             format=stream.codec_context.pix_fmt,
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

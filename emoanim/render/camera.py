@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float32
 
 from emoanim.avatar.meshes import Mesh
+from emoanim.render.lanes import kernel
 
 # A long lens flatters a face.
 _DISTANCE_IN_FRAMES = 3.5
@@ -32,12 +33,11 @@ class Camera:
         self, positions: Float32[np.ndarray, "3 vertices"]
     ) -> Float32[np.ndarray, "vertices 3"]:
         """Returns each position's column, row and nearness."""
-        x, y, z = positions
-        distance = _DISTANCE_IN_FRAMES * self.span
-        nearness = distance / np.maximum(distance - z, 0.1 * distance)
-        scale = nearness * (min(self.width, self.height) / self.span)
-        column, row = self.width / 2 + x * scale, self.height / 2 - (y - self.centre) * scale
-        return np.stack([column, row, nearness], -1)
+        points = np.empty((positions.shape[1], 3), np.float32)
+        scale = min(self.width, self.height) / self.span
+        lens = _DISTANCE_IN_FRAMES * self.span, scale, self.centre, self.width / 2, self.height / 2
+        _project(positions, np.array(lens, np.float32), points)
+        return points
 
     def could_see(self, mesh: Mesh) -> Bool[np.ndarray, " triangles"]:
         """Marks the triangles that may be in view, with room for the face and the head to move."""
@@ -46,3 +46,17 @@ class Camera:
         low, high = corners.min(axis=1), corners.max(axis=1)
         is_inside = (high[:, :2] > -margin) & (low[:, :2] < size + margin)
         return is_inside.all(axis=1) & (high[:, 2] < 5)
+
+
+@kernel
+def _project(
+    positions: Float32[np.ndarray, "3 vertices"],
+    lens: Float32[np.ndarray, "5"],
+    points: Float32[np.ndarray, "vertices 3"],
+) -> None:
+    distance, scale, centre, middle_column, middle_row = lens
+    for vertex in range(len(points)):
+        nearness = distance / max(distance - positions[2, vertex], np.float32(0.1) * distance)
+        points[vertex, 0] = middle_column + positions[0, vertex] * nearness * scale
+        points[vertex, 1] = middle_row - (positions[1, vertex] - centre) * nearness * scale
+        points[vertex, 2] = nearness

@@ -1,17 +1,19 @@
-"""ARKit weights in, a portrait out."""
+"""Draws an avatar's portrait from ARKit weights."""
 
 import dataclasses
-import threading
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from jaxtyping import Bool, Float, Float32, Int32, UInt8
+from jaxtyping import Bool, Float, Float32, Int32, Int64, UInt8
 
 from emoanim.avatar import default_head, neck
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.meshes import LINEAR, Mesh
 from emoanim.face import shapes
-from emoanim.render import raster, shading, shadows
+from emoanim.render import shading, shadows
 from emoanim.render.camera import Camera
+from emoanim.render.canvas import Canvas, Surface, packed_texture
 from emoanim.render.posing import Poser
 from emoanim.render.view import STUDIO, TRANSPARENT, View
 
@@ -19,6 +21,7 @@ from emoanim.render.view import STUDIO, TRANSPARENT, View
 _SHADOW_POSE = shapes.vector({"jawOpen": 0.2})
 _LEVEL = np.zeros(3)
 _STRIP_ROWS = 16
+_RIG_FRAMES = 256
 
 
 class Renderer:
@@ -27,11 +30,10 @@ class Renderer:
     def __init__(self, view: View, avatar: Avatar | None = None) -> None:
         self._avatar = avatar = avatar or default_head.load()
         self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height)
-        self._backdrop = _backdrop(view)
-        self._per_thread = threading.local()
+        self._canvas = Canvas(view.width, view.height, _backdrop(view))
 
         meshes = [
-            dataclasses.replace(mesh, triangles=_in_strips(mesh, is_seen, camera))
+            _with_triangles(mesh, _in_strips(mesh, is_seen, camera))
             for mesh in sorted(avatar.meshes, key=lambda mesh: mesh.material.blended)
             if (is_seen := camera.could_see(mesh)).any()
         ]
@@ -46,35 +48,42 @@ class Renderer:
         self, weights: Float[np.ndarray, "52"], head: Float[np.ndarray, "3"] = _LEVEL
     ) -> UInt8[np.ndarray, "rows columns channels"]:
         """Draws one sRGB frame, from ARKit weights and the head's angles in degrees."""
-        rig = self._avatar.rig
-        controls = rig.controls(weights[None])[0]
-        rotation = neck.rotation(rig.head(head))
-        # Reusing a canvas is much quicker than faulting in a new one's pages.
-        if not hasattr(self._per_thread, "canvas"):
-            self._per_thread.canvas = raster.Canvas(self._camera.width, self._camera.height)
-        canvas = self._per_thread.canvas
-        canvas.clear()
-        for layer in self._layers:
-            self._draw_layer(layer, canvas, controls, rotation)
-        return canvas.alone() if self._backdrop is None else canvas.over(self._backdrop)
+        return next(self.jobs(weights[None], head[None]))()
 
-    def _draw_layer(
+    def jobs(
+        self, weights: Float[np.ndarray, "frames 52"], heads: Float[np.ndarray, "frames 3"] | None
+    ) -> Iterator[Callable[[], np.ndarray]]:
+        """Yields a function for each frame, which draws it on any thread."""
+        rig = self._avatar.rig
+        heads = np.zeros((len(weights), 3)) if heads is None else rig.head(heads)
+        # The rig takes about as long for many frames as for one.
+        for start in range(0, len(weights), _RIG_FRAMES):
+            for index, controls in enumerate(rig.controls(weights[start:][:_RIG_FRAMES]), start):
+                yield functools.partial(self._draw, controls, neck.rotation(heads[index]))
+
+    def _draw(
+        self, controls: Float[np.ndarray, "controls"], rotation: Float32[np.ndarray, "3 3"]
+    ) -> UInt8[np.ndarray, "rows columns channels"]:
+        return self._canvas.picture(
+            [self._surface(one, controls, rotation) for one in self._layers]
+        )
+
+    def _surface(
         self,
         layer: "_Layer",
-        canvas: raster.Canvas,
         controls: Float[np.ndarray, "controls"],
         rotation: Float32[np.ndarray, "3 3"],
-    ) -> None:
+    ) -> Surface:
         shaped, material = layer.poser.shaped(controls), layer.mesh.material
         turned = layer.poser.turned(shaped, rotation, self._avatar.pivot)
-        canvas.draw(
+        return Surface(
             self._camera.project(turned[:, 0, :3].T),
             layer.shader(shaped, turned),
             layer.mesh.triangles,
             layer.texture,
-            double_sided=material.double_sided,
-            blended=material.blended,
-            cutoff=material.cutoff,
+            material.double_sided,
+            material.blended,
+            material.cutoff,
         )
 
 
@@ -83,7 +92,7 @@ class _Layer:
     """A mesh, with what was worked out in advance for drawing it."""
 
     mesh: Mesh
-    texture: Float32[np.ndarray, "height width 4"]
+    texture: Int64[np.ndarray, "height width"]
     poser: Poser
     shader: shading.Shader
 
@@ -91,10 +100,27 @@ class _Layer:
 def _in_strips(
     mesh: Mesh, is_seen: Bool[np.ndarray, " triangles"], camera: Camera
 ) -> Int32[np.ndarray, "seen 3"]:
-    """Sorts the visible triangles in the picture's memory order, which halves the drawing time."""
+    """Sorts the visible triangles from top to bottom, so that each band's lie together."""
     triangles = mesh.triangles[is_seen]
     columns, rows, _ = camera.project(mesh.rest[:3])[triangles].mean(axis=1).T
     return triangles[np.lexsort([columns, rows // _STRIP_ROWS])]
+
+
+def _with_triangles(mesh: Mesh, triangles: Int32[np.ndarray, "seen 3"]) -> Mesh:
+    """Keeps only their vertices, in the order of first use, which suits the cache."""
+    used, first_use, corners = np.unique(triangles.ravel(), True, True)
+    order = np.argsort(first_use)
+    kept = used[order]
+    return dataclasses.replace(
+        mesh,
+        triangles=np.argsort(order).astype(np.int32)[corners].reshape(-1, 3),
+        rest=mesh.rest.take(kept, 1),
+        colours=mesh.colours.take(kept, 1),
+        uvs=mesh.uvs.take(kept, 1),
+        morphs={name: deltas.take(kept, 1) for name, deltas in mesh.morphs.items()},
+        share_of_turn=mesh.share_of_turn[kept],
+        shares={},
+    )
 
 
 def _backdrop(view: View) -> Float32[np.ndarray, "rows columns 3"] | None:
@@ -105,7 +131,7 @@ def _backdrop(view: View) -> Float32[np.ndarray, "rows columns 3"] | None:
     return np.tile(LINEAR[list(view.colour)], (view.height, view.width, 1))
 
 
-def _fitted_texture(mesh: Mesh, camera: Camera) -> Float32[np.ndarray, "height width 4"]:
+def _fitted_texture(mesh: Mesh, camera: Camera) -> Int64[np.ndarray, "height width"]:
     """Halves a texture until a pixel spans few texels, so that fine hairs don't shimmer."""
     texture = mesh.material.texture
     pixels = _area(camera.project(mesh.rest[:3])[mesh.triangles, :2])
@@ -113,7 +139,7 @@ def _fitted_texture(mesh: Mesh, camera: Camera) -> Float32[np.ndarray, "height w
     while True:
         height, width, _ = texture.shape
         if height % 2 or width % 2 or uv_area * height * width < 12 * pixels:
-            return texture
+            return packed_texture(texture)
         texture = texture.reshape(height // 2, 2, width // 2, 2, 4).mean(axis=(1, 3))
 
 

@@ -1,12 +1,14 @@
 """Soft shadows, worked out once for each vertex so that they cost nothing and never flicker."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float, Float32
 
 from emoanim.avatar.meshes import Mesh
 from emoanim.render import raster
+from emoanim.render.canvas import Canvas, Surface, packed_texture
 
 _MAP_SIZE = 160
 _MAP_METRES = 0.42
@@ -25,29 +27,27 @@ def light_reaching(
     """Returns the share of a broad light from `direction` that reaches each vertex."""
     posed = [mesh.posed(controls) for mesh in meshes]
     lit = [np.zeros(positions.shape[1], np.float32) for positions, _ in posed]
-    canvas = raster.Canvas(_MAP_SIZE, _MAP_SIZE)
+    canvas = Canvas(_MAP_SIZE, _MAP_SIZE)
+    casters = [
+        (_caster(m), p) for m, (p, _) in zip(meshes, posed, strict=True) if not m.material.blended
+    ]
     for lamp in _lamps(direction):
-        canvas.clear()
-        for mesh, (positions, _) in zip(meshes, posed, strict=True):
-            if not mesh.material.blended:
-                unlit = np.zeros((positions.shape[1], raster.VARYINGS), np.float32)
-                unlit[:, raster.UV] = mesh.uvs.T
-                material = mesh.material
-                canvas.draw(
-                    _seen_from(lamp, positions),
-                    unlit,
-                    mesh.triangles,
-                    material.texture if material.cutoff else _WHITE,
-                    cutoff=material.cutoff,
-                )
-        nearest = canvas.nearness.mean(axis=-1)
+        nearest = canvas.depth([replace(one, points=_seen_from(lamp, p)) for one, p in casters])
         for total, (positions, normals) in zip(lit, posed, strict=True):
-            # Lifted off the surface, lest a slope shadow itself within one cell of the map.
+            # Lifted off the surface, or a slope would shadow itself within one cell of the map.
             points = _seen_from(lamp, positions + _MAP_METRES / _MAP_SIZE * normals)
             column, row = np.clip(points[:, :2].astype(int), 0, _MAP_SIZE - 1).T
             behind = nearest[row, column] - points[:, 2]
             total += np.interp(behind, (_IGNORED_METRES, _FULL_METRES), (1 / _LAMPS, 0))
     return [mesh.smoothed(total, 4) for mesh, total in zip(meshes, lit, strict=True)]
+
+
+def _caster(mesh: Mesh) -> Surface:
+    """Returns a mesh as an unlit surface, which keeps its texture only if that has holes."""
+    unlit, material = np.zeros((mesh.rest.shape[1], raster.VARYINGS), np.float32), mesh.material
+    unlit[:, raster.UV] = mesh.uvs.T
+    texture = packed_texture(material.texture if material.cutoff else _WHITE)
+    return Surface(mesh.rest[:3].T, unlit, mesh.triangles, texture, cutoff=material.cutoff)
 
 
 def _axes(forward: Float[np.ndarray, "3"]) -> Float[np.ndarray, "3 3"]:

@@ -11,6 +11,7 @@ from emoanim.avatar.gltf import Gltf
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
 from emoanim.render import raster
+from emoanim.render.canvas import Canvas, Surface, packed_texture
 from emoanim.render.posing import Poser
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
@@ -80,18 +81,23 @@ def test_threads_draw_the_same_pictures(renderer):
     assert np.array_equal(together, [renderer.draw(frame) for frame in frames])
 
 
-def paint(canvas, corners, triangles, rgba, *, blended=False):
+def flat(corners, triangles, rgba=(1, 1, 1, 1), *, blended=False):
     varyings = np.ones((len(corners), raster.VARYINGS), np.float32)
     varyings[:, raster.SPECULAR] = 0
-    points, texture = np.array(corners, np.float32), np.array([[rgba]], np.float32)
-    triangles = np.array(triangles, np.int32)
-    canvas.draw(points, varyings, triangles, texture, double_sided=False, blended=blended)
-    return canvas.over(np.zeros((16, 16, 3), np.float32))
+    points, texture = (
+        np.array(corners, np.float32),
+        packed_texture(np.array([[rgba]], float)),
+    )
+    return Surface(points, varyings, np.array(triangles, np.int32), texture, blended=blended)
+
+
+def paint(*surfaces):
+    return Canvas(16, 16, np.zeros((16, 16, 3))).picture(surfaces)
 
 
 def test_edges_are_anti_aliased_and_seams_are_invisible():
     corners = [(-2, 4, 1), (-2, 20, 1), (18, 20, 1), (18, 5, 1)]
-    picture = paint(raster.Canvas(16, 16), corners, [(0, 1, 2), (0, 2, 3)], (1, 1, 1, 1))
+    picture = paint(flat(corners, [(0, 1, 2), (0, 2, 3)]))
     assert (picture[:4] == 0).all()
     assert len(np.unique(picture[4])) >= 4
     assert (picture[5:] == 255).all()
@@ -107,7 +113,19 @@ def test_no_sample_slips_between_the_triangles_of_any_tiling(seed):
     corners = np.vstack([inner, [(-900, -900), (900, -900), (900, 900), (-900, 900)]])
     triangles = Delaunay(corners).simplices[:, ::-1]
     points = np.c_[corners, np.ones(len(corners))]
-    assert (paint(raster.Canvas(16, 16), points, triangles, (1, 1, 1, 1)) == 255).all()
+    assert (paint(flat(points, triangles)) == 255).all()
+
+
+@pytest.mark.parametrize("blended", [False, True])
+def test_bands_give_the_same_picture_as_one_pass(monkeypatch, blended):
+    rng = np.random.default_rng(0)
+    corners = np.c_[rng.integers(-20, 90, (90, 2)), rng.uniform(1, 2, 90)]
+    colours = [(0.5, 0.1, 0, 0.5), (0, 0.2, 0.6, 0.7)]
+    surfaces = [flat(corners, rng.integers(0, 90, (9, 3)), c, blended=blended) for c in colours]
+    whole = Canvas(50, 70).picture(surfaces)
+    monkeypatch.setattr("emoanim.render.canvas._BAND_PIXELS", 1)
+    assert 0.1 < (whole[..., 3] > 0).mean() < 0.9
+    assert np.array_equal(Canvas(50, 70).picture(surfaces), whole)
 
 
 def test_the_quick_poser_agrees_with_the_plain_one(avatar):
@@ -123,11 +141,10 @@ def test_the_quick_poser_agrees_with_the_plain_one(avatar):
 
 
 def test_blending_is_linear_and_respects_depth():
-    canvas = raster.Canvas(16, 16)
-    near, far = ([(0, 0, z), (0, 40, z), (40, 0, z)] for z in (3, 1))
-    paint(canvas, [(0, 0, 2), (0, 40, 2), (40, 0, 2)], [(0, 1, 2)], (1, 0, 0, 1))
-    assert (paint(canvas, far, [(0, 1, 2)], (0, 0.5, 0, 0.5), blended=True) == (255, 0, 0)).all()
-    half_and_half = paint(canvas, near, [(0, 1, 2)], (0, 0.5, 0, 0.5), blended=True)
+    near, middle, far = ([(0, 0, z), (0, 40, z), (40, 0, z)] for z in (3, 2, 1))
+    red, green = flat(middle, [(0, 1, 2)], (1, 0, 0, 1)), (0, 0.5, 0, 0.5)
+    assert (paint(red, flat(far, [(0, 1, 2)], green, blended=True)) == (255, 0, 0)).all()
+    half_and_half = paint(red, flat(near, [(0, 1, 2)], green, blended=True))
     assert np.abs(half_and_half - np.array([187.5, 187.5, 0])).max() < 1
 
 
