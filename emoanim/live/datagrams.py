@@ -7,6 +7,9 @@ from fractions import Fraction
 
 import numpy as np
 from jaxtyping import Float
+from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
+from pythonosc.osc_message import OscMessage
+from pythonosc.osc_message_builder import build_msg
 
 from emoanim.avatar import neck
 from emoanim.export import livelink
@@ -16,7 +19,8 @@ Weights = Float[np.ndarray, "52"]
 Head = Float[np.ndarray, "3"]
 _LIVE_LINK_VERSION = 6
 _NECK_METRES = 0.07  # A bone must have a place, and the avatar's own is unknown.
-_MAX_BYTES = 1400  # So that none is split on its way.
+_MAX_BYTES = 1400  # Of a datagram, so that the network doesn't fragment it.
+_BUNDLE_HEADER_BYTES = 16
 # Receivers know VRM 0's names, whichever version their avatar is.
 _VMC_PRESETS = {
     "aa": "A", "ih": "I", "ou": "U", "ee": "E", "oh": "O",
@@ -43,7 +47,7 @@ def live_link_packet(
 
 
 def vmc(fps: Fraction, is_arkit: bool, index: int, weights: Weights, head: Head) -> list[bytes]:
-    """Returns a frame as VMC datagrams: ARKit's shapes or VRM's presets, which would add up."""
+    """Returns a frame as VMC datagrams: ARKit's shapes or VRM's presets, as both would add up."""
     if is_arkit:
         named = dict(zip(livelink.CHANNELS[: len(shapes.NAMES)], weights.tolist(), strict=True))
     else:
@@ -51,32 +55,22 @@ def vmc(fps: Fraction, is_arkit: bool, index: int, weights: Weights, head: Head)
         named = {theirs: float(found[ours]) for ours, theirs in _VMC_PRESETS.items()}
     # Unity's axes are ours with X reversed.
     turn = neck.quaternions(head[None])[0] * [1, -1, -1, 1]
-    bone = _message("/VMC/Ext/Bone/Pos", "Head", 0.0, _NECK_METRES, 0.0, *turn.tolist())
+    bone = build_msg("/VMC/Ext/Bone/Pos", ["Head", 0.0, _NECK_METRES, 0.0, *turn.tolist()])
     return _bundles([
-        _message("/VMC/Ext/OK", 1),
-        _message("/VMC/Ext/T", float(index / fps)),
+        build_msg("/VMC/Ext/OK", [1]),
+        build_msg("/VMC/Ext/T", [float(index / fps)]),
         *([bone] if head.any() else []),
-        *(_message("/VMC/Ext/Blend/Val", name, value) for name, value in named.items()),
-        _message("/VMC/Ext/Blend/Apply"),
+        *(build_msg("/VMC/Ext/Blend/Val", [name, value]) for name, value in named.items()),
+        build_msg("/VMC/Ext/Blend/Apply", []),
     ])  # fmt: skip
 
 
-def _message(address: str, *arguments: str | int | float) -> bytes:
-    tags = "".join({str: "s", int: "i", float: "f"}[type(argument)] for argument in arguments)
-    return b"".join(map(_osc, (address, f",{tags}", *arguments)))
-
-
-def _osc(value: str | int | float) -> bytes:
-    if isinstance(value, str):
-        return value.encode() + bytes(4 - len(value.encode()) % 4)
-    return struct.pack(">i" if isinstance(value, int) else ">f", value)
-
-
-def _bundles(messages: Iterable[bytes]) -> list[bytes]:
-    header = _osc("#bundle") + struct.pack(">Q", 1)  # The time 1 means at once.
-    bundles = [header]
-    for element in (_osc(len(message)) + message for message in messages):
-        if len(bundles[-1]) + len(element) > _MAX_BYTES:
-            bundles.append(header)
-        bundles[-1] += element
-    return bundles
+def _bundles(messages: Iterable[OscMessage]) -> list[bytes]:
+    bundles: list[OscBundleBuilder] = []
+    size = _MAX_BYTES
+    for message in messages:
+        if (size := size + 4 + message.size) > _MAX_BYTES:
+            bundles.append(OscBundleBuilder(IMMEDIATELY))
+            size = _BUNDLE_HEADER_BYTES + 4 + message.size
+        bundles[-1].add_content(message)
+    return [bundle.build().dgram for bundle in bundles]

@@ -124,7 +124,7 @@ def _ends(cues: Sequence[subtitles.Cue]) -> dict[subtitles.Cue, float]:
         (trimmed, "overlap the next, and end where it starts"),
     ):
         if changed:
-            _warn(f"these cues {note}: {', '.join(cue.place for cue in changed[:8])}")
+            _warn(f"these subtitles {note}: {', '.join(cue.place for cue in changed[:8])}")
     return ends
 
 
@@ -164,7 +164,7 @@ def _check_bare_mix(words: str, vocabulary: Vocabulary) -> None:
     try:
         parse_mix(words, vocabulary)
     except InputError as error:
-        raise InputError(f"{error}. A cue is an emotion, or words like '[happy] We won!'") from None
+        raise InputError(f"{error}. A subtitle is an emotion, or like '[happy] We won!'") from None
 
 
 def _shared_out(

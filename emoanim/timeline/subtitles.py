@@ -9,10 +9,9 @@ from emoanim.timeline.entries import check_count
 from emoanim.timeline.text import parse_time
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
-_ARROW = r"(?:-{1,2}|[\u2013\u2014])>"
-_MARKUP = re.compile(r"<[^<>]*>|\{\\[^{}]*\}")
-# Its layer, its start and end, six fields that include the speaker's name, and its words.
-_DIALOGUE = re.compile(r"Dialogue:[^,]*,([^,]*),([^,]*),(?:[^,]*,){6}(.*)")
+# A line of times, also as people type it: "0:05 -> 0:06.5". WebVTT's settings may follow it.
+_TIMES = re.compile(r"(\d.{0,40}?)(?:-{1,2}|[\u2013\u2014])> *(\S*).*")
+_TAG = re.compile(r"<[^<>]*>")
 
 
 class Cue(NamedTuple):
@@ -23,35 +22,34 @@ class Cue(NamedTuple):
 
 
 def read_cues(text: str) -> list[Cue]:
-    """Returns the cues that have words, without their markup, in the order of the file."""
+    """Returns the subtitles that have words, without their markup, in the order of the file."""
+    import pysubs2  # Late, since most runs have no subtitles.
+
     lines = [line.strip() for line in text.splitlines()]
-    found = _substation_cues(lines) or _srt_cues(lines)
-    if not found:
-        raise InputError("there is no cue, which starts like 00:00:01,000 --> 00:00:02,500")
-    check_count(len(found))
+    if not (is_substation := "[Events]" in lines):
+        lines = [_as_srt(line, number) for number, line in enumerate(lines, 1)]
+    try:
+        events = pysubs2.SSAFile.from_string("\n".join(lines), "ass" if is_substation else "srt")
+    except (ValueError, LookupError, pysubs2.Pysubs2Error) as error:
+        raise InputError(f"it is not valid SubStation Alpha: {error}") from None
+    if not events:
+        raise InputError("there is no subtitle, which starts like 00:00:01,000 --> 00:00:02,500")
+    check_count(len(events))
     cues = []
-    for number, start, end, body in found:
-        words = " ".join(html.unescape(_MARKUP.sub("", body)).split())
-        with located(place := f"line {number + 1}"):
-            cues.append(Cue(place, parse_time(start), parse_time(end), words))
-    return [cue for cue in cues if cue.words]
-
-
-def _srt_cues(lines: list[str]) -> list[tuple[int, str, str, str]]:
-    timed = [number for number, line in enumerate(lines) if re.match(rf"\d.{{0,40}}{_ARROW}", line)]
-    cues = []
-    for number, following in zip(timed, [*timed[1:], len(lines)], strict=False):
-        body = "\n".join(lines[number + 1 : following]).lstrip("\n").partition("\n\n")[0]
-        body = re.sub(r"(^|\n)\d+$", "", body.rstrip())  # The next cue's number.
-        start, rest = re.split(_ARROW, lines[number], maxsplit=1)
-        cues.append((number, start, rest.strip().partition(" ")[0], body))
+    for number, event in enumerate(events.get_text_events(), 1):
+        # After an empty line come WebVTT's notes and the next subtitle's name.
+        body = event.plaintext if is_substation else event.plaintext.partition("\n\n")[0]
+        if words := " ".join(html.unescape(_TAG.sub("", body)).split()):
+            cues.append(Cue(f"subtitle {number}", event.start / 1000, event.end / 1000, words))
     return cues
 
 
-def _substation_cues(lines: list[str]) -> list[tuple[int, str, str, str]]:
-    # Braces hold styles and comments, and \N, \n and \h are line breaks and spaces.
-    return [
-        (number, match[1], match[2], re.sub(r"\\[Nnh]", " ", re.sub(r"\{[^{}]*\}", "", match[3])))
-        for number, line in enumerate(lines if "[Events]" in lines else [])
-        if (match := _DIALOGUE.match(line))
-    ]
+def _as_srt(line: str, number: int) -> str:
+    """Spells a line of times as SRT does, since pysubs2 takes any other spelling for words."""
+    if not (match := _TIMES.fullmatch(line)):
+        return line
+    from pysubs2.formats.subrip import SubripFormat
+
+    with located(f"line {number}"):
+        times = [round(1000 * parse_time(time)) for time in match.groups()]
+    return " --> ".join(map(SubripFormat.ms_to_timestamp, times))

@@ -93,10 +93,10 @@ def cues_of(*cues):
 @pytest.mark.parametrize(
     ("cues", "note", "spans"),
     [
-        ([(0, 2, "happy"), (1, 1, "sad")], "left out: line 4", "0-2 happy"),
-        ([(3, 2, "happy"), (0, 1, "sad")], "left out: line 1", "0-1 sad"),
-        ([(0, 2, "happy"), (0, 1, "sad")], "left out: line 1", "0-1 sad"),
-        ([(1, 3, "happy"), (0, 2, "sad")], "where it starts: line 4", "0-1 sad, 1-3 happy"),
+        ([(0, 2, "happy"), (1, 1, "sad")], "left out: subtitle 2", "0-2 happy"),
+        ([(3, 2, "happy"), (0, 1, "sad")], "left out: subtitle 1", "0-1 sad"),
+        ([(0, 2, "happy"), (0, 1, "sad")], "left out: subtitle 1", "0-1 sad"),
+        ([(1, 3, "happy"), (0, 2, "sad")], "where it starts: subtitle 2", "0-1 sad, 1-3 happy"),
     ],
 )
 def test_an_empty_or_overlapping_cue_costs_only_itself(tmp_path, cues, note, spans):
@@ -161,14 +161,14 @@ def test_an_audio2face_emotion_that_the_model_lacks_is_named(tmp_path):
         ("a.json", "[" * 100_000, "not valid JSON"),
         ("a.yaml", "- &a [*a]", "nests too deeply"),
         ("a.yaml", "- 2020-13-45", "not valid YAML"),
-        ("a.srt", "happy", "no cue"),
-        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\n[happy:2] Hi", "line 2: .*from 0 to 1"),
+        ("a.srt", "happy", "no subtitle"),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\n[happy:2] Hi", "subtitle 1: .*from 0 to 1"),
         ("a.txt", "mood\t\t00:00:00.000\t0.0\t00:00:01.500\t1.5\thappy\n", "ELAN"),
         ("a.txt", '"#file:///a.eaf"\n\nmood\tAnn\t0.0\t1.5\t1.5\thappy\n', "ELAN"),
         ("a.txt", "Begin Time - ss.msec\tEnd Time - ss.msec\temotion\n0.0\t1.5\thappy\n", "ELAN"),
         ("a.eaf", '<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT AUTHOR="">', "ELAN"),
         ("a.TextGrid", 'File type = "ooTextFile"', "textgrid is not a format"),
-        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\nWe won!", r"line 2: .*\[happy\] We won"),
+        ("a.srt", "1\n00:00:00,000 --> 00:00:01,000\nWe won!", r"subtitle 1: .*\[happy\] We won"),
     ],
     ids=lambda value: value[:30],
 )
