@@ -92,7 +92,7 @@ class Rig:
     def controls(
         self, weights: Float[np.ndarray, "frames 52"], is_for_player: bool = False
     ) -> Float32[np.ndarray, "frames controls"]:
-        """Returns the value of each of `names.CONTROLS`, as studio/rig.js does in the browser.
+        """Returns the value of each of `names.CONTROLS`, as web/controls.js does in the browser.
 
         A VRM player applies `isBinary` and the overrides itself, so they are left out for one.
         """

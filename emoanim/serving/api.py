@@ -20,7 +20,7 @@ from emoanim.serving.jobs import AnimateJob
 router = APIRouter()
 # The guard checks the token. This only gives /docs its Authorize button.
 _TOKEN = [Depends(HTTPBearer(description="The server's token, if it has one", auto_error=False))]
-_CLIENT = Path(__file__).with_name("client.js")
+_CLIENT_TYPES = Path(__file__).parents[1] / "web" / "client.d.ts"
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "`detail` names the cause: 400 for bad input, and 413 past a limit"},
     503: {"description": "The queue is full, or the server is shutting down"},
@@ -61,17 +61,16 @@ async def head() -> FileResponse:
     return FileResponse(assets.HEAD, media_type="model/gltf-binary")
 
 
-@router.get("/v1/client.js", response_class=FileResponse)
-async def client() -> FileResponse:
+@router.get("/v1/client.js", response_class=Response)
+async def client() -> Response:
     """The browser client, an ES module."""
-    headers = {"Cache-Control": "no-cache"}
-    return FileResponse(_CLIENT, media_type="text/javascript", headers=headers)
+    return Response('export * from "../static/web/client.js";\n', media_type="text/javascript")
 
 
 @router.get("/v1/client.d.ts", response_class=FileResponse)
 async def client_types() -> FileResponse:
     """The browser client's types, for TypeScript."""
-    return FileResponse(_CLIENT.with_suffix(".d.ts"), media_type="text/plain")
+    return FileResponse(_CLIENT_TYPES, media_type="text/plain")
 
 
 @router.get("/healthz", dependencies=[Depends(refuse_when_draining)])

@@ -26,9 +26,14 @@ _FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
 _THREE = importlib.metadata.distribution("nicegui").locate_file(
     "nicegui/elements/scene/dist/index.js"
 )
-_FILES = {path.name: path for path in _FOLDER.iterdir() if path.suffix in (".css", ".js", ".svg")}
+_FILES = {
+    f"{folder.name}/{path.name}": path
+    for folder in (_FOLDER, _FOLDER.with_name("web"))
+    for path in folder.iterdir()
+    if path.suffix in (".css", ".js", ".svg")
+}
 _FILES |= {path.name: path for path in (assets.HEAD, assets.EXAMPLE_SPEECH)}
-_FILES["three.js"] = Path(str(_THREE))
+_FILES["web/three.js"] = Path(str(_THREE))  # The folder's own imports npm's three.js.
 # An avatar can then make the page fetch nothing, and no other site can frame it.
 _POLICY = (
     "default-src 'self'; img-src 'self' blob: data:; media-src blob:; "
@@ -45,7 +50,7 @@ async def page() -> FileResponse:
     return FileResponse(_FOLDER / "index.html", headers={"Content-Security-Policy": _POLICY})
 
 
-@router.get("/static/{name}")
+@router.get("/static/{name:path}")
 async def static(name: str) -> FileResponse:
     if name not in _FILES:
         raise HTTPException(404)
@@ -109,7 +114,7 @@ def _described(avatar: Avatar) -> dict[str, Any]:
 
 
 def _rules(rig: Rig) -> dict[str, Any]:
-    """Returns what studio/rig.js needs to work out the controls."""
+    """Returns what web/controls.js needs to work out the controls."""
     rules = {
         "gains": controls.gains(rig.adaptation).tolist(),
         "binary": rig.binary,

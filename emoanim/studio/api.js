@@ -33,10 +33,10 @@ export function unreachable(error) {
   throw error instanceof TypeError ? Object.assign(new Error("Can't reach the server."), { mayPass: true }) : error;
 }
 
-export function openSocket(path, fields) {
-  const url = new URL(withQuery(path, { ...fields, token }), location.href);
-  url.protocol = url.protocol.replace("http", "ws");
-  return new WebSocket(url);
+/** Returns a token that the server has just accepted, for a socket, which can't tell why it is refused. */
+export async function checkedToken() {
+  await call("v1/info");
+  return token;
 }
 
 function asForm(fields) {

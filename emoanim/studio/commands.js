@@ -2,9 +2,11 @@
 
 import { put, remove, select, selection, setDesk, soundEnd } from "./document.js";
 import { $, dismissAll } from "./feedback.js";
-import { SHORTEST, byStart, clamp, level, moved, withLevel } from "./spans.js";
+import { saveProject } from "./saving.js";
+import { SHORTEST, byStart, clamp, level, moved, withEdge, withLevel } from "./spans.js";
 
 const NUDGE_SECONDS = 0.05;
+const EASE_SECONDS = 0.25; // An emotion or a cue shows in full this long after its start.
 const ZOOM_STEP = 0.125;
 
 export class Commands {
@@ -28,19 +30,23 @@ export class Commands {
   add(lane) {
     const { doc } = this.store;
     const { brush, cue } = doc.desk;
+    if (lane === "cues" && this.player.microphone.isOn) return this.player.microphone.cue(cue);
     const [strengths, seconds] = lane === "cues" ? [{ [cue]: 1 }, this.server.modelOf(doc).cues[cue] ?? 1] : [brush, 1];
     const start = clamp(Math.round(this.player.time * 100) / 100, 0, soundEnd(doc) - SHORTEST);
     this.store.change(put(lane, { start, end: Math.min(start + seconds, soundEnd(doc)), strengths }));
+    this.showOnFace();
   }
 
-  /** Changes the selected span by a function of it. Changes of one `kind` in a row are one step to undo. */
+  /** Changes the selected span by a function of it, and shows it. Changes of one `kind` in a row are one gesture. */
   alter(kind, change) {
-    const { lane, span } = selection(this.store.doc);
-    if (span) this.store.change(put(lane, change(span)), kind && `${kind} ${span.id}`);
+    this.#change(kind, change);
+    this.showOnFace();
   }
 
+  /** The playhead stays, since it may be marking the edge. */
   setEdge(edge, time) {
-    this.alter("move", (span) => moved(span, edge, time - span[edge], Infinity));
+    this.store.endStep();
+    this.#change("move", (span) => withEdge(span, edge, time));
   }
 
   weigh(wanted) {
@@ -58,10 +64,14 @@ export class Commands {
     if (span) this.store.change(remove(lane, span.id));
   }
 
-  /** Moves a resting playhead into `span`, so that the face shows it. */
-  showOnFace(span) {
-    const { time, isPlaying } = this.player;
-    if (span && !isPlaying && (time <= span.start || time >= span.end)) this.player.seek((span.start + span.end) / 2);
+  /** Moves a resting playhead into the selected span, so that the face shows it. */
+  showOnFace() {
+    const [{ span }, { time, isPlaying }] = [selection(this.store.doc), this.player];
+    if (!span || isPlaying) return;
+    const middle = (span.start + span.end) / 2;
+    const shows =
+      time >= Math.min(span.start + EASE_SECONDS, middle) && time <= Math.max(span.end - EASE_SECONDS, middle);
+    if (!shows) this.player.seek(middle);
   }
 
   zoomBy(steps) {
@@ -72,12 +82,16 @@ export class Commands {
     const { target, shiftKey, code } = event;
     const [key, isCommand] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
     const digit = isCommand || event.altKey ? undefined : code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
-    if (isForTarget(target, key, digit)) return;
+    if (isForTarget(target, key, digit, isCommand)) return;
     const emotion = this.#emotions[(Number(digit) + 9) % 10];
     const chords = {
       z: () => this.store.travel(shiftKey ? 1 : -1),
       y: () => this.store.travel(1),
-      s: () => $("save-project").click(),
+      s: () => {
+        target.blur(); // A box applies what was typed in it when it is left.
+        target.focus({ preventScroll: true });
+        saveProject(this.store);
+      },
     };
     const action = emotion ? () => this.choose(emotion, shiftKey) : (isCommand ? chords : this.#keys(event))[key];
     if (!action || (event.altKey && !(key.startsWith("arrow") && this.store.doc.selected))) return;
@@ -86,6 +100,11 @@ export class Commands {
     action();
     // The lanes are one stop for Tab and name their selection, so the two can't disagree.
     if (this.store.doc.selected !== selected) $("lanes").focus({ preventScroll: true });
+  }
+
+  #change(kind, change) {
+    const { lane, span } = selection(this.store.doc);
+    if (span) this.store.change(put(lane, change(span)), kind && `${kind} ${span.id}`);
   }
 
   get #emotions() {
@@ -144,7 +163,7 @@ export class Commands {
     const next = doc.selected ? all[all.indexOf(selection(doc).span) + direction] : nearest;
     if (!next) return;
     this.store.change(select(next.id));
-    this.showOnFace(next);
+    this.showOnFace();
   }
 
   #goToWord(direction) {
@@ -154,10 +173,11 @@ export class Commands {
   }
 }
 
-/** Tells whether the focused control has its own use for a key. A menu has none for digits. */
-function isForTarget(target, key, digit) {
+/** Tells whether the focused control has its own use for a key. A menu has none for digits or for Undo. */
+function isForTarget(target, key, digit, isCommand) {
+  if (isCommand && key === "s") return false;
   if (target.closest("dialog") || target.matches("textarea, input:not([type=range])")) return true;
-  if (target.matches("select")) return digit === undefined;
+  if (target.matches("select")) return digit === undefined && !isCommand;
   if (target.matches("input")) return /^(arrow|home$|end$)/.test(key);
   return target.matches("button, a") && (key === " " || key === "enter");
 }

@@ -5,7 +5,7 @@ import { asText, byStart, level, painted, tidy } from "./spans.js";
 
 export const BLANK = {
   sound: null, // { id, file, seconds }
-  transcript: null, // { id, text, words, phones }, where a word or a phone is [name, start, end]
+  transcript: null, // { id, typed, text, words, phones }. `text` has no tags, and a word or phone is [name, start, end].
   avatar: null, // A file, or null for the default head.
   model: "", // The server's own.
   seed: 0,
@@ -14,7 +14,7 @@ export const BLANK = {
   cues: [], // In order. These may overlap.
   isTimelineBorrowed: false, // It came with the sound, and has not been edited since.
   selected: null, // The id of a span or a cue.
-  // What is typed or chosen, and changes no frame. Undo leaves it alone.
+  // What is typed or chosen, and changes no frame. Undo leaves it alone, unless it brings back another sound.
   desk: {
     text: "",
     voice: "",
@@ -30,6 +30,10 @@ export const timelineText = (doc, between) => asText([...doc.spans, ...doc.cues]
 
 /** The sound's end, rounded up so that a span which ends there still holds its emotion. */
 export const soundEnd = (doc) => Math.ceil((doc.sound?.seconds ?? 1) * 100 - 1e-6) / 100;
+
+/** Tells whether the transcript's box holds other words than those that the face uses. */
+export const hasUnusedWords = (doc) =>
+  doc.desk.words.trim() !== (doc.transcript?.typed ?? doc.transcript?.text ?? "").trim();
 
 /** The selected span and its lane, "spans" or "cues", or else an empty object. */
 export function selection(doc) {

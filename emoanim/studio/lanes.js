@@ -1,6 +1,6 @@
 // The lanes of emotions and of cues: showing the document's spans, and editing them by pointer.
 
-import { put, select, selection, soundEnd } from "./document.js";
+import { put, select, soundEnd } from "./document.js";
 import { $, element } from "./feedback.js";
 import { level, mixText, moved, newId, rowsOf, strongest } from "./spans.js";
 
@@ -8,7 +8,7 @@ const DRAG_PIXELS = 3;
 const SNAP_PIXELS = 8;
 const MOST_CUE_ROWS = 3;
 
-/** `onPick` gets each span that is clicked or painted. */
+/** `onPick` is called after each click or stroke. */
 export class Lanes {
   #boxes = new Map();
   isDragging = false;
@@ -72,7 +72,7 @@ export class Lanes {
     $(lane).onlostpointercapture = () => {
       $(lane).onpointermove = null;
       this.isDragging = false;
-      this.onPick(selection(store.doc).span);
+      this.onPick();
     };
   }
 }

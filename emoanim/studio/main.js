@@ -2,14 +2,17 @@
 
 import { json } from "./api.js";
 import { Commands } from "./commands.js";
+import { downloadDialog, keptWorkDialog } from "./dialogs.js";
 import { BLANK, setDesk } from "./document.js";
 import { $, report } from "./feedback.js";
+import { acceptFiles } from "./files.js";
 import { Keeper } from "./keeping.js";
 import { Lanes } from "./lanes.js";
 import { Opener, isExample } from "./opening.js";
 import * as panels from "./panels.js";
 import { Player } from "./player.js";
 import { Preview } from "./preview.js";
+import { saveProject } from "./saving.js";
 import { Store } from "./store.js";
 import { Chore } from "./tasks.js";
 import { View } from "./view.js";
@@ -36,9 +39,9 @@ const player = new Player(store);
 const opener = new Opener(store, server);
 const commands = new Commands(store, server, player, view);
 const colourOf = (name) => panels.colourAt(server.modelOf(store.doc).emotions.indexOf(name));
-const lanes = new Lanes(store, view, colourOf, (span) => {
+const lanes = new Lanes(store, view, colourOf, () => {
   showLanes();
-  commands.showOnFace(span);
+  commands.showOnFace();
 });
 
 function showLanes() {
@@ -55,30 +58,14 @@ panels.stylePanel(store, server);
 panels.transportPanel(store, player, view, commands);
 panels.selectionPanel(store, commands);
 panels.timelinePanel(store, opener);
-panels.filePanel(store, server);
+downloadDialog(store, server);
+keptWorkDialog(keeper, opener);
+acceptFiles(opener);
+$("save-project").onclick = () => saveProject(store);
+$("show-keys").onclick = () => $("keys").showModal();
 
-for (const button of document.querySelectorAll("[data-opens]")) {
-  const kind = button.dataset.opens;
-  const input = $(`${kind}-file`);
-  button.onclick = () => input.click();
-  input.onchange = () => {
-    if (input.files[0]) opener[kind](input.files[0]);
-    input.value = "";
-  };
-}
-document.ondrop = (event) => {
-  event.preventDefault();
-  const kindOf = ({ name }) => {
-    const suffix = name.toLowerCase().replace(/.*\./, ".");
-    return (
-      ["project", "avatar", "timeline"].find((kind) => $(`${kind}-file`).accept.split(",").includes(suffix)) ?? "sound"
-    );
-  };
-  // A timeline waits for the sound that is on its way, so that has to start first.
-  for (const kind of ["project", "sound", "avatar", "timeline"]) {
-    for (const file of event.dataTransfer.files) if (kindOf(file) === kind) opener[kind](file);
-  }
-};
+// Each grab of a slider is a step to undo.
+addEventListener("pointerdown", () => store.endStep(), true);
 document.onkeydown = (event) => commands.onKey(event);
 // A control that was used by pointer lets go of the keys, or Space would press it again and not play.
 let isPointing = false;

@@ -1,63 +1,100 @@
-// Streams the microphone to the server, and keeps the latest frames that come back.
+// The face that follows the microphone, through the same client that other pages use.
 
-import { openSocket } from "./api.js";
-
-const MOST_UNSENT_BYTES = 100_000; // On a link that slow, dropping sound beats falling behind.
+import { DigitalHuman } from "../web/client.js";
+import { checkedToken } from "./api.js";
+import { mixText } from "./spans.js";
+import { $, report, tell } from "./feedback.js";
+import { act, cancel } from "./tasks.js";
 
 export class Microphone {
-  curves = null;
+  #human = null;
+  #media = null;
 
-  /** `onEnd` gets an error when the server ends the stream. */
-  static async open(options, onEnd) {
-    if (!navigator.mediaDevices) throw new Error("A browser lends its microphone only to localhost or HTTPS.");
-    const context = new AudioContext();
-    const fail = (message) => {
-      context.close();
-      throw new Error(message);
+  constructor(store) {
+    this.store = store;
+    let shown = store.doc;
+    store.addEventListener("change", () => {
+      const [before, doc] = [shown, (shown = store.doc)];
+      if (!this.isOn) return;
+      // A stream's style is fixed, so a new style needs a new stream.
+      if (doc.style !== before.style || doc.seed !== before.seed) this.start();
+      else if (doc.desk.brush !== before.desk.brush) this.#human?.feel(mixText(doc.desk.brush));
+    });
+  }
+
+  get isOn() {
+    return $("microphone").ariaPressed === "true";
+  }
+
+  /** The newest frame, or null while the microphone is off. */
+  get frame() {
+    return this.#human?.frame ?? null;
+  }
+
+  cue(name) {
+    this.#human?.cue(name);
+  }
+
+  start() {
+    this.stop();
+    $("microphone").ariaPressed = true;
+    act("microphone", "Opening the microphone…", async (task) => {
+      try {
+        const media = await openMicrophone();
+        if (task.signal.aborted) return release(media);
+        this.#follow(media);
+      } catch (error) {
+        if (!task.signal.aborted) this.#fail(error.message);
+      }
+    });
+  }
+
+  stop() {
+    const [human, media] = [this.#human, this.#media];
+    this.#human = this.#media = null;
+    human?.close();
+    if (media) release(media);
+    cancel("microphone");
+    report("listening", null);
+    $("microphone").ariaPressed = false;
+  }
+
+  /** Mirrors `media` on every connection that the client makes, so that it outlasts a restart of the server. */
+  #follow(media) {
+    const { style, seed, desk } = this.store.doc;
+    const human = new DigitalHuman({ token: checkedToken, idle: "off", query: { ...style, seed } });
+    [this.#human, this.#media] = [human, media];
+    const ifCurrent = (action) => (value) => human === this.#human && action(value);
+    const unplugged = ifCurrent(() => this.#fail("The microphone was unplugged, or the browser took it back."));
+    const refused = ifCurrent((error) => human.state === "open" && this.#fail(error.message));
+    const onState = ({ detail: state }) => {
+      report("listening", state === "connecting" && "The microphone is waiting for the server…");
+      if (state === "closed") this.stop();
+      if (state !== "open") return;
+      tell("microphone", null);
+      human.mirror(media).then(unplugged, refused);
     };
-    // The microphone comes last, so that no other failure can leave it capturing.
-    await context.audioWorklet.addModule("static/capture.js").catch(() => fail("Can't reach the server."));
-    const media = await navigator.mediaDevices
-      .getUserMedia({ audio: true })
-      .catch((error) => fail(`Can't open the microphone: ${error.message}`));
-    return new Microphone(media, context, options, onEnd);
+    human.feel(mixText(desk.brush));
+    human.addEventListener("state", ifCurrent(onState));
+    human.addEventListener(
+      "error",
+      ifCurrent(({ detail }) => tell("microphone", detail.message)),
+    );
+    for (const track of media.getTracks()) track.onended = unplugged;
   }
 
-  constructor(media, context, options, onEnd) {
-    const format = { sample_rate: context.sampleRate, encoding: "float32", fps: 50, presets: true, visemes: true };
-    const socket = openSocket("v1/live", { ...options, ...format });
-    Object.assign(this, { media, context, socket });
-    let reason = "The connection to the server was lost.";
-    socket.onopen = () => this.#sendEmotion();
-    socket.onclose = () => onEnd(new Error(reason));
-    socket.onmessage = ({ data }) => {
-      const message = JSON.parse(data);
-      if (message.type === "frames") this.curves = message;
-      if (message.type === "error") reason = message.message;
-    };
-    const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
-    capture.port.onmessage = ({ data }) => socket.bufferedAmount < MOST_UNSENT_BYTES && this.#send(data);
-    context.createMediaStreamSource(media).connect(capture).connect(context.destination);
-  }
-
-  feel(emotion) {
-    if (emotion === this.emotion) return;
-    this.emotion = emotion;
-    this.#sendEmotion();
-  }
-
-  close() {
-    this.socket.onclose = null;
-    this.socket.close();
-    this.context.close();
-    for (const track of this.media.getTracks()) track.stop();
-  }
-
-  #sendEmotion() {
-    this.#send(JSON.stringify({ type: "emotion", emotion: this.emotion }));
-  }
-
-  #send(data) {
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.send(data);
+  #fail(message) {
+    this.stop();
+    tell("microphone", message);
   }
 }
+
+async function openMicrophone() {
+  if (!navigator.mediaDevices) throw new Error("A browser gives its microphone only to localhost or HTTPS.");
+  await checkedToken(); // First, so that the microphone isn't opened for a server that is away.
+  return navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
+    throw new Error(`Can't open the microphone: ${error.message}`);
+  });
+}
+
+const release = (media) => media.getTracks().forEach((track) => track.stop());

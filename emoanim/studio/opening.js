@@ -1,7 +1,7 @@
 // Bringing things into the document. The server reads each first, so a bad file changes nothing.
 
 import { asset, json, withQuery } from "./api.js";
-import { inTurn, set, setDesk, setSound, setTimeline } from "./document.js";
+import { BLANK, inTurn, isSameWork, set, setDesk, setSound, setTimeline } from "./document.js";
 import { fromBase64, fromFile } from "./project.js";
 import { newId } from "./spans.js";
 import { takeOf, withTake } from "./takes.js";
@@ -19,6 +19,13 @@ const EXAMPLE_FILE = "example.ogg";
 const rigs = new WeakMap();
 
 export const isExample = (doc) => doc.isTimelineBorrowed && doc.sound?.file.name === EXAMPLE_FILE;
+
+/** Tells whether a document holds nothing of the user's: it is blank or the example, with nothing typed or changed. */
+export function isUntouched(doc) {
+  const { text, words, draft } = doc.desk;
+  const bare = isExample(doc) ? { ...doc, sound: null, spans: [] } : doc;
+  return isSameWork(bare, BLANK) && !text && draft === null && ["", EXAMPLE_WORDS].includes(words);
+}
 
 /** How the server says that an avatar, or else the default head, should be driven. */
 export async function rigOf(avatar, task) {
@@ -66,17 +73,24 @@ export class Opener {
       // Only English can be aligned, and the speech is of use without its words' times.
       let isDoubtful = false;
       const aligned = await this.#aligned(sound, text, { ...task, warn: () => (isDoubtful = true) }).catch(() => null);
-      const transcript = isDoubtful ? null : (aligned?.transcript ?? null);
+      const transcript = aligned && !isDoubtful ? aligned.transcript : null;
       onSpoken(sound);
       return inTurn(setSound(sound, timeline, transcript), setDesk({ words: transcript?.text ?? "" }));
     });
   }
 
   project(file) {
-    for (const slot of ["timeline", "transcript", "avatar"]) cancel(slot);
-    return act("sound", `Opening ${file.name}…`, async (task) => {
+    return this.kept(file.name, () => {
       this.#checkSize(file, 3); // It holds a sound and an avatar, which base64 makes a third larger.
-      const doc = await fromFile(file);
+      return fromFile(file);
+    });
+  }
+
+  /** Replaces the whole document with the one that `read` resolves to. */
+  kept(name, read) {
+    for (const slot of ["timeline", "transcript", "avatar"]) cancel(slot);
+    return act("sound", `Opening ${name}…`, async (task) => {
+      const doc = await read();
       if (doc.sound) await takeOf(doc.sound.file, task);
       if (doc.avatar) await rigOf(doc.avatar, task);
       task.check();
@@ -119,7 +133,10 @@ export class Opener {
       if (words.trim?.() === "") return this.store.change(set({ transcript: null }));
       const { transcript, spans, cues } = await this.#ofTheSound(task, (sound) => this.#aligned(sound, words, task));
       const tagged = { spans: spans.length ? spans : null, cues: cues.length ? cues : null };
-      const edits = [set({ transcript }), setDesk(words instanceof File ? { words: transcript.text } : {})];
+      const edits =
+        words instanceof File
+          ? [set({ transcript }), setDesk({ words: transcript.text })]
+          : [set({ transcript: { ...transcript, typed: words } })];
       if (tagged.spans || tagged.cues) edits.push(this.store.beneath(mark, setTimeline(tagged)));
       this.store.change(inTurn(...edits));
     });

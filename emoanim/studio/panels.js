@@ -1,14 +1,16 @@
 // The controls around the face. Each shows a part of the document, and changes it through the store.
 
-import { BLANK, clear, inTurn, selection, set, setDesk, setStyle, timelineText } from "./document.js";
+import { readTime } from "../web/timeline.js";
+import { BLANK, clear, hasUnusedWords, inTurn, selection, set, setDesk, setStyle, timelineText } from "./document.js";
 import { CURVE_COLOURS } from "./drawing.js";
 import { $, element, report, tell } from "./feedback.js";
-import { cancelDownload, download, isPicture, saveProject, saveTimeline } from "./saving.js";
+import { saveTimeline } from "./saving.js";
 import { level, mixText } from "./spans.js";
 import { cancel } from "./tasks.js";
 
 const COLOURS = ["#a9b4c4", "#ffc24b", "#ff9352", "#5fd6c4", "#6ea8ff", "#b79bff", "#ff6b6b", "#e98ad8", "#9ed15c"];
 const MODELS = { causal: "causal, as live streams", whisper: "whisper, a 1 GB download" };
+const LATEST_SECONDS = 86_400;
 const GOLDEN_DEGREES = 137.5; // Hues this far apart stay distinct, however many there are.
 
 export const colourAt = (index) => COLOURS[Math.max(index, 0)] ?? `hsl(${index * GOLDEN_DEGREES} 70% 70%)`;
@@ -23,6 +25,16 @@ function show(control, value) {
 function follow(store, draw) {
   store.addEventListener("change", () => draw(store.doc));
   draw(store.doc);
+}
+
+/** Calls `use` with the seconds that are typed in the box `id`, or with null, after an error, if they are no time. */
+function onTime(id, use) {
+  $(id).onchange = () => {
+    const seconds = readTime($(id).value);
+    const isTime = seconds <= LATEST_SECONDS;
+    tell("time", !isTime && `"${$(id).value.slice(0, 40)}" is no time. A time is like 62.5 or 1:02.5.`);
+    use(isTime ? seconds : null);
+  };
 }
 
 /** Ties controls to the fields of the desk that have their ids. */
@@ -43,9 +55,12 @@ export function sourcePanel(store, server, opener, player) {
   };
   $("align").onclick = () => opener.transcript($("words").value);
   $("default-avatar").onclick = () => opener.avatar(null);
-  follow(store, ({ sound, avatar }) => {
-    $("sound-name").textContent = sound?.file.name ?? "No sound";
-    $("avatar-name").textContent = avatar?.name ?? "The default head";
+  follow(store, (doc) => {
+    $("sound-name").textContent = doc.sound?.file.name ?? "No sound";
+    $("avatar-name").textContent = doc.avatar?.name ?? "The default head";
+    $("words").classList.toggle("draft", hasUnusedWords(doc));
+    $("words-note").hidden = !hasUnusedWords(doc);
+    $("words-note").textContent = doc.transcript ? "Edited. The face still uses the earlier words." : "Not in use yet.";
   });
 }
 
@@ -127,12 +142,7 @@ export function transportPanel(store, player, view, commands) {
   $("clock").onkeydown = ({ key }) => {
     if (key === "Enter" || key === "Escape") $("clock").blur();
   };
-  $("clock").onchange = () => {
-    const typed = $("clock").value.trim().replace(",", ".").replace(/ ?s$/, "");
-    const isTime = /^(\d+:){0,2}(\d+\.?\d*|\.\d+)$/.test(typed);
-    tell("clock", isTime ? null : "A time is like 62.5 or 1:02.5.");
-    if (isTime) player.seek(typed.split(":").reduce((seconds, part) => 60 * seconds + Number(part), 0));
-  };
+  onTime("clock", (seconds) => seconds !== null && player.seek(seconds));
 
   $("zoom").oninput = () => view.zoomAbout(player.time, $("zoom").valueAsNumber);
   view.addEventListener("change", () => ($("zoom").value = view.zoom));
@@ -151,10 +161,11 @@ export function transportPanel(store, player, view, commands) {
 
 export function selectionPanel(store, commands) {
   for (const edge of ["start", "end"]) {
-    $(edge).onchange = () => {
-      if ($(edge).reportValidity()) commands.setEdge(edge, $(edge).valueAsNumber);
+    onTime(edge, (seconds) => {
+      if (seconds !== null) commands.setEdge(edge, seconds);
+      commands.showOnFace();
       $(edge).value = selection(store.doc).span?.[edge] ?? "";
-    };
+    });
   }
   $("level").oninput = () => commands.weigh($("level").valueAsNumber);
   $("recolour").onclick = () => commands.recolour();
@@ -197,23 +208,4 @@ export function timelinePanel(store, opener) {
     $("timeline").classList.toggle("draft", doc.desk.draft !== null);
     report("draft", doc.desk.draft !== null && "The typed timeline isn't applied");
   });
-}
-
-export function filePanel(store, server) {
-  const form = $("download-options").firstElementChild;
-  $("format").append(...server.formats.map((name) => new Option(name, name, name === "mp4", name === "mp4")));
-  $("format").onchange = () => ($("size").disabled = !isPicture($("format").value));
-  $("download").onclick = () => {
-    for (const option of $("format").options)
-      option.disabled = /^(words|phones)\./.test(option.value) && !store.doc.transcript;
-    $("download-options").showModal();
-  };
-  form.onsubmit = ({ submitter }) => {
-    const options = Object.fromEntries(new FormData(form));
-    if (submitter.value === "make")
-      download(store, { ...options, showsAvatar: server.avatarFormats.includes(options.format) });
-  };
-  $("cancel").onclick = cancelDownload;
-  $("save-project").onclick = () => saveProject(store.doc);
-  $("show-keys").onclick = () => $("keys").showModal();
 }

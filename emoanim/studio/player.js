@@ -4,9 +4,9 @@ import { selection } from "./document.js";
 import { peaksOf } from "./drawing.js";
 import { $, tell } from "./feedback.js";
 import { Microphone } from "./microphone.js";
-import { clamp, mixText } from "./spans.js";
+import { clamp } from "./spans.js";
 import { takeOf } from "./takes.js";
-import { Chore, act, cancel } from "./tasks.js";
+import { Chore } from "./tasks.js";
 
 /** It fires "change" when it has loaded a sound. */
 export class Player extends EventTarget {
@@ -16,25 +16,20 @@ export class Player extends EventTarget {
   playsOnLoad = null; // A sound that should start as soon as it is in the document.
   isLooping = false;
   peaks = new Float32Array();
-  microphone = null;
 
   constructor(store) {
     super();
     this.store = store;
+    this.microphone = new Microphone(store);
     const loading = new Chore("playback", () => {
       const { sound } = store.doc;
       return (
         sound && sound !== this.#sound && { key: sound, label: "Loading the sound…", run: () => this.#load(sound) }
       );
     });
-    let { style, seed } = store.doc;
     store.addEventListener("change", () => {
       loading.poke();
       if (this.isLooping) this.#looped = store.doc.selected ?? this.#looped;
-      this.microphone?.feel(mixText(store.doc.desk.brush));
-      // A stream's style is fixed, so a new style needs a new stream.
-      if (this.microphone && (style !== store.doc.style || seed !== store.doc.seed)) this.#listen();
-      ({ style, seed } = store.doc);
     });
     this.#audio.onplay =
       this.#audio.onpause =
@@ -66,12 +61,14 @@ export class Player extends EventTarget {
   }
 
   toggle() {
+    this.store.endStep(); // What is changed after a listen is another try.
     if (this.isPlaying) this.#audio.pause();
     else this.#play();
   }
 
   /** Starts to play the selected span over and over, or all of the sound if none is selected. */
   toggleLoop() {
+    this.store.endStep();
     $("loop").ariaPressed = this.isLooping = !this.isLooping;
     this.#looped = this.store.doc.selected;
     if (this.isLooping) this.#play();
@@ -82,8 +79,9 @@ export class Player extends EventTarget {
   }
 
   toggleMicrophone() {
-    if ($("microphone").ariaPressed === "true") this.#stopListening();
-    else this.#listen();
+    if (this.microphone.isOn) return this.microphone.stop();
+    this.#audio.pause();
+    this.microphone.start();
   }
 
   #enterRange() {
@@ -92,7 +90,7 @@ export class Player extends EventTarget {
   }
 
   #play() {
-    this.#stopListening();
+    this.microphone.stop();
     this.#enterRange();
     this.#audio.play().catch((error) => error.name === "AbortError" || tell("playing", error.message));
   }
@@ -106,31 +104,5 @@ export class Player extends EventTarget {
     if (this.playsOnLoad === sound) this.#play();
     this.playsOnLoad = null;
     this.dispatchEvent(new Event("change"));
-  }
-
-  #listen() {
-    this.#stopListening();
-    this.#audio.pause();
-    $("microphone").ariaPressed = true;
-    act("microphone", "Opening the microphone…", async (task) => {
-      const onEnd = (error) => {
-        this.#stopListening();
-        tell("microphone", error.message);
-      };
-      const { style, seed } = this.store.doc;
-      const opened = await Microphone.open({ ...style, seed }, onEnd).catch((error) => {
-        if (!task.signal.aborted) onEnd(error);
-      });
-      if (task.signal.aborted) return opened?.close();
-      this.microphone = opened;
-      opened.feel(mixText(this.store.doc.desk.brush));
-    });
-  }
-
-  #stopListening() {
-    cancel("microphone");
-    this.microphone?.close();
-    this.microphone = null;
-    $("microphone").ariaPressed = false;
   }
 }

@@ -1,10 +1,13 @@
 // What follows the document and the playhead: the face, the waveform, the curves and the clock.
 
+import { frameOf } from "../web/frames.js";
+import { Stage } from "../web/stage.js";
+import { OrbitControls } from "../web/three.js";
 import { asset, json } from "./api.js";
 import { clockText, drawCurves, drawSound } from "./drawing.js";
 import { $ } from "./feedback.js";
 import { rigOf } from "./opening.js";
-import { Stage } from "./stage.js";
+import { fromBase64 } from "./project.js";
 import { withTake } from "./takes.js";
 import { Chore } from "./tasks.js";
 import { FPS, TILE_FRAMES, Tiles, frameAt, tileAt } from "./tiles.js";
@@ -14,6 +17,8 @@ const CURVES_DELAY_MS = 200;
 export class Preview {
   #tiles = new Tiles();
   #stage = null;
+  #orbit = null;
+  #shown = {}; // The `frame` at the playhead, and the `row` of a tile that it was made from.
   #avatar; // Undefined until one is shown.
   #time = null;
   #stale = new Set(); // The canvases to draw again.
@@ -73,11 +78,34 @@ export class Preview {
     const { avatar } = this.store.doc;
     const run = async (signal) => {
       const [file, rig] = await Promise.all([avatar ?? asset("default.glb", { signal }), rigOf(avatar, { signal })]);
-      this.#stage ??= new Stage($("stage"));
-      await this.#stage.load(file, rig);
+      if (!this.#stage) this.#makeStage();
+      // The page has no decoders, so the server sends a compressed avatar back as a plain one.
+      await this.#stage.load(rig.file ? new Blob([fromBase64(rig.file)]) : file, rig);
+      const distance = this.#stage.camera.position.distanceTo(this.#stage.target);
+      Object.assign(this.#orbit, { minDistance: 0.4 * distance, maxDistance: 9 * distance }).update();
       this.#avatar = avatar;
     };
     return avatar !== this.#avatar && { key: avatar, subject: avatar, run, label: "Loading the avatar…" };
+  }
+
+  #makeStage() {
+    const canvas = $("stage");
+    const stage = (this.#stage = new Stage(canvas));
+    this.#orbit = Object.assign(new OrbitControls(stage.camera, canvas), { target: stage.target });
+    this.#orbit.addEventListener("change", () => (stage.isStale = true));
+    new ResizeObserver(() => {
+      const density = Math.min(devicePixelRatio, 2);
+      [canvas.width, canvas.height] = [density * canvas.clientWidth, density * canvas.clientHeight];
+      stage.isStale = true;
+    }).observe(canvas);
+  }
+
+  #frameAt(time) {
+    const { doc } = this.store;
+    const [tile, index] = [this.#tiles.get(tileAt(doc, time)), frameAt(doc, time) % TILE_FRAMES];
+    const row = tile?.frames[index];
+    if (row && row !== this.#shown.row) this.#shown = { row, frame: frameOf(row, tile.head?.[index]) };
+    return this.#shown.frame;
   }
 
   #tick() {
@@ -85,8 +113,7 @@ export class Preview {
     const [{ doc }, { player, view }] = [this.store, this];
     player.keepInLoop();
     const { time, microphone } = player; // The sound is the clock, so the face can't drift from it.
-    if (microphone?.curves) this.#stage?.show(microphone.curves, microphone.curves.frames.length - 1);
-    else this.#stage?.show(this.#tiles.get(tileAt(doc, time)), frameAt(doc, time) % TILE_FRAMES);
+    this.#stage?.show(microphone.frame ?? this.#frameAt(time));
     this.#showTime(time);
     if (this.#stale.delete("waveform")) drawSound($("waveform"), view, player.peaks, doc.transcript?.words ?? []);
     if (this.#stale.delete("curves")) {

@@ -13,6 +13,7 @@ const upTo = (most) => (value) => typeof value === "number" && value >= 0 && val
 const time = upTo(Number.MAX_VALUE);
 const isObject = (value) => value?.constructor === Object;
 const optional = (kind) => (value) => value === null || kind(value);
+const absentOr = (kind) => (value) => value === undefined || kind(value);
 const listOf = (kind) => (value) => Array.isArray(value) && value.every(kind);
 const holding = (kinds) => (value) =>
   isObject(value) && Object.entries(kinds).every(([name, kind]) => kind(value[name]));
@@ -22,7 +23,7 @@ const span = (value) => holding({ start: time, end: time, strengths: mix })(valu
 
 const FIELDS = {
   sound: optional(holding({ name: text, seconds: time })),
-  transcript: optional(holding({ text, words: listOf(timed), phones: listOf(timed) })),
+  transcript: optional(holding({ text, words: listOf(timed), phones: listOf(timed), typed: absentOr(text) })),
   avatar: optional(holding({ name: text })),
   model: text,
   seed: (value) => Number.isSafeInteger(value) && value >= 0,

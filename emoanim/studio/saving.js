@@ -1,7 +1,7 @@
 // Taking things out of the document, as files that are named after its sound.
 
 import { call, json, unreachable, withQuery } from "./api.js";
-import { timelineText } from "./document.js";
+import { hasUnusedWords, timelineText } from "./document.js";
 import { $, element, tell } from "./feedback.js";
 import { toFile } from "./project.js";
 import { act, cancel, settled } from "./tasks.js";
@@ -11,8 +11,12 @@ const SAVED_NOTICE_MS = 8000;
 export const isPicture = (format) => ["mp4", "webm", "gif", "png"].includes(format);
 const sizeText = (bytes) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
 
-export function saveProject(doc) {
-  return act("saving", "Saving the project…", async (task) => save(await toFile(doc), doc, ".emoanim", task));
+export function saveProject(store) {
+  return act("saving", "Saving the project…", async (task) => {
+    await settled("timeline"); // One that was typed a moment ago is still being read.
+    const { doc } = store;
+    save(await toFile(doc), doc, ".emoanim", task);
+  });
 }
 
 /** Writes what the timeline's box shows, and needs no server. */
@@ -31,6 +35,7 @@ export function download(store, options) {
     const { doc } = store;
     if (!doc.sound) throw new Error("Open a sound first.");
     if (doc.desk.draft !== null) throw new Error("The typed timeline isn't applied. Correct it or discard it first.");
+    if (doc.transcript && hasUnusedWords(doc)) task.warn("This uses the transcript as it was before you edited it.");
     const path = `studio/export/${Math.random().toString(36).slice(2)}`;
     const pictures = isPicture(options.format) ? Math.ceil(doc.sound.seconds * options.fps) : 0;
     const fields = {

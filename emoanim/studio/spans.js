@@ -45,6 +45,14 @@ export function moved(span, edge, by, last) {
   return { ...span, start: start + shift, end: end + shift };
 }
 
+/** Puts the "start" or the "end" at `time`. If that would pass the other edge, the whole span moves. */
+export function withEdge(span, edge, time) {
+  const passes = edge === "start" ? time >= span.end : time <= span.start;
+  if (!passes) return { ...span, [edge]: time };
+  const shift = time - span[edge];
+  return { ...span, start: Math.max(span.start + shift, 0), end: Math.max(span.end + shift, SHORTEST) };
+}
+
 /** Scales a mix, so that its strongest part is as `wanted`. */
 export function withLevel(strengths, wanted) {
   const [from, to] = [level(strengths), clamp(wanted, 0.05, 1)];

@@ -9,7 +9,7 @@ export class Store extends EventTarget {
   #steps; // Each has the document, the edit that made it, and a serial number.
   #index = 0;
   #serial = 0;
-  #gesture = null;
+  #run = null; // The gesture under way: its name, the document before it, and whether the last step is its own.
 
   constructor(doc) {
     super();
@@ -18,24 +18,31 @@ export class Store extends EventTarget {
   }
 
   /**
-   * Applies an edit. Edits in a row with the same `gesture` make one step to undo, and each starts
-   * from the document before the first. So a span that is moved over another and back leaves it whole.
+   * Applies an edit. Edits in a row with the same `gesture` each start from the document before the first,
+   * so a span that is moved over another and back leaves it whole. They are one step to undo, until `endStep`.
    */
   change(edit, gesture = null) {
-    const isContinued = gesture !== null && gesture === this.#gesture;
-    if (isContinued) this.#steps.length = this.#index--;
+    const isContinued = gesture !== null && gesture === this.#run?.gesture;
+    const run = isContinued ? this.#run : { gesture, base: this.doc };
+    if (run.hasStep) this.#steps.length = this.#index--;
     const step = this.#steps[this.#index];
-    const doc = edit({ ...step.doc, desk: this.doc.desk });
-    if (isSameWork(doc, step.doc)) {
-      if (isContinued || doc.selected !== step.doc.selected) this.#gesture = null;
-      step.doc = doc;
-    } else {
+    const doc = edit({ ...run.base, desk: this.doc.desk });
+    const hasStep = !isSameWork(doc, step.doc);
+    if (hasStep) {
       this.#steps.splice(this.#index + 1, Infinity, { doc, edit, serial: ++this.#serial });
       this.#steps = this.#steps.slice(-MOST_STEPS);
       this.#index = this.#steps.length - 1;
-      this.#gesture = gesture;
+    } else {
+      step.doc = doc;
     }
+    if (hasStep || isContinued) this.#run = { ...run, hasStep };
+    else if (doc.selected !== this.doc.selected) this.#run = null;
     this.#show(doc);
+  }
+
+  /** Makes the next edit a step of its own to undo. */
+  endStep() {
+    if (this.#run) this.#run.hasStep = false;
   }
 
   /** Marks the present, for an edit that has to wait for the server. See `beneath`. */
@@ -61,16 +68,19 @@ export class Store extends EventTarget {
 
   travel(step) {
     if (!this.can(step)) return;
-    this.#gesture = null;
+    this.#run = null;
     this.#index += step;
-    this.#show({ ...this.#steps[this.#index].doc, desk: this.doc.desk });
+    const { doc } = this.#steps[this.#index];
+    // What was typed belongs to its sound.
+    const { text, words, draft } = doc.sound === this.doc.sound ? this.doc.desk : doc.desk;
+    this.#show({ ...doc, desk: { ...this.doc.desk, text, words, draft } });
   }
 
   /** Makes the present the start of the history. */
   forget() {
     this.#steps = [{ doc: this.doc, serial: 0 }];
     this.#index = 0;
-    this.#gesture = null;
+    this.#run = null;
     this.#show(this.doc);
   }
 

@@ -250,7 +250,7 @@ def test_the_studio_works_out_the_same_controls(tmp_path):
     weights = mouth.without_folding(np.random.default_rng(0).uniform(0, 1, (99, 52)) ** 3)
     weights *= ~shapes.group("eyeSquint", "eyeLook", "eyeWide")
     rows = np.hstack([weights, presets.from_weights(weights), oculus.consonants(weights)])
-    shutil.copy(ROOT / "emoanim/studio/rig.js", tmp_path / "rig.mjs")
+    shutil.copy(ROOT / "emoanim/web/controls.js", tmp_path / "rig.mjs")
     script = """import { readFileSync } from "fs"; import { controlsOf } from "./rig.mjs";
         const [rows, rules] = JSON.parse(readFileSync(0));
         console.log(JSON.stringify(rows.map((row) => controlsOf(row, rules))));"""

@@ -1,5 +1,5 @@
 // Compiled, and never run, to check the browser client's types.
-import { caption, DigitalHuman, type Word } from "../../emoanim/serving/client.js";
+import { caption, DigitalHuman, type Word } from "../../emoanim/web/client.js";
 
 const human = new DigitalHuman({ token: async () => "a token", idle: "thinking" });
 const words: Word[] = [];

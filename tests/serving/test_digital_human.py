@@ -3,10 +3,8 @@
 import asyncio
 import base64
 import functools
-import http.server
 import io
 import json
-import os
 import re
 import shutil
 import socket
@@ -19,37 +17,26 @@ import httpx
 import numpy as np
 import pytest
 import scipy.signal
-from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import emoanim
 from emoanim.face import shapes
 from emoanim.serving.settings import Limits
 from emoanim.serving.speaker import Speaker, TextAllowance
 from tests.conftest import ROOT, wait_until
-from tests.helpers import avatars
+from tests.helpers import avatars, browsers
+from tests.helpers.browsers import MODULES, needs, pixels
 from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
 from tests.helpers.sounds import SPEECH, write_wav
 
 SMILE, FROWN = shapes.INDEX["mouthSmileLeft"], shapes.INDEX["mouthFrownLeft"]
-MODULES = ROOT / "tests/readers/node_modules"
 LIMITS = ["--max-characters=300", "--max-seconds=12"]
-PAGE = """<!doctype html><script type="importmap">
-{"imports": {"three": "./node_modules/three/build/three.module.js"}}</script>"""
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("site") / "examples")
-    (folder / "node_modules").symlink_to(MODULES)
-    (folder / "blank.html").write_text(PAGE)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        site.folder, site.url = folder, f"http://127.0.0.1:{site.server_port}"
+    with browsers.example_site(tmp_path_factory.mktemp("site")) as site:
         yield site
-        site.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -244,20 +231,10 @@ def test_the_python_example_takes_a_token_and_text(server, tmp_path):
 # In Chromium.
 
 
-def needs(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-
-
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    needs(program := shutil.which("chromium"), "Chromium on the PATH")
-    speech = write_wav(tmp_path_factory.mktemp("microphone") / "speech.wav", SPEECH, 16_000)
-    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    flags += ["--enable-unsafe-swiftshader", f"--use-file-for-fake-audio-capture={speech}"]
-    flags += [f"--use-fake-{part}-for-media-stream" for part in ("ui", "device")]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+    with browsers.chromium(tmp_path_factory.mktemp("microphone")) as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -361,6 +338,25 @@ def test_an_interruption_stops_the_sound_and_the_face_goes_on_from_there(script)
     assert result["last"] == {"heard": "Yes?", "interrupted": False}
 
 
+def test_it_speaks_a_stream_and_ignores_the_silent_switch_as_safari_needs(script):
+    """Safari's missing iterator and its audio session are stood in for."""
+    result = script("""
+      delete ReadableStream.prototype[Symbol.asyncIterator];
+      const results = [];
+      for (const state of ["prompt", "granted"]) {
+        navigator.audioSession = { type: "auto" };
+        navigator.permissions.query = async () => ({ state });
+        const said = human.say(new Response("Hi!").body.pipeThrough(new TextDecoderStream()));
+        await next("word");
+        results.push(navigator.audioSession.type, (await said).heard);
+        await new Promise(requestAnimationFrame);
+        results.push(navigator.audioSession.type);
+      }
+      return results;""")
+    # A "playback" session would end the recording of a page that listens.
+    assert result == ["playback", "Hi!", "auto", "auto", "Hi!", "auto"]
+
+
 def test_the_client_reconnects_and_names_each_fault(script):
     result = script(
         """
@@ -423,11 +419,45 @@ def test_the_types_compile_and_name_every_member(script, api):
     needs(MODULES.exists(), "`make readers`")
     command = [MODULES / ".bin/tsc", "--noEmit", "--strict", "--target", "esnext"]
     subprocess.run([*command, "--module", "esnext", MODULES.parent / "uses_client.mts"], check=True)
-    members = script("return [human, DigitalHuman.prototype].flatMap(Object.getOwnPropertyNames)")
+    members = script("""const own = DigitalHuman.prototype;
+      return [human, own, Object.getPrototypeOf(own)].flatMap(Object.getOwnPropertyNames)""")
     declared = api.get("/v1/client.d.ts").text.partition("export class")[2]
     assert {*members, "addEventListener"} == {
         *re.findall(r"^  (?:readonly )?(\w+)", declared, re.M)
     }
+
+
+def picture(page):
+    return pixels(page.locator("canvas").screenshot())
+
+
+def test_the_example_avatar_shows_the_chosen_emotion(page, site, server, tmp_path):
+    needs(MODULES.exists(), "`make readers`")
+    page.goto(f"{site.url}/avatar.html?server={server.url}&token={TOKEN}&idle=off")
+    expect(page.locator("input")).to_be_enabled()
+    wait_until(lambda: 100 < picture(page)[256, 256, 0] < 255, server)
+    resting = picture(page)
+    page.select_option("select", "surprised")
+    page.click("canvas")  # A page may play sound only once it has been touched.
+    page.set_input_files("input", write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000))
+    above_the_brows = np.s_[170:230, 180:330]
+    wait_until(lambda: np.abs(resting - picture(page))[above_the_brows].mean() > 5, server)
+
+
+def test_the_example_pages_load_a_compressed_avatar_or_say_why_not(chromium, site, server):
+    needs(MODULES.exists(), "`make readers`")
+    (site.folder / "packed.gltf").write_text(json.dumps(avatars.with_meshopt()))
+    query = f"server={server.url}&token={TOKEN}&idle=off"
+    with chromium.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{site.url}/avatar.html?{query}&avatar=packed.gltf")
+        expect(page.locator("input")).to_be_enabled()
+        page.goto(f"{site.url}/avatar.html?{query}&avatar=lost.glb")
+        expect(page.get_by_role("status")).to_contain_text("Can't load lost.glb")
+        page.route("**/v1/**", lambda route: route.abort())
+        for name in "talk", "avatar", "live":
+            page.goto(f"{site.url}/{name}.html")
+            expect(page.get_by_role("status")).to_contain_text("emoanim serve")
 
 
 def test_the_page_of_ten_lines_talks(page, site, server):
@@ -439,11 +469,7 @@ def test_the_page_of_ten_lines_talks(page, site, server):
     text = text.replace("new DigitalHuman()", own)
     (site.folder / "mine.html").write_text(text)
     page.goto(f"{site.url}/mine.html")
-
-    def picture():
-        return np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())), int)[..., :3]
-
-    wait_until(lambda: np.ptp(picture()[64, 64]) > 30, server)  # Skin, on a white page.
+    wait_until(lambda: np.ptp(picture(page)[64, 64]) > 30, server)  # Skin, on a white page.
     page.fill("input", "Hi!")
     page.evaluate("human.addEventListener('word', ({ detail }) => (document.title = detail.word))")
     page.click("button")
@@ -451,7 +477,7 @@ def test_the_page_of_ten_lines_talks(page, site, server):
 
 
 def test_the_microphone_example_lets_go_when_stopped_or_cut_off(page, site, server):
-    page.goto(f"{site.url}/live.html?server={server.url}&token={TOKEN}")
+    page.goto(f"{site.url}/live.html?server=ws{server.url[4:]}&token={TOKEN}")
     page.evaluate("""() => {
       const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
       navigator.mediaDevices.getUserMedia = async (asked) => (window.media = await open(asked));

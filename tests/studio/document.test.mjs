@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import * as edits from "../../emoanim/studio/document.js";
 import { fromFile, toFile, toRecord } from "../../emoanim/studio/project.js";
-import { moved, newId, rowsOf } from "../../emoanim/studio/spans.js";
+import { moved, newId, rowsOf, withEdge } from "../../emoanim/studio/spans.js";
 import { Store } from "../../emoanim/studio/store.js";
 import { Tiles } from "../../emoanim/studio/tiles.js";
 
@@ -50,6 +50,7 @@ function anyEdit(doc, below) {
 property("spans stay ordered and apart, ids stay unique, and the selection exists", (below) => {
   const store = storeOf(30);
   for (let step = 0; step < 60; step++) {
+    if (!below(9)) store.endStep();
     if (below(5)) store.change(anyEdit(store.doc, below), [null, "a", "b"][below(3)]);
     else store.travel(below(2) ? 1 : -1);
     const { spans, cues, selected } = store.doc;
@@ -63,22 +64,22 @@ property("spans stay ordered and apart, ids stay unique, and the selection exist
   }
 });
 
-property("undo and redo pass through every state, and leave the desk alone", (below) => {
+property("undo and redo pass through every state, and leave the desk alone while the sound stays", (below) => {
   const store = storeOf(30);
   const states = [store.doc];
   for (let step = 0; step < 30; step++) {
     store.change(anyEdit(store.doc, below));
     if (!edits.isSameWork(store.doc, states.at(-1))) states.push(store.doc);
   }
-  const { desk } = store.doc;
   for (const [step, expected] of [
     [-1, states.toReversed()],
     [1, states],
   ]) {
     for (const state of expected.slice(1)) {
+      const { desk, sound } = store.doc;
       store.travel(step);
       assert.deepEqual(work(store.doc), work(state));
-      assert.equal(store.doc.desk, desk);
+      if (store.doc.sound === sound) assert.deepEqual(store.doc.desk, desk);
     }
     assert.ok(!store.can(step));
   }
@@ -122,6 +123,23 @@ test("a span nudged over its neighbour and back leaves it whole, and nothing to 
   for (let step = 0; step < 10; step++) nudge(-0.05);
   assert.equal(timelineText(store.doc), "0-2 happy, 2-4 sad");
   assert.ok(!store.can(-1));
+});
+
+test("typed edges move a span over its neighbours and erase none, in either order", () => {
+  for (const [row, edges, expected] of [
+    [0, { start: 192.4, end: 193.1 }, "60-65 sad, 192.4-193.1 happy"],
+    [0, { end: 193.1, start: 192.4 }, "60-65 sad, 192.4-193.1 happy"],
+    [1, { start: 5, end: 8 }, "5-8 sad, 10-12 happy"],
+    [1, { end: 3, start: 1 }, "1-3 sad, 10-12 happy"],
+  ]) {
+    const store = storeOf(300, span(10, 12, "happy"), span(60, 65, "sad"));
+    store.change(edits.select(store.doc.spans[row].id));
+    for (const [edge, time] of Object.entries(edges)) {
+      store.endStep();
+      store.change(put("spans", withEdge(selection(store.doc).span, edge, time)), "move");
+    }
+    assert.equal(timelineText(store.doc), expected);
+  }
 });
 
 test("strokes made while a timeline is on its way go over it, unless they are gone", () => {

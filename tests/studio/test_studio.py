@@ -1,19 +1,13 @@
 import contextlib
 import csv
-import functools
-import http.server
-import io
 import json
-import os
 import re
-import shutil
-import threading
+import time
 
 import httpx
 import numpy as np
 import pytest
-from PIL import Image
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import Error, expect
 from starlette.exceptions import HTTPException
 
 import emoanim
@@ -22,49 +16,36 @@ from emoanim.audio.decode import open_sound
 from emoanim.face import shapes
 from emoanim.inference.excerpts import Take
 from emoanim.serving.studio_state import StudioState
-from tests.conftest import ROOT, free_port, wait_until
+from tests.conftest import ROOT, wait_until
 from tests.helpers.avatars import with_meshopt
-from tests.helpers.servers import serving
+from tests.helpers.browsers import chromium, pixels
+from tests.helpers.servers import TOKEN, serving
 from tests.helpers.sounds import SPEECH, WORDS, write_wav
 
-TOKEN = "a-token-of-some-length"
 HEADERS = {"Authorization": f"Bearer {TOKEN}"}
+STORE_AS_RELEASED = """async (text) => {
+    const record = JSON.parse(text), opening = indexedDB.open("emoanim", 1);
+    const bytes = Uint8Array.from(atob(record.sound.base64), (letter) => letter.charCodeAt(0));
+    delete record.sound.base64;
+    opening.onupgradeneeded = () => {
+        const store = (name) => opening.result.createObjectStore(name);
+        store("documents").put({ slot: "old", time: 1, record }, "old");
+        store("files").put(new File([bytes], record.sound.name), ["old", "sound"]);
+    };
+    await new Promise((done) => (opening.onsuccess = done));
+}"""
 EXAMPLE = "0-2.4 happy, 2.4-4.7 surprised, 4.7-6.8 laughing, 6.8-8.94 sad"
-MODULES = ROOT / "tests/readers/node_modules"
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def examples(tmp_path_factory):
-    folder = shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("site") / "examples")
-    (folder / "node_modules").symlink_to(MODULES)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.HTTPServer(("127.0.0.1", free_port()), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{site.server_port}"
-        site.shutdown()
 
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
-    speech = write_wav(tmp_path_factory.mktemp("microphone") / "speech.wav", SPEECH, 16_000)
-    flags = [
-        "--disable-quic",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--enable-unsafe-swiftshader",
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={speech}",
-    ]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium(tmp_path_factory.mktemp("microphone")) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")
-def server(browser, examples):
-    with serving("--allow-origin", examples, EMOANIM_TOKEN=TOKEN) as process:
+def server(browser):
+    with serving("--max-render-seconds=40", EMOANIM_TOKEN=TOKEN) as process:
         yield process
 
 
@@ -101,7 +82,7 @@ def settle(page):
 
 def face(page):
     settle(page)
-    return np.array(Image.open(io.BytesIO(page.locator("#stage").screenshot())), float)
+    return pixels(page.locator("#stage").screenshot())
 
 
 def press(page, *keys):
@@ -244,15 +225,51 @@ def test_everything_in_the_lanes_works_by_keyboard(page):
     page.focus("#lanes")
     press(page, "e", "Shift+Digit2", "g", *"0:06", "Enter", "n", "c")
     eleventh = emoanim.load().emotions[10]
-    assert spans(page) == [*edited, (6, 7, f"{eleventh}+happy:0.5"), (6, 7.5, "look left")]
+    assert spans(page) == [*edited, (6, 7, f"{eleventh}+happy:0.5"), (6.5, 8, "look left")]
     expect(selected()).to_have_text("look left")
+    expect(page.locator("#clock")).to_have_value("0:07.25")  # The face shows each new span.
+
+
+def test_typed_times_move_a_span_and_ctrl_s_saves_from_their_box(page):
+    set_timeline(page, "1-2 happy, 3-4 sad")
+    press(page, "Home", ".")
+    type_in(page, "#start", "3:12.4")
+    type_in(page, "#end", "soon")
+    expect(page.locator("#notices")).to_contain_text('"soon" is no time')
+    assert spans(page) == [(3, 4, "sad"), (192.4, 193.4, "happy")]
+    page.fill("#end", "193,1")
+    with page.expect_download() as download:
+        press(page, "Control+s")
+    assert json.loads(download.value.path().read_text())["spans"][1]["end"] == 193.1
+
+
+def test_each_try_of_a_strength_is_a_step_to_undo(page):
+    set_timeline(page, "1-8 happy")
+    press(page, "Home", ".", "ArrowDown", "ArrowDown", "Space", "Space", "ArrowDown", "Control+z")
+    assert spans(page) == [(1, 8, "happy:0.8")]
+    for x in 10, 30:
+        page.click("[name=lips]", position={"x": x, "y": 8})
+    press(page, "Control+z")
+    assert float(page.input_value("[name=lips]")) < 0.3
+    press(page, "Control+z")
+    expect(page.locator("[name=lips]")).to_have_value("1")
 
 
 def test_edges_snap_to_the_words_of_a_transcript(page):
     set_timeline(page, "neutral")
-    page.fill("#words", WORDS.replace("Wait", "[nod] Wait"))
-    page.click("#align")
+    drop = """(box, text) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], "words.txt"));
+        box.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+    }"""
+    page.locator("#words").evaluate(drop, WORDS.replace("Wait", "[nod] Wait"))
     expect(page.locator("#cues .span")).to_have_text(["nod"])
+    expect(page.locator("#words-note")).to_be_hidden()
+    words = page.input_value("#words")
+    page.fill("#words", "Other words")
+    expect(page.locator("#words-note")).to_contain_text("still uses the earlier words")
+    type_in(page, "#words", words)
+    expect(page.locator("#words-note")).to_be_hidden()
     rows = exported(page, "words.tsv").path().read_text().splitlines()[1:]
     times = {word: (float(start), float(end)) for word, start, end in map(str.split, rows)}
     start, end = times["wearing"][0], times["boots"][1]
@@ -313,7 +330,7 @@ def test_work_comes_back_after_a_crash_and_from_a_file(page, server, tmp_path):
     other.route("**/default.glb", lambda route: None)  # It is slow to draw, and not needed.
     other.goto(server.url)
     expect(other.locator("#timeline")).to_have_value(EXAMPLE)
-    open_file(other, "project", "a.emoanim", project.path().read_bytes())
+    open_file(other, "any", "a.emoanim", project.path().read_bytes())
     assert state(other) == before
     set_timeline(other, "1-2 fearful")
     with other.expect_event("crash"), contextlib.suppress(Error):
@@ -324,6 +341,51 @@ def test_work_comes_back_after_a_crash_and_from_a_file(page, server, tmp_path):
     assert state(other) == [*before[:2], "1-2 fearful", *before[3:]]
     other.close()
     page.select_option("#model", "")
+
+
+def test_kept_work_outlasts_the_example_and_a_spare_tab(browser, server):
+    def tab():
+        page = context.new_page()
+        page.route("**/default.glb", lambda route: None)  # It is slow to draw, and not needed.
+        page.goto(server.url)
+        return page
+
+    def kept(page, *names):
+        page.click("#show-kept")
+        expect(page.locator("#kept-list b")).to_have_text(list(names))
+
+    with browser.new_context() as context:
+        context.add_init_script(f"sessionStorage.token = '{TOKEN}'")
+        # A project, stored in the layout that released versions keep in the browser.
+        page = context.new_page()
+        page.goto(f"{server.url}/healthz")
+        page.evaluate(STORE_AS_RELEASED, (ROOT / "tests/stored/v2/line.emoanim").read_text())
+        page = tab()
+        expect(page.locator("#timeline")).to_have_value(stored := "0-2 happy:0.5+sad, 1-1.6 nod")
+        name = page.inner_text("#sound-name")
+        page.click("#example")
+        expect(page.locator("#timeline")).to_have_value(EXAMPLE)
+        page.click("#add-cue")
+        kept(page, "example.ogg", name)
+
+        spare = tab()
+        expect(spare.locator("#sound-name")).to_have_text("example.ogg")  # The others are taken.
+        page.close()
+        page = tab()
+        expect(page.locator("#cues .span")).to_have_count(1)
+        spare.close()
+        spare = tab()
+        expect(spare.locator("#timeline")).to_have_value(stored)
+        kept(spare, "example.ogg", name)  # Opening the older work didn't make it the latest.
+        spare.close()
+
+        kept(page, "example.ogg", name)
+        page.get_by_role("button", name=f"Open {name}").click()
+        expect(page.locator("#timeline")).to_have_value(stored)
+        kept(page, "example.ogg", name)
+        page.once("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Delete example.ogg").click()
+        expect(page.locator("#kept-list b")).to_have_text([name])
 
 
 def test_it_says_when_the_browser_cannot_keep_the_work(page):
@@ -349,8 +411,8 @@ def test_the_curve_of_a_chosen_shape_follows_the_timeline(page, server):
     set_timeline(page, "2-3.5 cheekPuff")
 
     def shows_the_puff():
-        picture = np.array(Image.open(io.BytesIO(page.locator("#curves").screenshot())))
-        columns = [round(picture.shape[1] * time * 16_000 / len(SPEECH)) for time in (1.5, 3)]
+        picture = pixels(page.locator("#curves").screenshot())
+        columns = [round(picture.shape[1] * at * 16_000 / len(SPEECH)) for at in (1.5, 3)]
         resting, puffed = picture[:, columns, 0].argmax(axis=0) / len(picture)
         return puffed < 0.1 < 0.85 < resting
 
@@ -388,10 +450,10 @@ def test_typing_and_painting_lose_nothing_to_each_other(page):
     assert spans(page) == [(0, 1, "angry"), (6, 7, "sad")]
 
 
-@pytest.mark.parametrize("kind", ["sound", "avatar", "timeline", "project"])
+@pytest.mark.parametrize("kind", ["sound", "avatar", "timeline", "any"])
 def test_a_bad_file_is_named_and_changes_nothing(page, kind):
-    open_file(page, kind, f"my {kind}.bad", b"x")
-    expect(page.locator("#notices")).to_contain_text(f"my {kind}.bad")
+    open_file(page, kind, f"my {kind}.emoanim", b"x")
+    expect(page.locator("#notices")).to_contain_text(f"my {kind}.emoanim")
     expect(page.locator("#sound-name")).to_have_text("Scene 1.wav")
     expect(page.locator("#avatar-name")).to_have_text("<b>me.gltf")
     assert spans(page) == [(0, 1, "angry"), (6, 7, "sad")]
@@ -421,11 +483,15 @@ def test_with_the_server_away_it_says_so_saves_and_catches_up(page):
 def test_a_render_shows_its_progress_and_can_be_cancelled(page, server):
     def renders():
         metrics = httpx.get(f"{server.url}/metrics", headers=HEADERS, trust_env=False).text
-        return float(re.search(r'queue="slow"} (\S+)', metrics)[1])
+        return float(re.search(r'queue="render"} (\S+)', metrics)[1])
 
     page.click("#download")
     page.select_option("#format", "mp4")
+    page.select_option("#size", "1920x1080")
+    expect(page.locator("#limit")).to_contain_text("may last 0:05. This sound lasts 0:09")
+    expect(page.locator("#make")).to_be_disabled()
     page.select_option("#size", "1024")
+    expect(page.locator("#limit")).to_have_text(re.compile(r"may last 0:10\.$"))
     page.dblclick("#make")
     expect(page.locator("#progress-text")).to_have_text(re.compile(r"Picture \d+ of 269"))
     assert renders() == 1
@@ -473,6 +539,13 @@ def test_on_a_phone_the_face_palette_and_lanes_share_a_screen_and_pan_by_touch(p
         page.wait_for_timeout(10)
     page.click("#delete")
     assert spans(page) == []
+    for slider in page.locator("[type=range]").all():
+        label = slider.locator("..")
+        assert label.inner_text() and label.evaluate("l => getComputedStyle(l).fontSize") != "0px"
+    page.locator("#seed").scroll_into_view_if_needed()
+    open_file(page, "sound", "empty.wav", b"x")
+    for part in "#stage", "#notices .error >> nth=-1":
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
     page.set_viewport_size({"width": 1000, "height": 720})
     page.fill("#zoom", "0")
 
@@ -507,18 +580,22 @@ def test_text_is_spoken_at_once_with_its_own_tags_and_words(page):
 
 
 def test_the_microphone_drives_the_face_with_the_chosen_emotion(page):
-    frames = []
+    frames, deadline = [], time.monotonic() + 200
 
     def keep(text):
         frames.extend(json.loads(text).get("frames", []))
 
     def last(name):
         page.wait_for_timeout(50)
-        assert len(frames) < 50 * 60
+        assert time.monotonic() < deadline
         assert page.get_attribute("#microphone", "aria-pressed") == "true"
         return frames[-1][shapes.INDEX[name]] if frames else 0
 
     page.on("websocket", lambda socket: socket.on("framereceived", keep))
+    page.evaluate("""() => {
+        const { send } = WebSocket.prototype;
+        WebSocket.prototype.send = function (data) { send.call((window.socket = this), data); };
+    }""")
     press(page, "Home", "2", "n")
     page.click("#microphone")
     press(page, "1")
@@ -527,9 +604,24 @@ def test_the_microphone_drives_the_face_with_the_chosen_emotion(page):
     press(page, "7")
     while last("browDownLeft") < 0.6:
         pass
-    page.click("#microphone")
-    expect(page.locator("#microphone")).to_have_attribute("aria-pressed", "false")
+    page.select_option("#cue", "cheekPuff")
+    page.click("#add-cue")
+    while last("cheekPuff") < 0.9:
+        pass
     expect(page.locator(".span")).to_have_text(["happy"])
+
+    # As after a restart with another token.
+    page.route("**/v1/info", lambda route: route.fulfill(status=401, json={}), times=1)
+    page.evaluate("socket.close()")
+    expect(page.locator("#sign-in")).to_be_visible()
+    frames.clear()
+    page.fill("#token", TOKEN)
+    press(page, "Enter")
+    while last("browDownLeft") < 0.6:
+        pass
+    page.evaluate("tracks.at(-1).stop()")
+    expect(page.locator("#notices")).to_contain_text("unplugged")
+    expect(page.locator("#microphone")).to_have_attribute("aria-pressed", "false")
 
 
 def test_the_routes_refuse_what_they_cannot_use(server):
@@ -561,33 +653,3 @@ def test_the_server_drops_the_sound_that_was_used_longest_ago():
     assert studio.take(first) is take
     with pytest.raises(HTTPException, match="410"):
         studio.take(second)
-
-
-def test_the_example_page_works_from_an_allowed_site(browser, server, examples):
-    page = browser.new_page()
-    page.goto(f"{examples}/live.html?server=ws{server.url[4:]}&token={TOKEN}")
-    page.select_option("select", "happy")
-    page.click("button")
-    expect(page.locator("path")).to_have_attribute("d", re.compile(r"^M-20 (8|9|10|11)\."))
-    page.close()
-
-
-def test_the_example_avatar_shows_the_chosen_emotion(browser, server, examples, tmp_path):
-    if not MODULES.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `make readers`")
-    page = browser.new_page()
-    with page.expect_response("**/head.glb"):
-        page.goto(f"{examples}/avatar.html?server={server.url}&token={TOKEN}&idle=off")
-    expect(page.locator("input")).to_be_enabled()
-
-    def picture():
-        return np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())), int)[..., :3]
-
-    wait_until(lambda: 100 < picture()[256, 256, 0] < 255, server)
-    resting = picture()
-    page.select_option("select", "surprised")
-    page.click("canvas")  # A page may play sound only once it has been touched.
-    page.set_input_files("input", write_wav(tmp_path / "a.wav", SPEECH[:8000], 16_000))
-    above_a_brow = np.s_[200:212, 185:230]
-    wait_until(lambda: (resting - picture())[above_a_brow].mean() > 20, server)
-    page.close()

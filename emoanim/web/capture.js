@@ -1,12 +1,12 @@
-// An audio worklet that posts the microphone's samples, 20 ms at a time.
+// An audio worklet that posts its input's samples, 40 ms at a time.
 
 registerProcessor(
-  "capture",
+  "emoanim-capture",
   class extends AudioWorkletProcessor {
     #held = [];
 
     process([[samples = []]]) {
-      if (this.#held.push(...samples) >= sampleRate / 50) {
+      if (this.#held.push(...samples) >= sampleRate / 25) {
         this.port.postMessage(Float32Array.from(this.#held.splice(0)));
       }
       return true;

@@ -74,7 +74,7 @@ export class DigitalHuman extends EventTarget {
   readonly output: GainNode;
 
   /** Speaks text with tags such as "[happy]". While it waits for pieces, the face thinks. */
-  say(text: string | Iterable<string> | AsyncIterable<string>): Promise<Outcome>;
+  say(text: string | Iterable<string> | AsyncIterable<string> | ReadableStream<string>): Promise<Outcome>;
   /** Plays a sound of the page's own, and moves the face with it. */
   play(sound: Blob | AudioBuffer): Promise<Outcome>;
   /** Moves the face with live sound, such as a microphone's, until its tracks stop. It plays nothing. */
@@ -89,8 +89,8 @@ export class DigitalHuman extends EventTarget {
 
   /** Poses an avatar in the page's own scene, until the returned function is called. */
   drive(avatar: Avatar): () => void;
-  /** Draws the default head, or an uncompressed glTF file's, and resolves with its `Object3D`. */
-  show(canvas: HTMLCanvasElement, url?: string | URL): Promise<Avatar>;
+  /** Draws the default head, or the avatar in a glTF or VRM file, and resolves with its `Object3D`. */
+  show(canvas: HTMLCanvasElement, source?: string | URL | Blob): Promise<Avatar>;
   close(): void;
 
   addEventListener<Type extends keyof Events>(

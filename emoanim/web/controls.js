@@ -1,5 +1,5 @@
-// From a frame to an avatar's controls. It follows Rig.controls in avatar/rig.py, with the arrays
-// that the server measured, so that the preview is what an export would show.
+// From a frame to the controls of an avatar that the server has measured. It follows Rig.controls in
+// avatar/rig.py, so that the studio's preview is what an export would show.
 
 const clamp = (value) => Math.min(Math.max(value, 0), 1);
 export const dot = (first, second) => first.reduce((sum, value, row) => sum + value * second[row], 0);
