@@ -12,6 +12,7 @@ from emoanim.corpus.review import KEPT
 from emoanim.corpus.shards import Outcome
 from emoanim.corpus.sources import Clip
 from emoanim.timeline.spans import Span, lasting
+from emoanim.timeline.vocabulary import NEUTRAL
 
 UNSOLVED = "too little of the speaker's calm face was seen to solve the expression in full"
 
@@ -57,8 +58,13 @@ def plan_csv(clips: Sequence[Clip]) -> bytes:
         is_missing = not storage.is_remote(location) and not storage.exists(location)
         return clip.reason or ("can't be read: no such file" if is_missing else "")
 
-    rows = [(c.path, c.speaker, c.emotion, c.split, reason(c)) for c in clips]
-    return tables.table_bytes(("path", "speaker", "emotion", "split", "reason"), rows)
+    rows = [(c.path, c.speaker, c.emotion, c.split, reason(c), _found_split(c)) for c in clips]
+    header = "path", "speaker", "emotion", "split", "reason", "found_split"
+    return tables.table_bytes(header, rows)
+
+
+def _found_split(clip: Clip) -> str:
+    return "" if clip.is_split_stated else clip.split
 
 
 def _row(outcomes: list[Outcome]) -> ClipRow:
@@ -68,7 +74,7 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
     notes = [outcomes[0].segment.note, *(part.choice.note for part in kept)]
     if kept and all(part.choice.is_delay_doubtful for part in kept):
         notes.append("the delay rests on weak evidence")
-    if any(not part.is_solved for part in kept):
+    if clip.emotion != NEUTRAL and any(not part.is_solved for part in kept):
         notes.append(UNSOLVED)
     if kept and reasons:
         notes.append(f"skipped {len(reasons)} of {len(outcomes)} segments ({_commonest(reasons)})")
@@ -105,7 +111,7 @@ def _row(outcomes: list[Outcome]) -> ClipRow:
         else None,
         found_timeline=_as_text(found),
         found_delay_ms=delay_ms if clip.review.delay is None else None,
-        found_split="" if clip.is_split_stated else clip.split,
+        found_split=_found_split(clip),
         sound=_sound_path(clip),
     )
 

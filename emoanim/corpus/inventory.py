@@ -6,6 +6,7 @@ the edits made to its `clips.csv`. For each label, the most recent change wins.
 
 import collections
 import contextlib
+import functools
 import posixpath
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -123,9 +124,18 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
     """Returns the place in `listed` of each clip that is there, by the clip's number."""
     by_key = collections.defaultdict[tuple, list[int]](list)
     for number, old in enumerate(clips):
-        name = posixpath.basename(old.path)
-        for key in ("at", old.source.location), ("name", name), ("size", old.size_bytes):
+        keys = [("at", old.source.location), ("path", old.path), ("size", old.size_bytes)]
+        if not old.source.location:
+            keys = [("ending", posixpath.normpath(f"/{old.path}").lstrip("/"))]
+        for key in keys:
             by_key[key].append(number)
+
+    @functools.cache
+    def gone(size: int) -> dict[str, int]:
+        """Returns the clips of this size whose files have gone, by their fingerprints."""
+        alike = [n for n in by_key["size", size] if size and n not in matched]
+        missing = (n for n in alike if not storage.exists(clips[n].source.location))
+        return {clips[n].fingerprint: n for n in missing}
 
     def same_sound(entry: Entry) -> Iterator[int]:
         at_place = by_key["at", entry.location]
@@ -136,16 +146,15 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
         return (n for n in at_place if USUAL in (clips[n].source.selection, entry.selection))
 
     def same_path(entry: Entry) -> Iterator[int]:
-        named = by_key["name", posixpath.basename(entry.path)]
-        return (n for n in named if _is_named_by(clips[n], entry))
+        yield from (n for n in by_key["path", entry.path] if _is_named_by(clips[n], entry))
+        parts = entry.location.split("/")
+        for ending in entry.path, *("/".join(parts[first:]) for first in range(len(parts))):
+            yield from by_key.get(("ending", ending), ())
 
     def same_content(entry: Entry) -> Iterator[int]:
-        size = storage.size_of(entry.location)
-        alike = [n for n in by_key["size", size] if size and n not in matched]
-        if gone := [n for n in alike if not storage.exists(clips[n].source.location)]:
-            with contextlib.suppress(OSError):  # A worker will say why it can't be read.
-                fingerprint = _source(entry).fingerprint()
-                yield from (n for n in gone if clips[n].fingerprint == fingerprint)
+        if by_fingerprint := gone(storage.size_of(entry.location)):
+            with contextlib.suppress(OSError, KeyError):  # A worker will say what can't be read.
+                yield by_fingerprint[_source(entry).fingerprint()]
 
     matched: dict[int, int] = {}
     for candidates in same_sound, same_file, same_path, same_content:
@@ -159,11 +168,8 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
 
 
 def _is_named_by(old: Known, entry: Entry) -> bool:
-    """Tells whether an entry's path means a known clip, though their locations differ."""
-    if not old.source.location:
-        tail = posixpath.normpath(f"/{old.path}")
-        return old.path == entry.path or entry.location.endswith(tail)
-    if (old.path, old.source.selection) != (entry.path, entry.selection):
+    """Tells whether an entry with a known clip's path is that clip, at another location."""
+    if old.source.selection != entry.selection:
         return False
     if not storage.exists(entry.location):  # A copy of `clips.csv` may lie in any folder.
         return True

@@ -163,6 +163,21 @@ def test_an_unedited_table_gives_the_same_data_set(run, tmp_path, monkeypatch):
     assert rows() == rows("again/clips.csv")
 
 
+def test_speakers_can_be_named_in_a_dry_runs_table_and_the_report_is_no_input(run, tmp_path):
+    add_take(tmp_path / "a/3.json")
+    run("a", output="a/data")
+    (tmp_path / "a/data/report-1.mp4").touch()
+    printed = run("a", "--dry-run", output="a/data").splitlines()
+    table = [
+        line for line in printed if line.startswith("path,") or ".json," in line or ".mp4" in line
+    ]
+    assert len(table) == 4
+    named = [line.replace(".json,,", f".json,{n},") for n, line in enumerate(table)]
+    (tmp_path / "a/corpus.csv").write_text("\n".join(named))
+    run("a/corpus.csv", output="a/data")
+    assert len(manifest.read("a/data").splits) == 2
+
+
 def test_a_data_set_with_no_inventory_keeps_its_clips_and_edits(run, tmp_path):
     shutil.copytree(ROOT / "tests/stored/v1/dataset", "stored")
     assert "--replace" in run("a", output="stored", status=2)
