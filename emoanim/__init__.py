@@ -1,6 +1,7 @@
 """Facial animation from speech and a timeline of emotions."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from emoanim.errors import InputError, InputWarning
@@ -32,6 +33,8 @@ __version__ = "0.2.0"
 _MODULES = {"Speech": "speech.voice", "Voice": "speech.voice", "Idle": "inference.idle"}
 _MODULES |= {"Reply": "inference.reply", "Spoken": "inference.reply", "Seam": "inference.seam"}
 _MODULES |= dict.fromkeys(("batches", "load_checkpoint", "train"), "training.research")
+# ONNX Runtime reports to Microsoft as it is imported, which is before its own switch can be called.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from emoanim.inference.animation import Animation

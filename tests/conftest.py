@@ -26,6 +26,7 @@ os.environ.update(
     NO_GCE_CHECK="true",
     GCSFS_NO_TELEMETRY="1",
     HF_HUB_DISABLE_TELEMETRY="1",
+    ORT_DISABLE_TELEMETRY="1",
     JAX_PLATFORMS="cpu",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # These models take longer to compile than to run.
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",

@@ -1,5 +1,6 @@
 """Text to speech: the choice of voice, Mandarin's numbers, and a team's own engine."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -74,6 +75,12 @@ def test_a_missing_extra_is_reported_before_any_download(monkeypatch):
     monkeypatch.setattr(kokoro, "_file", lambda *_: pytest.fail("it looked for a file"))
     with pytest.raises(emoanim.InputError, match="'chinese' extra"):
         kokoro.Kokoro("zf_xiaoxiao")
+
+
+def test_onnx_runtimes_telemetry_is_off_before_it_can_be_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    code = "import emoanim, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "1"
 
 
 def test_espeak_is_not_started_again_for_each_run_of_english(monkeypatch):
