@@ -1,4 +1,4 @@
-"""Arrays and images out of a glTF file, which is untrusted.
+"""Reading arrays and images from a glTF file, which is untrusted.
 
 Nothing outside its folder is read, and every size is checked before the memory is taken.
 """
@@ -33,6 +33,10 @@ _COMPONENT_TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4
 _LARGEST_VALUE = 1e7
 _TEXTURE_SIDE = 1024
 _COMPRESSIONS = {"EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_draco_mesh_compression"}
+_OTHER_FILES = {
+    b"Kaydara FBX": "an FBX file", b"; FBX": "an FBX file", b"BLENDER": "a Blender file",
+    b"\x89PNG": "a picture", b"\xff\xd8": "a picture", b"PK": "a ZIP archive",
+}  # fmt: skip
 _T = TypeVar("_T")
 
 
@@ -85,11 +89,11 @@ class Gltf:
 
     @property
     def has_ktx2(self) -> bool:
-        """Whether a texture has only that kind of image, which isn't decoded and reads as white."""
+        """Whether any texture has only a KTX2 image, which isn't decoded and reads as white."""
         return any(_is_only_ktx2(texture) for texture in self.document.textures)
 
     def spend(self, size: int) -> None:
-        """Books memory, in bytes. A small file can refer to one array a million times."""
+        """Counts bytes against the memory limit, since a small file can reuse one array often."""
         self._spare -= size + 10_000
         if self._spare < 0:
             raise InputError(f"it would take more memory than the limit of {MAX_DECODED_MB} MB")
@@ -283,6 +287,12 @@ def _check_depth(plain: dict[str, Any]) -> None:
 def _chunks(data: memoryview) -> tuple[memoryview, memoryview]:
     """Splits a file into its JSON and the buffer that a binary file embeds."""
     if data[:4] != b"glTF":
+        if (head := bytes(data[:1000]).lstrip(b"\xef\xbb\xbf \t\r\n"))[:1] != b"{":
+            kind = next((name for mark, name in _OTHER_FILES.items() if head.startswith(mark)), "")
+            raise InputError(
+                f"it is {f'{kind}, and ' if kind else ''}not a valid glTF 2, GLB or VRM file. "
+                "Export the character as .glb with its blendshapes, for example from Blender."
+            )
         return data, data[:0]
     start = HEADER.size + CHUNK_HEADER.size
     if len(data) < start or HEADER.unpack_from(data)[2] > len(data):

@@ -1,8 +1,9 @@
-"""The rendered frames with no sound: a GIF, or numbered PNG files."""
+"""Writing the rendered frames as a GIF, or as numbered PNG files."""
 
 import math
 import re
 import tempfile
+import warnings
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from emoanim import files
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.export.frames import Frames
 from emoanim.export.rendering import render, with_progress
 from emoanim.export.staging import Staging
@@ -58,9 +59,13 @@ def write_pngs(frames: Frames, pattern: Path, staging: Staging) -> None:
             Image.fromarray(picture).save(Path(scratch, name), "PNG", compress_level=2)
         for drawn in Path(scratch).iterdir():
             drawn.replace(pattern.with_name(drawn.name))
+    if (stale := pattern.with_name(f"{before}{len(frames):0{digits}}{after}")).exists():
+        note = f"{stale} and any later frames are left from a longer animation"
+        warnings.warn(note, InputWarning, stacklevel=2)
 
 
 def check_frames_spare(pattern: Path, inputs: Iterable[files.PathLike]) -> None:
+    """Refuses a pattern that would give a frame the name of an input."""
     before, _, after = _name_parts(pattern)
     for path in (Path(path).resolve() for path in inputs):
         is_frame = re.fullmatch(rf"{re.escape(before)}\d+{re.escape(after)}", path.name)

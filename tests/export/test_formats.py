@@ -202,8 +202,10 @@ def test_rhubarb_cues_name_each_mouth(tmp_path):
 
 
 def test_pictures_have_their_size_their_background_and_their_timing(tmp_path):
-    ANIMATION.save(tmp_path / "f_###.png", size="97x64")
-    assert sorted(path.name for path in tmp_path.iterdir()) == [f"f_00{n}.png" for n in range(10)]
+    (tmp_path / "f_010.png").touch()
+    with pytest.warns(UserWarning, match="f_010.png and any later frames are left from a longer"):
+        ANIMATION.save(tmp_path / "f_###.png", size="97x64")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [f"f_{n:03}.png" for n in range(11)]
     first = np.asarray(Image.open(tmp_path / "f_000.png")).astype(int)
     assert (first.shape, first[0, 0, 3], first[32, 48, 3]) == ((64, 97, 4), 0, 255)
 

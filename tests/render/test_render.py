@@ -165,6 +165,9 @@ def test_a_broken_file_is_refused(tmp_path):
     path.write_bytes(assets.HEAD.read_bytes()[:1000])
     with pytest.raises(InputError, match="truncated"):
         Gltf(path)
+    path.write_bytes(b"Kaydara FBX Binary  \0\x1a\0\xe8")
+    with pytest.raises(InputError, match=r"an FBX file.*Export the character as \.glb"):
+        Gltf(path)
 
 
 def test_every_shipped_pose_can_close_its_lips():
