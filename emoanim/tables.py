@@ -121,7 +121,7 @@ def whole_number(cell: str) -> int | None:
 def table_bytes(
     header: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
 ) -> bytes:
-    """Writes a CSV in which a spreadsheet can take no text for a formula."""
+    """Writes a CSV, with an apostrophe before text that a spreadsheet would run as a formula."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
     writer.writerow(header)

@@ -1,4 +1,4 @@
-"""Which track and channel of a recording are heard."""
+"""Choosing a recording's audio track and channel."""
 
 import collections
 
@@ -23,13 +23,13 @@ class Selection(Struct, frozen=True):
 
     @property
     def suffix(self) -> str:
-        """Text that tells this selection from others in a name. It is empty for the usual one."""
+        """A suffix for file names, like "-track2". It is empty for the default selection."""
         return f"-track{self.track}" * bool(self.track) + f"-channel{self.channel}" * bool(
             self.channel
         )
 
     def over(self, usual: "Selection") -> "Selection":
-        """Returns this selection, with whatever it leaves open taken from `usual`."""
+        """Returns this selection, with its unset fields taken from `usual`."""
         return Selection(self.track or usual.track, self.channel or usual.channel)
 
 

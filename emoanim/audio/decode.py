@@ -1,4 +1,4 @@
-"""Any sound, from a file or an array, as chunks of mono samples at a chosen rate."""
+"""Decoding a file or an array into chunks of mono samples at a chosen rate."""
 
 import contextlib
 import dataclasses
@@ -23,7 +23,7 @@ from emoanim.files import BinaryFile, PathLike
 
 Samples = Float[np.ndarray, "_samples"]
 _Mono = tuple[Samples, int]  # With its sample rate, which may change in mid-file.
-_LOUDEST = 32  # A hot mix passes 1. Far beyond that, these are integers stored as floats.
+_LOUDEST = 32  # A loud mix may pass 1, but samples beyond this are integers stored as floats.
 _SILENT_PEAK = 1e-4  # Three steps of 16 bits, which is dither.
 _ANNOUNCED_SECONDS = 1800
 
@@ -38,7 +38,7 @@ class Sound:
 
     @property
     def name(self) -> str:
-        """The file's, without its folder, as valid text."""
+        """The file's name without its folder, as valid Unicode."""
         name = self.source.name if isinstance(self.source, Path) else ""
         return name.encode(errors="replace").decode()
 
@@ -114,7 +114,7 @@ def in_pieces(chunks: Iterable[Samples], size: int) -> Iterator[Samples]:
 
 
 class Resampler:
-    """Keeps its place between calls. None gives what it still holds."""
+    """Resamples a sound in pieces. Call it with None to flush the last samples."""
 
     def __init__(self, source_rate: int, rate: int) -> None:
         self._source_rate, self._is_needed = source_rate, source_rate != rate
@@ -137,7 +137,7 @@ def checked_rate(rate: int | None) -> int:
 
 
 def check_range(samples: Samples | channels.Block, name: str) -> float:
-    """Returns the peak."""
+    """Refuses samples that aren't finite or are far too large, and returns their peak."""
     peak = float(np.abs(samples).max(initial=0))
     if not math.isfinite(peak):
         raise InputError(f"{name} holds samples that are NaN or infinite")

@@ -13,7 +13,7 @@ from emoanim.audio.media import TIMESTAMP_SLACK_SECONDS
 
 Timed = tuple[Block, int]  # With its sample rate, which may change in mid-file.
 _BLOCK_SAMPLES = 32_768
-# Past these jumps the clock has started anew, as where files are joined, and no time has passed.
+# A larger jump in the timestamps is a restart, as where files are joined, and not a silence.
 _LONGEST_OVERLAP_SECONDS = 0.25
 _LONGEST_GAP_SECONDS = 3600
 _LONGEST_MPEG_GAP_SECONDS = 10  # FFmpeg's own threshold, for streams whose clock may jump.
@@ -71,7 +71,7 @@ def split(block: Block, rate: int) -> Iterator[Timed]:
 def _decoded(
     container: InputContainer, stream: av.AudioStream, faults: list[str]
 ) -> Iterator[av.AudioFrame]:
-    """Steps over bad packets, as players do. A lone one is no fault: an MP3's tag looks like it."""
+    """Skips bad packets, as players do. A single one isn't reported: it may be an MP3's tag."""
     was_bad = False
     try:
         for packet in container.demux(stream):

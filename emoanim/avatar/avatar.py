@@ -1,4 +1,4 @@
-"""A character, read and checked, and brought to the place and size of the default head."""
+"""Loading an avatar, and moving and scaling it to match the default head."""
 
 import dataclasses
 import functools
@@ -63,7 +63,7 @@ class Avatar:
 
     @property
     def notes(self) -> list[str]:
-        """Tells the user what this avatar can't show."""
+        """Warnings about what this avatar can't show."""
         used = self.used
         lacking = [p for p, starts in _PARTS.items() if not any(n.startswith(starts) for n in used)]
         notes = [
@@ -93,7 +93,7 @@ def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -
         gltf.spend(100 * len(offered) * sum(mesh.rest.shape[1] for mesh in meshes))
         has_shapes = any(deltas[:3].any() for mesh in meshes for deltas in mesh.morphs.values())
         driven = tuple(bones.drive(offered, meshes, scene))
-        # Eyes that turn don't make a face.
+        # Eye bones alone can't show speech.
         if not has_shapes and not any(bone.is_jaw for bone in driven):
             raise InputError(_nothing_moves(rig))
         origin, scale = (np.zeros((3, 1)), 1.0) if is_in_place else _find_face(meshes)
@@ -134,7 +134,7 @@ def _find_face(meshes: Sequence[Mesh]) -> tuple[Float[np.ndarray, "3 1"], float]
 def _moved(mesh: Mesh, origin: np.ndarray, scale: float, has_skeleton: bool) -> Mesh:
     def fitted(vectors: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
         vectors[:3] = (vectors[:3] - offset) / scale
-        # The rasteriser trusts its numbers.
+        # The rasteriser checks no bounds, so its input must be finite.
         return np.clip(np.nan_to_num(vectors, copy=False), -_FARTHEST, _FARTHEST, out=vectors)
 
     rest = fitted(mesh.rest, origin)

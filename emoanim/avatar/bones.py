@@ -1,4 +1,4 @@
-"""Eye and jaw bones, which move what an avatar's shapes leave still."""
+"""Eye and jaw bones, which are turned where no blendshape moves the eyes or the jaw."""
 
 import dataclasses
 import re
@@ -72,7 +72,7 @@ def drive(bones: Sequence[Bone], meshes: Sequence[Mesh], scene: Scene) -> Iterat
         controls = [names.CONTROLS[row] for row in np.flatnonzero(bone.turns.any(axis=1))]
         morphs = [{name: _morph(mesh, bone, name, pivot) for name in controls} for mesh in moved]
         own = sum(_reach(m, bone, ours[controls[0]]) for m, ours in zip(moved, morphs, strict=True))
-        # A file's jaw bone is often some other bone, so vowels are trusted over it.
+        # The bone that a file calls its jaw is often wrong, so vowel shapes take priority.
         others = (presets.VOWELS[0],) if bone.is_jaw else presets.LOOKS
         shaped = sum(
             _reach(mesh, bone, mesh.morphs[name])

@@ -1,4 +1,4 @@
-"""From ARKit weights to controls: those weights and the presets, adapted to one avatar."""
+"""Turning ARKit weights into an avatar's controls: ARKit's shapes, VRM presets and visemes."""
 
 import numpy as np
 from jaxtyping import Float, Float32
@@ -19,7 +19,7 @@ _CLOSERS = {
 def from_weights(
     weights: Float[np.ndarray, "frames 52"], adaptation: Adaptation
 ) -> Float32[np.ndarray, "frames controls"]:
-    """Returns the value of each of `names.CONTROLS`, without the mixtures that break a face."""
+    """Returns the value of each of `names.CONTROLS`, limiting mixtures that distort a face."""
     safe = mouth.without_folding(
         np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights)
     )
@@ -46,7 +46,7 @@ def gains(adaptation: Adaptation) -> Float[np.ndarray, " controls"]:
 
 
 def lip_remedies(lips: Lips) -> dict[str, np.ndarray]:
-    """Returns the arrays, by control, with which the gap between the lips is set."""
+    """Returns the vectors over the controls that `_with_fitted_lips` uses, for the browser too."""
     gaps = _vector(lips.gap_mm)
     is_expressive = np.pad(shapes.EXPRESSIVE, (0, len(gaps) - len(shapes.NAMES)))
     return {
@@ -67,7 +67,7 @@ def _with_fitted_lips(
     usual = controls @ by["usual"]
     # A gap that looks shut on the default head may show another's teeth, so it is shut outright.
     wanted = np.maximum(np.minimum(usual, 2 * (usual - mouth.SHUT_MM)), PRESSED_MM)
-    # Each remedy goes only as far as is needed, and the ones that show least come first.
+    # Each change goes only as far as is needed, and the least visible ones come first.
     for change in (
         -controls * by["openers"],
         np.maximum(by["closers"] - controls, 0),

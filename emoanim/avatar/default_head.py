@@ -1,4 +1,4 @@
-"""The shipped head, with the adjustments that make it read well."""
+"""The shipped head, with adjustments that make its expressions clearer in a video."""
 
 import dataclasses
 

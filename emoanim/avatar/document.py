@@ -1,4 +1,4 @@
-"""The parts of a glTF document that we read, with their types. The rest is passed over."""
+"""The parts of a glTF document that we read, with their types. Other keys are ignored."""
 
 from typing import Annotated, Any, Literal
 

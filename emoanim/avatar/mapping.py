@@ -77,7 +77,7 @@ def read_mapping(source: MappingSource) -> Adaptation:
 
 
 def write_mapping(adaptation: Adaptation, path: Path) -> None:
-    """Writes a mapping that gives `adaptation` as it is, with nothing left to measure."""
+    """Writes `adaptation` as a mapping file, with `fit` off so that it reads back unchanged."""
     file = _File(
         names=dict(adaptation.shapes),
         gains=adaptation.gains,
@@ -90,8 +90,7 @@ def write_mapping(adaptation: Adaptation, path: Path) -> None:
         lips=adaptation.lips,
     )
     encode = msgspec.json.encode if path.suffix.lower() == ".json" else msgspec.yaml.encode
-    with files.replacing(path) as scratch:
-        scratch.write_bytes(encode(file))
+    files.write_bytes(path, encode(file))
 
 
 def _by_control(values: dict[str, _T] | None, place: str) -> dict[str, _T]:

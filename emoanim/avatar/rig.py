@@ -1,4 +1,4 @@
-"""Which of an avatar's own morph targets each control moves, and the rules of its file."""
+"""The mapping from controls to an avatar's own morph targets, with VRM's override rules."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from emoanim.avatar.scene import Scene
 from emoanim.errors import InputError, suggestion
 from emoanim.face import oculus, presets, shapes
 
-# Presets stand in only where the avatar lacks the finer shapes that start with these.
+# Each group of presets is used only if the avatar has no finer shapes with these prefixes.
 _STAND_INS = {
     presets.VOWELS + oculus.CONSONANTS: ("jawOpen",),
     presets.MOODS: ("mouthSmile", "brow"),
@@ -193,8 +193,8 @@ def _chosen(offered: Sequence[Shape], adaptation: Adaptation) -> list[Shape]:
     named = list(_named(offered, adaptation))
     taken = {shape.name for shape in named}
     meant = [(shape, *names.meaning(shape.name)) for shape in offered if shape.name not in taken]
-    # An expression speaks for the whole avatar, and a target for its own mesh. One that drives both
-    # sides comes last, so that it serves only where the two are lacking.
+    # A VRM expression covers the whole avatar, and a morph target only its own mesh. A shape for
+    # both sides is sorted last, so that it is used only if there are no separate ones.
     meant.sort(key=lambda entry: (not entry[0].is_expression, len(entry[1])))
     found, served = [], set()
     for shape, controls, side in meant:

@@ -1,4 +1,4 @@
-"""The avatar's surfaces with their blendshapes and a bone for the head, animated, in FBX."""
+"""Writing FBX: the avatar's meshes, blendshapes and a head bone, with the animation."""
 
 import io
 from collections.abc import Mapping
@@ -158,7 +158,7 @@ def _add_material(writer: FbxWriter, name: str, material: Material) -> np.int64:
         [_srgb(material.texture[..., :3] / np.maximum(alpha, 1e-3)), alpha], -1
     )
     Image.fromarray(np.rint(255 * straight).astype(np.uint8)).save(png := io.BytesIO(), "PNG")
-    # Programs unpack a texture under its file's name, so that holds nothing from the avatar.
+    # Programs unpack a texture under its file's name, so the name is ours and not the avatar's.
     file = f"{name.partition('_')[0]}.png"
     clip = records(Type="Clip", Filename=file, RelativeFilename=file, Content=png.getvalue())
     clip.insert(1, properties(("Path", "KString", "XRefUrl", "", file)))

@@ -1,4 +1,4 @@
-"""Which writer serves which ending of a name, and what each needs."""
+"""The output formats by file ending, with the checks that come before writing one."""
 
 import dataclasses
 import functools
@@ -96,7 +96,7 @@ def check(
     inputs: Iterable[files.PathLike],
     has_transcript: bool = False,
 ) -> None:
-    """Refuses whatever would stop `save`, short of a full disk."""
+    """Raises any error that `save` would, except for a full disk, before the work is done."""
     name = ending(path)
     chosen, view = FORMATS[name], staging.view()
     if not has_weights and not chosen.takes_landmarks:
@@ -139,7 +139,7 @@ def check(
 
 
 def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
-    """Says if no output shows the avatar, or else what of the animation it can't show."""
+    """Warns if no output uses the avatar, or if the avatar lacks shapes that it needs."""
     is_used = staging.maps_curves and not staging.avatar_file
     if any(FORMATS[ending(path)].shows_avatar for path in paths):
         for note in staging.avatar.notes if staging.avatar_file else ():

@@ -1,4 +1,4 @@
-"""What every format is written from."""
+"""The frames of an animation, from which every format is written."""
 
 import dataclasses
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""The avatar's own file, with the animation added and all else kept."""
+"""Writing GLB: the avatar's own file, with the animation added."""
 
 import copy
 from pathlib import Path

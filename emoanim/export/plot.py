@@ -1,4 +1,4 @@
-"""The main curves, under the timeline and the sound."""
+"""A plot of the timeline, the sound's waveform and the main curves."""
 
 from pathlib import Path
 

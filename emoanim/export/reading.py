@@ -21,7 +21,7 @@ from emoanim.face import landmarks, livelink_csv, shapes
 
 _HEAD = [name.lower() for name in HEAD_COLUMNS]
 _TIMES = ("time", "times", "timecode", "seconds", "timeseconds")
-# Columns that say nothing more than the others do.
+# Columns that hold no curve, or one that follows from the others.
 _SPARE = {*tables.NOTES, "frame", "blendshapecount", *_TIMES}
 _SPARE |= {name.lower() for name in CHANNELS[len(shapes.NAMES) :]}
 _SLACK = 0.02  # Phones report weights a little over 1.

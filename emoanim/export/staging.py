@@ -1,4 +1,4 @@
-"""Who is shown and how, for the formats that hold a character or a picture of one."""
+"""The avatar, mapping, picture size and background with which an animation is saved."""
 
 import dataclasses
 import functools
@@ -18,7 +18,7 @@ SIZE = 512
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Staging:
-    """The avatar is read on its first use, once for all outputs."""
+    """The options of an export. The avatar is read on first use, once for all outputs."""
 
     avatar_file: files.PathLike | None = None
     mapping: MappingSource = None

@@ -1,4 +1,4 @@
-"""The avatar's surfaces with their blendshapes and a bone for the head, in UsdSkel."""
+"""Writing USD: the avatar's meshes, blendshapes and a head bone, animated with UsdSkel."""
 
 import re
 import tempfile
@@ -74,7 +74,7 @@ def _stage(frames: Frames, avatar: Avatar) -> Any:
 
 
 def _add_mesh(stage: Any, path: str, mesh: Mesh, avatar: Avatar) -> Any:
-    """Returns its link to a skeleton. Textures are left out, and sampled as vertex colours."""
+    """Adds a mesh, with its texture as vertex colours, and returns its skeleton relationship."""
     from pxr import UsdGeom, UsdSkel, Vt
 
     def vectors(columns: np.ndarray) -> Any:

@@ -1,4 +1,4 @@
-"""The rendered frames with their sound, in the codecs that browsers play, or the sound alone."""
+"""Writing MP4 and WebM video with its sound, and the sound alone as WAV."""
 
 import heapq
 from collections.abc import Iterable, Iterator

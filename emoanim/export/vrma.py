@@ -77,7 +77,7 @@ def _add_skeleton(writer: GltfWriter) -> dict[str, dict[str, int]]:
 
 
 def _expressions(rig: Rig) -> dict[tuple[str, str], tuple[str, ...]]:
-    """Returns the controls behind each VRM expression: presets or ARKit's shapes, never both."""
+    """Returns the controls that drive each VRM expression: either presets or ARKit's shapes."""
     if not any(shape.is_expression for shape in rig.driven):
         return {("preset", name): (name,) for name in (*presets.VOWELS, *presets.MOODS, "blink")}
     found = {}

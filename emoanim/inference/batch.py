@@ -43,7 +43,7 @@ class BatchItem:
     text: str = ""
     timeline: Path | str | None = None
     fault: str = ""
-    is_named: bool = False  # By the user, and not after its sound.
+    is_named: bool = False  # The user chose `name`, so it may end in a format.
     is_tagged: bool = False  # Its text has emotions in brackets.
     transcript: Path | str | None = None
     track: str = ""

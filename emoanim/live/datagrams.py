@@ -1,4 +1,4 @@
-"""A frame as the UDP datagrams of Live Link Face, or of the Virtual Motion Capture protocol."""
+"""Encoding a frame for Live Link Face, or for the Virtual Motion Capture (VMC) protocol."""
 
 import struct
 import uuid
@@ -18,7 +18,7 @@ from emoanim.face import presets, shapes
 Weights = Float[np.ndarray, "52"]
 Head = Float[np.ndarray, "3"]
 _LIVE_LINK_VERSION = 6
-_NECK_METRES = 0.07  # A bone must have a place, and the avatar's own is unknown.
+_NECK_METRES = 0.07  # VMC requires a bone's position, and the avatar's own is unknown.
 _MAX_BYTES = 1400  # Of a datagram, so that the network doesn't fragment it.
 _BUNDLE_HEADER_BYTES = 16
 # Receivers know VRM 0's names, whichever version their avatar is.

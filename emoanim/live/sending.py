@@ -1,4 +1,4 @@
-"""Sending frames over UDP at the pace of their sound."""
+"""Sending frames over UDP in real time."""
 
 import socket
 import time

@@ -33,6 +33,7 @@ _SUBSETS = (np.arange(2**SAMPLES)[:, None] >> np.arange(SAMPLES) & 1).astype(np.
 _CENTROIDS = _SUBSETS @ np.pad(np.c_[_SAMPLE_X, _SAMPLE_Y], [(0, 0), (0, 2)])
 _CENTROIDS /= np.maximum(_SUBSETS.sum(axis=1, keepdims=True), 1)
 _Point = tuple[float, float, float]
+_Corners = tuple[_Point, _Point, _Point]
 _index = np.uint64  # An unsigned index spares Numba's check for a negative one.
 _GLINT_BRIGHTNESS = 1.3
 
@@ -134,14 +135,14 @@ def _level(tint: Lanes, varyings: Float32[np.ndarray, "vertices 8"], vertex: int
 
 
 @kernel
-def _columns(corners: tuple[_Point, _Point, _Point], columns: int) -> tuple[int, int]:
+def _columns(corners: _Corners, columns: int) -> tuple[int, int]:
     (ax, _, _), (bx, _, _), (cx, _, _) = corners
     left, right = math.floor(min(ax, bx, cx) + _MARGIN), math.floor(max(ax, bx, cx) - _MARGIN)
     return max(left, 0), min(right, columns - 1)
 
 
 @kernel
-def _planes(corners: tuple[_Point, _Point, _Point], column: int, row: int) -> tuple[Lanes, ...]:
+def _planes(corners: _Corners, column: int, row: int) -> tuple[Lanes, ...]:
     """Returns the barycentric weights and the nearness at a pixel's centre, and their slopes."""
     (ax, ay, az), (bx, by, bz), (cx, cy, cz) = corners
     per_x = lanes.of(by - cy, cy - ay, ay - by, (cy - ay) * (bz - az) + (ay - by) * (cz - az))
@@ -203,7 +204,7 @@ def rasterise_textured(
 
 @kernel
 def _cover(
-    corners: tuple[_Point, _Point, _Point],
+    corners: _Corners,
     top: int,
     bottom: int,
     first_row: int,
@@ -242,9 +243,7 @@ def _to_samples(per_x: float, per_y: float) -> Lanes:
 
 
 @kernel
-def _corners(
-    points: Float32[np.ndarray, "vertices 3"], a: int, b: int, c: int
-) -> tuple[_Point, _Point, _Point]:
+def _corners(points: Float32[np.ndarray, "vertices 3"], a: int, b: int, c: int) -> _Corners:
     return _point(points, a), _point(points, b), _point(points, c)
 
 

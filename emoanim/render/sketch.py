@@ -1,4 +1,4 @@
-"""A drawing of a face from its 478 landmarks alone."""
+"""A flat drawing of a face from its 478 landmarks, for models that give no weights."""
 
 import numpy as np
 from jaxtyping import Float, UInt8

@@ -1,4 +1,4 @@
-"""Words with emotions in brackets among them: a script to be spoken, or subtitles."""
+"""Tags, like the [happy] in "[happy] We won!", in a script to be spoken or in subtitles."""
 
 import itertools
 import re
@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Sequence
 
 from emoanim.errors import InputError, InputWarning, located
-from emoanim.timeline import subtitles
 from emoanim.timeline.entries import Entry, emotions_of, is_only_cues
+from emoanim.timeline.subtitles import Subtitle, read_cues
 from emoanim.timeline.text import parse_mix
 from emoanim.timeline.vocabulary import Vocabulary, fold
 
@@ -20,19 +20,17 @@ _WORD = r"[^\W\d]{1,40}"
 _ROUNDING_SECONDS = 0.1
 
 
-def split_script(
-    script: str, vocabulary: Vocabulary | None = None
-) -> tuple[str, list[tuple[int, str]]]:
+def split_script(script: str, vocabulary: Vocabulary) -> tuple[str, list[tuple[int, str]]]:
     """Returns the words to speak, and each tag with the number of characters before it.
 
-    Brackets that hold no emotion are ordinary words. With no vocabulary, all of them are tags.
+    Brackets that hold no emotion are ordinary words.
     """
     words, tags, pending = "", [], ""
     for index, piece in enumerate(re.split(_SQUARE, script)):
         if index % 2 == 0:
             _refuse_half_a_tag(piece, vocabulary)
             pending += piece
-        elif vocabulary is None or _is_mix(piece, vocabulary):
+        elif _is_mix(piece, vocabulary):
             words, pending = words + _spoken(pending), ""
             tags.append((len(words), piece))
         elif meant := _near_miss(piece, vocabulary):
@@ -44,7 +42,7 @@ def split_script(
 
 
 def without_asides(script: str, vocabulary: Vocabulary) -> str:
-    """Drops what is in square brackets and is no tag, such as [music], which nobody says."""
+    """Removes bracketed text that isn't a tag, such as [music], since it isn't spoken."""
 
     def kept(match: re.Match[str]) -> str:
         is_tag = _is_mix(match[1], vocabulary) or _near_miss(match[1], vocabulary)
@@ -70,38 +68,38 @@ def mentions_tags(words: str, vocabulary: Vocabulary) -> bool:
 
 
 def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
-    """Reads subtitles that are each an emotion, or words with tags that last to their end."""
-    cues, tagged, unknown = subtitles.read_cues(text), [], set()
-    has_brackets = any(re.search(f"{_SQUARE}|{_ROUND}", cue.words) for cue in cues)
-    for cue in cues:
-        if _is_mix(cue.words, vocabulary) or not has_brackets:
-            with located(cue.place):
-                _check_bare_mix(cue.words, vocabulary)
-            tagged.append((cue, [(0, cue.words)], 0))
+    """Reads subtitles as a timeline. Each is a bare emotion, or words with tags among them."""
+    subtitles, tagged, unknown = read_cues(text), [], set()
+    has_brackets = any(re.search(f"{_SQUARE}|{_ROUND}", subtitle.words) for subtitle in subtitles)
+    for subtitle in subtitles:
+        if _is_mix(subtitle.words, vocabulary) or not has_brackets:
+            with located(subtitle.place):
+                _check_bare_mix(subtitle.words, vocabulary)
+            tagged.append((subtitle, [(0, subtitle.words)], 0))
             continue
         tags, spoken = [], 0
-        for index, piece in enumerate(re.split(f"{_SQUARE}|{_ROUND}", cue.words)):
+        for index, piece in enumerate(re.split(f"{_SQUARE}|{_ROUND}", subtitle.words)):
             if index % 3 == 0:
                 spoken += len(piece.strip())
             elif piece and _is_mix(piece, vocabulary):
                 tags.append((spoken, piece))
             elif piece:
                 unknown.add(piece)
-        tagged += [(cue, tags, spoken)] if tags else []
+        tagged += [(subtitle, tags, spoken)] if tags else []
     if unknown:
         names = ", ".join(map(repr, sorted(unknown)[:8]))
         _warn(f"these tags are no emotions, and are left out: {names}")
-    # One that names no emotion may overlap the others.
+    # A subtitle with only cues, such as [nod], may overlap the others.
     free = {
-        cue: cue.end
-        for cue, tags, _ in tagged
-        if cue.end > cue.start and _names_only_gestures(tags, vocabulary)
+        subtitle: subtitle.end
+        for subtitle, tags, _ in tagged
+        if subtitle.end > subtitle.start and _names_only_gestures(tags, vocabulary)
     }
-    ends, entries = _ends([cue for cue, *_ in tagged if cue not in free]) | free, []
-    for cue, tags, spoken in tagged:
-        if cue in ends:
-            with located(cue.place):
-                entries += _shared_out(tags, spoken, cue.start, ends[cue], vocabulary)
+    ends, entries = _ends([subtitle for subtitle, *_ in tagged if subtitle not in free]) | free, []
+    for subtitle, tags, spoken in tagged:
+        if subtitle in ends:
+            with located(subtitle.place):
+                entries += _shared_out(tags, spoken, subtitle.start, ends[subtitle], vocabulary)
     return entries
 
 
@@ -110,28 +108,28 @@ def _names_only_gestures(tags: list[tuple[int, str]], vocabulary: Vocabulary) ->
     return all(vocabulary.meaning(name) in vocabulary.cues for name in names)
 
 
-def _ends(cues: Sequence[subtitles.Cue]) -> dict[subtitles.Cue, float]:
-    """Returns when each cue ends, if it gives way to the next. One left with no time is omitted."""
-    lasting = sorted((cue for cue in cues if cue.end > cue.start), key=lambda cue: cue.start)
-    ends = {cue: cue.end for cue in lasting}
-    for cue, following in itertools.pairwise(lasting):
-        ends[cue] = min(cue.end, following.start)
-    ends = {cue: end for cue, end in ends.items() if end > cue.start}
-    skipped = [cue for cue in cues if cue not in ends]
-    trimmed = [cue for cue, end in ends.items() if cue.end - end > _ROUNDING_SECONDS]
+def _ends(subtitles: Sequence[Subtitle]) -> dict[Subtitle, float]:
+    """Returns each subtitle's end, cut at the next one's start. Empty ones are left out."""
+    lasting = sorted((one for one in subtitles if one.end > one.start), key=lambda one: one.start)
+    ends = {one: one.end for one in lasting}
+    for one, following in itertools.pairwise(lasting):
+        ends[one] = min(one.end, following.start)
+    ends = {one: end for one, end in ends.items() if end > one.start}
+    skipped = [one for one in subtitles if one not in ends]
+    trimmed = [one for one, end in ends.items() if one.end - end > _ROUNDING_SECONDS]
     for changed, note in (
         (skipped, "have no time of their own, and are left out"),
         (trimmed, "overlap the next, and end where it starts"),
     ):
         if changed:
-            _warn(f"these subtitles {note}: {', '.join(cue.place for cue in changed[:8])}")
+            _warn(f"these subtitles {note}: {', '.join(one.place for one in changed[:8])}")
     return ends
 
 
 def _is_mix(text: str, vocabulary: Vocabulary) -> bool:
-    """Tells whether it starts with an emotion or a cue. A fault in the rest is then an error.
+    """Tells whether `text` starts with an emotion or a cue, so that it must parse as a mix.
 
-    Only a strength may follow the colon, so that the speaker in "JOY: It rains" is no emotion.
+    Only a strength may follow the colon, since "JOY: It rains" names a speaker.
     """
     name, colon, strength = fold(text).partition("+")[0].partition(":")
     has_words = colon and not re.fullmatch(r"[-\d.,% ]*\d[.% ]*", strength)
@@ -144,9 +142,9 @@ def _near_miss(text: str, vocabulary: Vocabulary) -> str | None:
     return next(filter(None, map(vocabulary.nearest, words)), None) if len(words) <= 2 else None
 
 
-def _refuse_half_a_tag(words: str, vocabulary: Vocabulary | None) -> None:
+def _refuse_half_a_tag(words: str, vocabulary: Vocabulary) -> None:
     for stray in re.finditer(rf"[{_OPEN}] ?({_WORD})|({_WORD})(?::[\d.]{{1,9}})?[{_CLOSE}]", words):
-        if vocabulary is None or vocabulary.get(stray[1] or stray[2]):
+        if vocabulary.get(stray[1] or stray[2]):
             raise InputError(f"the bracket at {stray[0]!r} has no partner")
 
 
@@ -170,7 +168,7 @@ def _check_bare_mix(words: str, vocabulary: Vocabulary) -> None:
 def _shared_out(
     tags: list[tuple[int, str]], spoken: int, start: float, end: float, vocabulary: Vocabulary
 ) -> list[Entry]:
-    """Times a subtitle's tags by their places among its letters. Neighbouring tags mix."""
+    """Divides a subtitle's time among its tags, in proportion to the letters after each."""
     places = sorted({before for before, _ in tags})
     mixes = {place: "+".join(tag for before, tag in tags if before == place) for place in places}
     if not spoken:

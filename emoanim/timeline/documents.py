@@ -59,7 +59,7 @@ def _unwrapped(document: Any) -> list[Any]:
 
 
 def _items(document: Any) -> list[Any]:
-    if isinstance(document, dict):  # Audio2Face names its keys. Otherwise, times are the names.
+    if isinstance(document, dict):  # Its keys are times, or Audio2Face's names for rows.
         return [
             value if isinstance(value, dict) and not str(key)[:1].isdigit() else {key: value}
             for key, value in document.items()

@@ -1,4 +1,4 @@
-"""Entries as they were written, in any format, and the spans that they come to."""
+"""A timeline's entries as they were written, and their conversion to timed spans."""
 
 import dataclasses
 import itertools
@@ -16,9 +16,10 @@ _ROUNDING_SECONDS = 0.01
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """A timeline's entry. With no start it follows the last, and with no length awaits the next.
+    """One entry of a timeline. `strengths` may name cues as well as emotions.
 
-    Entries with neither share the whole sound evenly. `strengths` may name cues too.
+    With no start, it begins where the previous entry ends. With no length, it lasts until the next
+    one starts. Entries with neither share the whole sound evenly.
     """
 
     text: str
@@ -40,7 +41,7 @@ def check_count(entries: int) -> None:
 def arranged(
     entries: Sequence[Entry], seconds: float, cues: Mapping[str, CueKind] | None = None
 ) -> list[Span]:
-    """Returns ordered spans of emotion over a sound of `seconds`, and then one for each cue."""
+    """Returns the emotions' spans in order, and then the cues', for a sound of `seconds`."""
     check_count(len(entries))
     kinds, apart, in_turn = cues or {}, [], list[Entry]()
     for entry in entries:
@@ -112,7 +113,7 @@ def _emotion_spans(placed: list[tuple[Span, Entry]], seconds: float) -> list[Spa
             stacklevel=2,
         )
     spans = [Span(s.start, min(s.end, seconds), s.strengths) for s in spans if s.start < seconds]
-    # A rounded end is still the sound's end, where an emotion holds and doesn't fade.
+    # An end that was rounded down counts as the sound's end, so that the emotion doesn't fade.
     if spans and spans[-1].end > seconds - _ROUNDING_SECONDS:
         spans[-1] = Span(spans[-1].start, seconds, spans[-1].strengths)
     return spans

@@ -32,7 +32,7 @@ _ELAN = re.compile(
 
 
 class Typed(str):
-    """A timeline from someone else's machine, which is never taken for the name of a file."""
+    """Text that is never treated as a file's name, such as a timeline sent to the server."""
 
 
 def read_timeline(timeline: Timeline, vocabulary: Vocabulary, seconds: float) -> list[Span]:
@@ -41,7 +41,10 @@ def read_timeline(timeline: Timeline, vocabulary: Vocabulary, seconds: float) ->
 
 
 def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float], list[Span]]:
-    """Reads it now and lays it over a sound later, so that a typo needn't wait for the sound."""
+    """Parses a timeline, and returns a function from the sound's length to its spans.
+
+    A typing mistake is then reported before the sound is decoded.
+    """
     arrange = functools.partial(arranged, cues=vocabulary.cues)
     if timeline is None or isinstance(timeline, list | tuple):
         return functools.partial(arrange, [_entry(span, vocabulary) for span in timeline or ()])
@@ -54,7 +57,7 @@ def open_timeline(timeline: Timeline, vocabulary: Vocabulary) -> Callable[[float
 
 
 def _read_file(text: str, suffix: str, vocabulary: Vocabulary) -> list[Entry]:
-    """Reads a file's entries. If the fault is its format, the message says so."""
+    """Reads a file's entries. The error for an unsupported format names that format."""
     try:
         read = READERS.get(suffix, rows.read_text_or_table)
         if not text.strip() or not (entries := read(text, vocabulary)):

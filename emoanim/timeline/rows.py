@@ -55,7 +55,7 @@ def read_text_or_table(text: str, vocabulary: Vocabulary) -> list[Entry]:
 def by_position(cells: Sequence[str]) -> dict[str, str]:
     """Names the cells of a row with no header: a start, any end, an emotion, and any strength.
 
-    Cells that aren't such a row give an empty one.
+    Returns an empty dictionary if the cells don't fit that pattern.
     """
     cells = [tables.plain_number(cell) for cell in cells]
     has_end = len(cells) > 2 and text_form.is_time(cells[1])
@@ -71,7 +71,7 @@ def by_position(cells: Sequence[str]) -> dict[str, str]:
 
 
 def read_rows(rows: Sequence[tuple[str, Mapping[str, str]]], vocabulary: Vocabulary) -> list[Entry]:
-    """Reads rows whose keys have been through `COLUMNS`. Each has its place, for messages."""
+    """Reads rows with the column names of `COLUMNS`, each paired with its place for errors."""
     check_count(len(rows))
     entries = []
     for place, cells in rows:

@@ -27,7 +27,7 @@ class Script:
         return not all(is_only_cues(strengths, self.cues) for _, strengths in self.tags)
 
     def spans(self, starts: Sequence[float], seconds: float) -> list[Span]:
-        """Lays the tags over a sound, given when each starts. An emotion holds until the next."""
+        """Returns the tags as spans, given each one's start. An emotion holds until the next."""
         timed = [
             (round(start, 3), strengths)
             for start, (_, strengths) in zip(starts, self.tags, strict=True)

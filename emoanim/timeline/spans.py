@@ -10,7 +10,7 @@ from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import NEUTRAL
 
 EASE_SECONDS = 0.3
-# A change starts as far before its time as a live stream can know of it.
+# A change starts this much early, which is as far as a live stream looks ahead.
 EASE_LEAD_SECONDS = 0.08
 
 

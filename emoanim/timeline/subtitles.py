@@ -1,4 +1,4 @@
-"""The timed cues of subtitles in SRT, WebVTT and SubStation Alpha (ASS and SSA)."""
+"""Reading subtitles in SRT, WebVTT and SubStation Alpha (ASS and SSA)."""
 
 import html
 import re
@@ -14,14 +14,14 @@ _TIMES = re.compile(r"(\d.{0,40}?)(?:-{1,2}|[\u2013\u2014])> *(\S*).*")
 _TAG = re.compile(r"<[^<>]*>")
 
 
-class Cue(NamedTuple):
+class Subtitle(NamedTuple):
     place: str  # For messages.
     start: float
     end: float
     words: str
 
 
-def read_cues(text: str) -> list[Cue]:
+def read_cues(text: str) -> list[Subtitle]:
     """Returns the subtitles that have words, without their markup, in the order of the file."""
     import pysubs2  # Late, since most runs have no subtitles.
 
@@ -40,7 +40,7 @@ def read_cues(text: str) -> list[Cue]:
         # After an empty line come WebVTT's notes and the next subtitle's name.
         body = event.plaintext if is_substation else event.plaintext.partition("\n\n")[0]
         if words := " ".join(html.unescape(_TAG.sub("", body)).split()):
-            cues.append(Cue(f"subtitle {number}", event.start / 1000, event.end / 1000, words))
+            cues.append(Subtitle(f"subtitle {number}", event.start / 1000, event.end / 1000, words))
     return cues
 
 

@@ -123,14 +123,14 @@ def _mix(mix: str, entry: str, vocabulary: Vocabulary) -> dict[str, float]:
         if emotion in strengths:
             raise InputError(f"{entry!r} names {emotion} twice")
         strengths[emotion] = strength
-    # Beside a cue it stays, since a cue alone would leave the emotion as it was.
+    # Neutral is kept beside a cue, since a cue alone would leave the emotion as it was.
     if strengths.keys().isdisjoint(vocabulary.cues):
         strengths.pop(NEUTRAL, None)
     return strengths
 
 
 def _seconds(time: str, unit_from: str = "") -> float:
-    """Reads a time. `unit_from` lends its unit to a bare number, as in "500-900ms"."""
+    """Reads a time. A bare number takes the unit of `unit_from`, as in "500-900ms"."""
     number, unit = _number_and_unit(time)
     if ":" not in number:
         return float(number) * _SECONDS_IN.get(unit or _number_and_unit(unit_from)[1], 1.0)

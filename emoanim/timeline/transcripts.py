@@ -14,7 +14,7 @@ _WORDS_JUDGED = 200
 
 
 def is_transcript(path: Path, vocabulary: Vocabulary) -> bool:
-    """Tells whether a file holds speech written down, and is no timeline."""
+    """Tells whether a file is a transcript, and not a timeline."""
     try:
         return _looks_like_speech(path, vocabulary) and not _is_timeline(path, vocabulary)
     except InputError:

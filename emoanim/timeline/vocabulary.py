@@ -18,7 +18,7 @@ def fold(word: str) -> str:
 
 
 class CueKind(NamedTuple):
-    """Something that the face can be told to do, whatever it feels."""
+    """A gesture that a timeline can ask for, such as a nod, whatever the emotion."""
 
     seconds: float  # How long it lasts when no end is given.
     is_held: bool  # It is a state, like a look, and not an event, like a nod.
@@ -52,7 +52,7 @@ class Vocabulary:
         return self.get(word) or self._cue_of.get(_joined(word))
 
     def phrases(self, words: Sequence[str]) -> list[str]:
-        """Joins the neighbours that name a cue together, like "look" and "left"."""
+        """Joins adjacent words that together name a cue, like "look" and "left"."""
         result: list[str] = []
         for word in words:
             if result and not self.get(result[-1]) and _joined(result[-1] + word) in self._cue_of:

@@ -201,12 +201,12 @@ def test_a_mangled_file_gives_ordered_spans_or_a_clear_error(tmp_path_factory, n
 
 
 def test_a_script_gives_its_words_and_where_each_tag_falls():
-    assert split_script("Well, [happy] we  won!\n【sad:0.5】But (it) cost us.") == (
+    assert split_script("Well, [happy] we  won!\n【sad:0.5】But (it) cost us.", VOCABULARY) == (
         "Well, we won! But (it) cost us.",
         [(6, "happy"), (14, "sad:0.5")],
     )
     with pytest.raises(InputError, match="no partner"):
-        split_script("[happy We won!")
+        split_script("[happy We won!", VOCABULARY)
     with pytest.raises(InputError, match="no partner"):
         split_script("happy] We won!", VOCABULARY)
 
