@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
@@ -19,10 +20,12 @@ from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples, open_sound
 from emoanim.face import mouth, shapes
-from emoanim.face.motion import FrameBatch, MotionState
-from emoanim.face.prosody import track_prosody
+from emoanim.inference.step import amplitude
+from emoanim.motion.prosody import prosody
+from emoanim.motion.stage import Clock, Context, Frames
 
 SEEDS = range(3)
+_BLOCK_FRAMES = 500
 _LEAST_MEAN = 0.15  # Under this, the tracker's noise is most of a shape's variation.
 _BLINK, _RAISED = shapes.group("eyeBlink"), shapes.group("browInnerUp", "browOuterUp")
 _COLUMNS = "Main shapes | Variation | Jitter | Swell | Sides differ | Left stronger"
@@ -43,10 +46,17 @@ class Take:
     @property
     def stress(self) -> Float[np.ndarray, "frames"]:
         count = len(self.weights)
-        ahead = np.pad(self.samples[3 * SAMPLES_PER_FRAME :], (0, 6 * SAMPLES_PER_FRAME))
-        amplitude = ahead[: count * SAMPLES_PER_FRAME].reshape(count, -1).std(axis=1)
-        batch = FrameBatch.advance([MotionState(seed=0)], [count])
-        return track_prosody(mouth.lip_gap(self.weights), amplitude, batch).stress
+        padded = -count % _BLOCK_FRAMES + count  # So that few lengths are compiled.
+        weights = np.pad(self.weights, [(0, padded - count), (0, 0)])
+        samples = np.pad(self.samples, (0, (padded - count + 6) * SAMPLES_PER_FRAME))
+        return np.asarray(_stress(weights, amplitude(samples, padded)))[:count]
+
+
+@jax.jit
+def _stress(weights: jax.Array, heard: jax.Array) -> jax.Array:
+    clock, stage = Clock(jax.numpy.int32(0), len(heard), len(heard)), prosody()
+    context = Context(clock, emotions=None, amplitude=heard, phones=None, style=None, seed=None)
+    return stage.update(stage.state, Frames.still(weights), context)[1].prosody.stress
 
 
 def holding(take: Take) -> list[float] | None:

@@ -39,8 +39,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from emoanim.inference.animation import Animation
     from emoanim.inference.animator import Animator, animate, load
+    from emoanim.inference.chunk import Chunk
     from emoanim.inference.idle import Idle
-    from emoanim.inference.performance import Chunk
     from emoanim.inference.reply import Reply, Spoken
     from emoanim.inference.seam import Seam
     from emoanim.inference.stream import Stream

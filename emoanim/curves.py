@@ -1,5 +1,7 @@
 """Resampling and easing curves in time."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
@@ -17,6 +19,7 @@ def resample(
     return values[before] * (1 - share) + values[after] * share
 
 
-def smoothstep(x: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    x = np.minimum(np.maximum(x, 0), 1)  # np.clip costs a live stream several times as much.
+def smoothstep(x: Float[Any, "*shape"]) -> Float[Any, "*shape"]:
+    """Rises smoothly from 0 to 1 as `x` does. It takes NumPy and JAX arrays alike."""
+    x = x.clip(0, 1)
     return x * x * (3 - 2 * x)

@@ -1,6 +1,8 @@
-"""Runs an exported model over a 16 kHz mono WAV file, with only NumPy and ONNX Runtime.
+"""Runs an exported face over a 16 kHz mono WAV file, with only NumPy and ONNX Runtime.
 
-python examples/run_onnx.py model.onnx speech.wav happy weights.npy
+python examples/run_onnx.py face.onnx speech.wav happy frames.npy
+
+Each saved frame holds the 52 weights, and then the head's yaw, pitch and roll.
 """
 
 import json
@@ -11,12 +13,13 @@ import numpy as np
 import onnxruntime
 
 
-def animate(model: str, samples: np.ndarray, emotion: str) -> np.ndarray:
+def animate(model: str, samples: np.ndarray, emotion: str, seed: int = 0) -> np.ndarray:
     session = onnxruntime.InferenceSession(model)
     facts = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     chunk, strengths, state = (np.zeros(part.shape, np.float32) for part in session.get_inputs())
+    state[0] = seed
     if emotion != "neutral":
-        strengths[:, facts["emotions"].index(emotion)] = 1  # This may change from call to call.
+        strengths[:, facts["emotions"].index(emotion)] = 1  # This may change from frame to frame.
 
     # Silence before the sound settles the state, and silence after it flushes the last frames.
     size = facts["sample_rate"] // facts["fps"]
@@ -26,8 +29,8 @@ def animate(model: str, samples: np.ndarray, emotion: str) -> np.ndarray:
     for start in range(0, len(padded) - len(chunk), len(chunk)):
         chunk = padded[start : start + len(chunk)]
         inputs = {"samples": chunk, "emotions": strengths, "state": state}
-        weights, state = session.run(["weights", "next_state"], inputs)
-        frames.append(weights)
+        weights, head, state = session.run(["weights", "head", "next_state"], inputs)
+        frames.append(np.hstack([weights, head]))
     return np.concatenate(frames)[lead + delay :][: -(-len(samples) // size)]
 
 

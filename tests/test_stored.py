@@ -9,6 +9,7 @@ import pytest
 import emoanim
 from emoanim import assets
 from emoanim.dataset.reader import Dataset
+from emoanim.face import mouth, shapes
 from emoanim.inference import lookup
 from emoanim.training import workdir
 from tests.conftest import ROOT
@@ -27,8 +28,11 @@ def test_a_model_still_gives_its_animation(stored, tmp_path):
     animation.save(tmp_path / "animation.json")
     old, new = (json.loads((f / "animation.json").read_text()) for f in (stored, tmp_path))
     assert (new["fps"], new["names"]) == (old["fps"], old["names"])
-    for field in "frames", "head":
-        np.testing.assert_allclose(new[field], old[field], atol=2e-3)
+    # Generated motion may change between releases, so the lips and the emotion are compared.
+    before, after = np.array(old["frames"]), np.array(new["frames"])
+    np.testing.assert_allclose(mouth.lip_gap(after), mouth.lip_gap(before), atol=0.3)
+    for half in np.split(np.stack([before, after])[..., ~shapes.GENERATED], 2, axis=1):
+        np.testing.assert_allclose(*half.mean(axis=1), atol=0.02)
 
 
 def test_a_run_still_resumes_on_its_data_set(stored, cli, tmp_path):

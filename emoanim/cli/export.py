@@ -4,10 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
+import emoanim
 from emoanim import files, storage
+from emoanim.cli import performing
 from emoanim.cli.arguments import add_speaker, number
 from emoanim.errors import InputError
 from emoanim.inference import lookup
+from emoanim.inference.style import NATURAL
 from emoanim.model import store
 
 
@@ -28,23 +31,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="how many frames of 20 ms such a file takes in a call (default: 1)",
     )
     add_speaker(parser)
+    performing.add_poses(parser)
+    performing.add_style(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     model = lookup.read_model(args.model).styled(dict(args.speaker))
-    if Path(args.output).suffix.lower() in (".onnx", ".jaxexport"):
-        _write_file(model, Path(args.output), args.frames)
+    output, style = Path(args.output), performing.style(args)
+    if (suffix := output.suffix.lower()) in (".onnx", ".jaxexport"):
+        files.check_writable(output)
+        step = emoanim.Animator(model, args.poses).portable(args.frames, style, args.rest)
+        files.write_bytes(output, step.to_onnx() if suffix == ".onnx" else step.to_jax_export())
+    elif args.poses or args.rest or style != NATURAL:
+        raise InputError(
+            "poses, a rest and scales go into an .onnx or .jaxexport file, not a folder"
+        )
     else:
         _write_folder(model, storage.absolute(args.output))
     logging.getLogger(__name__).info("wrote %s, from step %d", args.output, model.info.step)
-
-
-def _write_file(model: store.StoredModel, output: Path, frames: int) -> None:
-    files.check_writable(output)
-    from emoanim.model import portable
-
-    convert = portable.to_onnx if output.suffix.lower() == ".onnx" else portable.to_jax_export
-    files.write_bytes(output, convert(model, frames))
 
 
 def _write_folder(model: store.StoredModel, output: str) -> None:

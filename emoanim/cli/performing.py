@@ -53,11 +53,15 @@ def staging(args: argparse.Namespace) -> Staging:
 def add_model(parser: argparse.ArgumentParser) -> None:
     about = "default, causal, whisper, or a workdir, checkpoint or exported model"
     parser.add_argument("--model", metavar="DIR", help=about)
-    about = "a file of poses, which adds emotions or replaces them; may be repeated"
-    parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)
+    add_poses(parser)
     about = "an ONNX model that tells a voice's emotions for -e auto"
     parser.add_argument("--voice-emotions", metavar="FILE", type=Path, help=about)
     add_speaker(parser)
+
+
+def add_poses(parser: argparse.ArgumentParser) -> None:
+    about = "a file of poses, which adds emotions or replaces them; may be repeated"
+    parser.add_argument("--poses", metavar="FILE", type=Path, action="append", help=about)
 
 
 def load_model(args: argparse.Namespace) -> "emoanim.Animator":
@@ -76,7 +80,12 @@ def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
     add = parser.add_argument
     add("--fps", default=fps, help=f"like 24, 29.97 or 30000/1001 (default: {fps})")
     add("--seed", type=int, help="chooses the blinks, glances and drift")
-    add("--rest", metavar="FILE", type=Path, help="a head's own weights, for a model of offsets")
+    add_style(parser)
+
+
+def add_style(parser: argparse.ArgumentParser) -> None:
+    about = "a head's own weights, for a model of offsets"
+    parser.add_argument("--rest", metavar="FILE", type=Path, help=about)
     scales = parser.add_argument_group(f"scales, from 0 (off) to {MAX_SCALE} (default: 1)")
     for field in dataclasses.fields(Style):
         scales.add_argument(
@@ -84,11 +93,15 @@ def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
         )
 
 
+def style(args: argparse.Namespace) -> Style:
+    """Returns the style that the flags of `add_style` ask for."""
+    return Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
+
+
 def direction(args: argparse.Namespace) -> dict[str, Any]:
     """Returns the flags of `add_direction` as arguments for `Animator`'s methods."""
-    style = Style(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Style)})
     rate, seed = parse_frame_rate(args.fps), args.seed or 0
-    return {"fps": rate, "seed": seed, "style": style, "rest": args.rest}
+    return {"fps": rate, "seed": seed, "style": style(args), "rest": args.rest}
 
 
 class Performer:

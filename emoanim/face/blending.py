@@ -1,23 +1,26 @@
-"""Laying an expression over speech, so that the words can still be read from the lips."""
+"""Laying an expression over speech, so that the words can still be read from the lips.
+
+Training makes its examples with this in NumPy, and a stage of motion runs it in JAX.
+"""
+
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
-from emoanim.face.motion import FrameBatch
-from emoanim.face.prosody import recent_peak, trailing
 
-_Weights = Float[np.ndarray, "frames 52"]
-_Curve = Float[np.ndarray, "frames"]
-# A frame depends on this many frames before it.
-HISTORY_FRAMES = FRAME_RATE // 5
+_Weights = Float[Any, "frames 52"]
+_Curve = Float[Any, "frames"]
+RECOVERY_SECONDS = 0.2  # Of a smile, after the lips have rounded.
+_RECOVERY = np.arange(1, round(RECOVERY_SECONDS * FRAME_RATE) + 1, dtype=np.float32)
 
 _JAW, _ROLL_LOWER = shapes.INDEX["jawOpen"], shapes.INDEX["mouthRollLower"]
-_SHRUG_LOWER, _PUCKER = shapes.INDEX["mouthShrugLower"], shapes.INDEX["mouthPucker"]
 _ROUNDING = shapes.group("mouthPucker", "mouthFunnel")
-SPREADING = shapes.group("mouthSmile", "mouthStretch", "mouthDimple")
+_SPREADING = shapes.group("mouthSmile", "mouthStretch", "mouthDimple")
 _SMILE, _STRETCH = shapes.group("mouthSmile"), shapes.group("mouthStretch")
 _BARING = shapes.group("mouthUpperUp", "mouthLowerDown")
 _PARTING = _BARING | shapes.group("mouthShrugUpper", "mouthFunnel")
@@ -26,65 +29,68 @@ _SNEER = shapes.group("noseSneer")
 # An open pose and an open vowel share the jaw, or together they would gape.
 _JAW_KEPT = 0.45
 _SPREAD_YIELDED = 0.7
-_MOUTH = shapes.group("jaw", "mouth")
 
 
-def overlay(speech: _Weights, pose: _Weights, batch: FrameBatch) -> _Weights:
-    """Lays poses over a network's speech as its frames arrive, as training would have."""
-    past_speech, new = batch.with_history("overlay speech", speech, FRAME_RATE)
-    past_pose, _ = batch.with_history("overlay pose", pose, FRAME_RATE)
-    if not pose.any():
-        return speech
-    # The pose yields as soon as the lips move, and outlasts a short pause.
-    lips = past_speech[:, _MOUTH]
-    moving = smoothstep((np.abs(np.diff(lips, axis=0, prepend=lips[:1])).sum(1) - 0.02) / 0.06)
-    held = recent_peak(moving, 0.4)
-    speaking = np.maximum(trailing(held, 0.06), trailing(held, 0.3))
-    return with_expression(past_speech, speaking, past_pose)[new]
-
-
-def with_expression(speech: _Weights, speaking: _Curve, pose: _Weights) -> _Weights:
+def with_expression(
+    speech: _Weights,
+    speaking: _Curve,
+    pose: _Weights,
+    lately: Float[Any, "frames window"] | None = None,
+) -> _Weights:
     """Lays `pose` over `speech`. Where `speaking` is 1, the pose gives way to each sound.
 
     Merely adding them would keep the lips apart on m, b and p, open the jaw on s, and turn "oo"
     into a grin.
-    """
-    speech, pose = np.clip(speech, 0, 1), np.clip(pose, 0, 1)
-    gap = mouth.lip_gap(speech)
-    # This is 0 on m, b and p, and on f and v, whose lower lip is tucked under the teeth.
-    parted = smoothstep((gap - 1.5) / 5) * (1 - smoothstep(speech[:, _ROLL_LOWER] / 0.6))
-    dropped = parted * smoothstep((speech[:, _JAW] - 0.1) / 0.25)
-    shut, spread = 1 - smoothstep(gap / 4), spread_kept(speech)
 
-    kept = np.ones_like(pose)
-    kept[:, _JAW] = _JAW_KEPT * dropped * spread
-    kept[:, _PARTING] = (parted * spread)[:, None]
-    kept[:, _PRESSING] = (1 - 0.6 * smoothstep(gap / 6))[:, None]
-    kept[:, _ROUNDING] *= 1 - 0.5 * smoothstep(speech[:, SPREADING].sum(axis=1, keepdims=True))
-    kept[:, _SNEER] = (1 - 0.3 * shut)[:, None]
-    shaped = pose * (1 - speaking[:, None] * (1 - kept))
-    shaped[:, SPREADING] *= spread[:, None]
+    Args:
+        lately: `rounding` over the `RECOVERY_SECONDS` up to each frame. Give it where `speech`
+            follows earlier frames.
+    """
+    xp, speech, pose = speech.__array_namespace__(), speech.clip(0, 1), pose.clip(0, 1)
+    if lately is None:
+        padded = np.pad(rounding(speech), (len(_RECOVERY) - 1, 0))
+        lately = sliding_window_view(padded, len(_RECOVERY))
+    rounded = xp.maximum(lately[:, -1], lately @ (_RECOVERY / _RECOVERY.sum()))
+    # The curves from here on are columns, so that they scale whole rows of weights.
+    spread, speaking = 1 - _SPREAD_YIELDED * rounded[:, None], speaking[:, None]
+    gap = mouth.lip_gap(speech)[:, None]
+    # This is 0 on m, b and p, and on f and v, whose lower lip is tucked under the teeth.
+    parted = smoothstep((gap - 1.5) / 5) * (1 - smoothstep(speech[:, _ROLL_LOWER, None] / 0.6))
+    dropped = parted * smoothstep((speech[:, _JAW, None] - 0.1) / 0.25)
+    shut = 1 - smoothstep(gap / 4)
+
+    kept = xp.ones_like(pose)
+    for group, share in (
+        (shapes.group("jawOpen"), _JAW_KEPT * dropped * spread),
+        (_PARTING, parted * spread),
+        (_PRESSING, 1 - 0.6 * smoothstep(gap / 6)),
+        (_ROUNDING, 1 - 0.5 * smoothstep(_total(speech, _SPREADING))),
+        (_SNEER, 1 - 0.3 * shut),
+    ):
+        kept *= xp.where(group, share, 1)
+    shaped = pose * (1 - speaking * (1 - kept)) * xp.where(_SPREADING, spread, 1)
     # On some rigs a sneer lifts the upper lip, so the lower one rises to meet it.
-    meeting = 0.5 * speaking * shut * shaped[:, _SNEER].mean(axis=1)
-    shaped[:, _SHRUG_LOWER] = np.maximum(shaped[:, _SHRUG_LOWER], meeting)
+    meeting = 0.25 * speaking * shut * _total(shaped, _SNEER)
+    shaped = xp.maximum(shaped, meeting * shapes.group("mouthShrugLower"))
 
     # The stretch of "ee" pulls the corners down, and a smile is already wide enough.
-    smile = shaped[:, _SMILE].mean(axis=1, keepdims=True)
+    smile = _total(shaped, _SMILE) / 2
     combined = shaped + speech * (1 - shaped) * (1 - smile * _STRETCH)
     # The lips purse against what is left of a smile, so that even a slight "oo" looks round.
-    left = smile[:, 0] + shaped[:, _STRETCH].mean(axis=1)
-    combined[:, _PUCKER] += left * smoothstep((speech[:, _ROUNDING].sum(axis=1) - 0.12) / 0.2)
-    combined = np.minimum(combined, 1)
-    wanted = gap + mouth.lip_gap(shaped) * (1 - speaking * (1 - parted))
+    left = smile + _total(shaped, _STRETCH) / 2
+    pursing = left * smoothstep((_total(speech, _ROUNDING) - 0.12) / 0.2)
+    combined = (combined + pursing * shapes.group("mouthPucker")).clip(max=1)
+    wanted = gap + mouth.lip_gap(shaped)[:, None] * (1 - speaking * (1 - parted))
     # A smile or a pout narrows the gap. Where the teeth should stay together, the lips make it up.
-    lacking = np.maximum(wanted - combined @ mouth.LIP_GAP_MM, 0) * smoothstep(gap / 3)
-    combined[:, _BARING] += (lacking * (1 - dropped) / mouth.LIP_GAP_MM[_BARING].sum())[:, None]
-    return mouth.with_lip_gap(np.minimum(combined, 1), wanted)
+    lacking = (wanted - combined @ mouth.LIP_GAP_MM[:, None]).clip(min=0) * smoothstep(gap / 3)
+    combined += lacking * (1 - dropped) * (_BARING / mouth.LIP_GAP_MM[_BARING].sum())
+    return mouth.with_lip_gap(combined.clip(max=1), wanted[:, 0]).astype(speech.dtype)
 
 
-def spread_kept(speech: _Weights) -> _Curve:
-    """Returns the share of a smile that is left as the lips round. It recovers over 0.2 s."""
-    rounded = smoothstep((speech[:, _ROUNDING].sum(axis=1) - 0.1) / 0.35)
-    fading = np.arange(HISTORY_FRAMES, 0, -1, dtype=np.float32)
-    lately = np.convolve(rounded, fading / fading.sum())[: len(rounded)]
-    return 1 - _SPREAD_YIELDED * np.maximum(rounded, lately)
+def rounding(speech: _Weights) -> _Curve:
+    """Returns how far the lips are rounded for a sound such as "oo", from 0 to 1."""
+    return smoothstep((_total(speech, _ROUNDING)[:, 0] - 0.1) / 0.35)
+
+
+def _total(weights: _Weights, group: np.ndarray) -> Float[Any, "frames 1"]:
+    return weights @ group[:, None].astype(np.float32)

@@ -13,11 +13,14 @@ from emoanim.timeline.vocabulary import CueKind
 
 _Curve = Float[np.ndarray, "frames"]
 _Weights = Float[np.ndarray, "frames 52"]
-_NOD_DEGREES, _SHAKE_DEGREES, _LOOK_DEGREES, _LOOK_WEIGHT = 9.0, 9.0, 7.0, 0.7
+_Head = Float[np.ndarray, "frames 3"]
+_Near = list[tuple[Span, str, float]]  # Each cue that shows, with its name and strength.
+_NOD_DEGREES, _SHAKE_DEGREES = 9.0, 9.0
+_HEAD_LOOK_DEGREES, _EYE_LOOK_DEGREES = 7.0, 24.5
 _NOD_SECONDS, _SHAKE_SECONDS = 0.55, 0.6
 _EYE_EASE_SECONDS, _FACE_EASE_SECONDS, _HEAD_EASE_SECONDS = 0.08, 0.16, 0.35
 
-_LOOKS = {"look left": (1, 0), "look right": (-1, 0), "look up": (0, 1), "look down": (0, -1)}
+_LOOKS = {"look left": (1, 0), "look right": (-1, 0), "look up": (0, -1), "look down": (0, 1)}
 _SHUT_EYES = {"wink": ("Left",), "wink right": ("Right",), "blink": ("Left", "Right")}
 # Each shape by its name, and each pair by the name without its side.
 _SHAPES = {name: np.array([index]) for name, index in shapes.INDEX.items()}
@@ -45,16 +48,31 @@ def moves_head(cues: Sequence[Span]) -> bool:
     return any(name in ("nod", "shake") for cue in cues for name in cue.strengths)
 
 
-def head_turns(
-    cues: Sequence[Span], times: _Curve, seconds: float
-) -> Float[np.ndarray, "frames 3"]:
-    """Returns the yaw, pitch and roll in degrees that `cues` add, in a sound of `seconds`."""
+def with_cues(
+    weights: _Weights, head: _Head, cues: Sequence[Span], times: _Curve, seconds: float, gaze: float
+) -> tuple[_Weights, _Head]:
+    """Applies cues, which override the emotion, the speech and generated motion while they last.
+
+    Args:
+        seconds: The length of the sound.
+        gaze: The style's scale. Under 1, the eyes go partly with a turn of the head.
+    """
+    near = list(_near(cues, times))
+    if not near:
+        return weights, head
+    turns = _head_turns(near, times, seconds)
+    weights = _cued_gaze(weights, min(gaze, 1) * turns, near, times, seconds)
+    return _cued_face(weights, near, times, seconds), head + turns
+
+
+def _head_turns(near: _Near, times: _Curve, seconds: float) -> _Head:
+    """Returns the yaw, pitch and roll in degrees that cues add, in a sound of `seconds`."""
     head = np.zeros((len(times), 3), np.float32)
-    for cue, name, strength in _near(cues, times):
+    for cue, name, strength in near:
         since, length = times - cue.start, cue.end - cue.start
         if name in _LOOKS:
             share = strength * _eased(cue, name, times, seconds, _HEAD_EASE_SECONDS)
-            head[:, :2] += _LOOK_DEGREES * np.outer(share, _LOOKS[name]) * [1, -1]
+            head[:, :2] += _HEAD_LOOK_DEGREES * np.outer(share, _LOOKS[name])
         elif name in ("nod", "shake"):
             # A short cue holds one whole swing, and a long one repeats it.
             period = _NOD_SECONDS if name == "nod" else _SHAKE_SECONDS
@@ -67,23 +85,24 @@ def head_turns(
     return head.clip(-30, 30)
 
 
-def with_cues(weights: _Weights, cues: Sequence[Span], times: _Curve, seconds: float) -> _Weights:
-    """Applies cues, which override the emotion, the speech and generated motion while they last."""
-    near = list(_near(cues, times))
-    if not near:
-        return weights
-    result, look, looking = weights.copy(), np.zeros((len(times), 2)), np.zeros(len(times))
+def _cued_gaze(
+    weights: _Weights, turns: _Head, near: _Near, times: _Curve, seconds: float
+) -> _Weights:
+    """Keeps the eyes on their target as cues turn the head, unless a cue says where they look."""
+    is_open = 1 - weights[:, shapes.group("eyeBlink")].mean(axis=1, keepdims=True)
+    cued, looking = np.zeros((len(times), 2)), np.zeros((len(times), 1))
     for cue, name, strength in near:
         if name in _LOOKS:
-            share = _eased(cue, name, times, seconds, _EYE_EASE_SECONDS)
-            look += _LOOK_WEIGHT * strength * np.outer(share, _LOOKS[name])
+            share = _eased(cue, name, times, seconds, _EYE_EASE_SECONDS)[:, None]
+            cued += _EYE_LOOK_DEGREES * strength * share * _LOOKS[name]
             looking += share
-    if looking.any():
-        is_open = 1 - result[:, shapes.group("eyeBlink")].mean(axis=1, keepdims=True)
-        result[:, eyes.LOOKS] *= 1 - np.minimum(looking, 1)[:, None]
-        result[:, eyes.LOOKS] += eyes.look_weights(look) * is_open
+    steadied = eyes.look_degrees(weights) - is_open * turns[:, :2]
+    looks = eyes.look_weights((1 - np.minimum(looking, 1)) * steadied + is_open * cued)
+    return np.where(eyes.LOOKS, looks.astype(weights.dtype), weights)
 
-    shutting = np.zeros(len(times))
+
+def _cued_face(weights: _Weights, near: _Near, times: _Curve, seconds: float) -> _Weights:
+    result, shutting = weights.copy(), np.zeros(len(times))
     for cue, name, strength in near:
         if name in _SHUT_EYES:
             share = strength * _eased(cue, name, times, seconds, _EYE_EASE_SECONDS)

@@ -1,6 +1,7 @@
-"""The gap between the default head's lips: measuring it, and setting it."""
+"""Measuring and setting the gap between the default head's lips, in NumPy or in JAX."""
 
-import numpy as np
+from typing import Any
+
 from jaxtyping import Float
 
 from emoanim.face import shapes
@@ -20,34 +21,33 @@ LIP_GAP_MM = shapes.vector({
 
 SHUT_MM = 2.0  # Lips this near look shut.
 OPENERS = LIP_GAP_MM > 1.5
-_JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
+_JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.group("mouthClose")
+_JAW_PER_MM = shapes.vector({"jawOpen": 1.0}) / LIP_GAP_MM[_JAW]
 _PARTED_MM = 1.0
 
 
-def lip_gap(weights: Float[np.ndarray, "*frames 52"]) -> Float[np.ndarray, "*frames"]:
+def lip_gap(weights: Float[Any, "*frames 52"]) -> Float[Any, "*frames"]:
     """Returns the gap in millimetres."""
-    return np.asarray(np.maximum(weights @ LIP_GAP_MM, 0))
+    return (weights @ LIP_GAP_MM).clip(min=0)
 
 
 def with_lip_gap(
-    weights: Float[np.ndarray, "frames 52"], gap_mm: Float[np.ndarray, "frames"]
-) -> Float[np.ndarray, "frames 52"]:
+    weights: Float[Any, "frames 52"], gap_mm: Float[Any, "frames"]
+) -> Float[Any, "frames 52"]:
     """Returns `weights` with the lips `gap_mm` apart, and the mouth's shape otherwise kept.
 
     A mouth that is too open has all its opening shapes scaled down; one that is too shut drops
     its jaw. Lips that should meet are left pressed together.
     """
     excess = weights @ LIP_GAP_MM - gap_mm
-    opening = weights[:, OPENERS] @ LIP_GAP_MM[OPENERS]
-    result = weights.copy()
-    result[:, OPENERS] *= np.clip(1 - excess / np.maximum(opening, 1e-6), 0, 1)[:, None]
-    parted = np.clip(gap_mm / _PARTED_MM, 0, 1)
-    result[:, _JAW] += parted * np.maximum(-excess, 0) / LIP_GAP_MM[_JAW]
-    return np.clip(result, 0, 1)
+    opening = weights @ (LIP_GAP_MM * OPENERS)
+    lost = (excess / opening.clip(min=1e-6)).clip(0, 1)
+    lacking = (gap_mm / _PARTED_MM).clip(0, 1) * (-excess).clip(min=0)
+    result = weights * (1 - lost[:, None] * OPENERS) + lacking[:, None] * _JAW_PER_MM
+    return result.clip(0, 1).astype(weights.dtype)
 
 
-def without_folding(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 52"]:
+def without_folding(weights: Float[Any, "frames 52"]) -> Float[Any, "frames 52"]:
     """Clips to 0 to 1. mouthClose only undoes jawOpen: beyond that, the lower lip folds upward."""
-    result = np.clip(weights, 0, 1)
-    result[:, _CLOSE] = np.minimum(result[:, _CLOSE], result[:, _JAW])
-    return result
+    xp, weights = weights.__array_namespace__(), weights.clip(0, 1)
+    return xp.where(_CLOSE, xp.minimum(weights, weights[:, _JAW, None]), weights)

@@ -12,8 +12,7 @@ from jaxtyping import Float
 from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
 from emoanim.face import shapes
-from emoanim.face.acting import Acting
-from emoanim.face.head import MotionTraits
+from emoanim.face.traits import Acting, MotionTraits
 from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
 FORMAT_VERSION = 1

@@ -5,13 +5,12 @@ Neighbouring sounds blend by their dominance, after Cohen and Massaro 1993.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # Its parts load on first use. Every command imports this, and few need one.
 from jaxtyping import Float
 
-from emoanim.audio.clock import FRAME_RATE
 from emoanim.audio.phones import CLASSES, Phone, class_shares
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, poses, shapes
@@ -24,6 +23,7 @@ SHAPES = shapes.group(
     "mouthPucker", "mouthFunnel", "mouthStretch", "mouthDimple", "mouthRoll", "mouthPress",
     "mouthShrugUpper", "mouthUpperUp", "mouthLowerDown", "mouthClose", "tongueOut",
 )  # fmt: skip
+_ANY_GAP_MM = (0.0, np.inf)
 
 
 class _Viseme(NamedTuple):
@@ -32,7 +32,7 @@ class _Viseme(NamedTuple):
     # How firmly it holds the lips' shape. The t of "two" has little, and is rounded by its vowel.
     dominance: float = 0.15
     pose: dict[str, float] = {}  # noqa: RUF012
-    gap_mm: tuple[float, float] = (0.0, np.inf)  # The least and the most that it can be made with.
+    gap_mm: tuple[float, float] = _ANY_GAP_MM  # The least and the most that it can be made with.
     most_jaw: float = 1.0
     contact: dict[str, float] = {}  # noqa: RUF012  A brief gesture, which no neighbour weakens.
 
@@ -84,6 +84,7 @@ _VISEMES = (
     ),
 )
 _MEMBERS = np.array([[name in set(v.classes) for v in _VISEMES] for name in CLASSES], np.float32)
+CONSTRAINTS = len(_VISEMES) + len(shapes.NAMES)  # The width of a row of `constraints`.
 _JAW, _CLOSE = shapes.INDEX["jawOpen"], shapes.INDEX["mouthClose"]
 _BARING = poses.read_pose({"mouthLowerDown": 1.0, "mouthUpperUp": 0.6}, "viseme")
 _MOST_BARED_MM = 4.2
@@ -127,28 +128,23 @@ def articulated(weights: _Weights, times: _Curve, phones: Sequence[Phone]) -> _W
     return _shaped(weights * ~SHAPES, mouth.lip_gap(weights), early).astype(np.float32)
 
 
-class Sharpener:
-    """Makes sure of each known phone in a model's face, which otherwise stays as it is.
+def constraints(
+    phones: Sequence[Phone], times: _Curve, strength: float
+) -> Float[np.ndarray, "frames constraints"]:
+    """Returns what known phones ask of a face: how firmly each viseme holds, then least weights."""
+    early = _early(class_shares(phones, times)) @ _MEMBERS
+    holds = strength * _holds(early)
+    least = strength * _ROUNDING_SHARE * _ROUNDING * _blended(early)
+    least += holds @ [poses.read_pose(v.contact, "viseme") for v in _VISEMES]
+    return np.hstack([holds, least], dtype=np.float32)
 
-    Args:
-        start: The number of the earliest frame that it will be given, at 50 a second.
-    """
 
-    def __init__(self, phones: Sequence[Phone], start: int, strength: float) -> None:
-        self._start = start
-        times = np.arange(start, (phones[-1][2] + 0.5) * FRAME_RATE) / FRAME_RATE
-        early = _early(class_shares(phones, times)) @ _MEMBERS
-        self._holds = strength * _holds(early)
-        self._least = strength * _ROUNDING_SHARE * _ROUNDING * _blended(early)
-        self._least += self._holds @ [poses.read_pose(v.contact, "viseme") for v in _VISEMES]
-
-    def __call__(self, weights: _Weights, first: int) -> _Weights:
-        """Sharpens frames that start at number `first`. Those past the last phone are unchanged."""
-        frames = slice(first - self._start, first - self._start + len(weights))
-        holds, count = self._holds[frames], len(self._holds[frames])
-        face = np.maximum(weights[:count], self._least[frames])
-        face = mouth.with_lip_gap(face, _allowed(mouth.lip_gap(weights[:count]), holds))
-        return np.concatenate([face, weights[count:]], dtype=np.float32)
+def constrained(
+    weights: Float[Any, "frames 52"], rows: Float[Any, "frames constraints"]
+) -> Float[Any, "frames 52"]:
+    """Makes NumPy or JAX weights meet `constraints`. Rows of zeros change nothing."""
+    holds, least = rows[:, : len(_VISEMES)], rows[:, len(_VISEMES) :]
+    return mouth.with_lip_gap(weights.clip(min=least), _allowed(mouth.lip_gap(weights), holds))
 
 
 def _smoothed(values: np.ndarray, deviation_frames: float) -> np.ndarray:
@@ -176,9 +172,12 @@ def _holds(shares: _Visemes) -> _Visemes:
     return smoothstep(_smoothed(shares, _HOLD_FRAMES) / 0.55)
 
 
-def _allowed(gap: _Curve, holds: _Visemes) -> _Curve:
-    for viseme, hold in zip(_VISEMES, holds.T, strict=True):
-        gap = gap + hold * (np.clip(gap, *viseme.gap_mm) - gap)
+def _allowed(
+    gap: Float[Any, "frames"], holds: Float[Any, "frames visemes"]
+) -> Float[Any, "frames"]:
+    for column, viseme in enumerate(_VISEMES):
+        if viseme.gap_mm != _ANY_GAP_MM:
+            gap = gap + holds[:, column] * (gap.clip(*viseme.gap_mm) - gap)
     return gap
 
 

@@ -17,18 +17,20 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, TranscriptError
 from emoanim.face import gestures, shapes
-from emoanim.face.motion import MotionState
 from emoanim.face.poses import read_pose
 from emoanim.inference import auto, excerpts, lookup
 from emoanim.inference.animation import Animation
-from emoanim.inference.emotion_set import PoseFiles, emotion_set
+from emoanim.inference.blocks import blocking
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
-from emoanim.inference.performance import AnimationOptions, Chunk, Performance
+from emoanim.inference.performance import Performance
+from emoanim.inference.runner import BATCH_SIZES, Direction, Runner
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.transcript import Aligned, align_script, read_transcript
 from emoanim.labellers.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
+from emoanim.motion.emotion_set import PoseFiles, emotion_set
 from emoanim.speech.choice import VoiceChoice, voice_for
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
@@ -51,7 +53,7 @@ class Animator:
         voice_emotions: files.PathLike | None = None,
     ) -> None:
         self._model, self._emotion_set = model, emotion_set(model.info, poses)
-        self._poses = poses
+        self._poses, self._compiled = poses, set[tuple[int, int]]()
         cues = {} if self.output == "landmarks" else gestures.CUES
         self._vocabulary = Vocabulary(self._emotion_set.synonyms, cues)
         self._recogniser = None if voice_emotions is None else OnnxRecogniser(Path(voice_emotions))
@@ -110,7 +112,7 @@ class Animator:
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
         """
-        options = self._options(fps, seed, style, rest)
+        frame_rate, direction = parse_frame_rate(fps), self._direction(seed, style, rest)
         spans_over = self._open(emotions)
         script = None if transcript is None else read_transcript(transcript, self._vocabulary)
         if script and script.has_emotions and emotions is not None:
@@ -120,7 +122,9 @@ class Animator:
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
         spans, aligned = spans_over(audio), align_script(script, audio) if script else Aligned()
-        animation = self._animate(audio, aligned.spans + spans, options, aligned.sure_phones)
+        animation = self._animate(
+            audio, aligned.spans + spans, frame_rate, direction, aligned.sure_phones
+        )
         return dataclasses.replace(animation, words=aligned.words, phones=aligned.phones)
 
     def say(
@@ -142,7 +146,7 @@ class Animator:
             voice: The name of a Piper or Kokoro voice, which is downloaded once, a Piper voice's
                 file or folder, or your own `Voice`. By default it follows the text's language.
         """
-        options = self._options(fps, seed, style, rest)
+        frame_rate, direction = parse_frame_rate(fps), self._direction(seed, style, rest)
         script = read_script(text, self._vocabulary)
         if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
@@ -151,7 +155,7 @@ class Animator:
         speech = voice_for(script.words, voice).say(script.words, marks)
         sound = decode.open_sound(speech.samples, speech.sample_rate)
         spans = script.spans(speech.mark_times, float(sound.seconds))
-        return self._animate(sound, spans + spans_over(sound), options, speech.phones)
+        return self._animate(sound, spans + spans_over(sound), frame_rate, direction, speech.phones)
 
     def stream(
         self,
@@ -177,12 +181,13 @@ class Animator:
             return self._live.stream(
                 emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, rest=rest
             )
-        options, rate = self._options(fps, seed, style, rest), decode.checked_rate(sample_rate)
+        frame_rate, direction = parse_frame_rate(fps), self._direction(seed, style, rest)
+        rate = decode.checked_rate(sample_rate)
         if auto.after_auto(emotions, self._vocabulary) is not None:
             raise InputError("'auto' needs the whole sound, so a stream can't use it")
         spans = read_timeline(emotions, self._vocabulary, math.inf)
-        performance = self._perform(options, spans, math.inf, _LIVE_STEP_FRAMES)
-        self._predictor.compile(_LIVE_STEP_FRAMES)  # Now, and not in mid-speech.
+        performance = self._perform(_LIVE_STEP_FRAMES, frame_rate, direction, spans, math.inf)
+        self._compile(_LIVE_STEP_FRAMES, 1)  # Now, and not in mid-speech.
         return Stream(performance, self._vocabulary, rate)
 
     def excerpt(
@@ -205,16 +210,16 @@ class Animator:
         if not wanted or wanted.start < 0:
             raise InputError(f"the sound has {len(take)} frames, and none in {frames}")
         heard = excerpts.frames_heard(self._model.info, wanted)
-        options = self._options(FRAME_RATE, seed, style, None)
         performance = self._perform(
-            options,
+            _FILE_STEP_FRAMES,
+            Fraction(FRAME_RATE),
+            self._direction(seed, style, None),
             self.spans(emotions, take.sound),
             float(take.sound.seconds),
-            _FILE_STEP_FRAMES,
-            excerpts.phones_within(phones, heard),
-            take.state_at(heard.start, self._model, options),
+            heard.start,
         )
-        performance.feed(take.samples_of(heard))
+        performance.runner.set_phones(excerpts.phones_within(phones, heard))
+        performance.runner.feed(take.samples_of(heard))
         performance.end(Fraction(wanted.stop, FRAME_RATE))
         return performance.pull().part(slice(wanted.start - heard.start, None))
 
@@ -230,9 +235,25 @@ class Animator:
 
     def compile(self) -> None:
         """Compiles now for every later use: files of any length, and any number of streams."""
-        self._predictor.compile(_FILE_STEP_FRAMES)
+        self._compile(_FILE_STEP_FRAMES, 1)
         for animator in self, self._live:  # The long look-ahead and the short one.
-            animator._predictor.compile(_LIVE_STEP_FRAMES, together=True)
+            animator._predictor.allow_scaled_lips()
+            for size in BATCH_SIZES if self._model.info.config.is_causal else ():
+                animator._compile(_LIVE_STEP_FRAMES, size)
+
+    def portable(self, frames: int, style: Style = NATURAL, rest: Rest = None) -> Any:
+        """Returns the step of a stream with the short look-ahead, ready to be exported."""
+        from emoanim.inference.portable import Portable  # Late, since it imports JAX.
+
+        direction = self._direction(0, style, rest)
+        return Portable(self._model.live, self._emotion_set, direction, frames)
+
+    def _compile(self, step_frames: int, batch_size: int) -> None:
+        shape = blocking(self._model.info.config, step_frames)
+        if (shape.frames, batch_size) not in self._compiled:
+            runner = Runner(self._predictor, shape, self._direction(0, NATURAL, None))
+            self._predictor.step([runner.inputs()] * batch_size)
+            self._compiled.add((shape.frames, batch_size))
 
     def _open(self, timeline: Timeline) -> Callable[[decode.Sound], list[Span]]:
         """Reads a timeline now, to be laid over a sound later."""
@@ -250,44 +271,47 @@ class Animator:
 
         return laid_over
 
-    def _options(self, fps: FrameRate, seed: int, style: Style, rest: Rest) -> AnimationOptions:
+    def _direction(self, seed: int, style: Style, rest: Rest) -> Direction:
         if seed < 0:
             raise InputError(f"the seed must be 0 or more, not {seed}")
-        rate = parse_frame_rate(fps)
-        return AnimationOptions(rate, seed, style, self._rest_weights(rest), self._emotion_set)
+        return Direction(self._emotion_set.names, seed, style, self._rest_weights(rest))
 
     def _animate(
         self,
         sound: decode.Sound,
         spans: list[Span],
-        options: AnimationOptions,
-        phones: Sequence[Phone] = (),
+        fps: Fraction,
+        direction: Direction,
+        phones: Sequence[Phone],
     ) -> Animation:
-        performance = self._perform(options, spans, float(sound.seconds), _FILE_STEP_FRAMES, phones)
-        size, chunks = 2 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME, []
+        performance = self._perform(_FILE_STEP_FRAMES, fps, direction, spans, float(sound.seconds))
+        runner, chunks = performance.runner, []
+        runner.set_phones(phones)
+        size = 2 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME
         with decode.seconds_bar("animating", float(sound.seconds)) as bar:
             for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
-                performance.feed(piece)
+                runner.feed(piece)
                 if len(piece) == size:  # The last piece shares its steps with the ending.
                     chunks.append(performance.pull())
                     bar.update(size / SAMPLE_RATE)
         performance.end(sound.seconds)
         whole = Chunk.join([*chunks, performance.pull()])
         timeline = self.split_cues(spans)
-        return Animation(whole.weights, options.fps, sound, whole.points, whole.head, *timeline)
+        return Animation(whole.weights, fps, sound, whole.points, whole.head, *timeline)
 
     def _perform(
         self,
-        options: AnimationOptions,
+        step_frames: int,
+        fps: Fraction,
+        direction: Direction,
         spans: list[Span],
         seconds: float,
-        step_frames: int,
-        phones: Sequence[Phone] = (),
-        state: MotionState | None = None,
+        first: int = 0,
     ) -> Performance:
-        start = functools.partial(self._predictor.start, step_frames=step_frames)
         felt, cues = self.split_cues(spans)
-        return Performance(self._model, start, options, felt, seconds, cues, phones, state)
+        shape = blocking(self._model.info.config, step_frames)
+        runner = Runner(self._predictor, shape, direction, felt, seconds, first)
+        return Performance(runner, fps, cues, direction.style)
 
     def split_cues(self, spans: list[Span]) -> tuple[list[Span], list[Span]]:
         marked = [(is_only_cues(span.strengths, self._vocabulary.cues), span) for span in spans]
@@ -315,7 +339,7 @@ class Animator:
         # Imported late, so that bad input is refused without waiting for JAX.
         from emoanim.inference.predictor import Predictor
 
-        return Predictor(self._model)
+        return Predictor(self._model, self._emotion_set)
 
 
 def load(

@@ -1,23 +1,24 @@
 """What `Animator.excerpt` needs to animate a few frames of a long sound. A frame is 20 ms."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples, Sound
 from emoanim.audio.phones import Phone
-from emoanim.face.motion import MotionState
-from emoanim.face.prosody import HISTORY_FRAMES
-from emoanim.inference.performance import AnimationOptions, amplitudes, state_after
+from emoanim.face.traits import Acting
+from emoanim.inference.blocks import blocking
 from emoanim.model.config import CROSSFADE_FRAMES
-from emoanim.model.store import ModelInfo, StoredModel
+from emoanim.model.store import ModelInfo
 from emoanim.timeline.spans import EASE_SECONDS
 
 _FEATURE_FRAMES = 64  # Levelled features remember this many.
-_MAX_STATES = 500
-_SPARE_FRAMES = 15  # For the smoothing of phones, and the lead of stress and of emotions.
+# How far the stages of motion, taken together, may look back on the network's frames, and on the
+# sound or the emotions.
+_FACE_MEMORY_FRAMES, _SOUND_MEMORY_FRAMES = 2 * FRAME_RATE, 4 * FRAME_RATE
+_SPARE_FRAMES = 15  # For the blending of phones, and the lead of stress.
 
 
 class Take:
@@ -26,35 +27,22 @@ class Take:
     def __init__(self, sound: Sound) -> None:
         self._samples = np.concatenate([np.zeros(0, np.float32), *sound.chunks(SAMPLE_RATE)])
         self.sound = Sound((self._samples, SAMPLE_RATE), sound.seconds)
-        self._amplitudes = amplitudes(self._samples, max(len(self) - _SPARE_FRAMES, 0))
-        self._states: dict[Hashable, MotionState] = {}
 
     def __len__(self) -> int:
         return math.ceil(self.sound.seconds * FRAME_RATE)
 
-    def state_at(self, frame: int, model: StoredModel, options: AnimationOptions) -> MotionState:
-        """Returns the state at `frame`. No timeline changes it, so it is cached for later edits."""
-        key = frame, model, options.emotions, options.seed, options.style
-        if (found := self._states.get(key)) is None:
-            if len(self._states) >= _MAX_STATES:
-                self._states.clear()
-            found = state_after(self._amplitudes[:frame], model, options)
-            self._states[key] = found
-        return found
-
     def samples_of(self, frames: range) -> Samples:
-        """Returns the samples of these frames, with silence after the sound's end."""
-        part = self._samples[frames.start * SAMPLES_PER_FRAME : frames.stop * SAMPLES_PER_FRAME]
-        return np.pad(part, (0, len(frames) * SAMPLES_PER_FRAME - len(part)))
+        return self._samples[frames.start * SAMPLES_PER_FRAME : frames.stop * SAMPLES_PER_FRAME]
 
 
 def frames_heard(info: ModelInfo, wanted: range) -> range:
     """Returns the frames whose sound affects those that are `wanted`."""
     config, start = info.config, wanted.start - _memory_frames(info)
-    if config.is_causal:
+    if config.is_causal:  # With no warm-up, the network starts to hear after its look-ahead.
+        start -= config.delay_frames
         return range(max(start, 0), wanted.stop + config.frames_after + _SPARE_FRAMES)
     # Whisper's windows must lie where the whole sound's do. The first has silence for its past.
-    hop = config.window_frames - config.frames_before - config.frames_after - CROSSFADE_FRAMES
+    hop = blocking(config, 1).frames
     first, last = (start - CROSSFADE_FRAMES) // hop - 1, (wanted.stop - 1) // hop
     return range(max(first, 0) * hop, last * hop + config.window_frames - config.frames_before)
 
@@ -75,5 +63,5 @@ def phones_within(phones: Sequence[Phone], frames: range) -> list[Phone]:
 def _memory_frames(info: ModelInfo) -> int:
     """Returns how many earlier frames affect a frame, through the network or through acting."""
     network = info.config.frames_before + _FEATURE_FRAMES * info.config.is_causal
-    acting = 0 if info.acting is None else math.ceil((info.acting.settle_seconds + 1) * FRAME_RATE)
-    return max(network + HISTORY_FRAMES, acting)
+    acting = math.ceil(((info.acting or Acting()).settle_seconds + 1) * FRAME_RATE)
+    return max(network + _FACE_MEMORY_FRAMES, _SOUND_MEMORY_FRAMES, acting)

@@ -8,8 +8,8 @@ import numpy as np
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError
 from emoanim.inference.animator import Animator
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate
-from emoanim.inference.performance import Chunk
 from emoanim.inference.style import NATURAL, Style
 
 _MAX_SECONDS = 300  # At once. A stream holds only so many cues.

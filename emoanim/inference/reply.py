@@ -12,9 +12,8 @@ from emoanim.audio import decode
 from emoanim.audio.decode import Samples
 from emoanim.errors import InputError, InputWarning
 from emoanim.inference.animator import Animator
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
-from emoanim.inference.performance import Chunk
-from emoanim.inference.runners import EagerRunner
 from emoanim.inference.style import NATURAL, Style
 from emoanim.speech import choice
 from emoanim.speech.mandarin import HAN
@@ -77,8 +76,7 @@ class Reply:
         self.stream = model.stream(
             emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, lookahead="long"
         )
-        performance = self.stream.performance
-        performance.runners = [EagerRunner(runner) for runner in performance.runners]
+        self.stream.performance.make_eager()
         self._vocabulary, self._voice = model.vocabulary, voice
         self._rate, self._fps = sample_rate, parse_frame_rate(fps)
         self._clauses, self._due = Clauses(), collections.deque[str | None]()  # None is the end.
@@ -163,7 +161,7 @@ class Reply:
             return start + min(max(time - cut_seconds, 0.0), silent_from)
 
         phones = [(phone, placed(first), placed(last)) for phone, first, last in speech.phones]
-        self.stream.performance.sharpen(phones)
+        self.stream.performance.runner.set_phones(phones)
         for (before, mix), time in zip(script.tags, speech.mark_times, strict=True):
             count = max(round((placed(time) - self._seconds) * self._rate), 0) if before else 0
             self._feed(samples[:count])

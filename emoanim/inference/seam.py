@@ -7,7 +7,7 @@ import numpy as np
 from emoanim.curves import smoothstep
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
-from emoanim.inference.performance import Chunk
+from emoanim.inference.chunk import Chunk
 from emoanim.timeline.spans import EASE_SECONDS
 
 KEPT_FRAMES = 18_000  # Five minutes at 60 a second, in 4 MB.

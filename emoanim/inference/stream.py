@@ -10,7 +10,8 @@ from emoanim.audio import decode
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError
 from emoanim.face import gestures
-from emoanim.inference.performance import Chunk, Performance
+from emoanim.inference.chunk import Chunk
+from emoanim.inference.performance import Performance
 from emoanim.timeline.entries import arranged, is_only_cues
 from emoanim.timeline.spans import Span
 from emoanim.timeline.text import parse_mix, read_entries
@@ -61,7 +62,7 @@ class Stream:
         self.performance.cues = cues
         if len(samples):  # So a cue alone may come while another thread takes a step.
             self._sample_count += len(samples)
-            self.performance.feed(self._resample(samples))
+            self.performance.runner.feed(self._resample(samples))
 
     def pull(self) -> Chunk:
         """Returns the new frames that the sound so far has settled, perhaps none."""
@@ -76,7 +77,7 @@ class Stream:
         """Ends the sound as `finish` does, and leaves the work for a later `pull`."""
         self._check_open()
         self._is_finished = True
-        self.performance.feed(self._resample(None))
+        self.performance.runner.feed(self._resample(None))
         self.performance.end(Fraction(self._sample_count, self._rate))
 
     @property
@@ -84,8 +85,8 @@ class Stream:
         return self._sample_count / self._rate
 
     def _change_to(self, strengths: dict[str, float]) -> None:
-        now, spans = self._seconds, self.performance.spans
-        forgotten = self.performance.earliest_needed
+        now, spans = self._seconds, self.performance.runner.spans
+        forgotten = self.performance.runner.earliest_needed
         earlier = [
             Span(span.start, min(span.end, now), span.strengths)
             for span in spans
@@ -95,7 +96,7 @@ class Stream:
         last = earlier[-1] if earlier and earlier[-1].end == now else None
         if last and (last.strengths == strengths or now - last.start < _BRIEFEST_SECONDS):
             now = earlier.pop().start
-        self.performance.spans = [*earlier, Span(now, math.inf, strengths)]
+        self.performance.runner.spans = [*earlier, Span(now, math.inf, strengths)]
 
     def _emotion(self, text: str) -> dict[str, float]:
         strengths = parse_mix(text, self._vocabulary)
@@ -117,7 +118,9 @@ class Stream:
         if gestures.moves_head(new) and not performance.has_head:
             raise InputError("this stream has no head to move, since its head scale is 0")
         kept = [
-            c for c in performance.cues if not gestures.has_ended(c, performance.earliest_needed)
+            c
+            for c in performance.cues
+            if not gestures.has_ended(c, performance.runner.earliest_needed)
         ]
         if len(kept + new) > _MAX_CUES:
             raise InputError(f"a stream holds at most {_MAX_CUES} cues that are still to show")

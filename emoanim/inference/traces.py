@@ -18,18 +18,24 @@ from emoanim import files
 from emoanim.errors import RunError
 
 _Function = Callable[..., Any]
-_TRACED_PACKAGES = ("audio", "face", "model", "inference")
+_TRACED_PACKAGES = (".", "audio", "face", "model", "motion", "inference")
 
 
-def kept(build: Callable[[], _Function], identity: object) -> _Function:
-    """Jits what `build` returns and caches the trace, which may depend only on `identity`."""
-    build, by_shapes = functools.cache(build), dict[tuple, _Function]()
+def kept(function: _Function, identity: object) -> _Function:
+    """Jits `function` and keeps its traces, which may depend only on `identity` and the shapes."""
+    by_shapes: dict[tuple, _Function] = {}
 
-    def call(*arrays: Any) -> Any:
+    def call(*arguments: Any) -> Any:
         check_not_forked()
-        shapes = tuple(array.shape for array in arrays if hasattr(array, "shape"))
+        # Only flat arrays are stored with a trace, which can't name our own types of tuple.
+        arrays, structure = jax.tree.flatten(arguments)
+        shapes = tuple(array.shape for array in arrays)
         if shapes not in by_shapes:
-            by_shapes[shapes] = jax.jit(_traced(build, identity, arrays))
+
+            def face(*leaves: Any) -> Any:
+                return function(*jax.tree.unflatten(structure, leaves))
+
+            by_shapes[shapes] = jax.jit(_traced(face, (identity, str(structure)), arrays))
         return by_shapes[shapes](*arrays)
 
     return call
@@ -43,11 +49,11 @@ def check_not_forked() -> None:
         )
 
 
-def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> _Function:
+def _traced(function: _Function, identity: object, arrays: list) -> _Function:
     config = jax.config.values
     folder = config["jax_compilation_cache_dir"]
     if not folder or "://" in folder:
-        return build()
+        return function
     versions = _source_digest(), jax.__version__, jax.default_backend()
     settings = config["jax_enable_x64"], config["jax_default_matmul_precision"]
     key = repr((identity, versions, settings, jax.tree.map(jax.typeof, arrays)))
@@ -56,7 +62,7 @@ def _traced(build: Callable[[], _Function], identity: object, arrays: tuple) -> 
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return jax.export.deserialize(bytearray(stored[32:])).call
-    exported = jax.export.export(jax.jit(build()))(*arrays)
+    exported = jax.export.export(jax.jit(function))(*arrays)
     with contextlib.suppress(OSError):  # A cache that can't be written only costs time.
         data = bytes(exported.serialize())
         path.parent.mkdir(parents=True, exist_ok=True)

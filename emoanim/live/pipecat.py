@@ -13,8 +13,8 @@ from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError, needs_extra
 from emoanim.face import shapes
 from emoanim.inference.animator import Animator, load
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
-from emoanim.inference.performance import Chunk
 from emoanim.inference.seam import Seam
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style

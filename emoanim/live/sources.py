@@ -12,7 +12,7 @@ import numpy as np
 
 from emoanim.errors import InputError, needs_extra
 from emoanim.files import BinaryFile
-from emoanim.inference.performance import Chunk
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.stream import Stream
 
 _BLOCKS_A_SECOND = 50

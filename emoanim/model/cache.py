@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax.typing import DTypeLike
 
@@ -33,7 +32,3 @@ def empty_cache(config: ModelConfig, batch: int = 1, dtype: DTypeLike = np.float
     power = features.silent_past(config.features, batch)
     blocks = [zeros(reach.behind + reach.ahead) if reach else past for reach in config.reaches]
     return StreamCache(power, zeros(2 * config.lookahead_frames, config.bottleneck), blocks)
-
-
-def cache_size(config: ModelConfig) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(empty_cache(config)))

@@ -5,12 +5,11 @@ from typing import Any
 
 import jax
 from flax import nnx
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from emoanim.audio import features
 from emoanim.errors import InputError
-from emoanim.model.cache import empty_cache
+from emoanim.model.cache import StreamCache
 from emoanim.model.config import ModelConfig
 from emoanim.model.transformer import PLAIN, FaceTransformer, Layout, Prediction
 
@@ -70,17 +69,16 @@ class Network:
         self,
         parameters: Arrays,
         frontend: Arrays,
+        cache: StreamCache,
         samples: Float[Array, " samples"],
         strengths: Float[Array, "frames emotions"],
-        state: Float[Array, " state"],
-        count: Int[Array, ""],
-    ) -> tuple[Float[Array, "frames outputs"], Float[Array, " state"]]:
+        count: Int[Array, ""] | int,
+    ) -> tuple[StreamCache, Float[Array, "frames outputs"]]:
         """Runs one step of a stream over `count` frames. The rest of the inputs are padding.
 
-        It needs spectral features. `state` is the `StreamCache` as one vector, which is cheap to
-        move. `features.spectral` and `FaceTransformer.step` say how the inputs line up.
+        It needs spectral features. `features.spectral` and `FaceTransformer.step` say how the
+        inputs line up.
         """
-        cache = ravel_pytree(empty_cache(self.config))[1](state)
         kind, model = self.config.features, self.module(parameters)
         audio, power = features.spectral(kind, frontend, samples[None], cache.power)
         outputs, extended = model.step(_standardised(audio, frontend), strengths[None], cache)
@@ -88,8 +86,7 @@ class Network:
         def latest(old: Array, rows: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(rows, count, old.shape[1], axis=1)
 
-        remembered = jax.tree.map(latest, cache, extended._replace(power=power))
-        return outputs[0], ravel_pytree(remembered)[0]
+        return jax.tree.map(latest, cache, extended._replace(power=power)), outputs[0]
 
     def module(self, parameters: Arrays) -> FaceTransformer:
         """Returns the Flax module with these parameters in it."""

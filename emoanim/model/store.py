@@ -12,9 +12,8 @@ import numpy as np
 
 from emoanim import migrations, schema, storage, tensors
 from emoanim.errors import InputError, suggestion
-from emoanim.face.acting import Acting
-from emoanim.face.head import MotionTraits
 from emoanim.face.poses import Pose
+from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.config import ModelConfig
 
 FORMAT_VERSION = 3

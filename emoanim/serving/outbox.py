@@ -10,7 +10,7 @@ import numpy as np
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from emoanim.errors import InputError
-from emoanim.inference.performance import Chunk
+from emoanim.inference.chunk import Chunk
 from emoanim.inference.reply import Spoken
 from emoanim.inference.seam import Seam
 from emoanim.serving import messages

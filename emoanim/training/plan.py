@@ -17,8 +17,8 @@ from emoanim.dataset import overlap
 from emoanim.dataset.manifest import IndexEntry
 from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.evaluation.metrics import METRICS
-from emoanim.face.acting import Acting
 from emoanim.face.poses import Pose, PoseLibrary, load_poses, read_pose_file
+from emoanim.face.traits import Acting
 from emoanim.inference import lookup
 from emoanim.labellers.probe import Probe
 from emoanim.model import store

@@ -59,7 +59,7 @@ def cache(tmp_path):
 
 def test_a_trace_serves_only_its_own_identity_and_shapes_and_never_when_damaged(cache):
     def scaled(factor, identity, length=2):
-        return traces.kept(lambda: lambda x: factor * x, identity)(np.ones(length, "f"))[0]
+        return traces.kept(lambda x: factor * x, identity)(np.ones(length, "f"))[0]
 
     assert [scaled(2, "a"), scaled(3, "a"), scaled(4, "b"), scaled(5, "a", 3)] == [2, 2, 4, 5]
     for path in cache.iterdir():

@@ -7,9 +7,8 @@ from scipy.spatial.transform import Rotation
 from emoanim import assets
 from emoanim.avatar import neck
 from emoanim.errors import InputError
-from emoanim.face import eyes, landmarks, mouth, shapes
+from emoanim.face import landmarks, mouth, shapes
 from emoanim.face.blending import with_expression
-from emoanim.face.motion import FrameBatch, MotionState
 from emoanim.face.poses import load_poses, read_pose
 from emoanim.timeline.vocabulary import Vocabulary
 from tests.helpers.faces import ROUNDING, SOUNDS
@@ -75,24 +74,6 @@ def test_pose_files_add_up_and_name_their_faults(tmp_path):
     path.write_text("emotions:\n  smug: {synonyms: [Joy]}")
     with pytest.raises(InputError, match="'Joy' a synonym of happy and of smug"):
         load_poses(["default", str(path)])
-
-
-def test_blinks_come_at_a_human_rate_and_depend_only_on_time_and_seed():
-    times = np.arange(0, 120, 1 / 30)
-    still = np.zeros((len(times), 52), np.float32)
-
-    def living(start, seed, blinks=1.0):
-        level = still[start:, :3]
-        batch = FrameBatch([MotionState(seed)], [len(level)], times[start:])
-        return eyes.with_eye_motion(still[start:], level, batch, blinks, 1.0)
-
-    whole = living(0, 3)
-    shut = whole[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
-    assert 24 <= (np.diff(shut.astype(int)) == 1).sum() <= 44
-    np.testing.assert_array_equal(living(900, 3), whole[900:])
-    assert not np.array_equal(living(0, 4), whole)
-    quick = living(0, 3, blinks=2.0)[:, shapes.INDEX["eyeBlinkLeft"]] > 0.9
-    assert quick.sum() == pytest.approx(2 * shut.sum(), rel=0.2)
 
 
 @given(SEEDS)

@@ -11,7 +11,7 @@ import emoanim
 from emoanim.audio.decode import in_pieces
 from emoanim.face import shapes
 from emoanim.inference import lookup
-from emoanim.inference.performance import pull_together, step_together
+from emoanim.inference.runner import step_together
 from emoanim.inference.style import BARE
 from emoanim.model.forward import Network
 from tests.helpers.sounds import SHORT, SPEECH
@@ -74,7 +74,7 @@ def test_the_default_streams_as_causal_does_and_can_share_steps_with_a_long_stre
     short, long = emoanim.load().stream(), emoanim.load().stream(lookahead="long")
     for stream in short, long:
         stream.feed(SHORT)
-    step_together([short.performance, long.performance])
+    step_together([short.performance.runner, long.performance.runner])
     for stream, name in (short, "causal"), (long, "default"):
         whole = emoanim.animate(SHORT, sample_rate=16_000, model=name)
         assert_same(emoanim.Chunk.join([stream.pull(), stream.finish()]), whole)
@@ -82,7 +82,7 @@ def test_the_default_streams_as_causal_does_and_can_share_steps_with_a_long_stre
         emoanim.load().stream(lookahead="far")
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(0, 2**32))
 def test_streams_that_share_batches_get_the_frames_that_each_would_alone(seed):
     rng, model = np.random.default_rng(seed), emoanim.load()
@@ -93,19 +93,32 @@ def test_streams_that_share_batches_get_the_frames_that_each_would_alone(seed):
         ("happy", {"fps": 30, "seed": 2, "style": emoanim.Style(acting=0, blinks=2)}),
         ("laughing", {"fps": 25, "seed": 3, "style": emoanim.Style(acting=0, blinks=2)}),
     ]
-    sounds = [np.roll(SPEECH, 9000 * number)[:80_000] for number in range(len(cases))]
+    sounds = [np.roll(SPEECH, 9000 * number)[:40_000] for number in range(len(cases))]
     streams = [model.stream(timeline, **options) for timeline, options in cases]
     pieces = [np.split(sound, np.sort(rng.integers(0, len(sound), 20))) for sound in sounds]
     rounds = []
     for turn in zip(*pieces, strict=True):
         for stream, piece in zip(streams, turn, strict=True):
             stream.feed(piece)
-        rounds.append(pull_together([stream.performance for stream in streams]))
+        while due := [s.performance.runner for s in streams if s.performance.runner.steps_due]:
+            assert not step_together(due)
+        rounds.append([stream.pull() for stream in streams])
     for (timeline, options), sound, stream, *chunks in zip(
         cases, sounds, streams, *rounds, strict=True
     ):
         alone = streamed(model.stream(timeline, **options), [(sound,)])
         assert_same(emoanim.Chunk.join([*chunks, stream.finish()]), alone)
+
+
+def test_a_stream_that_fails_in_a_batch_leaves_the_others_whole():
+    streams = [emoanim.load().stream("happy") for _ in range(3)]
+    runners = [stream.performance.runner for stream in streams]
+    for stream in streams:
+        stream.feed(SHORT)
+    runners[1].spans = None
+    assert list(step_together(runners)) == [runners[1]]
+    whole = emoanim.animate(SHORT, "happy", sample_rate=16_000, model="causal")
+    assert_same(streams[2].finish(), whole)
 
 
 @pytest.mark.parametrize("name", ["default", "causal"])

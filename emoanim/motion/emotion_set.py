@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from emoanim import files
 from emoanim.errors import InputError
 from emoanim.face import shapes
-from emoanim.face.head import MotionTraits
 from emoanim.face.poses import load_poses
+from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.store import ModelInfo
 from emoanim.timeline.vocabulary import fold
 
@@ -27,10 +27,16 @@ class EmotionSet:
     traits: list[MotionTraits]
     poses: Float[np.ndarray, "emotions 52"]  # Zeros where the pose isn't known.
     is_laid_over: Bool[np.ndarray, "emotions"]  # By a user's pose, in place of the network's.
+    acting: Acting
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.synonyms)
+
+    @property
+    def identity(self) -> tuple:
+        """All that the stages of motion take from it, as a key for their compiled code."""
+        return self.traits, self.poses.tolist(), self.is_laid_over.tolist(), self.acting
 
 
 def emotion_set(info: ModelInfo, pose_files: PoseFiles = None) -> EmotionSet:
@@ -57,4 +63,5 @@ def emotion_set(info: ModelInfo, pose_files: PoseFiles = None) -> EmotionSet:
         [(info.traits | stated).get(name, MotionTraits()) for name in synonyms],
         np.stack([poses.get(name, shapes.vector({})) for name in synonyms]),
         np.array([name in posed for name in synonyms]),
+        info.acting or Acting(),
     )

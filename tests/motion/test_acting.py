@@ -1,7 +1,5 @@
-import dataclasses
 import itertools
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,15 +8,9 @@ from hypothesis import strategies as st
 import emoanim
 from benchmarks import acting as figures
 from emoanim.face import mouth, shapes
-from emoanim.face.acting import GeneratedActor
-from emoanim.face.blending import with_expression
-from emoanim.face.motion import FrameBatch, Motion, MotionState
-from emoanim.face.poses import load_poses, read_pose
-from emoanim.face.prosody import track_prosody
-from emoanim.inference import lookup
+from emoanim.face.poses import load_poses
 from emoanim.training.config import load_config
 from emoanim.training.plan import stored_acting
-from tests.helpers.faces import ROUNDING, SOUNDS
 from tests.helpers.sounds import SHORT, SPEECH
 from tests.helpers.streams import assert_same, streamed
 
@@ -32,12 +24,6 @@ OWN = """emotions:
 """
 
 
-def shipped_with(pose_file=None, **fields):
-    model = lookup.read_model("causal")
-    info = msgspec.structs.replace(model.info, **fields)
-    return emoanim.Animator(dataclasses.replace(model, info=info), pose_file)
-
-
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     path = tmp_path_factory.mktemp("poses") / "own.yaml"
@@ -47,8 +33,7 @@ def own(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(own):
-    generated = {"acting": LIBRARY.acting, "poses": LIBRARY.named(), "traits": LIBRARY.traits}
-    return shipped_with(own, **generated)
+    return emoanim.load("causal", poses=own)
 
 
 def act(model, timeline, samples=SPEECH, seed=0, **scales):
@@ -98,28 +83,6 @@ def test_blinks_favour_pauses_and_keep_their_rate(model):
     assert (starts % 100 >= 75).mean() > 0.5  # The pauses are a quarter of the time.
 
 
-@given(st.integers(0, 2**32), st.sampled_from(list(LIBRARY.weights)), st.floats(0.1, 2))
-def test_acting_keeps_every_word_and_every_weight_in_range(seed, emotion, scale):
-    rng, batch = np.random.default_rng(seed), FrameBatch.advance([MotionState(seed)], [200])
-    sounds = np.concatenate([rng.permutation(list(SOUNDS)) for _ in range(9)]).repeat(4)[:200]
-    named = {name: read_pose(sound, "") for name, sound in SOUNDS.items()}
-    pose = LIBRARY.weights[emotion][None]
-    spoken = with_expression(
-        np.stack([named[s] for s in sounds]), np.ones(200), pose.repeat(200, 0)
-    )
-    actor = GeneratedActor(LIBRARY.acting, [LIBRARY.traits[emotion]], pose, scale, 1.0)
-    motion = Motion.still(spoken.copy())
-    prosody = track_prosody(mouth.lip_gap(spoken), rng.random(200) ** 3, batch)
-    actor(motion, np.ones((200, 1)), prosody, batch)
-    weights, sounds = motion.weights[25:], sounds[25:]
-    gap = mouth.lip_gap(weights)
-    assert gap[sounds == "m"].max() < 1.5 and gap[sounds == "f"].max() < 4.5
-    assert (weights[sounds == "oo"] @ ROUNDING).min() > 0.3
-    assert (
-        0 <= weights.min() <= weights.max() <= 1 and 0 <= min(motion.lids) <= max(motion.lids) <= 1
-    )
-
-
 @settings(max_examples=6)
 @given(st.lists(st.integers(0, len(SHORT)), max_size=20), st.integers(0, 99))
 def test_a_stream_acts_as_a_file_does(model, cuts, seed):
@@ -136,12 +99,6 @@ def test_only_a_model_that_learns_the_poses_stores_acting():
     assert acting == LIBRARY.acting is not None
     np.testing.assert_allclose(shapes.vector(poses["shy"]), LIBRARY.weights["shy"])
     assert stored_acting(load_config("tiny", ["data.prior=0"]), LIBRARY, None) == (None, {})
-
-
-def test_a_model_without_acting_ignores_the_scale():
-    steady = shipped_with(acting=None)
-    acted, off = (act(steady, "angry", SHORT, acting=scale) for scale in (1, 0))
-    np.testing.assert_array_equal(acted.weights, off.weights)
 
 
 def test_a_users_poses_add_and_replace_emotions_and_keep_the_words(model):

@@ -1,4 +1,4 @@
-"""A traced JAX function as an ONNX graph, for the primitives that our networks use.
+"""A traced JAX function as an ONNX graph, for the primitives that the face's step uses.
 
 The converters on PyPI pin versions of Orbax and JAX that training can't use.
 """
@@ -17,9 +17,12 @@ _OPSET, _IR_VERSION = 18, 8
 _SAME = {
     "add": "Add", "add_any": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max",
     "min": "Min", "neg": "Neg", "exp": "Exp", "log": "Log", "tanh": "Tanh", "sqrt": "Sqrt",
-    "stop_gradient": "Identity",
+    "sin": "Sin", "cos": "Cos", "abs": "Abs", "sign": "Sign", "floor": "Floor", "round": "Round",
+    "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal",
+    "and": "And", "or": "Or", "not": "Not", "logistic": "Sigmoid", "stop_gradient": "Identity",
+    "optimization_barrier": "Identity",
 }  # fmt: skip
-_REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax"}
+_REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
 # A name in the graph, or an array that is known already.
 _Value = Any
 
@@ -37,7 +40,7 @@ def translate(
 
     ends = ports(list(inputs), traced.in_avals), ports(outputs, traced.out_avals)
     return helper.make_model(
-        helper.make_graph(graph.nodes, "emoanim", *ends, graph.constants),
+        helper.make_graph(graph.nodes, "emoanim", *ends, [*graph.constants.values()]),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="emoanim",
@@ -47,7 +50,7 @@ def translate(
 class _Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
+        self.constants: dict[bytes, onnx.TensorProto] = {}  # Each is stored once.
 
     def run(self, traced: Any, inputs: Sequence[_Value]) -> list[_Value]:
         jaxpr = traced.jaxpr
@@ -76,8 +79,10 @@ class _Graph:
     def _constant(self, value: Any) -> str:
         """Sequences are shapes and axes."""
         array = np.array(value, np.int64 if isinstance(value, Sequence) else None)
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return self.constants[-1].name
+        tensor = numpy_helper.from_array(array)
+        known = self.constants.setdefault(tensor.SerializeToString(), tensor)
+        known.name = known.name or f"c{len(self.constants)}"
+        return known.name
 
     def _translate(self, step: Any, x: _Value, *more: _Value) -> str | list[str]:
         name, given, add = step.primitive.name, step.params, self.add
@@ -88,13 +93,17 @@ class _Graph:
                 return add(_SAME[name], x, *more)
             case _ if name in _REDUCTIONS:
                 return add(_REDUCTIONS[name], x, given["axes"], keepdims=0)
+            case "ne":
+                return add("Not", add("Equal", x, *more))
+            case "rem":
+                return add("Mod", x, *more, fmod=1)
             case "rsqrt":
                 return add("Reciprocal", add("Sqrt", x))
             case "square" | "integer_pow":
                 return add("Pow", x, np.float32(given.get("y", 2)))
             case "convert_element_type":
                 return add("Cast", x, to=helper.np_dtype_to_tensor_dtype(given["new_dtype"]))
-            case "select_n":
+            case "select_n" if step.outvars[0].aval.dtype != bool:
                 return add("Where", x, more[1], more[0])
             case "reshape" | "squeeze":
                 return add("Reshape", x, after, allowzero=1)
@@ -119,6 +128,15 @@ class _Graph:
                 ends = np.cumsum(given["sizes"]).tolist()
                 pairs = zip([0, *ends], ends, strict=False)
                 return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
+            case "gather" if given["slice_sizes"] == (1, *before[1:]):  # Whole rows, by `take`.
+                places = add("Reshape", more[0], step.invars[1].aval.shape[:-1], allowzero=1)
+                return add("Gather", x, add("Clip", places, *np.int32([0, before[0] - 1])))
+            case "stack":
+                parts = [add("Unsqueeze", part, [given["axis"]]) for part in (x, *more)]
+                return add("Concat", *parts, axis=given["axis"])
+            case "unstack":
+                indices = np.arange(before[given["axis"]])
+                return [add("Gather", x, index, axis=given["axis"]) for index in indices]
             case "dot_general":
                 return self._product(step, x, *more)
             case "rev":
@@ -129,8 +147,12 @@ class _Graph:
     def _product(self, step: Any, left: _Value, right: _Value) -> str:
         summed, batched = step.params["dimension_numbers"]
         ranks = [atom.aval.ndim for atom in step.invars]
-        if ranks[1] == 2 and list(map(tuple, summed)) == [(ranks[0] - 1,), (0,)] and not batched[0]:
-            return self.add("MatMul", left, right)
+        if ranks[1] <= 2 and list(map(tuple, summed)) == [(ranks[0] - 1,), (0,)] and not batched[0]:
+            if ranks[1] == 2:
+                return self.add("MatMul", left, right)
+            # ONNX Runtime gets a product with a vector wrong when it fuses a transpose into it.
+            column = self.add("MatMul", left, self.add("Unsqueeze", right, [1]))
+            return self.add("Squeeze", column, [-1])
         first, second = (
             string.ascii_lowercase[: ranks[0]],
             list(string.ascii_lowercase[-ranks[1] :]),

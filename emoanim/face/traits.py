@@ -1,0 +1,34 @@
+"""The settings of generated motion, as pose files give them and models store them."""
+
+from typing import Annotated
+
+import msgspec
+
+from emoanim.schema import Struct
+
+_Degrees = Annotated[float, msgspec.Meta(ge=-30, le=30)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class MotionTraits(Struct, frozen=True):
+    """How an emotion moves the head and the eyes at full strength: a pose file's `manner`."""
+
+    yaw: _Degrees = 0.0
+    pitch: _Degrees = 0.0
+    roll: _Degrees = 0.0
+    energy: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales the head's motion.
+    laugh: _Share = 0.0
+    fade: _Share = 0.25  # How much of its peak the expression loses as it settles.
+    lids: _Share = 0.0  # How far the upper lids droop.
+    gaze_yaw: _Degrees = 0.0  # Where the eyes rest, from the listener, with the head's signs.
+    gaze_pitch: _Degrees = 0.0
+
+
+class Acting(Struct, frozen=True):
+    """How every expression changes while it is held. Shares are of the expression's size."""
+
+    wander: _Share = 0.18  # The deviation of its slow changes.
+    swell: _Share = 0.35  # What it gains for each unit of stress.
+    asymmetry: _Share = 0.14  # How much weaker one side is.
+    lag_seconds: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.16  # From the brows to the mouth.
+    settle_seconds: Annotated[float, msgspec.Meta(ge=0, le=5)] = 1.6  # From the peak to the hold.

@@ -1,0 +1,126 @@
+"""The face's step as a file, for ONNX Runtime or `jax.export`.
+
+A device has no `Runner` to hold the sound and ease the timeline, so the exported step does both.
+"""
+
+import json
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float
+
+from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from emoanim.curves import smoothstep
+from emoanim.errors import InputError, needs_extra
+from emoanim.face import shapes
+from emoanim.inference.blocks import Block, blocking
+from emoanim.inference.predictor import Predictor
+from emoanim.inference.runner import Direction
+from emoanim.model.store import StoredModel
+from emoanim.motion.emotion_set import EmotionSet
+from emoanim.motion.stage import Clock
+from emoanim.timeline.spans import EASE_LEAD_SECONDS, EASE_SECONDS
+
+FORMAT_VERSION = 2
+_INPUTS, _OUTPUTS = ("samples", "emotions", "state"), ("weights", "next_state", "head")
+_EASE_FRAMES, _LEAD_FRAMES = round(EASE_SECONDS * FRAME_RATE), round(EASE_LEAD_SECONDS * FRAME_RATE)
+# The filter that turns a sudden change into a timeline's ease.
+_EASING = np.diff(smoothstep(np.linspace(0, 1, _EASE_FRAMES + 1)))
+_CARRY = 2**16
+
+
+class _State(NamedTuple):
+    """What an exported state holds, in order. A caller may set the seed before the first call."""
+
+    seed: Any
+    calls: Any  # Two digits in base `_CARRY`, since one float32 would stop counting in days.
+    samples: Any
+    emotions: Any
+    face: Any
+
+
+class Portable:
+    """A step that takes `frames` of sound and of emotions, and gives as many finished frames."""
+
+    def __init__(
+        self, model: StoredModel, emotions: EmotionSet, direction: Direction, frames: int
+    ) -> None:
+        config = model.info.config
+        if not config.is_causal or config.output == "landmarks":
+            raise InputError(
+                "only a model from spectral features to weights or offsets is portable"
+            )
+        self._predictor, self._blocking = Predictor(model, emotions), blocking(config, frames)
+        self._style, _, self._rest = self._predictor.fixed_inputs(
+            direction.style, 0, direction.rest
+        )
+        self._delay = -(-self._blocking.samples_after // SAMPLES_PER_FRAME)
+        self._warm_up = config.frames_before
+        zeros, self._unravel = ravel_pytree(
+            _State(
+                np.zeros(()),
+                np.zeros(2),
+                np.zeros(self._blocking.samples_before + self._delay * SAMPLES_PER_FRAME),
+                np.zeros((self._delay + _EASE_FRAMES - _LEAD_FRAMES, len(emotions.names))),
+                self._predictor.first_state(),
+            )
+        )
+        sizes = (frames * SAMPLES_PER_FRAME,), (frames, len(emotions.names)), zeros.shape
+        self._inputs = [jax.ShapeDtypeStruct(size, np.float32) for size in sizes]
+        self._metadata = {
+            "version": FORMAT_VERSION,
+            "sample_rate": SAMPLE_RATE,
+            "fps": FRAME_RATE,
+            "frames": frames,
+            "state_size": zeros.size,
+            "delay_frames": self._delay,
+            "warm_up_frames": self._warm_up,
+            "emotions": emotions.names,
+            "synonyms": emotions.synonyms,
+            "names": shapes.NAMES,
+        }
+
+    def to_jax_export(self) -> bytes:
+        export = jax.export.export(jax.jit(self._step), platforms=("cpu", "cuda", "tpu"))
+        return bytes(export(*self._inputs).serialize())
+
+    def to_onnx(self) -> bytes:
+        with needs_extra("onnx"):
+            import onnx
+
+            from emoanim.inference import onnx_graph
+
+        inputs = dict(zip(_INPUTS, self._inputs, strict=True))
+        graph = onnx_graph.translate(self._step, inputs, _OUTPUTS)
+        onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in self._metadata.items()})
+        return graph.SerializeToString()
+
+    def _step(
+        self,
+        samples: Float[Array, " samples"],
+        emotions: Float[Array, "frames emotions"],
+        state: Float[Array, " state"],
+    ) -> tuple[Float[Array, "frames 52"], Float[Array, " state"], Float[Array, "frames 3"]]:
+        old, frames = self._unravel(state), len(emotions)
+        high, low = old.calls.astype(jnp.int32)
+        calls = high * _CARRY + low
+        heard = jnp.concatenate([old.samples, samples])
+        past, windows = Clock(calls * frames, frames, frames).recent(old.emotions, emotions)
+        block = Block(
+            samples=heard[: self._blocking.samples],
+            emotions=windows[..., :_EASE_FRAMES] @ _EASING,
+            phones=None,
+            first=calls * frames - self._warm_up - self._delay,
+            count=frames,
+            style=jnp.asarray(self._style),
+            seed=old.seed.astype(jnp.int32),
+            rest=self._rest,
+        )
+        face, rows = self._predictor.face.step(self._predictor.arrays, old.face, block)
+        counted = jnp.array(divmod(calls + 1, _CARRY), jnp.float32)
+        new = _State(old.seed, counted, heard[len(samples) :], past, face)
+        weights, head = jnp.split(rows, [len(shapes.NAMES)], axis=1)
+        return weights, ravel_pytree(new)[0], head

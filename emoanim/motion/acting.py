@@ -1,0 +1,84 @@
+"""The stage that makes an expression arrive, peak, settle and keep changing while it is held.
+
+It scales the part of each frame that is owed to a pose. An emotion that was learned from footage
+alone has no pose, and is left as the network gives it.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from emoanim.audio.clock import FRAME_RATE
+from emoanim.curves import smoothstep
+from emoanim.face import mouth, shapes
+from emoanim.motion import noise
+from emoanim.motion.emotion_set import EmotionSet
+from emoanim.motion.stage import Context, Frames, Prosody, Stage, history, smoothed
+
+_Weights = Float[Array, "frames 52"]
+_PEAK_SECONDS = 0.7  # An expression peaks for this long, and then starts to settle.
+_USUAL_STRESS = 0.1
+# The parts of the face, in the order that an expression reaches them.
+_BROWS, _MOUTH = shapes.group("brow"), shapes.group("jaw", "mouth", "tongue")
+_PARTS = _BROWS, ~(_BROWS | _MOUTH), _MOUTH
+_SIDES = np.sign(shapes.MIRROR - np.arange(len(shapes.NAMES))) * ~shapes.group("jaw")
+# The other shapes of the mouth spell out words, so they are left alone during speech.
+_FREE = shapes.EXPRESSIVE | shapes.group("mouthStretch", "mouthLeft", "mouthRight")
+
+
+def acting(emotions: EmotionSet) -> Stage:
+    settings, peak_frames = emotions.acting, round(_PEAK_SECONDS * FRAME_RATE)
+    fades = np.array([t.fade for t in emotions.traits])
+    eye_traits = np.array([[t.lids, t.gaze_yaw, t.gaze_pitch] for t in emotions.traits])
+    # At the largest scale, which is 2, the mouth takes four lags to arrive.
+    seconds = max(_PEAK_SECONDS + max(settings.settle_seconds, 0.02), 4 * settings.lag_seconds)
+
+    def update(past: Any, frames: Frames, context: Context) -> tuple[Any, Frames]:
+        scale, time = context.style.acting, context.clock.seconds[:, None]
+        past, felt = context.clock.recent(past, context.emotions)
+        lag = scale * settings.lag_seconds
+        arrived = context.emotions, smoothed(felt, lag), smoothed(felt, 2 * lag)
+        # An expression that is there from the first frame still has its peak to come.
+        begun = smoothstep((time - _PEAK_SECONDS) / max(settings.settle_seconds, 1e-6))
+        settled = begun * smoothed(felt[..., :-peak_frames], settings.settle_seconds)
+
+        living = _living(emotions, frames.prosody, context)
+        acted = jnp.zeros_like(frames.weights)
+        for number, (part, strengths) in enumerate(zip(_PARTS, arrived, strict=True)):
+            hold = (1 - jnp.minimum(scale * fades, 0.8)) * living[:, number, None]
+            peak = jnp.maximum(strengths - settled, 0) * smoothstep(time / 0.3)
+            acted += (strengths * hold + peak * (1 - hold)) @ (emotions.poses * part)
+        lean = jnp.tanh(3 * noise.smooth(context, "lean", 0.03, 0.15, channels=1)) * _SIDES
+        acted *= 1 - jnp.minimum(scale * settings.asymmetry, 1) * jnp.maximum(lean, 0)
+
+        eyes = jnp.minimum(scale, 1) * arrived[1] @ eye_traits
+        pose = context.emotions @ emotions.poses
+        return past, frames._replace(
+            weights=_rescaled(frames.weights, pose, acted, frames.prosody),
+            lids=frames.lids + jnp.minimum(eyes[:, 0], 1),
+            gaze=frames.gaze + jnp.minimum(context.style.gaze, 1) * eyes[:, 1:],
+        )
+
+    return Stage(history(seconds, len(emotions.names)), update)
+
+
+def _living(emotions: EmotionSet, prosody: Prosody, context: Context) -> Float[Array, "frames 3"]:
+    """Returns a factor near 1 for each part of the face, which drifts and swells on stress."""
+    settings, busy = emotions.acting, prosody.busy[:, None]
+    wander = noise.smooth(context, "wander", 0.12, 0.5, channels=4)
+    # The parts move mostly together, and the bound keeps a face from going blank.
+    wander = 1.4 * jnp.tanh(wander[:, :1] + 0.5 * wander[:, 1:]) * (0.6 + 0.4 * busy)
+    swell = settings.swell * (prosody.stress[:, None] - _USUAL_STRESS * busy)
+    return (1 + context.style.acting * (settings.wander * wander + swell)).clip(0.3, 2)
+
+
+def _rescaled(weights: _Weights, pose: _Weights, acted: _Weights, prosody: Prosody) -> _Weights:
+    """Turns what `weights` show of `pose` into as much of `acted`. Words keep their lip gap."""
+    shown = (jnp.minimum(weights, pose) + 0.02) / (pose + 0.02)  # Less where it gave way to a word.
+    quiet = 1 - prosody.speaking
+    change = jnp.where(_FREE, acted - pose, jnp.minimum(acted - pose, 0) * quiet[:, None])
+    result = (weights + shown * change).clip(0, 1)
+    before, after = mouth.lip_gap(weights), mouth.lip_gap(result)
+    return mouth.with_lip_gap(result, before + quiet * jnp.minimum(after - before, 0))
