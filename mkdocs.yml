@@ -35,6 +35,7 @@ nav:
       - docs/evaluating.md
   - Look up:
       - docs/reference.md
+      - docs/motion.md
       - docs/model-card.md
       - docs/benchmarks.md
       - docs/architecture.md
