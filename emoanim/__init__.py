@@ -30,8 +30,8 @@ __all__ = [
     "train",
 ]
 __version__ = "0.2.0"
-_MODULES = {"Speech": "speech.voice", "Voice": "speech.voice", "Idle": "inference.idle"}
-_MODULES |= {"Reply": "inference.reply", "Spoken": "inference.reply", "Seam": "inference.seam"}
+_MODULES = {"Speech": "speech.voice", "Voice": "speech.voice", "Idle": "live.idle"}
+_MODULES |= {"Reply": "live.reply", "Spoken": "live.reply", "Seam": "live.seam"}
 _MODULES |= dict.fromkeys(("batches", "load_checkpoint", "train"), "training.research")
 # ONNX Runtime reports to Microsoft as it is imported, which is before its own switch can be called.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -40,11 +40,11 @@ if TYPE_CHECKING:
     from emoanim.inference.animation import Animation
     from emoanim.inference.animator import Animator, animate, load
     from emoanim.inference.chunk import Chunk
-    from emoanim.inference.idle import Idle
-    from emoanim.inference.reply import Reply, Spoken
-    from emoanim.inference.seam import Seam
     from emoanim.inference.stream import Stream
     from emoanim.inference.style import Style
+    from emoanim.live.idle import Idle
+    from emoanim.live.reply import Reply, Spoken
+    from emoanim.live.seam import Seam
     from emoanim.speech.voice import Speech, Voice
     from emoanim.timeline.spans import Span
     from emoanim.training.research import batches, load_checkpoint, train

@@ -31,7 +31,7 @@ def test_a_model_still_gives_its_animation(stored, tmp_path):
     # Generated motion may change between releases, so the lips and the emotion are compared.
     before, after = np.array(old["frames"]), np.array(new["frames"])
     np.testing.assert_allclose(mouth.lip_gap(after), mouth.lip_gap(before), atol=0.3)
-    for half in np.split(np.stack([before, after])[..., ~shapes.GENERATED], 2, axis=1):
+    for half in np.split(np.stack([before, after])[..., ~shapes.group("eye")], 2, axis=1):
         np.testing.assert_allclose(*half.mean(axis=1), atol=0.02)
 
 

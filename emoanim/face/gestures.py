@@ -96,9 +96,10 @@ def _cued_gaze(
             share = _eased(cue, name, times, seconds, _EYE_EASE_SECONDS)[:, None]
             cued += _EYE_LOOK_DEGREES * strength * share * _LOOKS[name]
             looking += share
-    steadied = eyes.look_degrees(weights) - is_open * turns[:, :2]
-    looks = eyes.look_weights((1 - np.minimum(looking, 1)) * steadied + is_open * cued)
-    return np.where(eyes.LOOKS, looks.astype(weights.dtype), weights)
+    degrees = eyes.look_degrees(weights)
+    steadying = eyes.look_weights(degrees - is_open * turns[:, :2]) - eyes.look_weights(degrees)
+    kept = 1 - np.minimum(looking, 1) * eyes.LOOKS
+    return (kept * (weights + steadying) + is_open * eyes.look_weights(cued)).astype(weights.dtype)
 
 
 def _cued_face(weights: _Weights, near: _Near, times: _Curve, seconds: float) -> _Weights:

@@ -63,12 +63,13 @@ def load_poses(
 ) -> PoseLibrary:
     """Reads pose files. Later ones add to earlier ones, or replace their emotions.
 
-    The path "default" stands for `default`, or else for the shipped library.
+    The path "default" stands for `default`, or else for the shipped library. A word that another
+    file gives as a synonym is taken out of it.
     """
     contents = {path: read_pose_file(Path(path)) for path in paths if path != "default"}
     if "default" in paths:
         shipped = default or read_pose_file(assets.POSES)
-        contents["default"] = _making_way(shipped, list(contents.values()))
+        contents["default"] = _without_words_of(shipped, list(contents.values()))
     synonyms, weights, traits, acting = {}, {}, {}, None
     for path in paths:
         acting = contents[path].acting or acting
@@ -86,13 +87,9 @@ def load_poses(
     return PoseLibrary(synonyms, weights, traits, acting)
 
 
-def _making_way(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
-    """Drops the words that a user's files use, if the first release left those free."""
-    taken = {fold(word) for file in own for e in file.emotions.values() for word in e.synonyms}
-    if not taken:
-        return shipped
-    first = read_pose_file(assets.FIRST_POSES).emotions
-    taken -= {fold(word) for name, e in first.items() for word in (name, *e.synonyms)}
+def _without_words_of(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:
+    entries = [(fold(name), emotion) for file in own for name, emotion in file.emotions.items()]
+    taken = {fold(word) for name, e in entries for word in e.synonyms if fold(word) != name}
     return msgspec.structs.replace(shipped, emotions={
         name: msgspec.structs.replace(e, synonyms=tuple(w for w in e.synonyms if w not in taken))
         for name, e in shipped.emotions.items()

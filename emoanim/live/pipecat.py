@@ -15,9 +15,9 @@ from emoanim.face import shapes
 from emoanim.inference.animator import Animator, load
 from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
-from emoanim.inference.seam import Seam
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
+from emoanim.live.seam import Seam
 
 with needs_extra("pipecat"):
     from pipecat.frames import frames as pipecat

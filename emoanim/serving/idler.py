@@ -6,7 +6,7 @@ import itertools
 import math
 import time
 
-from emoanim.inference.idle import Idle
+from emoanim.live.idle import Idle
 from emoanim.serving.forms import LiveQuery
 from emoanim.serving.outbox import Outbox
 from emoanim.serving.service import Service

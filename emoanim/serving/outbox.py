@@ -11,8 +11,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from emoanim.errors import InputError
 from emoanim.inference.chunk import Chunk
-from emoanim.inference.reply import Spoken
-from emoanim.inference.seam import Seam
+from emoanim.live.reply import Spoken
+from emoanim.live.seam import Seam
 from emoanim.serving import messages
 from emoanim.serving.forms import LiveQuery
 

@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from emoanim.errors import InputError, RunError, located
 from emoanim.face import oculus, presets, shapes
 from emoanim.inference.chunk import Chunk
-from emoanim.inference.reply import Reply, Spoken
+from emoanim.live.reply import Reply, Spoken
 from emoanim.serving import messages, notes
 from emoanim.serving.forms import LiveQuery, explained
 from emoanim.serving.idler import Idler

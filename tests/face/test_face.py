@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from emoanim import assets
+from emoanim import migrations
 from emoanim.avatar import neck
 from emoanim.errors import InputError
 from emoanim.face import landmarks, mouth, shapes
@@ -52,7 +52,7 @@ def test_any_mix_of_poses_keeps_the_words(seed):
 
 def test_released_words_keep_their_meanings_in_the_library_and_in_a_users_file(tmp_path):
     vocabulary = Vocabulary(LIBRARY.synonyms)
-    for name, synonyms in load_poses([assets.FIRST_POSES]).synonyms.items():
+    for name, synonyms in load_poses([migrations.FIRST_POSES]).synonyms.items():
         assert {vocabulary.resolve(word) for word in (name, *synonyms)} == {name}
     assert vocabulary.resolve("欣喜") == "delighted"
     (tmp_path / "own.yaml").write_text("emotions: {smug: {synonyms: [Scorn, contemptuous, coy]}}")
@@ -71,7 +71,7 @@ def test_pose_files_add_up_and_name_their_faults(tmp_path):
     path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")
     with pytest.raises(InputError, match="Did you mean 'jawOpen'"):
         load_poses([str(path)])
-    path.write_text("emotions:\n  smug: {synonyms: [Joy]}")
+    path.write_text("emotions:\n  smug: {synonyms: [Joy]}\n  happy: {synonyms: [joy]}")
     with pytest.raises(InputError, match="'Joy' a synonym of happy and of smug"):
         load_poses(["default", str(path)])
 

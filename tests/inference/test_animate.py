@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 
 import emoanim
 from benchmarks.footage import write_clip
-from emoanim import assets
+from emoanim import assets, migrations
 from emoanim.audio.decode import open_sound
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
 from emoanim.inference.frame_rate import parse_frame_rate
 from tests.helpers.sounds import SPEECH, write_wav
 
-POSES = load_poses([assets.FIRST_POSES]).weights
+POSES = load_poses([migrations.FIRST_POSES]).weights
 
 
 def test_the_command_writes_all_three_formats(cli, tmp_path):
@@ -222,7 +222,7 @@ def test_a_bad_span_is_refused_before_the_sound_is_read(span, cause):
 def test_inference_imports_nothing_of_training_and_refuses_before_jax(tmp_path):
     script = f"""
 import sys
-from emoanim import assets
+from emoanim import assets, migrations
 from emoanim.cli import main
 arguments = ["animate", str(assets.EXAMPLE_SPEECH), "--fps", "1", "-o", {str(tmp_path / "a.mp4")!r}]
 assert main([*arguments, "-e", "hapy"]) == 2 and not {{"jax", "PIL"}} & set(sys.modules)

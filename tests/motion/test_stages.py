@@ -1,6 +1,7 @@
 """What holds for the stages together, on made-up speech and with no network."""
 
 import functools
+import re
 
 import jax
 import numpy as np
@@ -14,7 +15,9 @@ from emoanim.face.poses import read_pose
 from emoanim.inference import lookup
 from emoanim.motion import noise, stages
 from emoanim.motion.emotion_set import emotion_set
-from emoanim.motion.stage import Clock, Context, Frames, Scales
+from emoanim.motion.prosody import prosody
+from emoanim.motion.stage import Clock, Context, Frames, Scales, chain
+from tests.conftest import ROOT
 from tests.helpers.faces import ROUNDING, SOUNDS
 
 EMOTIONS = emotion_set(lookup.read_model("default").info)
@@ -107,3 +110,17 @@ def test_noise_is_uniform_and_unrelated_across_places_seeds_and_names():
     np.testing.assert_allclose(counts, 3000, rtol=0.08)
     related = np.corrcoef([first[1:], first[:-1], *(other[1:] for other in others)]) - np.eye(5)
     assert np.abs(related).max() < 0.02
+
+
+def test_the_manuals_own_stage_tilts_the_head_in_a_pause():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/motion.md").read_text(), re.S)[1], names)
+    stage, amplitude = chain(prosody(), names["tilt"]()), np.float32([1] * 50 + [0] * 30)
+
+    @jax.jit
+    def head(first, seed):
+        context = Context(Clock(first, 80, 80), None, jax.numpy.array(amplitude), None, None, seed)
+        return stage.update(stage.state, Frames.still(jax.numpy.zeros((80, 52))), context)[1].head
+
+    rolls = np.abs(head(0, 0)[:, 2])
+    assert rolls[:55].max() == 0 and rolls[-1] > 0.1

@@ -69,10 +69,12 @@ def test_any_cues_overlap_read_back_and_stay_in_range(cues):
     spans = read_timeline(timeline, VOCABULARY, 4.0)
     assert len(spans) == len(timeline) and read(as_text(spans)) == read(timeline)
     times = np.arange(400) / 100
-    weights = gestures.with_cues(np.full((400, 52), 0.3), spans[1:], times, 4.0)
+    weights, head = gestures.with_cues(
+        np.full((400, 52), 0.3), np.zeros((400, 3)), spans[1:], times, 4.0, 1
+    )
     assert 0 <= weights.min() <= weights.max() <= 1
     assert np.abs(np.diff(weights[10:], axis=0)).max() < 0.4
-    assert np.abs(np.diff(gestures.head_turns(spans[1:], times, 4.0), axis=0)).max() < 5
+    assert np.abs(np.diff(head, axis=0)).max() < 5
 
 
 def test_an_emotions_word_is_never_a_cue():

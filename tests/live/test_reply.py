@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import emoanim
 from emoanim.face import mouth, shapes
-from emoanim.inference import seam as seams
+from emoanim.live import seam as seams
 from emoanim.speech import choice
 from emoanim.timeline.clauses import Clauses, spoken_part
 from emoanim.timeline.cues import without_brackets
