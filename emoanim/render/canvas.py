@@ -183,7 +183,7 @@ def _resolve_with_alpha(
         for pixel in range(first + start, first + stop):
             total = lanes.unpacked(_total(colour, pixel))
             alpha = total[3] / (SAMPLES * FULL)
-            straight = min(total / max(alpha, 1e-6), SAMPLES * FULL)
+            straight: lanes.Lanes = min(total / max(alpha, 1e-6), SAMPLES * FULL)
             for channel in range(3):
                 picture.flat[4 * pixel + channel] = to_srgb[_index(straight[channel])]
             picture.flat[4 * pixel + 3] = int(255 * alpha + 0.5)

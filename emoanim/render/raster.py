@@ -274,7 +274,7 @@ def _texel(texture: Int64[np.ndarray, "height width"], uv: Lanes) -> Lanes:
     height, width = texture.shape
     size = lanes.of(width, height, 1, 1)
     # Clamped, since a kernel checks no bounds.
-    at = min(max((uv - lanes.floor(uv)) * size - 0.5, 0), size - 1)
+    at: Lanes = min(max((uv - lanes.floor(uv)) * size - 0.5, 0), size - 1)
     shares, left, top = at - lanes.floor(at), int(at[0]), int(at[1])
     first, right, down = top * width + left, left + 1 < width, width * (top + 1 < height)
     upper = _between(texture, first, first + right, shares[0])
