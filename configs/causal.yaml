@@ -1,4 +1,4 @@
-# A model with attention in every layer and no download. The probe labels its extra voices.
+# Attention in every layer, and no download to animate. The probe labels its extra voices.
 #   emoanim train causal --data DATASET --speech VOICES --speech PHONES --workdir DIR
 # About 90 minutes on two slow CPU cores. The config student does better, in less time.
 steps: 6000

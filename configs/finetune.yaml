@@ -6,6 +6,6 @@ steps: 150
 batch_size: 8
 data: {even_amplitude: false, tracked_lip_shapes: false, rehearsal: 0.5}
 # The speech layers are frozen, since a few sentences would overwrite what they know of voices.
-optimiser: {learning_rate: 0.0005, warmup_steps: 20, weight_decay: 0, freeze: [speech]}
+optimiser: {learning_rate: 0.003, warmup_steps: 20, weight_decay: 0, freeze: [speech]}
 loss: {closures: 2, lip_shapes: 2}
 log: {checkpoint_every: 50, validation_batches: 4}

@@ -1,6 +1,6 @@
 # Learns from the clips' own pictures, with no parameter labels. It needs preprocess --crops.
 #   emoanim train video --data DATASET --workdir DIR
-# About five minutes on two CPU cores. "Forms of the method" in docs/training.md scores this loss.
+# About five minutes on two CPU cores. See "Forms of the method" in docs/training.md.
 steps: 600
 batch_size: 8
 model: {features: whisper, width: 128, layers: 2, dropout: 0.2, window_frames: 100}

@@ -1,4 +1,4 @@
-"""Which pretrained encoder a model listens through. Reading this needs no JAX."""
+"""Which pretrained encoder a model uses. Reading this needs no JAX."""
 
 from typing import Any, Literal, NamedTuple
 

@@ -35,7 +35,7 @@ class DataConfig(Struct, frozen=True):
     # voice, and wavers between sizes on a voice that it doesn't know. None is on, unless the
     # model learns speaker styles, of which the size is a part.
     even_amplitude: bool | None = None
-    # Scales the labels' jaw. A small model hedges, and opens less than its labels do.
+    # Scales the labels' jaw, since a small model opens the mouth less than its labels do.
     jaw_gain: Annotated[float, msgspec.Meta(gt=0, le=3)] = 1.0
     # Off, video teaches only how far the lips part in speech, and --speech teaches their shape.
     tracked_lip_shapes: bool = True
@@ -69,13 +69,13 @@ class LossConfig(Struct, frozen=True):
 
     parameters: Amount = 1.0
     video: Amount = 0.0
-    # How much more it costs to miss these. At 0, a model that is unsure mumbles.
+    # The extra cost of a missed lip closure or lip shape, which are brief and easily averaged away.
     closures: Amount = 0.0
     lip_shapes: Amount = 0.0
     # The gap between the lips and its changes, each against the error in the parameters.
     lip_gap: Amount = 1.0
     lip_velocity: Amount = 1.5
-    # Asks the speech layers for what the probe hears in labelled speech.
+    # Feature distillation: the speech layers must predict the probe's output on labelled speech.
     hints: Amount = 0.0
     # The weights of your own terms, each by its import path, like "my_losses:smoothness".
     extra: dict[str, Amount] = {}  # noqa: RUF012
@@ -101,9 +101,6 @@ class OptimiserConfig(Struct, frozen=True):
     clip_norm: Amount = 1.0  # 0 turns it off.
     # Parts of the network, like "blocks/0", that aren't trained. "speech" names the speech layers.
     freeze: tuple[str, ...] = ()
-
-    def freezes(self, path: str) -> bool:
-        return any(is_within(path, part) for part in self.freeze)
 
 
 def is_within(path: str, part: str) -> bool:
@@ -169,8 +166,8 @@ class TrainConfig(Struct, frozen=True):
 
     def freezes(self, path: str) -> bool:
         speech = "project", "convolve", *(f"blocks/{n}" for n in self.model.speech_blocks)
-        is_speech = any(is_within(path, part) for part in speech)
-        return self.optimiser.freezes(path) or (is_speech and SPEECH in self.optimiser.freeze)
+        parts = self.optimiser.freeze + (speech if SPEECH in self.optimiser.freeze else ())
+        return any(is_within(path, part) for part in parts)
 
 
 def shipped_configs() -> dict[str, Path]:

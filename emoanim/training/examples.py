@@ -22,7 +22,7 @@ from emoanim.training.config import TrainConfig
 Example = dict[str, np.ndarray]
 _FURTHEST_FRAME_SECONDS = 0.06
 _SPEECH_MARGIN_SECONDS = 0.26
-# A pose yields to speech this late, so that a causal model hears it coming and it outlasts a pause.
+# A pose's mouth gives way to speech after this delay, so that a causal model can predict it.
 _YIELD_LAG_SECONDS = 0.18
 _WIDE_VOWEL_MM = 15.0
 _BARE_ENDS_SHARE, _UNSTYLED_SHARE = 0.5, 0.25
@@ -63,7 +63,7 @@ class ExampleMaker:
         start = _draw_start(clip, seconds, rng, silent_share)
         times = start + np.arange(frames) * speed / FRAME_RATE
         if self.hears_hints:
-            # In real noise the probe is never quite sure, and that doubt mustn't part the lips.
+            # In real noise the probe gives phones a small probability, which mustn't move lips.
             doubt = np.exp(rng.uniform(*np.log(_DOUBT_RANGE)))
             heard = {
                 "samples": np.zeros(1, np.float32),
@@ -107,7 +107,7 @@ class ExampleMaker:
             samples = self.noises.perhaps_with(samples, rng)
         channel = augment.draw_channel(samples, rng)
         if rng.random() < _BARE_ENDS_SHARE:
-            # Beyond a file's ends there is not even noise, and its onset isn't speech.
+            # Files are padded with digital silence, and the step up to noise isn't speech.
             edges = np.array([-start, clip.seconds - start]) / speed * SAMPLE_RATE
             if start > clip.seconds:
                 edges = np.sort(rng.uniform(0, 1.5 * len(samples), 2))
@@ -122,7 +122,7 @@ class ExampleMaker:
         rng: np.random.Generator,
     ) -> Example:
         seen_times, tracked = clip.times[clip.valid], clip.at("weights", times)
-        # A teacher's face has one size and no mood, and knows best when to rest.
+        # Labelled speech is already even in size, neutral, and at rest in silence.
         is_speech = clip.is_speech
         is_uneven = self.config.data.evens_amplitude and not is_speech
         spoken = _evened(tracked, clip) if is_uneven else tracked
@@ -194,7 +194,7 @@ def _hint_targets(
     if not clip.has("hints"):
         nothing = np.zeros((len(times), WIDTH), np.float32)
         return {"hints": nothing, "has_hints": nothing[:, 0]}
-    # Beyond the record there is no voice, and the movement may be anything, as it is in noise.
+    # Outside the record, the phones say "no voice" and the lip gap is arbitrary, as in noise.
     rows = clip.at("hints", times % clip.seconds if doubt else times)
     hints, outside = Hints.of(rows), (times < 0) | (times >= clip.seconds)
     for columns in hints.effort, hints.components, hints.phones:

@@ -46,7 +46,7 @@ class Plan:
     validation: BatchLoader
     is_held_out: bool  # With no validation split, `validation` draws training clips.
     trained_on: overlap.Fingerprints  # Of this run's records, and those of the models before it.
-    probe: Probe | None  # What a model with probe features listens through.
+    probe: Probe | None  # What a model with probe features uses as its front end.
     hears_hints: bool  # Every record holds that probe's output, so its encoder needn't run.
     reader_threads: int
 

@@ -230,7 +230,7 @@ def test_a_setting_that_does_not_fit_is_named_with_what_would(cli, tmp_path, arg
 
 
 def test_freezing_goes_by_whole_names():
-    freezes = load_config("tiny", ["optimiser.freeze=[blocks/1]"]).optimiser.freezes
+    freezes = load_config("tiny", ["optimiser.freeze=[blocks/1]"]).freezes
     assert [freezes(f"blocks/{n}/mlp_in/bias") for n in (1, 2, 10)] == [True, False, False]
 
 
