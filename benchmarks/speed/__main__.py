@@ -15,9 +15,9 @@ def main() -> None:
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS)
     add("--repeats", type=int, default=3, help="of each command, whose median counts")
-    add("--long-minutes", type=int, default=100, help="of the longest sound")
+    add("--long-minutes", type=int, default=60, help="of the longest sound")
     add("--batch", type=int, default=16, help="sounds at once, for inference")
-    add("--streams", type=int, nargs="+", default=[32, 64])
+    add("--streams", type=int, nargs="+", default=[32, 64, 100])
     add("--churn-minutes", type=float, default=10, help="of clients coming and going")
     about = "a config, then settings like seed=1; may be repeated (default: whisper)"
     add("--train", nargs="+", action="append", help=about)

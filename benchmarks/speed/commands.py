@@ -83,12 +83,12 @@ def _starting(repeats: int) -> Iterator[Row]:
 
 
 def _long_sounds(repeats: int, minutes: int) -> Iterator[Row]:
-    rules = "-m openfacefx energy --wav 600.wav --retarget arkit -o out.a2f.json"
-    ours, theirs = compared(repeats, animate(600), rules)
+    rules = "-m openfacefx energy --wav {}.wav --retarget arkit -o out.a2f.json"
+    ours, theirs = compared(repeats, animate(600), rules.format(600))
     yield timed("Ten minutes to JSON", ours.seconds, "OpenFaceFX, energy mode", theirs.seconds)
     yield _memory(ours, "OpenFaceFX", theirs)
-    long = run(animate(60 * minutes))
-    yield timed(f"{minutes} minutes to JSON", long.seconds, "Ten minutes", ours.seconds)
+    long, theirs = compared(repeats, animate(60 * minutes), rules.format(60 * minutes))
+    yield timed(f"{minutes} minutes to JSON", long.seconds, "OpenFaceFX", theirs.seconds)
     yield _memory(long, "Ten minutes", ours)
 
 

@@ -47,6 +47,14 @@ def server() -> Iterator[tuple[str, psutil.Process]]:
             process.terminate()
 
 
+def family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children()]
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in family(process))
+
+
 async def post(http: httpx.AsyncClient, seconds: int, ending: str) -> float:
     files, start = {"audio": wav(PCM[: seconds * SAMPLE_RATE])}, time.perf_counter()
     answer = await http.post("/v1/animate", files=files, data={"format": ending})
@@ -93,14 +101,14 @@ async def reply(url: str, process: psutil.Process, clause: str, rest: str) -> tu
         for piece in clause[:-1], clause[-1] + rest:
             await asyncio.sleep(0.2)
             await socket.send(json.dumps({"type": "text", "text": piece}))
-        start, used = time.perf_counter(), sum(process.cpu_times()[:2])
+        start, used = time.perf_counter(), cpu_seconds(process)
         async for text in socket:
             match json.loads(text):
                 case {"type": "sound"}:
                     break
                 case {"type": "error", "message": message}:
                     raise RuntimeError(message)
-        wait, used = time.perf_counter() - start, sum(process.cpu_times()[:2]) - used
+        wait, used = time.perf_counter() - start, cpu_seconds(process) - used
         await socket.send('{"type": "finish"}')
         while '"finished"' not in await socket.recv():
             pass
@@ -180,7 +188,7 @@ async def churn(http: httpx.AsyncClient, process: psutil.Process, minutes: float
             await stream(str(http.base_url), random.uniform(0.5, 3), 100, random.random() < 0.3)
             if next(visits) % 10 == 0:
                 await post(http, random.randint(1, 10), "json")
-            sizes.append(process.memory_info().rss / 1e6)
+            sizes.append(sum(each.memory_info().rss for each in family(process)) / 1e6)
 
     await asyncio.gather(*(visit() for _ in range(8)))
     first, *_, last = map(np.median, np.array_split(sizes, 5))

@@ -65,8 +65,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"the subject must be a name of at most {_MAX_SUBJECT_BYTES} bytes")
     receiver = sending.resolve(args.host, args.port or _PORTS[args.to])
     options, animator = performing.direction(args), performing.load_model(args)
-    if animator.output == "landmarks":
-        raise InputError("this model gives landmarks, and both protocols hold only weights")
+    animator.model.info.config.require_weights("Live Link Face or VMC")
     performing.keep_compiled_code()
     encode = (
         functools.partial(datagrams.live_link, options["fps"], args.subject)

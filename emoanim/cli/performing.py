@@ -124,7 +124,7 @@ class Performer:
         inputs: Sequence[files.PathLike | None],
         has_transcript: bool = False,
     ) -> None:
-        has_weights = self._animator.output != "landmarks"
+        has_weights = self._animator.model.info.config.gives_weights
         spared = [*self._inputs, *filter(None, inputs)]
         for output in outputs:
             formats.check(output, self._staging, has_weights, spared, has_transcript)

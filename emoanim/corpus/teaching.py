@@ -16,7 +16,6 @@ from emoanim.audio.phones import Phone, class_shares
 from emoanim.corpus.recordings import Piece, Recording, pieces
 from emoanim.curves import smoothstep
 from emoanim.dataset.record import SpeechRecord, speech_record
-from emoanim.errors import InputError
 from emoanim.face import visemes
 from emoanim.inference.animator import Animator
 from emoanim.inference.style import BARE
@@ -49,8 +48,8 @@ class Teacher:
         precision: str = "float32",
     ) -> None:
         """Refuses a model that gives no blendshape weights."""
-        if model and model.info.config.output == "landmarks":
-            raise InputError("the teacher must give weights, and this one gives landmarks")
+        if model:
+            model.info.config.require_weights("labelling")
         self.probe, self._stored, self._cache = probe, model, cache
         self._precision = precision
         self._model = Animator(model) if model else None

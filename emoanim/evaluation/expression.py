@@ -46,7 +46,7 @@ class Shown(Struct, frozen=True):
 
 def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Shown]:
     """Measures each of a model's emotions. Recognition needs a `landmarker`."""
-    if animator.output == "landmarks":
+    if not animator.model.info.config.gives_weights:
         return {}
     speech = np.concatenate(list(open_sound(assets.EXAMPLE_SPEECH).chunks(SAMPLE_RATE)))[_STRETCH]
     acted = {

@@ -103,9 +103,9 @@ def read_pose(data: object, source: object) -> Float[np.ndarray, "52"]:
 
 
 def _named_weights(pose: Mapping[str, float], path: object) -> Float[np.ndarray, "52"]:
-    """Returns a pose as a vector. A name without Left or Right sets both sides."""
+    """Returns a pose as a vector. A name without a side sets each side that isn't named."""
     values: dict[str, float] = {}
-    for name, value in pose.items():
+    for name, value in sorted(pose.items(), key=lambda item: len(item[0])):
         spellings = [name.lower() + side for side in ("", "left", "right")]
         matches = [shape for shape in shapes.NAMES if shape.lower() in spellings]
         if not matches:

@@ -54,7 +54,7 @@ class Animator:
     ) -> None:
         self._model, self._emotion_set = model, emotion_set(model.info, poses)
         self._poses, self._compiled = poses, set[tuple[int, int]]()
-        cues = {} if self.output == "landmarks" else gestures.CUES
+        cues = gestures.CUES if model.info.config.gives_weights else {}
         self._vocabulary = Vocabulary(self._emotion_set.synonyms, cues)
         self._recogniser = None if voice_emotions is None else OnnxRecogniser(Path(voice_emotions))
 
@@ -285,14 +285,15 @@ class Animator:
         phones: Sequence[Phone],
     ) -> Animation:
         performance = self._perform(_FILE_STEP_FRAMES, fps, direction, spans, float(sound.seconds))
-        runner, chunks = performance.runner, []
+        runner, chunks = performance.runner, list[Chunk]()
         runner.set_phones(phones)
         size = 2 * _FILE_STEP_FRAMES * SAMPLES_PER_FRAME
         with decode.seconds_bar("animating", float(sound.seconds)) as bar:
             for piece in decode.in_pieces(sound.chunks(SAMPLE_RATE), size):
+                chunks.append(performance.pull())
                 runner.feed(piece)
                 if len(piece) == size:  # The last piece shares its steps with the ending.
-                    chunks.append(performance.pull())
+                    runner.catch_up()  # The steps run while the next piece is decoded.
                     bar.update(size / SAMPLE_RATE)
         performance.end(sound.seconds)
         whole = Chunk.join([*chunks, performance.pull()])

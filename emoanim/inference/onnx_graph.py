@@ -20,7 +20,6 @@ _SAME = {
     "sin": "Sin", "cos": "Cos", "abs": "Abs", "sign": "Sign", "floor": "Floor", "round": "Round",
     "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal",
     "and": "And", "or": "Or", "not": "Not", "logistic": "Sigmoid", "stop_gradient": "Identity",
-    "optimization_barrier": "Identity",
 }  # fmt: skip
 _REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
 # A name in the graph, or an array that is known already.
@@ -128,9 +127,12 @@ class _Graph:
                 ends = np.cumsum(given["sizes"]).tolist()
                 pairs = zip([0, *ends], ends, strict=False)
                 return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
-            case "gather" if given["slice_sizes"] == (1, *before[1:]):  # Whole rows, by `take`.
+            case "gather" if given["dimension_numbers"].collapsed_slice_dims == (0,):  # `take`.
                 places = add("Reshape", more[0], step.invars[1].aval.shape[:-1], allowzero=1)
                 return add("Gather", x, add("Clip", places, *np.int32([0, before[0] - 1])))
+            case "gather" if len(before) == 1 and not isinstance(more[0], str):  # Fixed runs.
+                runs = np.asarray(more[0]) + np.arange(given["slice_sizes"][0])
+                return add("Gather", x, runs.astype(np.int32))
             case "stack":
                 parts = [add("Unsqueeze", part, [given["axis"]]) for part in (x, *more)]
                 return add("Concat", *parts, axis=given["axis"])

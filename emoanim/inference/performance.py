@@ -60,9 +60,9 @@ class Performance:
         return self._chunk(times, curves.resample(rows, known, times))
 
     def _chunk(self, times: np.ndarray, rows: Rows) -> Chunk:
-        if rows.shape[1] == 3 * landmarks.COUNT:
-            return Chunk(times, None, None, rows.reshape(-1, landmarks.COUNT, 3))
-        weights, head = rows[:, : len(shapes.NAMES)], rows[:, len(shapes.NAMES) :]
+        weights, head = rows[:, :-3], rows[:, -3:]
+        if weights.shape[1] != len(shapes.NAMES):
+            return Chunk(times, None, None, weights.reshape(-1, landmarks.COUNT, 3))
         if self.cues and len(times):
             seconds = self.runner.seconds
             weights, head = gestures.with_cues(weights, head, self.cues, times, seconds, self._gaze)

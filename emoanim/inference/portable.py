@@ -49,10 +49,9 @@ class Portable:
         self, model: StoredModel, emotions: EmotionSet, direction: Direction, frames: int
     ) -> None:
         config = model.info.config
-        if not config.is_causal or config.output == "landmarks":
-            raise InputError(
-                "only a model from spectral features to weights or offsets is portable"
-            )
+        config.require_weights("an export to a file")
+        if not config.is_causal:
+            raise InputError("only a model on spectral features can be exported to a file")
         self._predictor, self._blocking = Predictor(model, emotions), blocking(config, frames)
         self._style, _, self._rest = self._predictor.fixed_inputs(
             direction.style, 0, direction.rest
@@ -111,7 +110,7 @@ class Portable:
         past, windows = Clock(calls * frames, frames, frames).recent(old.emotions, emotions)
         block = Block(
             samples=heard[: self._blocking.samples],
-            emotions=windows[..., :_EASE_FRAMES] @ _EASING,
+            emotions=jnp.tensordot(_EASING, windows[:_EASE_FRAMES], axes=1),
             phones=None,
             first=calls * frames - self._warm_up - self._delay,
             count=frames,
@@ -119,8 +118,7 @@ class Portable:
             seed=old.seed.astype(jnp.int32),
             rest=self._rest,
         )
-        face, rows = self._predictor.face.step(self._predictor.arrays, old.face, block)
+        face, weights, head = self._predictor.face.step(self._predictor.arrays, old.face, block)
         counted = jnp.array(divmod(calls + 1, _CARRY), jnp.float32)
         new = _State(old.seed, counted, heard[len(samples) :], past, face)
-        weights, head = jnp.split(rows, [len(shapes.NAMES)], axis=1)
         return weights, ravel_pytree(new)[0], head

@@ -56,7 +56,7 @@ class Predictor:
             self.arrays = self.arrays._replace(silent=self._in_silence(self.arrays))
             self._has_silent = True
 
-    def step(self, inputs: Sequence[tuple[Any, Block]]) -> list[tuple[Any, Any]]:
+    def step(self, inputs: Sequence[tuple[Any, Block]]) -> list[tuple[Any, Any, Any]]:
         """Returns `Face.step` of each state and block, of which there may be `BATCH_SIZES[-1]`."""
         if len(inputs) == 1:  # The results stay on the device, so the caller needn't wait for them.
             return [self._step(self.arrays, *inputs[0])]

@@ -18,7 +18,7 @@ from emoanim.inference.blocks import Block, Blocking
 from emoanim.inference.style import Style
 from emoanim.timeline.spans import EASE_SECONDS, Span, strengths_at
 
-Rows = Float[np.ndarray, "frames columns"]
+Rows = Float[np.ndarray, "frames columns"]  # The weights or landmarks, and then the head's angles.
 # Streams that step together are padded to one of these counts, and each is compiled once.
 BATCH_SIZES = (1, 4, 8, 16)
 _PHONES_MARGIN_FRAMES = 25  # More than a phone reaches, as its shape blends with its neighbours'.
@@ -112,10 +112,10 @@ class Runner:
         )
         return self._state, block
 
-    def advance(self, block: Block, state: Any, rows: Any) -> None:
+    def advance(self, block: Block, state: Any, *fields: Any) -> None:
         """Takes the results of the step on `block`."""
         count = int(block.count)
-        self._ready += ((rows, slice(max(-self._next, 0), count)),)
+        self._ready += ((fields, slice(max(-self._next, 0), count)),)
         self._state, self._next = state, self._next + count
         self._held = self._held[count * SAMPLES_PER_FRAME :]
 
@@ -128,9 +128,9 @@ class Runner:
     def pull(self) -> Rows:
         """Returns the new frames that no later sound can change."""
         self.catch_up()
-        parts = [np.asarray(rows)[real] for rows, real in self._ready]
+        parts = [np.hstack(fields)[real] for fields, real in self._ready]
         self._ready, self._held = (), self._held.copy()  # A view would keep all that was heard.
-        return np.concatenate([np.zeros((0, self.predictor.face.columns), np.float32), *parts])
+        return np.concatenate([np.zeros((0, self.predictor.face.outputs + 3), np.float32), *parts])
 
     @property
     def _frames_due(self) -> int:
@@ -157,8 +157,7 @@ def step_together(runners: Iterable[Runner]) -> dict[Runner, Exception]:
 def _step_batch(runners: Sequence[Runner]) -> dict[Runner, Exception]:
     try:
         inputs = [runner.inputs() for runner in runners]
-        results = runners[0].predictor.step(inputs)
-        results = [(state, np.asarray(rows)) for state, rows in results]
+        results = [[*map(np.asarray, parts)] for parts in runners[0].predictor.step(inputs)]
     except Exception as error:
         if len(runners) == 1:
             return {runners[0]: error}

@@ -42,10 +42,8 @@ class Face:
 
     def __init__(self, model: StoredModel, emotions: EmotionSet) -> None:
         self._model, self._config, self._emotions = model, model.info.config, emotions
-        self._has_weights = self._config.output != "landmarks"
-        self._motion = stages.whole_face(emotions) if self._has_weights else chain()
+        self._motion = stages.whole_face(emotions) if self._config.gives_weights else chain()
         self.outputs = len(model.parameters["head/bias"])
-        self.columns = self.outputs + 3 * self._has_weights
         tail = np.zeros((CROSSFADE_FRAMES, self.outputs), np.float32)
         self._state = (
             empty_cache(self._config) if self._config.is_causal else tail,
@@ -55,11 +53,10 @@ class Face:
 
     def step(
         self, arrays: Arrays, state: Float[Array, " state"], block: blocks.Block
-    ) -> tuple[Float[Array, " state"], Float[Array, "frames columns"]]:
-        """Returns the next state, and the block's frames.
+    ) -> tuple[Float[Array, " state"], _Outputs, Float[Array, "frames 3"]]:
+        """Returns the next state, the block's weights or landmarks, and the head's angles.
 
         The state starts as zeros. It is one vector, since that is cheap to batch and to export.
-        A frame is 52 weights and the head's three angles, or else the landmarks in millimetres.
         """
         cache, motion = ravel_pytree(self._state)[1](state)
         style = Scales(*block.style)
@@ -75,17 +72,16 @@ class Face:
             # The movement of speech is what sets the face apart from a silent one.
             silent = arrays.silent[0] + told[own] @ (arrays.silent[1:] - arrays.silent[0])
             outputs += (style.lips - 1) * (outputs - silent)
-            if self._has_weights:
-                clock = Clock(block.first, block.count, shape.frames)
-                heard = amplitude(block.samples[shape.samples_before :], shape.frames)
-                context = Context(clock, emotions[own], heard, block.phones, style, block.seed)
-                speech = Frames.still((outputs + block.rest).clip(0, 1))
-                motion, frames = self._motion.update(motion, speech, context)
-                rows = jnp.concatenate([frames.weights, frames.head], axis=1)
+            clock = Clock(block.first, block.count, shape.frames)
+            heard = amplitude(block.samples[shape.samples_before :], shape.frames)
+            context = Context(clock, emotions[own], heard, block.phones, style, block.seed)
+            if self._config.gives_weights:
+                face = (outputs + block.rest).clip(0, 1)
             else:
                 rest = arrays.frontend["rest_landmarks"].ravel()
-                rows = rest + outputs * landmarks.DISPLACEMENT_UNIT_MM
-        return ravel_pytree((cache, motion))[0], rows
+                face = rest + outputs * landmarks.DISPLACEMENT_UNIT_MM
+            motion, frames = self._motion.update(motion, Frames.still(face), context)
+        return ravel_pytree((cache, motion))[0], frames.weights, frames.head
 
     def in_silence(self, arrays: Arrays) -> Float[Array, "faces outputs"]:
         """Returns the network's output in silence: when neutral, and then under each emotion."""

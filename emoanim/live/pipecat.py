@@ -87,10 +87,7 @@ class FaceProcessor(FrameProcessor):
         self._held = collections.deque[tuple[float, pipecat.Frame]]()
         self._speech_ends = 0.0  # When what was passed on will have played.
         self._lull: asyncio.Task[None] | None = None
-        if self._model.output == "landmarks":
-            raise InputError(
-                "a pipeline needs a model that gives weights, and this gives landmarks"
-            )
+        self._model.model.info.config.require_weights("a pipeline")
         # This refuses bad arguments, and compiles, before the pipeline runs.
         self._new_stream(SAMPLE_RATE)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 
 from emoanim.audio.encoder_config import DEFAULT_ENCODER, AnyEncoder, CustomEncoder, EncoderConfig
+from emoanim.errors import InputError
 from emoanim.schema import Struct
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -77,6 +78,16 @@ class ModelConfig(Struct, frozen=True):
     def is_causal(self) -> bool:
         """Whether its features see only the past. Those of an encoder see their whole window."""
         return self.features not in ("whisper", "probe", "custom")
+
+    @property
+    def gives_weights(self) -> bool:
+        """Whether it gives ARKit weights, or offsets to them. Landmarks have no poses or motion."""
+        return self.output != "landmarks"
+
+    def require_weights(self, user: str) -> None:
+        """Refuses a model of landmarks on behalf of a `user` such as "serving"."""
+        if not self.gives_weights:
+            raise InputError(f"{user} needs a model that gives weights, and this gives landmarks")
 
     @property
     def encoder_config(self) -> AnyEncoder:

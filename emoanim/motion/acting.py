@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from emoanim.audio.clock import FRAME_RATE
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
 from emoanim.motion import noise
@@ -29,11 +28,11 @@ _FREE = shapes.EXPRESSIVE | shapes.group("mouthStretch", "mouthLeft", "mouthRigh
 
 
 def acting(emotions: EmotionSet) -> Stage:
-    settings, peak_frames = emotions.acting, round(_PEAK_SECONDS * FRAME_RATE)
+    settings = emotions.acting
     fades = np.array([t.fade for t in emotions.traits])
     eye_traits = np.array([[t.lids, t.gaze_yaw, t.gaze_pitch] for t in emotions.traits])
     # At the largest scale, which is 2, the mouth takes four lags to arrive.
-    seconds = max(_PEAK_SECONDS + max(settings.settle_seconds, 0.02), 4 * settings.lag_seconds)
+    seconds = max(_PEAK_SECONDS + settings.settle_seconds + 0.02, 4 * settings.lag_seconds)
 
     def update(past: Any, frames: Frames, context: Context) -> tuple[Any, Frames]:
         scale, time = context.style.acting, context.clock.seconds[:, None]
@@ -42,7 +41,7 @@ def acting(emotions: EmotionSet) -> Stage:
         arrived = context.emotions, smoothed(felt, lag), smoothed(felt, 2 * lag)
         # An expression that is there from the first frame still has its peak to come.
         begun = smoothstep((time - _PEAK_SECONDS) / max(settings.settle_seconds, 1e-6))
-        settled = begun * smoothed(felt[..., :-peak_frames], settings.settle_seconds)
+        settled = begun * smoothed(felt, settings.settle_seconds, delay=_PEAK_SECONDS)
 
         living = _living(emotions, frames.prosody, context)
         acted = jnp.zeros_like(frames.weights)

@@ -42,8 +42,8 @@ class EmotionSet:
 def emotion_set(info: ModelInfo, pose_files: PoseFiles = None) -> EmotionSet:
     """Joins a model's emotions with `pose_files`, whose entries add emotions or change them."""
     paths = [pose_files] if isinstance(pose_files, str | os.PathLike) else pose_files or []
-    if paths and info.config.output == "landmarks":
-        raise InputError("poses are weights, and this model gives landmarks")
+    if paths:
+        info.config.require_weights("a pose file")
     own = load_poses(paths)
     posed = {name: pose for name, pose in own.weights.items() if pose.any()}
     stated = {name: manner for name, manner in own.traits.items() if manner != MotionTraits()}

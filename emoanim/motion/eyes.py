@@ -61,16 +61,16 @@ def blinks() -> Stage:
 
         past_yaw, yaw = recent(state.yaw, frames.gaze[:, 0])
         # A glance is a weaker reason than a pause, so it counts only when a blink is nearly due.
-        is_wide = (jnp.abs(yaw[:, 1] - yaw[:, 0]) > _WIDE_GLANCE_DEGREES) & (2 * waited >= patience)
+        is_wide = (jnp.abs(yaw[1] - yaw[0]) > _WIDE_GLANCE_DEGREES) & (2 * waited >= patience)
         reason = jnp.maximum(frames.prosody.pausing, is_wide | (waited == patience))
         reason *= (waited >= 0) & (waited <= patience) & (rate > 0)
         past_reasons, reasons = recent(state.reasons, reason)
-        is_in_wait = np.arange(len(state.reasons), 0, -1) <= waited[:, None]
-        has_blinked = (reasons[:, :-1] * is_in_wait).max(axis=1)
+        is_in_wait = np.arange(len(state.reasons), 0, -1)[:, None] <= waited
+        has_blinked = (reasons[:-1] * is_in_wait).max(axis=0)
         past_starts, starts = recent(state.starts, reason * (1 - has_blinked))
 
         # Where the lids blink less, they also droop less.
-        is_open = (1 - jnp.minimum(rate, 1) * frames.lids) * (1 - jnp.minimum(starts @ _BLINK, 1))
+        is_open = (1 - jnp.minimum(rate, 1) * frames.lids) * (1 - jnp.minimum(_BLINK @ starts, 1))
         return _BlinkState(past_yaw, past_reasons, past_starts), frames._replace(lids=1 - is_open)
 
     return Stage(_BlinkState(), update)

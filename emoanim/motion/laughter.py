@@ -10,7 +10,7 @@ from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
 from emoanim.motion import noise
 from emoanim.motion.emotion_set import EmotionSet
-from emoanim.motion.stage import Context, Curve, Frames, Stage, history, smoothed
+from emoanim.motion.stage import Context, Curve, Frames, Stage, computed_once, history, smoothed
 
 _PULSE_HERTZ, _BOUT_SECONDS = 4.6, 2.6
 _CYCLE_FRAMES = 65 * FRAME_RATE  # It holds a whole number of pulses and of bouts.
@@ -43,13 +43,16 @@ def laughter(emotions: EmotionSet) -> Stage:
         gap = mouth.lip_gap(weights) * (1 - 0.45 * quiet * laugh)
         widening = bout * (8 * quiet + (8 + 4 * quiet) * shake) + 2 * quiet * breath
         gap += is_open * jnp.minimum(widening, jnp.maximum(_WIDEST_MM - gap, 0))
-        weights *= 1 - (0.2 * breath + 0.1 * bout * (1 - pulse))[:, None] * _SLACKENED
-        weights += 0.25 * breath[:, None] * _RAISED * (1 - weights)
+        slack = 0.2 * breath + 0.1 * bout * (1 - pulse)
         pitch = bout * (2 * pulse - 3) - 2 * breath + 2 * laugh
+        shut = bout * (0.3 + 0.55 * quiet)
+        gap, slack, breath, pitch, shut = computed_once(gap, slack, breath, pitch, shut)
+        weights *= 1 - slack[:, None] * _SLACKENED
+        weights += 0.25 * breath[:, None] * _RAISED * (1 - weights)
         return past, frames._replace(
             weights=mouth.with_lip_gap(weights, gap),
             head=frames.head + pitch[:, None] * _PITCH,
-            lids=frames.lids + (1 - frames.lids) * bout * (0.3 + 0.55 * quiet),
+            lids=frames.lids + (1 - frames.lids) * shut,
         )
 
     return Stage(history(_SWELL_SECONDS), update)

@@ -38,10 +38,10 @@ def own_poses(emotions: EmotionSet) -> Stage:
     def update(state: _PoseState, frames: Frames, context: Context) -> tuple[_PoseState, Frames]:
         recent, speech = context.clock.recent, frames.weights
         past_weights, pairs = recent(state.weights, speech)
-        change = jnp.abs(pairs[..., 1] - pairs[..., 0]) @ _MOUTH
+        change = jnp.abs(pairs[1] - pairs[0]) @ _MOUTH
         # The pose yields as soon as the lips move, and outlasts a short pause.
         past_moving, moving = recent(state.moving, smoothstep((change - 0.02) / 0.06))
-        past_held, held = recent(state.held, moving.max(axis=-1))
+        past_held, held = recent(state.held, moving.max(axis=0))
         speaking = jnp.maximum(smoothed(held, 0.06), smoothed(held))
         past_rounding, rounding = recent(state.rounding, blending.rounding(speech))
         weights = blending.with_expression(speech, speaking, context.emotions @ poses, rounding)

@@ -46,7 +46,7 @@ def _hashed(seed: Int[Array, ""], name: str, places: Int[Array, "*shape"]) -> In
         # A different factor in each round keeps one seed from being another shifted in time.
         keyed = _reduced(right + (keys[number % len(keys)] + 1) * (1009 + number))
         left, right = right, _reduced(left + keyed * keyed)
-    return lax.optimization_barrier(right)  # Or XLA compiles a copy of this for each use.
+    return right
 
 
 def _reduced(values: Int[Array, "*shape"]) -> Int[Array, "*shape"]:

@@ -25,7 +25,7 @@ def prosody() -> Stage:
 def _update(state: _State, frames: Frames, context: Context) -> tuple[_State, Frames]:
     recent = context.clock.recent
     past_gap, gap = recent(state.gap, mouth.lip_gap(frames.weights))
-    speaking = smoothstep((smoothed(jnp.abs(gap[:, 1:] - gap[:, :-1])) - 0.08) / 0.3)
+    speaking = smoothstep((smoothed(jnp.abs(gap[1:] - gap[:-1])) - 0.08) / 0.3)
     past_speaking, busy = recent(state.speaking, speaking)
 
     # A syllable is stressed if it is louder than those before it.
@@ -33,10 +33,10 @@ def _update(state: _State, frames: Frames, context: Context) -> tuple[_State, Fr
     prominence = smoothed(amplitude, 0.16) / (smoothed(amplitude) + 1e-6)
     past_stress, stress = recent(state.stress, smoothstep((prominence - 1.2) / 1.2) * speaking)
 
-    peak, floor = latest(amplitude, 1.0).max(axis=1) + 1e-5, latest(amplitude, 1.0).min(axis=1)
+    peak, floor = latest(amplitude, 1.0).max(axis=0) + 1e-5, latest(amplitude, 1.0).min(axis=0)
     past_level, level = recent(state.level, context.amplitude / peak)
-    is_pause = (latest(amplitude, 0.2).max(axis=1) < 0.2 * peak) & (peak > 1e-4)
-    contrast = latest(amplitude, 0.6).max(axis=1) / (floor + 0.05 * peak)
+    is_pause = (latest(amplitude, 0.2).max(axis=0) < 0.2 * peak) & (peak > 1e-4)
+    contrast = latest(amplitude, 0.6).max(axis=0) / (floor + 0.05 * peak)
     past_bursting, bursting = recent(state.bursting, smoothstep((contrast - 2.5) / 3))
 
     state = _State(past_gap, past_amplitude, past_speaking, past_stress, past_level, past_bursting)

@@ -5,11 +5,14 @@ looks back only through `Clock.recent`, and takes its randomness only from `nois
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from emoanim.audio.clock import FRAME_RATE
@@ -80,18 +83,19 @@ class Clock:
 
     def recent(
         self, past: Float[Any, "past *channels"], rows: Float[Array, "frames *channels"]
-    ) -> tuple[Float[Array, "past *channels"], Float[Array, "frames *channels window"]]:
-        """Returns the next block's `past`, and each row with the `len(past)` before it.
+    ) -> tuple[Float[Array, "past *channels"], Float[Array, "window frames *channels"]]:
+        """Returns the next block's `past`, and a window for each row.
 
-        The newest value of a window comes last. Frame 0 stands in for the time before it.
+        `windows[-1]` is `rows`, `windows[-2]` holds the row before each, and so on for `len(past)`
+        frames. Frame 0 stands in for the time before it.
         """
-        joined, reach = jnp.concatenate([past, rows]), len(past)
-
-        def rows_at(places: Array | np.ndarray) -> Array:
-            return joined.take(jnp.maximum(places, reach - self.first), axis=0, mode="clip")
-
-        windows = rows_at(np.arange(self.size)[:, None] + np.arange(reach + 1))
-        return rows_at(self.count + np.arange(reach)), jnp.moveaxis(windows, 1, -1)
+        reach, width = len(past), rows.size // self.size
+        places = jnp.maximum(np.arange(reach + self.size), reach - self.first)
+        joined = jnp.concatenate([past, rows]).take(places, axis=0, mode="clip")
+        # Runs of one flat array are copied several times as fast as single rows.
+        run_at = functools.partial(lax.dynamic_slice_in_dim, joined.ravel(), slice_size=rows.size)
+        windows = jax.vmap(run_at)(width * np.arange(reach + 1)).reshape(-1, *rows.shape)
+        return lax.dynamic_slice_in_dim(joined, self.count, reach), windows
 
 
 class Context(NamedTuple):
@@ -140,17 +144,27 @@ def history(seconds: float, *channels: int) -> Float[np.ndarray, "past ..."]:
     return np.zeros((round(seconds * FRAME_RATE) - 1, *channels), np.float32)
 
 
-def latest(windows: Float[Array, "*rows window"], seconds: float) -> Float[Array, "*rows shorter"]:
+def latest(windows: Float[Array, "window *rows"], seconds: float) -> Float[Array, "shorter *rows"]:
     """Returns the last `seconds` of each window."""
-    return windows[..., -round(seconds * FRAME_RATE) :]
+    return windows[-round(seconds * FRAME_RATE) :]
 
 
 def smoothed(
-    windows: Float[Array, "*rows window"], seconds: Float[Array, ""] | float | None = None
+    windows: Float[Array, "window *rows"],
+    seconds: Float[Array, ""] | float | None = None,
+    delay: float = 0.0,
 ) -> Float[Array, "*rows"]:
-    """Returns each window's mean under a Hann window over its last `seconds`, or over all of it."""
-    xp, length = jnp if isinstance(seconds, Array) else np, windows.shape[-1]
-    taps = length if seconds is None else xp.maximum(xp.round(seconds * FRAME_RATE), 1)
-    ages = np.arange(length, 0, -1)
-    hann = (ages <= taps) * xp.sin(np.pi * ages / (taps + 1)) ** 2
-    return windows @ (hann / hann.sum())
+    """Returns each window's mean under a Hann window: all of it, or `seconds` up to `delay` ago."""
+    xp = jnp if isinstance(seconds, Array) else np
+    taps = len(windows) if seconds is None else xp.maximum(xp.round(seconds * FRAME_RATE), 1)
+    ages = np.arange(len(windows), 0, -1) - round(delay * FRAME_RATE)
+    hann = (ages > 0) * (ages <= taps) * xp.sin(np.pi * ages / (taps + 1)) ** 2
+    return jnp.tensordot(hann / hann.sum(), windows, axes=1)
+
+
+def computed_once(*curves: Curve) -> Float[Array, "curves frames"]:
+    """Returns the same curves. XLA can't fuse through this product, which is its purpose.
+
+    On a CPU, a costly curve that scales the weights would be computed again for each of the 52.
+    """
+    return np.eye(len(curves), dtype=np.float32) @ jnp.stack(curves)

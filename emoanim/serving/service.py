@@ -32,8 +32,7 @@ QUEUES = {
 
 class Service:
     def __init__(self, animator: Animator, settings: Settings, folder: Path) -> None:
-        if animator.output == "landmarks":
-            raise InputError("serving needs a model that gives weights, and this gives landmarks")
+        animator.model.info.config.require_weights("serving")
         self.animator, self.settings, self.folder = animator, settings, folder
         self.metrics = metrics = Metrics()
         self.batcher, self.speaker = Batcher(metrics.batches), Speaker()

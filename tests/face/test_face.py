@@ -68,6 +68,8 @@ def test_pose_files_add_up_and_name_their_faults(tmp_path):
     assert list(library.weights)[-2:] == ["bored", "smug"]
     expected = {"mouthSmileLeft": 1.0, "browDownLeft": 0.2, "browDownRight": 0.2}
     np.testing.assert_array_equal(library.weights["smug"], shapes.vector(expected))
+    sided = read_pose({"mouthSmileLeft": 1, "mouthSmile": 0.5}, "")
+    assert sided[shapes.group("mouthSmile")].tolist() == [1, 0.5]
     path.write_text("emotions:\n  smug: {pose: {jawOpn: 1}}")
     with pytest.raises(InputError, match="Did you mean 'jawOpen'"):
         load_poses([str(path)])

@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 
 import emoanim
+from emoanim.audio.decode import open_sound
 from emoanim.face import shapes
 from tests.conftest import ROOT
 from tests.helpers.sounds import SPEECH, write_wav
@@ -35,7 +36,7 @@ def test_the_example_runs_the_whole_face_with_no_jax(cli, tmp_path):
     onnx.checker.check_model(model, full_check=True)
     arguments = [ROOT / "examples/run_onnx.py", model, sound, "sad", tmp_path / "a.npy"]
     subprocess.run([sys.executable, "-c", WITHOUT_JAX, *arguments], check=True)
-    expected = rows_of(emoanim.load(), "sad", SOUND)
+    expected = rows_of(emoanim.load(), "sad", np.concatenate([*open_sound(sound).chunks(16_000)]))
     assert np.ptp(expected[:, [shapes.INDEX["eyeBlinkLeft"], -3]], axis=0).min() > 0.5
     np.testing.assert_allclose(np.load(tmp_path / "a.npy"), expected, atol=0.01)
 
