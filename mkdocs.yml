@@ -27,6 +27,7 @@ nav:
   - Train:
       - docs/method.md
       - docs/preparing-data.md
+      - docs/labellers.md
       - docs/solver.md
       - docs/recogniser.md
       - docs/teaching.md
