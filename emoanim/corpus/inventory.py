@@ -161,9 +161,9 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
         # Of a file that is listed twice, the entry that says most is the one that stays.
         places = set(range(len(listed))) - set(matched.values())
         for place in sorted(places, key=lambda place: (listed[place].blanks, place)):
-            number = next((n for n in candidates(listed[place]) if n not in matched), None)
-            if number is not None:
-                matched[number] = place
+            found = next((n for n in candidates(listed[place]) if n not in matched), None)
+            if found is not None:
+                matched[found] = place
     return matched
 
 
