@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from emoanim import migrations
 from emoanim.errors import InputError
 
 VARIABLE = "EMOANIM_ALLOW_IMPORTS"
@@ -25,6 +24,8 @@ def allow_imports(*paths: str) -> None:
 
 def find(path: str) -> Callable[..., Any]:
     """Imports a function or class that has been allowed. The working folder is searched last."""
+    from emoanim import migrations  # Late, since `import emoanim` imports this file.
+
     named = map(str.strip, os.environ.get(VARIABLE, "").split(","))
     if path not in {*_allowed, *named, *migrations.ENCODERS}:
         raise InputError(

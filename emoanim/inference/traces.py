@@ -35,7 +35,9 @@ def kept(function: _Function, identity: object) -> _Function:
             def face(*leaves: Any) -> Any:
                 return function(*jax.tree.unflatten(structure, leaves))
 
-            by_shapes[shapes] = jax.jit(_traced(face, (identity, str(structure)), arrays))
+            # Compiled ahead of time, or a state that is on the device would compile it again.
+            traced = _traced(face, (identity, str(structure)), arrays)
+            by_shapes[shapes] = jax.jit(traced).lower(*arrays).compile()
         return by_shapes[shapes](*arrays)
 
     return call
