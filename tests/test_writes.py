@@ -138,7 +138,7 @@ def test_preprocess_fails_with_one_line_on_a_full_disk_and_when_it_keeps_no_clip
     assert status == 1 and printed.endswith(f"error: can't write {output}: File too large\n")
     with room_for(900_000):  # Enough for the launcher, but not for a worker's track.
         process = start(*arguments, PYTHONDONTWRITEBYTECODE="1")
-    (_, line) = finish(process, status=1).splitlines()
+    _count, _unnamed, line = finish(process, status=1).splitlines()
     assert line.startswith(f"emoanim: error: can't write {output}/cache/tracks/")
     assert "no clip could be used" in finish(start(*arguments), status=2)
     assert "skipped,no video" in (output / "clips.csv").read_text()
