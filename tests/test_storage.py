@@ -87,7 +87,8 @@ def test_a_name_with_brackets_is_no_pattern_when_it_is_moved_or_deleted(bucket):
 def test_a_model_is_written_to_a_store_and_read_back(bucket):
     model = store.StoredModel(store.read_info(str(assets.MODEL)), {"a": np.ones(2)}, {})
     store.write_model("s3://bucket/model", model)
-    assert lookup.read_model("s3://bucket/model").info == model.info
+    read = lookup.read_model("s3://bucket/model")
+    assert read.info.config == model.info.config and read.parameters["a"].tolist() == [1, 1]
 
 
 def test_beams_flag_names_the_endpoint(s3, new_client):
