@@ -15,6 +15,7 @@ plugins:
           options: {filters: ["!^_"], show_source: false, show_root_heading: true, warnings: false}
 nav:
   - README.md
+  - docs/installing.md
   - Animate:
       - docs/animating.md
       - docs/acting.md
