@@ -29,6 +29,7 @@ os.environ.update(
     ORT_DISABLE_TELEMETRY="1",
     JAX_PLATFORMS="cpu",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # These models take longer to compile than to run.
+    XLA_FLAGS="--xla_cpu_use_fusion_emitters=false",  # That halves the compiling again.
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     EMOANIM_LANDMARKER=str(SHARED / "models" / "face_landmarker.task"),
 )

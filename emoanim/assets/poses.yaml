@@ -1,8 +1,8 @@
 # Expression poses, laid over real speech as a training prior. Add your own in a file like this.
 # They are model-authored from facial action units, not measured from people.
 # A pose is the expression's peak, in silence. Weights are ARKit's, from 0 to 1, and a name without
-# Left or Right sets both sides. Leave out eyeBlink and eyeLook, which are generated.
-# A manner is the generated part: posture, gaze, lids and fading. See docs/animating.md.
+# Left or Right sets both sides.
+# A manner is the generated part: posture, gaze, lids and fading. See docs/acting.md.
 version: 1
 acting: {wander: 0.18, swell: 0.35, asymmetry: 0.14, lag_seconds: 0.16, settle_seconds: 1.6}
 emotions:

@@ -35,7 +35,7 @@ def with_expression(
     speech: _Weights,
     speaking: _Curve,
     pose: _Weights,
-    lately: Float[Any, "window frames"] | None = None,
+    recent_rounding: Float[Any, "window frames"] | None = None,
 ) -> _Weights:
     """Lays `pose` over `speech`. Where `speaking` is 1, the pose gives way to each sound.
 
@@ -43,14 +43,14 @@ def with_expression(
     into a grin.
 
     Args:
-        lately: `rounding` over the `RECOVERY_SECONDS` up to each frame. Give it where `speech`
-            follows earlier frames.
+        recent_rounding: `rounding` over the `RECOVERY_SECONDS` up to each frame. Give it where
+            `speech` follows earlier frames.
     """
     xp, speech, pose = speech.__array_namespace__(), speech.clip(0, 1), pose.clip(0, 1)
-    if lately is None:
+    if recent_rounding is None:
         padded = np.pad(rounding(speech), (len(_RECOVERY) - 1, 0))
-        lately = sliding_window_view(padded, len(speech))
-    rounded = xp.maximum(lately[-1], (_RECOVERY / _RECOVERY.sum()) @ lately)
+        recent_rounding = sliding_window_view(padded, len(speech))
+    rounded = xp.maximum(recent_rounding[-1], (_RECOVERY / _RECOVERY.sum()) @ recent_rounding)
     # The curves from here on are columns, so that they scale whole rows of weights.
     spread, speaking = 1 - _SPREAD_YIELDED * rounded[:, None], speaking[:, None]
     gap = mouth.lip_gap(speech)[:, None]

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from emoanim import assets, files, schema
 from emoanim.errors import InputError, suggestion
-from emoanim.face import shapes
+from emoanim.face import eyes, shapes
 from emoanim.face.traits import Acting, MotionTraits
 from emoanim.timeline.vocabulary import NEUTRAL, check_name, fold
 
@@ -78,13 +78,26 @@ def load_poses(
             check_name(name, path)
             if name != NEUTRAL:
                 synonyms[name], weights[name] = emotion.synonyms, _named_weights(emotion.pose, path)
-                traits[name] = emotion.manner
+                traits[name] = _with_eyes_of(weights[name], emotion.manner)
     owners: dict[str, str] = {}
     for name, words in synonyms.items():
         for word in words:
             if (owner := owners.setdefault(fold(word), name)) != name:
                 raise InputError(f"the pose files make {word!r} a synonym of {owner} and of {name}")
     return PoseLibrary(synonyms, weights, traits, acting)
+
+
+def _with_eyes_of(pose: Float[np.ndarray, "52"], manner: MotionTraits) -> MotionTraits:
+    """The lids and the gaze are generated, so a pose's `eyeBlink` and `eyeLook` join its manner."""
+    yaw, pitch = eyes.look_degrees(pose[None])[0].clip(-30, 30).tolist()
+    stated = {
+        "lids": float(pose[shapes.group("eyeBlink")].mean()),
+        "gaze_yaw": yaw,
+        "gaze_pitch": pitch,
+    }
+    return msgspec.structs.replace(
+        manner, **{k: getattr(manner, k) or v for k, v in stated.items()}
+    )
 
 
 def _without_words_of(shipped: PoseFile, own: Sequence[PoseFile]) -> PoseFile:

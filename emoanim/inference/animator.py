@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -204,7 +205,7 @@ class Animator:
 
         Args:
             frames: Consecutive frames, of which those past the sound's end are left out.
-            phones: The sure phones of an aligned transcript.
+            phones: Those of an aligned transcript, which the lips must show.
         """
         wanted = range(frames.start, min(frames.stop, len(take)))
         if not wanted or wanted.start < 0:
@@ -272,9 +273,9 @@ class Animator:
         return laid_over
 
     def _direction(self, seed: int, style: Style, rest: Rest) -> Direction:
-        if seed < 0:
-            raise InputError(f"the seed must be 0 or more, not {seed}")
-        return Direction(self._emotion_set.names, seed, style, self._rest_weights(rest))
+        if not isinstance(seed, numbers.Integral) or seed < 0:
+            raise InputError(f"the seed must be a whole number of 0 or more, not {seed}")
+        return Direction(self._emotion_set.names, int(seed), style, self._rest_weights(rest))
 
     def _animate(
         self,

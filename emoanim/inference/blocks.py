@@ -18,7 +18,7 @@ class Block(NamedTuple):
     phones: Any  # [frames, constraints] from `visemes.constraints`, or None.
     first: Any  # The number of its first frame.
     count: Any  # How many of its frames are real. The others are padding.
-    style: Any  # [7]: the fields of a `Style`, in order.
+    style: Any  # [7]: the fields of `Scales`.
     seed: Any  # Under `noise.SEEDS`.
     rest: Any  # [52]: the weights that a model's offsets are added to.
 

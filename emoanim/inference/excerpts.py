@@ -56,7 +56,7 @@ def reach_seconds(info: ModelInfo) -> tuple[float, float]:
 def phones_within(phones: Sequence[Phone], frames: range) -> list[Phone]:
     start, end = frames.start / FRAME_RATE, frames.stop / FRAME_RATE
     near = [phone for phone in phones if phone[2] > start and phone[1] < end]
-    # Cutting a phone would move a diphthong's turn, so only one of no natural length is cut.
+    # Cutting a phone would move the turn of a diphthong, so only an absurdly long one is cut.
     return [(name, first, min(last, end + 10)) for name, first, last in near]
 
 

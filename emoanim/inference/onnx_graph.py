@@ -10,18 +10,20 @@ from typing import Any
 import jax
 import numpy as np
 import onnx
-from jax.extend import core
+from jax.extend import core, source_info_util
 from onnx import helper, numpy_helper
 
 _OPSET, _IR_VERSION = 18, 8
 _SAME = {
     "add": "Add", "add_any": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "max": "Max",
     "min": "Min", "neg": "Neg", "exp": "Exp", "log": "Log", "tanh": "Tanh", "sqrt": "Sqrt",
+    "pow": "Pow", "ceil": "Ceil",
     "sin": "Sin", "cos": "Cos", "abs": "Abs", "sign": "Sign", "floor": "Floor", "round": "Round",
     "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal",
     "and": "And", "or": "Or", "not": "Not", "logistic": "Sigmoid", "stop_gradient": "Identity",
 }  # fmt: skip
 _REDUCTIONS = {"reduce_sum": "ReduceSum", "reduce_max": "ReduceMax", "reduce_min": "ReduceMin"}
+_CALLS = "jit", "custom_jvp_call"  # These are inlined. A loop also holds a jaxpr, and must not be.
 # A name in the graph, or an array that is known already.
 _Value = Any
 
@@ -61,8 +63,8 @@ class _Graph:
 
         for step in jaxpr.eqns:
             values = [read(atom) for atom in step.invars]
-            if inner := step.params.get("jaxpr", step.params.get("call_jaxpr")):
-                results = self.run(inner, values)
+            if step.primitive.name in _CALLS:
+                results = self.run(step.params.get("jaxpr") or step.params["call_jaxpr"], values)
             elif not any(isinstance(value, str) for value in values):
                 results = jax.tree.leaves(step.primitive.bind(*values, **step.params))
             else:
@@ -114,20 +116,20 @@ class _Graph:
                 return add("Transpose", x, perm=given["permutation"])
             case "concatenate":
                 return add("Concat", x, *more, axis=given["dimension"])
-            case "pad":
+            case "pad" if not any(interior for *_, interior in given["padding_config"]):
                 low, high, _ = zip(*given["padding_config"], strict=True)
                 return add("Pad", x, low + high, *more)
             case "slice":
                 steps = given["strides"] or [1] * len(axes)
                 return add("Slice", x, given["start_indices"], given["limit_indices"], axes, steps)
-            case "dynamic_slice":
+            case "dynamic_slice" if not any(isinstance(start, str) for start in more):
                 starts = [int(start) for start in more]
                 return add("Slice", x, starts, np.add(starts, after).tolist(), axes)
             case "split":
                 ends = np.cumsum(given["sizes"]).tolist()
                 pairs = zip([0, *ends], ends, strict=False)
                 return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
-            case "gather" if given["dimension_numbers"].collapsed_slice_dims == (0,):  # `take`.
+            case "gather" if _takes_rows(step):
                 places = add("Reshape", more[0], step.invars[1].aval.shape[:-1], allowzero=1)
                 return add("Gather", x, add("Clip", places, *np.int32([0, before[0] - 1])))
             case "gather" if len(before) == 1 and not isinstance(more[0], str):  # Fixed runs.
@@ -144,7 +146,8 @@ class _Graph:
             case "rev":
                 (axis,) = given["dimensions"]
                 return add("Gather", x, range(before[axis])[::-1], axis=axis)
-        raise NotImplementedError(f"there is no ONNX form of {name}")
+        where = source_info_util.summarize(step.source_info)
+        raise NotImplementedError(f"there is no ONNX form of {name}, as it is used at {where}")
 
     def _product(self, step: Any, left: _Value, right: _Value) -> str:
         summed, batched = step.params["dimension_numbers"]
@@ -166,3 +169,13 @@ class _Graph:
         return self.add(
             "Einsum", left, right, equation=f"{first},{''.join(second)}->{''.join(kept)}"
         )
+
+
+def _takes_rows(gather: Any) -> bool:
+    """Tells whether a gather is `x.take(places, axis=0, mode="clip")`."""
+    source, places = (atom.aval.shape for atom in gather.invars)
+    is_by_rows = gather.params["dimension_numbers"].collapsed_slice_dims == (0,)
+    is_whole = gather.outvars[0].aval.shape == places[:-1] + source[1:]
+    return (
+        is_by_rows and is_whole and gather.params["mode"] != jax.lax.GatherScatterMode.FILL_OR_DROP
+    )

@@ -45,6 +45,7 @@ class _State(NamedTuple):
 class Portable:
     """A step that takes `frames` of sound and of emotions, and gives as many finished frames."""
 
+    @jax.enable_x64(False)
     def __init__(
         self, model: StoredModel, emotions: EmotionSet, direction: Direction, frames: int
     ) -> None:
@@ -82,10 +83,12 @@ class Portable:
             "names": shapes.NAMES,
         }
 
+    @jax.enable_x64(False)
     def to_jax_export(self) -> bytes:
         export = jax.export.export(jax.jit(self._step), platforms=("cpu", "cuda", "tpu"))
         return bytes(export(*self._inputs).serialize())
 
+    @jax.enable_x64(False)
     def to_onnx(self) -> bytes:
         with needs_extra("onnx"):
             import onnx

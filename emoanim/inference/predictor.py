@@ -16,6 +16,7 @@ from emoanim.inference.style import Style
 from emoanim.model.store import StoredModel
 from emoanim.motion import noise
 from emoanim.motion.emotion_set import EmotionSet
+from emoanim.motion.stage import Scales
 
 
 class Predictor:
@@ -48,14 +49,16 @@ class Predictor:
         """Returns the last three fields of every `Block` of an animation."""
         if style.lips != 1:
             self.allow_scaled_lips()
-        return np.array([*vars(style).values()], np.float32), np.int32(seed % noise.SEEDS), rest
+        return np.array(Scales(**vars(style)), np.float32), np.int32(seed % noise.SEEDS), rest
 
+    @jax.enable_x64(False)
     def allow_scaled_lips(self) -> None:
         """Finds the silent faces that a scale of the lips starts from. Few styles need them."""
         if not self._has_silent:
             self.arrays = self.arrays._replace(silent=self._in_silence(self.arrays))
             self._has_silent = True
 
+    @jax.enable_x64(False)  # The stages are written for 32 bits, whatever the caller uses.
     def step(self, inputs: Sequence[tuple[Any, Block]]) -> list[tuple[Any, Any, Any]]:
         """Returns `Face.step` of each state and block, of which there may be `BATCH_SIZES[-1]`."""
         if len(inputs) == 1:  # The results stay on the device, so the caller needn't wait for them.

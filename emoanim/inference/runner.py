@@ -20,7 +20,7 @@ from emoanim.timeline.spans import EASE_SECONDS, Span, strengths_at
 
 Rows = Float[np.ndarray, "frames columns"]  # The weights or landmarks, and then the head's angles.
 # Streams that step together are padded to one of these counts, and each is compiled once.
-BATCH_SIZES = (1, 4, 8, 16)
+BATCH_SIZES = (1, 4, 16)
 _PHONES_MARGIN_FRAMES = 25  # More than a phone reaches, as its shape blends with its neighbours'.
 
 
@@ -83,7 +83,7 @@ class Runner:
         self._held = np.concatenate([self._held, samples], dtype=np.float32)
 
     def set_phones(self, phones: Sequence[Phone]) -> None:
-        """Makes sure of these phones in the frames to come, in place of any earlier ones."""
+        """Enforces these phones in the frames to come, in place of any earlier ones."""
         self._phones_from = max(self._next - _PHONES_MARGIN_FRAMES, 0)
         stop = phones[-1][2] * FRAME_RATE + _PHONES_MARGIN_FRAMES if phones else 0
         times = np.arange(self._phones_from, stop) / FRAME_RATE

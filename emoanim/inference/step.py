@@ -69,7 +69,7 @@ class Face:
         own = slice(shape.emotions_before, shape.emotions_before + shape.frames)
 
         with jax.default_matmul_precision("highest"):  # These are tiny, and decide closures.
-            # The movement of speech is what sets the face apart from a silent one.
+            # The lips' scale acts on the difference from a silent face with the same emotions.
             silent = arrays.silent[0] + told[own] @ (arrays.silent[1:] - arrays.silent[0])
             outputs += (style.lips - 1) * (outputs - silent)
             clock = Clock(block.first, block.count, shape.frames)

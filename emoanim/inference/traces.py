@@ -57,7 +57,7 @@ def _traced(function: _Function, identity: object, arrays: list) -> _Function:
     if not folder or "://" in folder:
         return function
     versions = _source_digest(), jax.__version__, jax.default_backend()
-    settings = config["jax_enable_x64"], config["jax_default_matmul_precision"]
+    settings = config["jax_default_matmul_precision"]
     key = repr((identity, versions, settings, jax.tree.map(jax.typeof, arrays)))
     path = Path(folder, "traces", hashlib.sha256(key.encode()).hexdigest())
     with contextlib.suppress(OSError):

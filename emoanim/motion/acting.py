@@ -74,7 +74,7 @@ def _living(emotions: EmotionSet, prosody: Prosody, context: Context) -> Float[A
 
 
 def _rescaled(weights: _Weights, pose: _Weights, acted: _Weights, prosody: Prosody) -> _Weights:
-    """Turns what `weights` show of `pose` into as much of `acted`. Words keep their lip gap."""
+    """Replaces the `pose` in `weights` with its `acted` form, and keeps the words' lip gap."""
     shown = (jnp.minimum(weights, pose) + 0.02) / (pose + 0.02)  # Less where it gave way to a word.
     quiet = 1 - prosody.speaking
     change = jnp.where(_FREE, acted - pose, jnp.minimum(acted - pose, 0) * quiet[:, None])

@@ -27,7 +27,7 @@ class Prosody(NamedTuple):
     stress: Curve  # 0 on an ordinary syllable, and about 0.5 on a strong one.
     busy: Curve  # `speaking`, averaged over the last second or so.
     level: Curve  # The sound's amplitude, as a share of its recent peak.
-    pausing: Curve  # 1 once the sound has been far under that peak for a fifth of a second.
+    pausing: Curve  # 1 from about 0.1 to 0.9 s into a pause. `busy` tells of a longer one.
     bursting: Curve  # 1 while the sound keeps rising and falling, as in speech or a laugh.
 
 
@@ -87,7 +87,7 @@ class Clock:
         """Returns the next block's `past`, and a window for each row.
 
         `windows[-1]` is `rows`, `windows[-2]` holds the row before each, and so on for `len(past)`
-        frames. Frame 0 stands in for the time before it.
+        frames. Rows from before frame 0 are copies of frame 0.
         """
         reach, width = len(past), rows.size // self.size
         places = jnp.maximum(np.arange(reach + self.size), reach - self.first)
@@ -154,7 +154,12 @@ def smoothed(
     seconds: Float[Array, ""] | float | None = None,
     delay: float = 0.0,
 ) -> Float[Array, "*rows"]:
-    """Returns each window's mean under a Hann window: all of it, or `seconds` up to `delay` ago."""
+    """Returns the mean of each window, weighted by a Hann window.
+
+    Args:
+        seconds: The Hann window's length, if it is shorter than `windows`.
+        delay: How many seconds before the present it ends.
+    """
     xp = jnp if isinstance(seconds, Array) else np
     taps = len(windows) if seconds is None else xp.maximum(xp.round(seconds * FRAME_RATE), 1)
     ages = np.arange(len(windows), 0, -1) - round(delay * FRAME_RATE)
@@ -163,8 +168,8 @@ def smoothed(
 
 
 def computed_once(*curves: Curve) -> Float[Array, "curves frames"]:
-    """Returns the same curves. XLA can't fuse through this product, which is its purpose.
+    """Multiplies `curves` by the identity, which makes XLA store them.
 
-    On a CPU, a costly curve that scales the weights would be computed again for each of the 52.
+    Otherwise, on a CPU, it computes a curve that scales the weights again for each of the 52.
     """
     return np.eye(len(curves), dtype=np.float32) @ jnp.stack(curves)

@@ -8,7 +8,7 @@ from emoanim.motion.stage import Stage, chain
 def whole_face(emotions: EmotionSet) -> Stage:
     """Returns the stage that turns the network's weights into finished frames."""
     return chain(
-        lips.phones(),  # Makes sure of a transcript's m, f and "oo".
+        lips.phones(),  # Enforces a transcript's m, f and "oo".
         prosody.prosody(),  # Finds speech, stress and pauses, for the stages below.
         lips.own_poses(emotions),  # Lays a user's poses over the speech.
         head.head(emotions),  # Posture, drift, sway and nods.

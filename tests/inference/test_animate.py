@@ -7,6 +7,7 @@ import sys
 from fractions import Fraction
 
 import av
+import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -117,6 +118,13 @@ def test_a_spectral_model_has_no_seams_and_looks_no_further_ahead_than_stated(sm
     whole = mouths(SPEECH)
     np.testing.assert_allclose(mouths(SPEECH[37 * 320 :])[20:], whole[57:], atol=1e-4)
     np.testing.assert_allclose(mouths(SPEECH[: 107 * 320])[:100], whole[:100], atol=1e-4)
+
+
+def test_a_program_that_uses_64_bits_gets_the_same_frames():
+    with jax.enable_x64():
+        wide = emoanim.load("default").animate(SPEECH[:8000], sample_rate=16_000)
+    usual = emoanim.animate(SPEECH[:8000], sample_rate=16_000)
+    np.testing.assert_array_equal(wide.weights, usual.weights)
 
 
 def test_frame_rates_are_exact():

@@ -13,6 +13,7 @@ import pytest
 import emoanim
 from emoanim.audio.decode import open_sound
 from emoanim.face import shapes
+from emoanim.inference import onnx_graph
 from tests.conftest import ROOT
 from tests.helpers.sounds import SPEECH, write_wav
 from tests.helpers.streams import streamed
@@ -94,3 +95,15 @@ def test_what_cannot_be_exported_is_refused(cli, tmp_path, monkeypatch, argument
     status, printed = cli("export", *arguments)
     assert status == 2 and cause in printed
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: jax.lax.fori_loop(0, 3, lambda _, v: 2 * v, x),
+        lambda x: jax.lax.pad(x, 0.0, [(0, 0, 1)]),
+    ],
+)
+def test_an_operation_with_no_onnx_form_is_named_with_its_line(function):
+    with pytest.raises(NotImplementedError, match=r"(scan|pad), as it is used at .*test_portable"):
+        onnx_graph.translate(function, {"x": jax.ShapeDtypeStruct((3,), "float32")}, ["y"])

@@ -21,6 +21,7 @@ OWN = """emotions:
   Smug: {synonyms: [cocky, glad], pose: {mouthSmileLeft: 0.9, jawOpen: 0.2}, manner: {yaw: 20}}
   angry: {pose: {cheekPuff: 1}}
   sad: {synonyms: [blue]}
+  sleepy: {pose: {eyeBlink: 0.6, eyeLookDown: 0.5}}
 """
 
 
@@ -103,7 +104,7 @@ def test_only_a_model_that_learns_the_poses_stores_acting():
 
 def test_a_users_poses_add_and_replace_emotions_and_keep_the_words(model):
     neutral, smug, angry = (act(model, name, acting=0) for name in (None, "Glad", "furious"))
-    assert model.emotions[-1] == "smug" and smug.head[:, 0].mean() > 15
+    assert model.emotions[-2] == "smug" and smug.head[:, 0].mean() > 15
     assert curve(smug, "mouthSmileLeft").mean() > 0.6 > 0.1 > curve(smug, "mouthSmileRight").mean()
     assert curve(angry, "cheekPuff").mean() > 0.4 > 0.1 > curve(angry, "browDownLeft").mean()
     assert curve(act(model, "blue", SHORT), "mouthFrownLeft").mean() > 0.5
@@ -113,6 +114,12 @@ def test_a_users_poses_add_and_replace_emotions_and_keep_the_words(model):
     closures = (gap < 1.5) & near_open
     assert closures.sum() > 5 and posed[closures].max() < 2
     assert mouth.lip_gap(act(model, "smug", SILENCE[:16_000], acting=0).weights).min() > 4
+
+
+def test_a_pose_can_lower_the_lids_and_the_gaze(model):
+    sleepy = act(model, "sleepy", SHORT)
+    assert np.median(curve(sleepy, "eyeBlinkLeft")) == pytest.approx(0.6, abs=0.02)
+    assert np.median(curve(sleepy, "eyeLookDownLeft")) > 0.1
 
 
 @pytest.mark.parametrize(

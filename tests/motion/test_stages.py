@@ -112,15 +112,16 @@ def test_noise_is_uniform_and_unrelated_across_places_seeds_and_names():
     assert np.abs(related).max() < 0.02
 
 
-def test_the_manuals_own_stage_tilts_the_head_in_a_pause():
+def test_the_manuals_own_stage_tilts_the_head_once_the_lips_are_still():
     names = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/motion.md").read_text(), re.S)[1], names)
-    stage, amplitude = chain(prosody(), names["tilt"]()), np.float32([1] * 50 + [0] * 30)
+    stage, (speech, _, amplitude) = chain(prosody(), names["tilt"]()), line(0, None, 300)[1]
+    speech[::2], speech[150:] = shapes.vector({"jawOpen": 0.6}), 0
 
     @jax.jit
-    def head(first, seed):
-        context = Context(Clock(first, 80, 80), None, jax.numpy.array(amplitude), None, None, seed)
-        return stage.update(stage.state, Frames.still(jax.numpy.zeros((80, 52))), context)[1].head
+    def head(weights, amplitude, first, seed):
+        context = Context(Clock(first, 300, 300), None, amplitude, None, None, seed)
+        return stage.update(stage.state, Frames.still(weights), context)[1].head
 
-    rolls = np.abs(head(0, 0)[:, 2])
-    assert rolls[:55].max() == 0 and rolls[-1] > 0.1
+    rolls = np.abs(head(speech, amplitude, 0, 0)[:, 2])
+    assert rolls[100:150].max() < 0.05 and rolls[250:].max() > 0.5
