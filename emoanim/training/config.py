@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-import yaml
 
 from emoanim import files, migrations, plugins, schema
 from emoanim.errors import InputError, suggestion
@@ -280,6 +279,6 @@ def _apply(override: str, data: Any) -> None:
     try:
         for section in sections:
             data = data.setdefault(section, {})
-        data[name] = yaml.safe_load(value)
-    except (yaml.YAMLError, TypeError, AttributeError):
-        raise InputError(f"can't set {override!r}: the key or the value is malformed") from None
+        data[name] = files.parse_yaml(value, f"the value of {key}")
+    except (TypeError, AttributeError):
+        raise InputError(f"can't set {override!r}: the key is malformed") from None
