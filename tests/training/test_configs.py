@@ -1,15 +1,19 @@
 """Every shipped config learns, and the shipped weights keep their figures, on held-out clips."""
 
 import csv
+import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
 import emoanim
+from benchmarks.generated import make_record, write_dataset
 from emoanim import assets
 from emoanim.evaluation import evaluate, metrics, scoring
 from emoanim.face import mouth
 from emoanim.inference.style import BARE
+from emoanim.training import video_loss
 from emoanim.training.config import shipped_configs
 from tests.conftest import finish, start
 from tests.helpers import training
@@ -21,14 +25,15 @@ LONG, SLOW = pytest.mark.long, pytest.mark.slow  # The probe's encoder is a larg
 RUNS = {
     "whisper": (LONG, "--data {video}"),
     "plain": (LONG, "--data {video}"),
-    "video": (LONG, "--data {video}"),
+    "video": (LONG, "--data {filmed} model.window_frames=60 batch_size=2"),
     "large": (LONG, f"--data {{video}} {SHRUNK} scale.fsdp=1 scale.reader_processes=0"),
     "finetune": (LONG, "--data {video}"),
     "student": (SLOW, "--data {labelled}"),
     "teacher": (SLOW, "--data {labelled}"),
     "emotions": (SLOW, "--data {labelled} data.poses=[default,{poses}]"),
     "causal": (SLOW, "--data {video} --speech {labelled} --speech {labelled}"),
-    "visemes": (SLOW, "--data {video} --speech {labelled} steps=10 batch_size=2"),
+    # From a model that has seen only video, since the shipped one knows these shapes already.
+    "visemes": (SLOW, "--data {labelled} --speech {labelled} init={workdir}"),
 }
 
 
@@ -41,6 +46,20 @@ def labelled(tmp_path_factory):
     flags = "--runner=FnApiRunner", "--direct_num_workers=1"
     finish(start("label", folder / "voices.csv", "-o", folder / "data", *flags))
     return folder / "data"
+
+
+@pytest.fixture(scope="module")
+def filmed(tmp_path_factory):
+    """Generated clips whose pictures move as their labels do."""
+    rows, columns = np.mgrid[:64, :64]
+    rest = (0.55 + 0.25 * np.sin(rows / 3) * np.cos(columns / 5))[..., None].repeat(3, -1)
+    draw, records = jax.jit(video_loss.draw), []
+    for seed in range(8):
+        record = make_record(f"{seed}.mp4", str(seed), "neutral", 3.0, seed, crops=True)
+        pictures = np.asarray(255 * draw(record.weights, rest, record.crop_landmarks[0]))
+        records.append(dataclasses.replace(record, crops=pictures.astype(np.uint8)))
+    splits = {"train": records[2:], "validation": records[:2]}
+    return write_dataset(tmp_path_factory.mktemp("filmed"), splits)
 
 
 def corpus(shared):
@@ -83,8 +102,9 @@ def test_tiny_ends_better_than_it_began_and_no_config_is_untested(workdir):
 def test_a_config_ends_better_than_it_began(name, dataset, tmp_path, request):
     (poses := tmp_path / "smug.yaml").write_text("emotions: {smug: {pose: {mouthSmileLeft: 1}}}")
     words = RUNS[name][1]
-    speech = request.getfixturevalue("labelled") if "{labelled}" in words else None
-    given = [w.format(video=dataset, labelled=speech, poses=poses) for w in words.split()]
+    needed = [n for n in ("labelled", "filmed", "workdir") if f"{{{n}}}" in words]
+    made = {n: request.getfixturevalue(n) for n in needed}
+    given = [word.format(video=dataset, poses=poses, **made) for word in words.split()]
     printed = finish(start("train", name, "--workdir", tmp_path / "run", *BRIEF.split(), *given))
     first, last = training.metrics(tmp_path / "run", "validation/loss")
     assert last < first, printed
