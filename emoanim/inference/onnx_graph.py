@@ -131,7 +131,7 @@ class _Graph:
                 return [add("Slice", x, [start], [end], [given["axis"]]) for start, end in pairs]
             case "gather" if _takes_rows(step):
                 places = add("Reshape", more[0], step.invars[1].aval.shape[:-1], allowzero=1)
-                return add("Gather", x, add("Clip", places, *np.int32([0, before[0] - 1])))
+                return add("Gather", x, add("Clip", places, np.int32(0), np.int32(before[0] - 1)))
             case "gather" if len(before) == 1 and not isinstance(more[0], str):  # Fixed runs.
                 runs = np.asarray(more[0]) + np.arange(given["slice_sizes"][0])
                 return add("Gather", x, runs.astype(np.int32))

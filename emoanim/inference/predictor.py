@@ -64,7 +64,7 @@ class Predictor:
         if len(inputs) == 1:  # The results stay on the device, so the caller needn't wait for them.
             return [self._step(self.arrays, *inputs[0])]
         size = min(size for size in BATCH_SIZES if size >= len(inputs))
-        states, blocks = zip(*inputs, *inputs[:1] * (size - len(inputs)), strict=True)
+        states, blocks = zip(*inputs, *[inputs[0]] * (size - len(inputs)), strict=True)
         batch = Block(*map(np.array, zip(*blocks, strict=True)))
         results = map(np.asarray, self._batched_step(self.arrays, np.array(states), batch))
         return list(zip(*results, strict=True))[: len(inputs)]

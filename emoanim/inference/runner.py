@@ -144,7 +144,7 @@ class Runner:
 
 def step_together(runners: Iterable[Runner]) -> dict[Runner, Exception]:
     """Runs one step of each runner that has one due, in batches. Returns those that failed."""
-    groups, failures = collections.defaultdict(list), {}
+    groups, failures = collections.defaultdict(list), dict[Runner, Exception]()
     for runner in runners:
         if runner.steps_due:
             groups[runner.predictor, runner.blocking].append(runner)

@@ -75,7 +75,10 @@ def _living(emotions: EmotionSet, prosody: Prosody, context: Context) -> Float[A
 
 def _rescaled(weights: _Weights, pose: _Weights, acted: _Weights, prosody: Prosody) -> _Weights:
     """Replaces the `pose` in `weights` with its `acted` form, and keeps the words' lip gap."""
-    shown = (jnp.minimum(weights, pose) + 0.02) / (pose + 0.02)  # Less where it gave way to a word.
+    # The share of the pose that shows is less where it gave way to a word. As an emotion ends, the
+    # acted pose outlasts the network's, and a floor that grows with it keeps the share smooth.
+    floor = 0.02 + jnp.maximum(acted - 1.5 * pose, 0)
+    shown = (jnp.minimum(weights, pose) + floor) / (pose + floor)
     quiet = 1 - prosody.speaking
     change = jnp.where(_FREE, acted - pose, jnp.minimum(acted - pose, 0) * quiet[:, None])
     result = (weights + shown * change).clip(0, 1)

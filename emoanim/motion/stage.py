@@ -172,4 +172,4 @@ def computed_once(*curves: Curve) -> Float[Array, "curves frames"]:
 
     Otherwise, on a CPU, it computes a curve that scales the weights again for each of the 52.
     """
-    return np.eye(len(curves), dtype=np.float32) @ jnp.stack(curves)
+    return jnp.matmul(np.eye(len(curves), dtype=np.float32), jnp.stack(curves))

@@ -23,7 +23,10 @@ import runpy, sys
 sys.modules.update(jax=None, jaxlib=None, emoanim=None)
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
-SOUND, SPANS = SPEECH[: 400 * 320], [(0, 90, "laughing"), (90, 200, "smug"), (260, 400, "sad")]
+SOUND, SPANS = (
+    SPEECH[: 400 * 320],
+    [(0, 90.5, "laughing"), (90.5, 200, "smug"), (260.2, 400, "sad")],
+)
 
 
 def rows_of(model, timeline, sound, **options):
@@ -68,7 +71,8 @@ def test_an_export_eases_a_timeline_and_takes_a_seed_a_style_and_poses(
 
     strengths = np.zeros((400, len(model.emotions) - 1), np.float32)
     for start, stop, name in SPANS:
-        strengths[start:stop, model.emotions.index(name) - 1] = 1
+        covered = np.minimum(np.arange(1, 401), stop) - np.maximum(np.arange(400), start)
+        strengths[:, model.emotions.index(name) - 1] = covered.clip(0, 1)
     after = delay + -(lead + 400 + delay) % frames
     strengths = np.pad(strengths, [(lead, after), (0, 0)], "edge").reshape(-1, frames, 16)
     blocks = np.pad(SOUND, (320 * lead, 320 * after)).reshape(len(strengths), -1)
