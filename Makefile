@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test test-quick test-long test-slow test-blender test-slurm lint manual readers tutorial
+.PHONY: demo test test-quick test-long test-slow test-blender test-firefox test-slurm lint manual readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -37,6 +37,15 @@ $(abspath $(VENV))/blender/bin/python: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(VENV)/blender
 	$(BIN)/uv pip install --quiet --native-tls --python $@ bpy==5.0.1 || { rm $@; false; }
 
+# Firefox needs a display for WebGL, and a sound server for its audio clock. Debian has no geckodriver,
+# so micromamba gets conda-forge's, unless one is on the PATH.
+test-firefox: $(VENV)/.dev readers
+	{ command -v firefox-esr && command -v xvfb-run && command -v pulseaudio; } >/dev/null || \
+		{ apt-get update -qq && apt-get install -qq -y firefox-esr xvfb xauth pulseaudio libgl1-mesa-dri; }
+	command -v geckodriver >/dev/null || test -x $(VENV)/geckodriver/bin/geckodriver || \
+		micromamba create -q -y -p $(abspath $(VENV))/geckodriver -c conda-forge geckodriver=0.37
+	PATH="$$PATH:$(abspath $(VENV))/geckodriver/bin" xvfb-run -a $(BIN)/pytest -m firefox tests/web
+
 # It starts a Slurm of its own, on loopback, and so must run as root.
 test-slurm: $(VENV)/.dev
 	command -v sbatch >/dev/null || { apt-get update -qq && apt-get install -qq -y slurm-wlm; }
@@ -54,7 +63,7 @@ manual: $(VENV)/.dev
 		README.md LICENSE blender configs docs emoanim examples | tar x -C build/manual
 	$(BIN)/mkdocs build
 
-# The Khronos validator and three.js, which read our files in some tests. It needs Node.
+# The Khronos validator, three.js and onnxruntime-web, which read our files in some tests. It needs Node.
 readers:
 	npm install --prefix tests/readers --no-package-lock --no-audit --no-fund --silent
 

@@ -25,6 +25,7 @@ nav:
       - docs/serving.md
       - docs/studio.md
       - docs/live.md
+      - docs/browser.md
   - Train:
       - docs/method.md
       - docs/preparing-data.md

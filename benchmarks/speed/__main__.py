@@ -7,7 +7,16 @@ from pathlib import Path
 
 from benchmarks.speed import print_rows
 
-PARTS = ("commands", "inference", "serving", "studio", "reading", "training", "preprocess")
+PARTS = (
+    "commands",
+    "inference",
+    "serving",
+    "studio",
+    "browser",
+    "reading",
+    "training",
+    "preprocess",
+)
 
 
 def main() -> None:

@@ -1,12 +1,12 @@
 """Times edits in the studio, in Chromium: python -m benchmarks.speed.studio"""
 
 import argparse
-import shutil
 import statistics
 
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
 from benchmarks.speed import Row, print_rows
+from benchmarks.speed.browser import chromium
 from benchmarks.speed.serving import server
 from benchmarks.speed.sound import speech, wav
 
@@ -52,10 +52,7 @@ def edit_times(page: Page, seconds: int) -> list[list[float]]:
 
 def rows(_: argparse.Namespace) -> list[Row]:
     found = []
-    flags = ["--enable-unsafe-swiftshader", "--disable-quic"]
-    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    with server() as (url, _process), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with server() as (url, _process), chromium() as browser:
         for seconds in 10, 600:
             page = browser.new_page(viewport={"width": 1280, "height": 800})
             page.goto(url)

@@ -114,7 +114,7 @@ async def frames(call: Called, studio: Studio, request: Request) -> Response:
             style=asked.style,
             phones=asked.phones,
         )
-        return messages.curves(chunk, with_presets=True, with_visemes=True)
+        return messages.curves(chunk, with_presets=False, with_visemes=False)
 
     # A model's first use may download and compile it, and other edits shouldn't wait for that.
     is_quick = animator in studio.compiled and not jobs.is_auto(asked.timeline, animator)

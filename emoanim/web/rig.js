@@ -84,7 +84,11 @@ function rigOfShapes(offered, turn) {
   const ending = (key) => shapes.filter(({ name }) => name.endsWith(folded(key)));
   const preset = (key) => shapes.filter(({ name }) => (VRM0_PRESETS[name] ?? name) === folded(key));
   const found = SHAPES.map((key) => ["weights", key, ending(key)]);
-  if (!ending("jawOpen").length) {
+  const hasJaw = ending("jawOpen").length > 0;
+  if (!hasJaw && ending("mouthPucker").length) {
+    // Only the jaw is lacking, so the open vowel stands in for it.
+    found.push(["weights", "jawOpen", ending("viseme aa").length ? ending("viseme aa") : preset("aa")]);
+  } else if (!hasJaw) {
     const unused = preset("blinkLeft").length && preset("blinkRight").length ? /^blink$/ : /^blink./;
     for (const key in REST.visemes) found.push(["visemes", key, ending(`viseme ${key}`)]);
     for (const key in REST.presets) if (!unused.test(key)) found.push(["presets", key, preset(key)]);
@@ -98,7 +102,7 @@ function rigOfShapes(offered, turn) {
           .slice(0, 5)
           .map(({ name }) => name)
           .join(", ")}`
-      : "It has no shapes";
+      : "It has none";
     throw new Error(`The avatar has no shape that is named as in ARKit, Oculus or VRM, such as jawOpen. ${has}.`);
   }
   return rig((frame) => found.map(([kind, key]) => frame[kind][key]), binds, [turn]);
@@ -106,11 +110,20 @@ function rigOfShapes(offered, turn) {
 
 function morphTargets(root) {
   const shapes = [];
-  root.traverse(({ morphTargetDictionary = {}, morphTargetInfluences: holder }) => {
-    for (const [name, slot] of Object.entries(morphTargetDictionary))
-      shapes.push({ name, parts: [{ holder, slot, gain: 1 }] });
+  root.traverse(({ geometry, morphTargetDictionary = {}, morphTargetInfluences: holder }) => {
+    for (const [name, slot] of Object.entries(morphTargetDictionary)) {
+      // Some exporters write an empty target for every name that they know.
+      if (!isEmpty(geometry.morphAttributes.position?.[slot]))
+        shapes.push({ name, parts: [{ holder, slot, gain: 1 }] });
+    }
   });
   return shapes;
+}
+
+function isEmpty(offsets) {
+  if (!offsets) return false; // The stage takes the targets out of the geometry.
+  for (let at = 0; at < offsets.count; at++) if (offsets.getX(at) || offsets.getY(at) || offsets.getZ(at)) return false;
+  return true;
 }
 
 function vrmExpressions({ nodes, json }) {
