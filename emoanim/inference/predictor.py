@@ -1,5 +1,6 @@
 """The face's step, compiled, with its model's arrays on the device."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,7 +50,8 @@ class Predictor:
         """Returns the last three fields of every `Block` of an animation."""
         if style.lips != 1:
             self.allow_scaled_lips()
-        return np.array(Scales(**vars(style)), np.float32), np.int32(seed % noise.SEEDS), rest
+        scales = np.array(Scales(**dataclasses.asdict(style)), np.float32)
+        return scales, np.int32(seed % noise.SEEDS), rest
 
     @jax.enable_x64(False)
     def allow_scaled_lips(self) -> None:

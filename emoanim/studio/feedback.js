@@ -22,7 +22,9 @@ export function tell(slot, text, kind = "error") {
   const notice = element("p", { className: kind, role: kind === "error" ? "alert" : "status", textContent: text });
   notice.append(element("button", { textContent: "×", ariaLabel: "Dismiss", onclick: () => notice.remove() }));
   notices.set(slot, notice);
-  return $("notices").appendChild(notice);
+  $("notices").append(notice);
+  $("messages").scrollTop = $("messages").scrollHeight; // On a phone, older notices may fill the box.
+  return notice;
 }
 
 export const dismissAll = () => $("notices").replaceChildren();

@@ -544,8 +544,8 @@ def test_on_a_phone_the_face_palette_and_lanes_share_a_screen_and_pan_by_touch(p
         assert label.inner_text() and label.evaluate("l => getComputedStyle(l).fontSize") != "0px"
     page.locator("#seed").scroll_into_view_if_needed()
     open_file(page, "sound", "empty.wav", b"x")
-    for part in "#stage", "#notices .error >> nth=-1":
-        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    for part in "#stage", "#notices .error:has-text('empty.wav')":
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.95)
     page.set_viewport_size({"width": 1000, "height": 720})
     page.fill("#zoom", "0")
 

@@ -17,7 +17,7 @@ from tests.helpers.browsers import MODULES, pixels
 from tests.helpers.sounds import SPEECH, write_wav
 
 LINE = SPEECH[:50_100]
-TIMELINE = "0.33-1 joy, 1.3-2.2 laughing:0.8, 2.2-9 sad+angry:0.3"
+TIMELINE = "0.33-1.01 joy, 1.3-2.2 laughing:0.8, 2.2-9 sad+angry:0.3"
 JAW = shapes.INDEX["jawOpen"]
 pytestmark = pytest.mark.filterwarnings("ignore::emoanim.InputWarning")
 
