@@ -8,7 +8,7 @@ import logging
 import math
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import grain
@@ -120,7 +120,7 @@ def _steps(
     frontend: Mapping[str, jax.Array],
     logger: MetricsLogger,
     stop: threading.Event,
-) -> Iterator[tuple[TrainState, bool]]:
+) -> Generator[tuple[TrainState, bool], None, None]:
     """Trains until the last step or a request to stop, and yields each state that is to be saved.
 
     With it comes whether its checkpoint is a scheduled one, rather than one for a stop.
