@@ -42,3 +42,4 @@ nav:
       - docs/model-card.md
       - docs/benchmarks.md
       - docs/architecture.md
+      - CHANGELOG.md

@@ -15,7 +15,7 @@ from emoanim.training import workdir
 from tests.conftest import ROOT
 
 STORED = ROOT / "tests/stored"
-RECORDS = {"v1": [("neutral", 1), ("happy", 1)], "v2": [("neutral", 1.5)]}
+RECORDS = {"v1": [("neutral", 1), ("happy", 1)], "v2": [("neutral", 1.5)], "v3": [("neutral", 1.5)]}
 
 
 @pytest.fixture(params=sorted(STORED.glob("v*")), ids=lambda folder: folder.name)
