@@ -140,9 +140,10 @@ def _plan(
     output, selection = storage.absolute(args.output), select(args.track, args.channel)
     listed = sources.list_entries(args.inputs, args.layout, selection) if args.inputs else []
     # The data set may lie within an input, and its report has videos.
-    listed = [e for e in listed if e.is_from_our_table or not e.location.startswith(f"{output}/")]
-    before = inventory.Inventory() if args.replace else inventory.read(output)
     table = inventory.read_table(output)
+    inside = (f"{output}/",) if table else ()
+    listed = [e for e in listed if e.is_from_our_table or not e.location.startswith(inside)]
+    before = inventory.Inventory() if args.replace else inventory.read(output)
     merged = inventory.merge(listed, before, table, output)
     if not merged.entries:
         raise InputError("name an INPUT: a folder, glob, video, file of curves or corpus CSV")

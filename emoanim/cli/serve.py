@@ -49,6 +49,9 @@ def run(args: argparse.Namespace) -> None:
     settings = Settings(token, tuple(map(_origin, args.allow_origin)), args.voice, limits)
     animator = performing.load_model(args)
     performing.keep_compiled_code()
+    if animator.model.info.config.is_causal:
+        # Its steps are too small to share among XLA's threads, which would only spin.
+        os.environ.setdefault("PJRT_NPROC", "1")
     with needs_extra("serve"):
         from emoanim.serving.server import serve
 

@@ -48,6 +48,12 @@ class Blocking(NamedTuple):
     def samples(self) -> int:
         return self.samples_before + self.frames * SAMPLES_PER_FRAME + self.samples_after
 
+    @property
+    def silent_frames(self) -> int:
+        """How much of the warm-up, in whole blocks, ends before the step can hear any sound."""
+        silent = max(self.warm_up_frames + -self.samples_after // SAMPLES_PER_FRAME, 0)
+        return silent - silent % self.frames
+
 
 def blocking(config: ModelConfig, frames: int) -> Blocking:
     """Returns blocks of `frames`. A network that sees whole windows sets their length itself."""

@@ -1,7 +1,7 @@
 """The face's step, compiled, with its model's arrays on the device."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
@@ -19,6 +19,8 @@ from emoanim.motion import noise
 from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.stage import Scales
 
+_MOST_WARM_STATES = 64
+
 
 class Predictor:
     def __init__(self, model: StoredModel, emotions: EmotionSet) -> None:
@@ -31,6 +33,7 @@ class Predictor:
         silent = np.zeros((1 + len(model.info.emotions), face.outputs), np.float32)
         self.arrays = jax.device_put(Arrays(dict(model.parameters), frontend, silent))
         self.face, self._has_silent = face, False
+        self.warm_states: dict[Hashable, np.ndarray] = {}
 
         def compiled(function: Any, name: str) -> Any:
             if config.custom:  # A user's own encoder may change, so its trace can't be kept.
@@ -43,6 +46,12 @@ class Predictor:
 
     def first_state(self) -> Float[np.ndarray, " state"]:
         return np.zeros(self.face.state_size, np.float32)
+
+    def keep_warm_state(self, key: Hashable, state: Any) -> None:
+        """Keeps a state after the warm-up, which costs a stream as much as 1.5 s of sound."""
+        if len(self.warm_states) >= _MOST_WARM_STATES:
+            self.warm_states.clear()
+        self.warm_states[key] = np.array(state)
 
     def fixed_inputs(
         self, style: Style, seed: int, rest: Float[np.ndarray, "52"]

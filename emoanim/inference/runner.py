@@ -62,6 +62,7 @@ class Runner:
         silence = blocking.samples_before + (first - self._next) * SAMPLES_PER_FRAME
         self._held = np.zeros(silence, np.float32)
         self._phones, self._phones_from = np.zeros((0, visemes.CONSTRAINTS), np.float32), 0
+        self._warm_key: tuple = ()
         self._ready: tuple[tuple[Any, slice], ...] = ()
 
     @property
@@ -98,6 +99,8 @@ class Runner:
 
     def inputs(self) -> tuple[Any, Block]:
         """Returns the state and the block of the next step."""
+        if self._next == -self.blocking.warm_up_frames and self.blocking.silent_frames:
+            self._skip_warm_up()
         shape, first = self.blocking, self._next
         times = np.arange(
             first - shape.emotions_before, first + shape.frames + shape.emotions_after
@@ -116,8 +119,12 @@ class Runner:
         """Takes the results of the step on `block`."""
         count = int(block.count)
         self._ready += ((fields, slice(max(-self._next, 0), count)),)
-        self._state, self._next = state, self._next + count
-        self._held = self._held[count * SAMPLES_PER_FRAME :]
+        self._move_on(state, count)
+        if (
+            self._warm_key
+            and self._next == self.blocking.silent_frames - self.blocking.warm_up_frames
+        ):
+            self.predictor.keep_warm_state(self._warm_key, state)
 
     def catch_up(self) -> None:
         """Starts every step that is due. They run in the background until `pull` needs them."""
@@ -128,9 +135,20 @@ class Runner:
     def pull(self) -> Rows:
         """Returns the new frames that no later sound can change."""
         self.catch_up()
-        parts = [np.hstack(fields)[real] for fields, real in self._ready]
+        parts = [np.concatenate(fields, axis=1)[real] for fields, real in self._ready]
         self._ready, self._held = (), self._held.copy()  # A view would keep all that was heard.
         return np.concatenate([np.zeros((0, self.predictor.face.outputs + 3), np.float32), *parts])
+
+    def _move_on(self, state: Any, frames: int) -> None:
+        self._state, self._next = state, self._next + frames
+        self._held = self._held[frames * SAMPLES_PER_FRAME :]
+
+    def _skip_warm_up(self) -> None:
+        """Takes the warmed state of an earlier stream that opened with the same emotions."""
+        opening = strengths_at(self.spans, self._direction.emotions, np.array([-1.0]), self.seconds)
+        self._warm_key = self.blocking, self._direction.style.expression, opening.tobytes()
+        if (state := self.predictor.warm_states.get(self._warm_key)) is not None:
+            self._move_on(state, self.blocking.silent_frames)
 
     @property
     def _frames_due(self) -> int:
@@ -149,8 +167,10 @@ def step_together(runners: Iterable[Runner]) -> dict[Runner, Exception]:
         if runner.steps_due:
             groups[runner.predictor, runner.blocking].append(runner)
     for group in groups.values():
-        for first in range(0, len(group), BATCH_SIZES[-1]):
-            failures |= _step_batch(group[first : first + BATCH_SIZES[-1]])
+        while group:  # Two small batches cost less than a large one that is half padding.
+            size = BATCH_SIZES[-1] if 2 * len(group) > BATCH_SIZES[-1] else BATCH_SIZES[-2]
+            failures |= _step_batch(group[:size])
+            del group[:size]
     return failures
 
 
@@ -170,9 +190,12 @@ def _step_batch(runners: Sequence[Runner]) -> dict[Runner, Exception]:
 
 def _padded(rows: np.ndarray, start: int, length: int) -> np.ndarray:
     """Returns `length` rows from `start`, with zeros wherever `rows` has none."""
-    result = np.zeros((length, *rows.shape[1:]), np.float32)
     part = rows[max(start, 0) : max(start + length, 0)]
-    result[max(-start, 0) :][: len(part)] = part
+    if len(part) == length:
+        return part
+    result = np.zeros((length, *rows.shape[1:]), np.float32)
+    if len(part):
+        result[max(-start, 0) :][: len(part)] = part
     return result
 
 

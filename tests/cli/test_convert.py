@@ -50,7 +50,7 @@ def test_landmarks_load_too(tmp_path):
 
 def test_a_table_may_be_edited_in_a_spreadsheet(tmp_path):
     rows = [
-        "Time (s);Jaw Open;MOUTHSMILE;notes;headYaw",
+        "Time (s);Jaw Open;MOUTHSMILE;take;headYaw",
         "0;0;1,2;start;",
         "0,03;;1;;",
         "0,07;0,2;1",
@@ -59,7 +59,7 @@ def test_a_table_may_be_edited_in_a_spreadsheet(tmp_path):
     (tmp_path / "a.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
     with pytest.warns(emoanim.InputWarning) as caught:
         loaded = Animation.load(tmp_path / "a.csv")
-    assert "left out: notes" in str(caught[0].message) and "cut to" in str(caught[1].message)
+    assert "left out: take" in str(caught[0].message) and "cut to" in str(caught[1].message)
     assert loaded.fps == 30 and (loaded.head == [10, 0, 0]).all()
     np.testing.assert_allclose(loaded.weights[:, JAW], np.arange(10) / 10, atol=0.02)
     assert (loaded.weights[:, shapes.group("mouthSmile")] == 1).all()
