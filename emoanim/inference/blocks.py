@@ -49,9 +49,14 @@ class Blocking(NamedTuple):
         return self.samples_before + self.frames * SAMPLES_PER_FRAME + self.samples_after
 
     @property
+    def delay_frames(self) -> int:
+        """`samples_after`, rounded up to whole frames."""
+        return -(-self.samples_after // SAMPLES_PER_FRAME)
+
+    @property
     def silent_frames(self) -> int:
         """How much of the warm-up, in whole blocks, ends before the step can hear any sound."""
-        silent = max(self.warm_up_frames + -self.samples_after // SAMPLES_PER_FRAME, 0)
+        silent = max(self.warm_up_frames - self.delay_frames, 0)
         return silent - silent % self.frames
 
 

@@ -57,8 +57,7 @@ class Portable:
         self._style, _, self._rest = self._predictor.fixed_inputs(
             direction.style, 0, direction.rest
         )
-        self._delay = -(-self._blocking.samples_after // SAMPLES_PER_FRAME)
-        self._warm_up = config.frames_before
+        self._delay, self._warm_up = self._blocking.delay_frames, config.frames_before
         zeros, self._unravel = ravel_pytree(
             _State(
                 np.zeros(()),

@@ -219,10 +219,8 @@ class EagerRunner:
         stop = max(self._runner.frames_heard - self._HELD_FRAMES, self._sure, self._given)
         guess = copy.copy(self._runner)
         guess.end(stop + fade)
-        rows, count = (
-            np.concatenate([sure, guess.pull()])[self._given - first :],
-            stop - self._given,
-        )
+        rows = np.concatenate([sure, guess.pull()])[self._given - first :]
+        count = stop - self._given
         if self._guessed is not None:
             rows[:fade] += self._FADE_OUT * (self._guessed - rows[:fade])
         self._guessed, self._given = rows[count:].copy(), stop

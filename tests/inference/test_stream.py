@@ -82,7 +82,7 @@ def test_the_default_streams_as_causal_does_and_can_share_steps_with_a_long_stre
         emoanim.load().stream(lookahead="far")
 
 
-@settings(max_examples=3)
+@settings(max_examples=5)
 @given(st.integers(0, 2**32))
 def test_streams_that_share_batches_get_the_frames_that_each_would_alone(seed):
     rng, model = np.random.default_rng(seed), emoanim.load()
@@ -93,7 +93,7 @@ def test_streams_that_share_batches_get_the_frames_that_each_would_alone(seed):
         ("happy", {"fps": 30, "seed": 2, "style": emoanim.Style(acting=0, blinks=2)}),
         ("laughing", {"fps": 25, "seed": 3, "style": emoanim.Style(acting=0, blinks=2)}),
     ]
-    sounds = [np.roll(SPEECH, 9000 * number)[:40_000] for number in range(len(cases))]
+    sounds = [np.roll(SPEECH, 9000 * number)[:80_000] for number in range(len(cases))]
     streams = [model.stream(timeline, **options) for timeline, options in cases]
     pieces = [np.split(sound, np.sort(rng.integers(0, len(sound), 20))) for sound in sounds]
     rounds = []
