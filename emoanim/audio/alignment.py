@@ -1,7 +1,11 @@
-"""Forced alignment of an English transcript to its sound, with pocketsphinx."""
+"""Forced alignment of English and Mandarin words to their sound, with pocketsphinx.
+
+Its acoustic model is English. A Mandarin syllable is timed as the English phones nearest to it.
+"""
 
 import functools
 import itertools
+import re
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int16
 
-from emoanim.audio import pronouncing
+from emoanim.audio import pinyin, pronouncing
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import needs_extra
@@ -23,7 +27,7 @@ _IPA = {
 }  # fmt: skip
 _HOP_SAMPLES = SAMPLE_RATE // 100
 _WINDOW_LAG_SECONDS = 0.008  # Its windows are 26 ms long, and it numbers them by their starts.
-_GUESS = "_"  # Marks the dictionary's entries that are ours, so that they stay unknown.
+_ADDED = "_"  # Marks the entries that we add to the dictionary, so that guesses stay unknown.
 # Timing phones takes memory by the square of the length, so a longer sound is timed in parts.
 _LONGEST_HOPS = 3000
 
@@ -37,15 +41,16 @@ class Timed(NamedTuple):
 
 
 def unknown(words: Iterable[str]) -> set[str]:
-    """Returns the words that the aligner's dictionary lacks."""
+    """Returns the words that are neither in the aligner's dictionary nor pinyin."""
     decoder = _decoder(threading.get_ident())
-    return {word for word in words if not decoder.lookup_word(word)}
+    return {word for word in words if not (decoder.lookup_word(word) or pinyin.is_syllable(word))}
 
 
 def align(audio: _Audio, text: str) -> list[Phone]:
-    """Returns the phones of `text`, or none if it has an unknown word or doesn't fit the sound."""
-    words = [w for match in pronouncing.written_words(text) for w in pronouncing.said(match[0])]
-    if not words or unknown(words):
+    """Returns the phones of `text`, or none if a reading is unknown or it doesn't fit the sound."""
+    words = [word for _, said in pronouncing.readings(text) for word in said]
+    has_chinese_figures = re.search(pinyin.HAN, text) and re.search(r"\d", text)
+    if not words or unknown(words) or has_chinese_figures:
         return []
     return [phone for timed in align_words(audio, words) for phone in timed.phones]
 
@@ -53,10 +58,7 @@ def align(audio: _Audio, text: str) -> list[Phone]:
 def align_words(audio: _Audio, words: Sequence[str]) -> list[Timed]:
     """Returns nothing if they don't fit the sound. An unknown word is guessed from its letters."""
     decoder = _decoder(threading.get_ident())
-    guessed = unknown(words)
-    entries = [_GUESS + word if word in guessed else word for word in words]
-    for entry in sorted(unknown(entries)):
-        decoder.add_word(entry, pronouncing.guessed(entry), update=False)
+    entries = [_entry(decoder, word) for word in words]
     try:
         parts = itertools.pairwise(_cuts(decoder, audio, entries))
         return [
@@ -66,6 +68,18 @@ def align_words(audio: _Audio, words: Sequence[str]) -> list[Timed]:
         ]
     except RuntimeError:
         return []
+
+
+def _entry(decoder: Any, word: str) -> str:
+    """Returns a word's name in the dictionary, after adding it if it is new."""
+    if decoder.lookup_word(word):
+        return word
+    if not decoder.lookup_word(_ADDED + word):
+        is_mandarin = pinyin.is_syllable(word)
+        parts = [phones for _, phones in pinyin.sounds(word)] if is_mandarin else []
+        spelt = " ".join(itertools.chain(*parts)) or pronouncing.guessed(word)
+        decoder.add_word(_ADDED + word, spelt, update=False)
+    return _ADDED + word
 
 
 def _cuts(decoder: Any, audio: _Audio, entries: list[str]) -> list[tuple[int, int]]:
@@ -93,13 +107,13 @@ def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: i
     decoder.set_alignment()  # The first pass found the words, and the second finds the phones.
     _decode(decoder, part)
 
-    def at(hop: int) -> float:
+    def at(hop: float) -> float:
         return round((start + hop) * _HOP_SAMPLES / SAMPLE_RATE + _WINDOW_LAG_SECONDS, 3)
 
     timed = [
         Timed(
             next(numbers) if _is_word(word.name) else None,
-            [(_IPA.get(p.name, PAUSE), at(p.start), at(p.start + p.duration)) for p in word],
+            [(name, at(opens), at(closes)) for name, opens, closes in _phones(word)],
             word.score / max(word.duration, 1),
         )
         for word in decoder.get_alignment()
@@ -107,6 +121,19 @@ def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: i
     if next(numbers) != len(entries):
         raise RuntimeError("the words don't reach the end")
     return timed
+
+
+def _phones(word: Any) -> list[Phone]:
+    """Returns an aligned word's phones in its own language's IPA, with their times in hops."""
+    found = [(_IPA.get(p.name, PAUSE), p.start, p.start + p.duration) for p in word]
+    if not pinyin.is_syllable(syllable := word.name.removeprefix(_ADDED)):
+        return found
+    phones: list[Phone] = []
+    for letters, english in pinyin.sounds(syllable):
+        edges = np.linspace(found[0][1], found[len(english) - 1][2], len(letters) + 1).tolist()
+        phones += zip(letters, edges, edges[1:], strict=False)
+        del found[: len(english)]
+    return phones
 
 
 def _is_word(name: str) -> bool:

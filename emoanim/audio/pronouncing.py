@@ -1,11 +1,15 @@
-"""English as it is written, to words that a dictionary knows, or else to a guess at their sound."""
+"""Written text as the words that are said: English as a dictionary spells it, Chinese as pinyin."""
 
+import itertools
 import re
 import unicodedata
 from typing import Any
 
+from emoanim.audio import pinyin
 from emoanim.errors import needs_extra
 
+_LETTER = rf"(?:(?!{pinyin.HAN})[^\W_])"
+_WORD = re.compile(rf"{pinyin.HAN}|\d+(?:[.,]\d+)*{_LETTER}*|{_LETTER}+(?:['\u2019]{_LETTER}+)*")
 _NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,9})?)(st|nd|rd|th)?")
 # Longer spellings come first. A guess needs only to hold the word's place between its neighbours.
 _SPELLINGS = {
@@ -20,7 +24,18 @@ _SPELLING = re.compile("|".join(_SPELLINGS))
 
 
 def written_words(text: str) -> list[re.Match[str]]:
-    return list(re.finditer(r"\d+(?:[.,]\d+)*[^\W_]*|[^\W_]+(?:['\u2019][^\W_]+)*", text))
+    """Finds the words, without their punctuation. Each Chinese character is a word."""
+    return list(_WORD.finditer(text))
+
+
+def readings(text: str) -> list[tuple[re.Match[str], list[str]]]:
+    """Returns each written word, with the words that are said for it."""
+    runs = re.findall(f"{pinyin.HAN}+", text)
+    syllables = itertools.chain.from_iterable(map(pinyin.syllables, runs))
+    return [
+        (word, [next(syllables)] if re.match(pinyin.HAN, word[0]) else said(word[0]))
+        for word in written_words(text)
+    ]
 
 
 def said(word: str) -> list[str]:
