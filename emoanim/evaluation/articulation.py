@@ -13,7 +13,7 @@ from emoanim.face import mouth, shapes
 _Weights = Float[np.ndarray, "frames 52"]
 _Take = tuple[_Weights, Sequence[Phone]]  # At 50 frames a second.
 _AH, _EE = "ɑ æ aɪ", "i u"
-_NARROW_MM, _ROUNDED, _MARGIN_SECONDS = 5.0, 0.15, 0.03
+_NARROW_MM, _MARGIN_SECONDS = 5.0, 0.03
 _ROUNDING = shapes.group("mouthPucker", "mouthFunnel") - 0.5 * shapes.group(
     "mouthSmile", "mouthStretch"
 )
@@ -40,7 +40,6 @@ def articulation(takes: Iterable[_Take]) -> dict[str, float]:
         "tdnks_open": _of(np.mean, each("t d n k s", gap, max) > mouth.SHUT_MM),
         "ah_over_ee": _share_above(each(_AH, gap, max), each(_EE, gap, max)),
         "oo_rounder": _share_above(each("u w oʊ", _ROUNDING, max), each("i ɪ eɪ", _ROUNDING, max)),
-        "oo_rounded": _of(np.mean, each("u w", _ROUNDING, max) > _ROUNDED),
         "jaw_on_s": _of(np.median, each("s z", jaw, min)) / (widest_jaw or math.nan),
         "jaw_on_ah": widest_jaw,
     }

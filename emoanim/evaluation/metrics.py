@@ -116,7 +116,6 @@ METRICS = {
         "The share of pairs in which UW, W or OW is rounder than IY, IH or EY. Rounding is pucker "
         "plus funnel, less the mean smile and the mean stretch.",
     ),
-    "oo_rounded": Metric("oo rounded", 2, 1, "The share of UW and W whose rounding passes 0.15."),
     "jaw_on_s": Metric(
         "jaw on s", 2, -1, "The median of the least jawOpen in S and Z, over the jaw on ah."
     ),

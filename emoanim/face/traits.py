@@ -17,11 +17,14 @@ class MotionTraits(Struct, frozen=True):
     pitch: _Degrees = 0.0
     roll: _Degrees = 0.0
     energy: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales the head's motion.
+    bounce: Annotated[float, msgspec.Meta(ge=0, le=5)] = 0.0  # Degrees of a quick bob of the head.
     laugh: _Share = 0.0
+    tremble: _Share = 0.0  # Of the lower lip and the chin.
     fade: _Share = 0.25  # How much of its peak the expression loses as it settles.
     lids: _Share = 0.0  # How far the upper lids droop.
     gaze_yaw: _Degrees = 0.0  # Where the eyes rest, from the listener, with the head's signs.
     gaze_pitch: _Degrees = 0.0
+    glances: Annotated[float, msgspec.Meta(ge=0, le=4)] = 1.0  # Scales them. 0 is a stare.
 
 
 class Acting(Struct, frozen=True):

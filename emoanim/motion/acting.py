@@ -1,7 +1,7 @@
-"""The stage that makes an expression arrive, peak, settle and keep changing while it is held.
+"""The stages that make an expression arrive, peak, settle and keep changing while it is held.
 
-It scales the part of each frame that is owed to a pose. An emotion that was learned from footage
-alone has no pose, and is left as the network gives it.
+Acting scales the part of each frame that is owed to a pose. An emotion that was learned from
+footage alone has no pose, and is left as the network gives it.
 """
 
 from typing import Any
@@ -14,7 +14,16 @@ from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
 from emoanim.motion import noise
 from emoanim.motion.emotion_set import EmotionSet
-from emoanim.motion.stage import Context, Frames, Prosody, Stage, history, smoothed
+from emoanim.motion.stage import (
+    Context,
+    Frames,
+    Prosody,
+    Stage,
+    chain,
+    history,
+    smoothed,
+    stateless,
+)
 
 _Weights = Float[Array, "frames 52"]
 _PEAK_SECONDS = 0.7  # An expression peaks for this long, and then starts to settle.
@@ -25,6 +34,7 @@ _PARTS = _BROWS, ~(_BROWS | _MOUTH), _MOUTH
 _SIDES = np.sign(shapes.MIRROR - np.arange(len(shapes.NAMES))) * ~shapes.group("jaw")
 # The other shapes of the mouth spell out words, so they are left alone during speech.
 _FREE = shapes.EXPRESSIVE | shapes.group("mouthStretch", "mouthLeft", "mouthRight")
+_QUIVER = 0.2 * shapes.group("mouthShrugLower") + 0.1 * shapes.group("mouthFrown")
 
 
 def acting(emotions: EmotionSet) -> Stage:
@@ -61,6 +71,19 @@ def acting(emotions: EmotionSet) -> Stage:
         )
 
     return Stage(history(seconds, len(emotions.names)), update)
+
+
+def trembling(emotions: EmotionSet) -> Stage:
+    trembles = np.array([t.tremble for t in emotions.traits])
+
+    def update(frames: Frames, context: Context) -> Frames:
+        size = context.style.acting * (context.emotions @ trembles).clip(0, 1)
+        # Waves of nearly one frequency beat against each other, so it comes in fits.
+        quiver = size[:, None] * jnp.tanh(noise.smooth(context, "tremble", 6.5, 7.5, channels=1))
+        weights = (frames.weights + quiver * _QUIVER).clip(0, 1)
+        return frames._replace(weights=mouth.with_lip_gap(weights, mouth.lip_gap(frames.weights)))
+
+    return stateless(update) if trembles.any() else chain()
 
 
 def _living(emotions: EmotionSet, prosody: Prosody, context: Context) -> Float[Array, "frames 3"]:

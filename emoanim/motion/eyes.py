@@ -13,6 +13,7 @@ from emoanim.audio.clock import FRAME_RATE
 from emoanim.curves import smoothstep
 from emoanim.face import eyes, mouth, shapes
 from emoanim.motion import noise
+from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.stage import Context, Frames, Stage, history, stateless
 
 _GLANCE_SLOT_FRAMES, _SACCADE_FRAMES = 65, 2.5
@@ -27,15 +28,13 @@ _AGES = np.arange(13, -1, -1) / FRAME_RATE
 _BLINK = smoothstep(_AGES / 0.08) - smoothstep((_AGES - 0.12) / 0.16)
 
 
-def glances() -> Stage:
+def glances(emotions: EmotionSet) -> Stage:
+    widening = np.array([t.glances - 1 for t in emotions.traits])
+
     def update(frames: Frames, context: Context) -> Frames:
-        slot, place = divmod(context.clock.frames[:, None], _GLANCE_SLOT_FRAMES)
-        # Three numbers for the slot before and three for this one: a yaw, a pitch and a time.
-        drawn = noise.uniform(context, "glances", 3 * slot + np.arange(6))
-        before, after, time = drawn[:, :2], drawn[:, 3:5], drawn[:, 5:]
-        moved = smoothstep((place - 0.9 * time * _GLANCE_SLOT_FRAMES) / _SACCADE_FRAMES)
-        glance = (2 * (before + moved * (after - before)) - 1) * _GLANCE_DEGREES
-        return frames._replace(gaze=frames.gaze + context.style.gaze * glance)
+        glance = noise.shifting(context, "glances", _GLANCE_SLOT_FRAMES, _SACCADE_FRAMES, 2)
+        scale = context.style.gaze * (1 + context.emotions @ widening).clip(0, 4)
+        return frames._replace(gaze=frames.gaze + scale[:, None] * glance * _GLANCE_DEGREES)
 
     return stateless(update)
 

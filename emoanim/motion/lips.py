@@ -26,7 +26,6 @@ class _PoseState(NamedTuple):
     weights: Any = history(0.04, len(shapes.NAMES))
     moving: Any = history(0.4)
     held: Any = history(0.3)
-    rounding: Any = history(blending.RECOVERY_SECONDS)
 
 
 def own_poses(emotions: EmotionSet) -> Stage:
@@ -43,9 +42,7 @@ def own_poses(emotions: EmotionSet) -> Stage:
         past_moving, moving = recent(state.moving, smoothstep((change - 0.02) / 0.06))
         past_held, held = recent(state.held, moving.max(axis=0))
         speaking = jnp.maximum(smoothed(held, 0.06), smoothed(held))
-        past_rounding, rounding = recent(state.rounding, blending.rounding(speech))
-        weights = blending.with_expression(speech, speaking, context.emotions @ poses, rounding)
-        state = _PoseState(past_weights, past_moving, past_held, past_rounding)
-        return state, frames._replace(weights=weights)
+        weights = blending.with_expression(speech, speaking, context.emotions @ poses)
+        return _PoseState(past_weights, past_moving, past_held), frames._replace(weights=weights)
 
     return Stage(_PoseState(), update)

@@ -12,6 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from emoanim.audio.clock import FRAME_RATE
+from emoanim.curves import smoothstep
 from emoanim.motion.stage import Context
 
 _PRIME = 46_337  # The largest whose square fits in an int32.
@@ -35,6 +36,18 @@ def smooth(
     steps = (0.85 * usual).astype(np.int32) + detuning % np.ceil(0.3 * usual).astype(np.int32)
     turns = _reduced(_reduced(context.clock.frames)[:, None, None] * steps + phases)
     return jnp.sin(2 * np.pi / _PRIME * turns).sum(axis=-1) / 2**0.5
+
+
+def shifting(
+    context: Context, name: str, slot_frames: int, moving_frames: float, channels: int
+) -> Float[Array, "frames channels"]:
+    """Returns values from -1 to 1 that hold still, and move to new ones once in each slot."""
+    slot, place = divmod(context.clock.frames[:, None], slot_frames)
+    # The slot before this one, and then this one, each draw their values and a time.
+    drawn = uniform(context, name, (channels + 1) * slot + np.arange(2 * channels + 2))
+    before, after, time = drawn[:, :channels], drawn[:, channels + 1 : -1], drawn[:, -1:]
+    moved = smoothstep((place - time * (slot_frames - moving_frames)) / moving_frames)
+    return 2 * (before + moved * (after - before)) - 1
 
 
 def _hashed(seed: Int[Array, ""], name: str, places: Int[Array, "*shape"]) -> Int[Array, "*shape"]:

@@ -11,11 +11,12 @@ def whole_face(emotions: EmotionSet) -> Stage:
         lips.phones(),  # Enforces a transcript's m, f and "oo".
         prosody.prosody(),  # Finds speech, stress and pauses, for the stages below.
         lips.own_poses(emotions),  # Lays a user's poses over the speech.
-        head.head(emotions),  # Posture, drift, sway and nods.
+        head.head(emotions),  # Posture and its shifts, sway and nods.
         head.brows(),  # Raises the brows on stress.
         acting.acting(emotions),  # How an expression arrives, peaks and settles.
+        acting.trembling(emotions),  # Makes the lower lip quiver.
         laughter.laughter(emotions),  # Shakes the jaw, the cheeks and the head.
-        eyes.glances(),  # Small, quick moves of the gaze.
+        eyes.glances(emotions),  # Small, quick moves of the gaze.
         eyes.blinks(),  # In pauses, and with wide glances.
         eyes.finish(),  # Writes the lids and the gaze as weights. It comes last.
     )

@@ -84,7 +84,7 @@ def test_labels_have_their_phones_on_time_and_make_each_sound(labelled):
     said = class_shares(record.phones, record.times).argmax(axis=1)
     assert np.argmax([(heard == np.roll(said, shift)).mean() for shift in range(-3, 4)]) == 3
     scores = articulation([(record.weights.astype(np.float32), record.phones)])
-    assert scores["mbp_shut"] == scores["fv_narrow"] == scores["oo_rounded"] == 1
+    assert scores["mbp_shut"] == scores["fv_narrow"] == scores["oo_rounder"] == 1
 
 
 def test_recordings_that_no_input_names_are_dropped_only_when_asked(labelled, corpus, cli):

@@ -32,7 +32,7 @@ def check_words_survive(pose):
     m, f, s, ah, *_ = mouth.lip_gap(result)
     assert m < 0.5 and f < 3.5 and 3.5 < s < ah and ah > 15
     assert result[2, shapes.INDEX["jawOpen"]] < 0.06
-    assert result[4] @ ROUNDING > 0.55 and result[5] @ ROUNDING > 0.2
+    assert (result[4] - result[5]) @ ROUNDING > 0.5
     assert 0 <= result.min() <= result.max() <= 1
 
 
@@ -44,6 +44,15 @@ def test_every_pose_keeps_the_words_and_is_whole_in_silence(emotion):
     np.testing.assert_allclose(silent[0], pose, atol=1e-5)
 
 
+@pytest.mark.parametrize("emotion", ["happy", "laughing", "excited", "delighted"])
+def test_a_smile_holds_through_every_sound_and_purses_the_lips_no_more(emotion):
+    speech, pose = np.stack([read_pose(s, "") for s in SOUNDS.values()]), LIBRARY.weights[emotion]
+    result = with_expression(speech, np.ones(6), np.tile(pose, (6, 1)))
+    held, pucker = shapes.group("mouthSmile", "cheekSquint"), shapes.INDEX["mouthPucker"]
+    assert (result[:, held] >= 0.85 * pose[held]).all()
+    assert (result[:, pucker] <= speech[:, pucker]).all()
+
+
 @given(SEEDS)
 def test_any_mix_of_poses_keeps_the_words(seed):
     rng = np.random.default_rng(seed)
@@ -53,8 +62,8 @@ def test_any_mix_of_poses_keeps_the_words(seed):
 def test_released_words_keep_their_meanings_in_the_library_and_in_a_users_file(tmp_path):
     vocabulary = Vocabulary(LIBRARY.synonyms)
     for name, synonyms in load_poses([migrations.FIRST_POSES]).synonyms.items():
-        assert {vocabulary.resolve(word) for word in (name, *synonyms)} == {name}
-    assert vocabulary.resolve("欣喜") == "delighted"
+        assert {vocabulary.resolve(word) for word in {name, *synonyms} - {"惊喜"}} == {name}
+    assert vocabulary.resolve("惊喜") == "delighted"  # It is a glad surprise.
     (tmp_path / "own.yaml").write_text("emotions: {smug: {synonyms: [Scorn, contemptuous, coy]}}")
     own = Vocabulary(load_poses(["default", tmp_path / "own.yaml"]).synonyms)
     assert {own.resolve(word) for word in ("scorn", "contemptuous", "coy")} == {"smug"}

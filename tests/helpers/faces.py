@@ -9,7 +9,7 @@ SOUNDS = {
     "s": {"jawOpen": 0.04, "mouthLowerDown": 0.4, "mouthUpperUp": 0.25},
     "ah": {"jawOpen": 0.45},
     "oo": {"jawOpen": 0.08, "mouthPucker": 0.8, "mouthFunnel": 0.3},
-    "slight oo": {"jawOpen": 0.1, "mouthPucker": 0.22, "mouthFunnel": 0.08},
+    "ee": {"jawOpen": 0.12, "mouthStretch": 0.38, "mouthDimple": 0.4, "mouthLowerDown": 0.35},
 }
 ROUNDING = read_pose({"mouthPucker": 1, "mouthFunnel": 1}, "") - read_pose(
     {"mouthSmile": 0.5, "mouthStretch": 0.5}, ""

@@ -66,11 +66,12 @@ def test_the_brows_arrive_before_the_mouth(model):
     assert 4 <= (lips > lips.max() / 2).argmax() - (brows > brows.max() / 2).argmax() <= 15
 
 
-def test_a_laugh_opens_the_jaw_shuts_the_eyes_breathes_and_follows_bursts(model):
+def test_a_laugh_throws_the_head_back_recovers_and_follows_bursts(model):
     animation = act(model, "laughing", SILENCE)
-    gap, lids = mouth.lip_gap(animation.weights)[25:], curve(animation, "eyeBlinkLeft")[25:]
-    assert gap[lids > 0.7].mean() > 13 and 0.3 < (lids > 0.6).mean() < 0.85
-    assert 3 < gap[lids < 0.1].mean() < 10
+    gap, pitch = mouth.lip_gap(animation.weights)[25:], animation.head[25:, 1]
+    is_back, is_forward = pitch < np.percentile(pitch, 40), pitch > np.percentile(pitch, 85)
+    assert gap[is_back].mean() > 12 and 3 < gap[is_forward].mean() < 10
+    assert curve(animation, "mouthSmileLeft")[25:].min() > 0.7
     assert figures.burst_match(model) > 0.6
 
 

@@ -9,20 +9,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emoanim.face import mouth, shapes
+from emoanim.face import eyes, mouth, shapes
 from emoanim.face.blending import with_expression
-from emoanim.face.poses import read_pose
-from emoanim.inference import lookup
+from emoanim.face.poses import load_poses, read_pose
 from emoanim.motion import noise, stages
-from emoanim.motion.emotion_set import emotion_set
+from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.prosody import prosody
 from emoanim.motion.stage import Clock, Context, Frames, Scales, chain
 from tests.conftest import ROOT
 from tests.helpers.faces import ROUNDING, SOUNDS
 
-EMOTIONS = emotion_set(lookup.read_model("default").info)
+LIBRARY = load_poses()
+EMOTIONS = EmotionSet(
+    LIBRARY.synonyms,
+    list(LIBRARY.traits.values()),
+    LIBRARY.matrix(list(LIBRARY.weights)),
+    np.zeros(len(LIBRARY.weights), bool),
+    LIBRARY.acting,
+)
 CHAIN, SIZE = stages.whole_face(EMOTIONS), 200
-BLINK = shapes.INDEX["eyeBlinkLeft"]
+BLINK, SMILE, PITCH = shapes.INDEX["eyeBlinkLeft"], shapes.INDEX["mouthSmileLeft"], 53
 
 
 @jax.jit
@@ -66,7 +72,7 @@ def test_the_stages_keep_every_word_and_every_weight_in_range(seed, emotion, sca
     weights, sounds = run(*inputs, seed, acting=scale)[25:, :52], sounds[25:]
     gap = mouth.lip_gap(weights)
     assert gap[sounds == "m"].max() < 1.5 and gap[sounds == "f"].max() < 4.5
-    assert (weights[sounds == "oo"] @ ROUNDING).min() > 0.3
+    assert (weights[sounds == "oo"] @ ROUNDING).min() > (weights[sounds == "ee"] @ ROUNDING).max()
     assert 0 <= weights.min() <= weights.max() <= 1
 
 
@@ -75,6 +81,45 @@ def test_the_stages_keep_every_word_and_every_weight_in_range(seed, emotion, sca
 def test_the_frames_are_the_same_however_they_are_cut_into_blocks(seed, counts):
     inputs = line(seed, "laughing", 400)[1]
     np.testing.assert_allclose(run(*inputs, seed, counts), run(*inputs, seed), atol=1e-4)
+
+
+def silently(emotion, start=0, end=400, seed=0):
+    """Returns eight seconds with no sound, in which some frames have an emotion."""
+    strengths = np.zeros((400, len(EMOTIONS.names)))
+    strengths[start:end, EMOTIONS.names.index(emotion)] = 1
+    return run(strengths @ EMOTIONS.poses, strengths, np.zeros(400), seed)
+
+
+def strongest_hertz(curve):
+    return np.fft.rfftfreq(len(curve) - 1, 1 / 50)[np.abs(np.fft.rfft(np.diff(curve))).argmax()]
+
+
+@given(st.integers(25, 180), st.integers(0, 99))
+def test_a_short_laugh_pulses_at_once_with_open_eyes_and_ends_in_a_smile(start, seed):
+    frames = silently("laughing", start, start + 60, seed)
+    laugh, after = frames[start + 5 : start + 55], frames[start + 60 :, SMILE]
+    gap = mouth.lip_gap(laugh[:, :52])
+    assert np.ptp(gap) > 6 and 4 <= strongest_hertz(gap) < 5.2
+    assert 4 <= strongest_hertz(np.diff(laugh[:, PITCH])) < 5.3
+    assert np.median(laugh[:, BLINK]) < 0.45
+    assert after[:30].min() > 0.5 and after[100:].max() == 0
+
+
+def test_an_aggrieved_lip_trembles_and_its_eyes_look_up_from_a_lowered_head_unlike_sad():
+    aggrieved, sad = (silently(name)[150:] for name in ("aggrieved", "sad"))
+    chin, up = shapes.INDEX["mouthShrugLower"], shapes.INDEX["eyeLookUpLeft"]
+    assert 5 < strongest_hertz(aggrieved[:, chin]) < 9
+    assert np.diff(aggrieved[:, chin]).std() > 0.04 > 0.01 > np.diff(sad[:, chin]).std()
+    assert aggrieved[:, PITCH].mean() > 8
+    assert np.median(aggrieved[:, up]) > 0.25 and np.median(sad[:, up]) == 0
+
+
+def test_fear_darts_its_eyes_where_surprise_stares():
+    fearful, surprised = (
+        np.abs(np.diff(eyes.look_degrees(silently(name)[:, :52])[:, 0])).max()
+        for name in ("fearful", "surprised")
+    )
+    assert fearful > 2 * surprised
 
 
 @functools.cache

@@ -36,7 +36,7 @@ def parse(text, vocabulary, seconds):
         "0 \u2013 1,5 HAPPY; 1,5 \u2014 3 Surprise.",
         "0:00-0:01.5 joy\r\n\r\n# a comment\r\n00:00:01,500 --> 00:00:03,000 amazed\r\n",
         "0 to 1500ms: happy:1,1.5-3 surprised:100%",
-        "０－１．５ 开心，１．５～３ 惊喜。",
+        "０－１．５ 开心，１．５～３ 吃惊。",
         "开心1.5秒、惊讶1.5秒",
         "0-1.5\thappy\n1.5s-3s\tsurprised",
     ],
