@@ -43,6 +43,7 @@ class Avatar:
     origin: Float[np.ndarray, "3 1"]
     scale: float
     bones: tuple[Bone, ...]  # The eye and jaw bones that move. `meshes` has them as morphs.
+    is_reference: bool = False  # It is the bare head, on which the measures are defined.
 
     @functools.cached_property
     def used(self) -> set[str]:

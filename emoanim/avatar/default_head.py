@@ -29,7 +29,7 @@ def load(mapping: MappingSource = None) -> Avatar:
         touch_ups[mesh.material.name](mesh) if mesh.material.name in touch_ups else mesh
         for mesh in avatar.meshes
     )
-    return dataclasses.replace(avatar, meshes=meshes)
+    return dataclasses.replace(avatar, meshes=meshes, is_reference=True)
 
 
 def _without_cheek_dents(skin: Mesh) -> Mesh:

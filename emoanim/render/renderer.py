@@ -30,7 +30,8 @@ class Renderer:
     def __init__(self, view: View, avatar: Avatar | None = None) -> None:
         self._avatar = avatar = avatar or default_head.load()
         self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height)
-        self._canvas = Canvas(view.width, view.height, _backdrop(view))
+        lights = shading.BUST if avatar.is_reference else shading.PORTRAIT
+        self._canvas = Canvas(view.width, view.height, _backdrop(view, lights))
 
         meshes = [
             _with_triangles(mesh, _in_strips(mesh, is_seen, camera))
@@ -38,9 +39,11 @@ class Renderer:
             if (is_seen := camera.could_see(mesh)).any()
         ]
         pose = avatar.rig.controls(_SHADOW_POSE[None])[0]
-        key_lights = shadows.light_reaching(meshes, pose, np.array(shading.KEY_DIRECTION))
+        key_lights = shadows.light_reaching(meshes, pose, np.array(lights.key_direction))
         self._layers = [
-            _Layer(mesh, _fitted_texture(mesh, camera), Poser(mesh), shading.Shader(mesh, key))
+            _Layer(
+                mesh, _fitted_texture(mesh, camera), Poser(mesh), shading.Shader(mesh, key, lights)
+            )
             for mesh, key in zip(meshes, key_lights, strict=True)
         ]
 
@@ -123,11 +126,11 @@ def _with_triangles(mesh: Mesh, triangles: Int32[np.ndarray, "seen 3"]) -> Mesh:
     )
 
 
-def _backdrop(view: View) -> Float32[np.ndarray, "rows columns 3"] | None:
+def _backdrop(view: View, lights: shading.Lighting) -> Float32[np.ndarray, "rows columns 3"] | None:
     if view.background == TRANSPARENT:
         return None
     if view.background == STUDIO:
-        return shading.backdrop(view.width, view.height)
+        return shading.backdrop(view.width, view.height, lights)
     return np.tile(LINEAR[list(view.colour)], (view.height, view.width, 1))
 
 

@@ -1,4 +1,4 @@
-"""Studio lighting, in linear light: a warm key, a cool fill, a rim and a dark backdrop."""
+"""Studio lighting, in linear light: a warm key, a cool fill, a rim and a backdrop."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,47 @@ def _unit(*vector: float) -> _Triple:
     return x, y, z
 
 
-KEY_DIRECTION, _KEY = _unit(-0.45, 0.5, 0.8), (1.08, 1.04, 0.98)
-_FILL_DIRECTION, _FILL = _unit(0.7, -0.05, 0.7), (0.17, 0.18, 0.2)
-_RIM_DIRECTION, _RIM = _unit(0.8, 0.35, -0.5), (0.6, 0.85, 1.15)
-_AMBIENT = (0.115, 0.1, 0.1)
-_KEY_HALFWAY = _unit(*np.add(KEY_DIRECTION, (0, 0, 1)).tolist())
+class Lighting(NamedTuple):
+    key_direction: _Triple
+    key: _Triple
+    fill_direction: _Triple
+    fill: _Triple
+    rim_direction: _Triple
+    rim: _Triple
+    ambient: _Triple
+    least_below_chin: float  # The light fades to this, to keep the eye off a bare chest.
+    backdrop_centre: _Triple
+    backdrop_corner: _Triple
+
+
+# A high, soft key near the camera, and much fill, as for a presenter.
+PORTRAIT = Lighting(
+    key_direction=_unit(-0.42, 0.42, 0.85),
+    key=(0.76, 0.74, 0.71),
+    fill_direction=_unit(0.65, -0.1, 0.75),
+    fill=(0.24, 0.25, 0.27),
+    rim_direction=_unit(0.75, 0.45, -0.45),
+    rim=(0.7, 0.75, 0.85),
+    ambient=(0.17, 0.16, 0.16),
+    least_below_chin=1.0,
+    backdrop_centre=(0.36, 0.45, 0.56),
+    backdrop_corner=(0.13, 0.19, 0.29),
+)
+# For the reference head. The solver and the measures of expression were made under these lights.
+BUST = Lighting(
+    key_direction=_unit(-0.45, 0.5, 0.8),
+    key=(1.08, 1.04, 0.98),
+    fill_direction=_unit(0.7, -0.05, 0.7),
+    fill=(0.17, 0.18, 0.2),
+    rim_direction=_unit(0.8, 0.35, -0.5),
+    rim=(0.6, 0.85, 1.15),
+    ambient=(0.115, 0.1, 0.1),
+    least_below_chin=0.3,
+    backdrop_centre=(0.04, 0.055, 0.08),
+    backdrop_corner=(0.011, 0.015, 0.024),
+)
 # Nearer the camera than the key, so that it stays on the iris below a lowered lid.
 _GLINT_NORMAL, _GLINT_RADIUS = (-0.17, 0.1), 0.075
-_BACKDROP_CENTRE, _BACKDROP_CORNER = (0.04, 0.055, 0.08), (0.011, 0.015, 0.024)
 
 
 class _Finish(NamedTuple):
@@ -40,30 +73,34 @@ class _Finish(NamedTuple):
 _FINISHES = {
     "skin": _Finish(wrap=(0.28, 0.14, 0.1), gloss=0.06, sharpness=26),
     "eyes": _Finish(wrap=(0.5, 0.45, 0.45), catch_light=True),
+    "eyeball": _Finish(wrap=(0.9, 0.9, 0.9)),
+    "enamel": _Finish(wrap=(0.9, 0.85, 0.75), gloss=0.04),
     "teeth": _Finish(wrap=(0.9, 0.85, 0.75), gloss=0.04, in_mouth=True),
     "tongue": _Finish(wrap=(0.6, 0.6, 0.6), gloss=0.03, in_mouth=True),
     "hair": _Finish(gloss=0.012, sharpness=14),
 }
 _MOUTH_FRONT, _KEY_IN_MOUTH = 0.018, 0.6
 _MOUTH_FALLOFF = (0.0125, 0.0108, 0.0102)  # metres; light that bounces in there turns red
-_CHIN, _NECK_FALLOFF = -0.1, 0.1  # the light fades below the chin, to keep the eye on the face
+_CHIN, _NECK_FALLOFF = -0.1, 0.1
 
 
 class Shader:
     """Lights a mesh's vertices, and lays the result out for the rasteriser."""
 
-    def __init__(self, mesh: Mesh, key_reaching: Float32[np.ndarray, " vertices"]) -> None:
+    def __init__(
+        self, mesh: Mesh, key_reaching: Float32[np.ndarray, " vertices"], lighting: Lighting
+    ) -> None:
         self._unlit = unlit = np.ones((len(key_reaching), raster.VARYINGS), np.float32)
         unlit[:, raster.DIFFUSE], unlit[:, raster.SPECULAR] = mesh.colours.T, 0
         unlit[:, raster.UV] = mesh.uvs.T
         name, self._is_lit = mesh.material.name.casefold(), not mesh.material.unlit
         self._finish = next((f for word, f in _FINISHES.items() if word in name), _Finish())
-        self._key_reaching = key_reaching
+        self._key_reaching, self._lighting = key_reaching, lighting
 
     def __call__(self, shaped: Vertices, turned: Vertices) -> Float32[np.ndarray, "vertices 8"]:
         varyings = self._unlit.copy()
         if self._is_lit:
-            _light(shaped, turned, self._key_reaching, self._finish, varyings)
+            _light(shaped, turned, self._key_reaching, self._finish, self._lighting, varyings)
         return varyings
 
 
@@ -73,20 +110,22 @@ def _light(
     turned: Vertices,
     key_reaching: Float32[np.ndarray, " vertices"],
     finish: _Finish,
+    lights: Lighting,
     varyings: Float32[np.ndarray, "vertices 8"],
 ) -> None:
-    wrap = _lanes(finish.wrap)
+    wrap, halfway = _lanes(finish.wrap), _lanes(lights.key_direction) + lanes.of(0, 0, 1, 0)
+    halfway = halfway / np.sqrt(dot(halfway, halfway))
     for vertex, reaching in enumerate(key_reaching):
         # The dark of the mouth belongs to the head, so it goes by the unturned positions.
         place, normal = lanes.load(shaped, 2 * vertex), lanes.load(turned, 2 * vertex + 1)
         reaching = _KEY_IN_MOUTH if finish.in_mouth else reaching
         key = min(wrap, _lanes((0.5, 0.5, 0.5))) * (1 - reaching) + reaching
         light = (
-            _lanes(_AMBIENT)
-            + _lanes(_KEY) * key * _wrapped(normal, KEY_DIRECTION, wrap)
-            + _lanes(_FILL) * _wrapped(normal, _FILL_DIRECTION, wrap)
+            _lanes(lights.ambient)
+            + _lanes(lights.key) * key * _wrapped(normal, lights.key_direction, wrap)
+            + _lanes(lights.fill) * _wrapped(normal, lights.fill_direction, wrap)
         )
-        highlight = max(dot(normal, _lanes(_KEY_HALFWAY)), 0.1) ** finish.sharpness
+        highlight = max(dot(normal, halfway), 0.1) ** finish.sharpness
         specular = finish.gloss * key[1] * highlight
         if finish.in_mouth:
             depth, (red, green, blue) = min(place[2] - _MOUTH_FRONT, 0), _MOUTH_FALLOFF
@@ -95,9 +134,9 @@ def _light(
         else:
             # The rim casts no shadow, so keep it behind the face: off the nose, out of the mouth.
             outline = _clipped(place[2] / -0.03, 0) * _clipped(place[0] / 0.04, 0)
-            rim = max(dot(normal, _lanes(_RIM_DIRECTION)), 0)
-            light = light + _lanes(_RIM) * (outline * rim * rim)
-        light = light * _clipped(1 + (place[1] - _CHIN) / _NECK_FALLOFF, 0.3)
+            rim = max(dot(normal, _lanes(lights.rim_direction)), 0)
+            light = light + _lanes(lights.rim) * (outline * rim * rim)
+        light = light * _clipped(1 + (place[1] - _CHIN) / _NECK_FALLOFF, lights.least_below_chin)
 
         lit = light * lanes.load(varyings, 2 * vertex) + lanes.of(0, 0, 0, specular)
         lanes.store(varyings, 2 * vertex, lit)
@@ -122,8 +161,10 @@ def _clipped(value: float, least: float) -> float:
     return min(max(value, least), 1)
 
 
-def backdrop(width: int, height: int) -> Float32[np.ndarray, "rows columns 3"]:
-    """Returns a dark wall with a pool of light behind the head."""
+def backdrop(width: int, height: int, lighting: Lighting) -> Float32[np.ndarray, "rows columns 3"]:
+    """Returns a wall with a pool of light behind the head."""
     x, y = ((np.arange(side) + 0.5 - side / 2) / min(width, height) for side in (width, height))
     glow = np.exp(-(y[:, None] ** 2 + x**2) / 0.2)[..., None]
-    return (glow * _BACKDROP_CENTRE + (1 - glow) * _BACKDROP_CORNER).astype(np.float32)
+    return (glow * lighting.backdrop_centre + (1 - glow) * lighting.backdrop_corner).astype(
+        np.float32
+    )

@@ -10,8 +10,8 @@ from emoanim.avatar.meshes import Mesh
 from emoanim.render import raster
 from emoanim.render.canvas import Canvas, Surface, packed_texture
 
-_MAP_SIZE = 160
-_MAP_METRES = 0.42
+_CELL_METRES = 0.42 / 160
+_FARTHEST_METRES = 0.7  # From the eyes. The map ends here, and what lies beyond is lit.
 _WHITE = np.ones((1, 1, 4), np.float32)
 _LAMPS = 14
 _LAMP_SPREAD = 0.42  # radians from the light's centre to its edge
@@ -27,16 +27,19 @@ def light_reaching(
     """Returns the share of a broad light from `direction` that reaches each vertex."""
     posed = [mesh.posed(controls) for mesh in meshes]
     lit = [np.zeros(positions.shape[1], np.float32) for positions, _ in posed]
-    canvas = Canvas(_MAP_SIZE, _MAP_SIZE)
+    reach = min(max(np.linalg.norm(p, axis=0).max() for p, _ in posed), _FARTHEST_METRES)
+    size = 2 * int(reach / _CELL_METRES + 2)
+    canvas = Canvas(size, size)
     casters = [
         (_caster(m), p) for m, (p, _) in zip(meshes, posed, strict=True) if not m.material.blended
     ]
     for lamp in _lamps(direction):
-        nearest = canvas.depth([replace(one, points=_seen_from(lamp, p)) for one, p in casters])
+        seen = [replace(one, points=_seen_from(lamp, p, size)) for one, p in casters]
+        nearest = np.pad(canvas.depth(seen), 1)
         for total, (positions, normals) in zip(lit, posed, strict=True):
             # Lifted off the surface, or a slope would shadow itself within one cell of the map.
-            points = _seen_from(lamp, positions + _MAP_METRES / _MAP_SIZE * normals)
-            column, row = np.clip(points[:, :2].astype(int), 0, _MAP_SIZE - 1).T
+            points = _seen_from(lamp, positions + _CELL_METRES * normals, size)
+            column, row = np.clip((points[:, :2] + 1).astype(int), 0, size + 1).T
             behind = nearest[row, column] - points[:, 2]
             total += np.interp(behind, (_IGNORED_METRES, _FULL_METRES), (1 / _LAMPS, 0))
     return [mesh.smoothed(total, 4) for mesh, total in zip(meshes, lit, strict=True)]
@@ -65,8 +68,7 @@ def _lamps(direction: Float[np.ndarray, "3"]) -> Float[np.ndarray, "lamps 3"]:
 
 
 def _seen_from(
-    lamp: Float[np.ndarray, "3"], positions: Float32[np.ndarray, "3 vertices"]
+    lamp: Float[np.ndarray, "3"], positions: Float32[np.ndarray, "3 vertices"], size: int
 ) -> Float32[np.ndarray, "vertices 3"]:
     x, y, z = np.einsum("ij,jv->iv", _axes(lamp).astype(np.float32), positions)
-    scale = _MAP_SIZE / _MAP_METRES
-    return np.stack([_MAP_SIZE / 2 + x * scale, _MAP_SIZE / 2 - y * scale, z + 1], -1)
+    return np.stack([size / 2 + x / _CELL_METRES, size / 2 - y / _CELL_METRES, z + 1], -1)
