@@ -19,7 +19,7 @@ from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import needs_extra
 
 _Audio = Int16[np.ndarray, "samples"]
-_IPA = {
+IPA = {
     "AA": "ɑ", "AE": "æ", "AH": "ʌ", "AO": "ɔ", "AW": "aʊ", "AY": "aɪ", "CH": "tʃ", "DH": "ð",
     "EH": "ɛ", "ER": "ɚ", "EY": "eɪ", "G": "ɡ", "HH": "h", "IH": "ɪ", "IY": "i", "JH": "dʒ",
     "NG": "ŋ", "OW": "oʊ", "OY": "ɔɪ", "R": "ɹ", "SH": "ʃ", "TH": "θ", "UH": "ʊ", "UW": "u",
@@ -48,7 +48,7 @@ def unknown(words: Iterable[str]) -> set[str]:
 
 def align(audio: _Audio, text: str) -> list[Phone]:
     """Returns the phones of `text`, or none if a reading is unknown or it doesn't fit the sound."""
-    words = [word for _, said in pronouncing.readings(text) for word in said]
+    words = [word for reading in pronouncing.readings(text) for word in reading.said]
     has_chinese_figures = re.search(pinyin.HAN, text) and re.search(r"\d", text)
     if not words or unknown(words) or has_chinese_figures:
         return []
@@ -125,7 +125,7 @@ def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: i
 
 def _phones(word: Any) -> list[Phone]:
     """Returns an aligned word's phones in its own language's IPA, with their times in hops."""
-    found = [(_IPA.get(p.name, PAUSE), p.start, p.start + p.duration) for p in word]
+    found = [(IPA.get(p.name, PAUSE), p.start, p.start + p.duration) for p in word]
     if not pinyin.is_syllable(syllable := word.name.removeprefix(_ADDED)):
         return found
     phones: list[Phone] = []

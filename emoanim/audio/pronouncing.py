@@ -3,12 +3,13 @@
 import itertools
 import re
 import unicodedata
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from emoanim.audio import pinyin
 from emoanim.errors import needs_extra
 
-_LETTER = rf"(?:(?!{pinyin.HAN})[^\W_])"
+_LETTER = rf"(?:(?!{pinyin.HAN})[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0e7f])"  # Or an accent.
 _WORD = re.compile(rf"{pinyin.HAN}|\d+(?:[.,]\d+)*{_LETTER}*|{_LETTER}+(?:['\u2019]{_LETTER}+)*")
 _NUMBER = re.compile(r"(\d{1,15}(?:\.\d{1,9})?)(st|nd|rd|th)?")
 # Longer spellings come first. A guess needs only to hold the word's place between its neighbours.
@@ -23,19 +24,37 @@ _SPELLINGS = {
 _SPELLING = re.compile("|".join(_SPELLINGS))
 
 
+class Reading(NamedTuple):
+    """A written word, by its offsets in a text, and the words that are said for it."""
+
+    first: int
+    last: int
+    said: list[str]
+
+
 def written_words(text: str) -> list[re.Match[str]]:
     """Finds the words, without their punctuation. Each Chinese character is a word."""
     return list(_WORD.finditer(text))
 
 
-def readings(text: str) -> list[tuple[re.Match[str], list[str]]]:
-    """Returns each written word, with the words that are said for it."""
-    runs = re.findall(f"{pinyin.HAN}+", text)
-    syllables = itertools.chain.from_iterable(map(pinyin.syllables, runs))
-    return [
-        (word, [next(syllables)] if re.match(pinyin.HAN, word[0]) else said(word[0]))
-        for word in written_words(text)
-    ]
+def readings(text: str, spelt: Sequence[tuple[int, int, str]] = ()) -> list[Reading]:
+    """Returns each written word, with the words that are said for it.
+
+    Args:
+        spelt: Stretches that count as one word, such as a price: offsets, and what is said.
+    """
+    found, done = [], 0
+    for first, last, spoken in [*spelt, (len(text), len(text), "")]:
+        part = text[done:first]
+        runs = re.findall(f"{pinyin.HAN}+", part)
+        syllables = itertools.chain.from_iterable(map(pinyin.syllables, runs))
+        for word in written_words(part):
+            words = [next(syllables)] if re.match(pinyin.HAN, word[0]) else said(word[0])
+            found.append(Reading(done + word.start(), done + word.end(), words))
+        if spoken:
+            found.append(Reading(first, last, [w for one in readings(spoken) for w in one.said]))
+        done = last
+    return [reading for reading in found if reading.said]
 
 
 def said(word: str) -> list[str]:

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--transcript",
         metavar="WORDS",
-        help="what AUDIO says in English, like '[angry] Get out! [sad] Please.', or a file of that",
+        help="what AUDIO says, like '[angry] Get out! [sad] Please.', or a file of that",
     )
     timeline = parser.add_mutually_exclusive_group()
     timeline.add_argument(
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("give an audio file, or --text (see 'emoanim animate --help')")
     performer = performing.Performer(args)
     inputs = [args.audio, timeline, args.emotions_from, args.transcript]
-    performer.check(args.output, inputs, args.transcript is not None)
+    performer.check(args.output, inputs, (args.text, args.transcript) != (None, None))
     if args.emotions_from:
         if isinstance(source, Path):
             open_sound(source, selection=performer.selection)  # Refused before the tracking.

@@ -73,7 +73,7 @@ def _perform(
     job: BatchItem, outputs: list[Path], performer: performing.Performer, args: argparse.Namespace
 ) -> None:
     source = job.source()
-    performer.check(outputs, [args.emotions], job.transcript is not None)
+    performer.check(outputs, [args.emotions], bool(job.text or job.transcript))
     is_tagged = (
         job.transcript and read_transcript(job.transcript, performer.vocabulary).has_emotions
     )

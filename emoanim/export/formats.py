@@ -75,6 +75,8 @@ FORMATS = {
     ".timeline.txt": Format("tables:write_timeline", takes_landmarks=True),
     ".words.tsv": Format("tables:write_words", takes_landmarks=True, needs_transcript=True),
     ".phones.tsv": Format("tables:write_phones", takes_landmarks=True, needs_transcript=True),
+    ".srt": Format("subtitles:write_srt", takes_landmarks=True, needs_transcript=True),
+    ".vtt": Format("subtitles:write_vtt", takes_landmarks=True, needs_transcript=True),
     ".wav": Format("video:write_wav", takes_landmarks=True),
 }
 NAMES = tuple(ending[1:] for ending in FORMATS)  # As a flag or a form's field spells them.
@@ -105,7 +107,7 @@ def check(
             f"{path} would hold only weights, and this model gives landmarks. Use one of {others}."
         )
     if chosen.needs_transcript and not has_transcript:
-        raise InputError(f"{path} holds the times of a transcript, and there is none")
+        raise InputError(f"{path} needs spoken text or a transcript, and there is none")
     if not has_weights and staging.avatar_file:
         raise InputError("this model gives landmarks, which can't move an avatar")
     if staging.maps_curves:

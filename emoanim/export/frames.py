@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from emoanim.audio.decode import Sound
 from emoanim.face import shapes
+from emoanim.timeline.captions import PHONE_EMS, Caption, Measure, captions, ems
 from emoanim.timeline.spans import Span
 
 
@@ -22,8 +23,9 @@ class Frames:
         head: Yaw, pitch and roll in degrees, or None if the head doesn't move.
         spans: The emotions that it followed.
         cues: The cues that it followed, which may overlap.
-        words: With a transcript, each word with its start and end in seconds.
+        words: From spoken text or a transcript, each word with its start and end in seconds.
         phones: The same for its phones, in the IPA.
+        text: That text as it was written, without its tags.
     """
 
     weights: Float[np.ndarray, "frames 52"] | None
@@ -35,6 +37,7 @@ class Frames:
     cues: list[Span] = dataclasses.field(default_factory=list)
     words: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
     phones: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
+    text: str = ""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -55,3 +58,13 @@ class Frames:
     def times(self) -> Float[np.ndarray, "frames"]:
         """Each frame's time in seconds."""
         return np.arange(len(self)) * self.fps.denominator / self.fps.numerator
+
+    def subtitles(self, width: float = PHONE_EMS, measure: Measure = ems) -> list[Caption]:
+        """Returns the text as subtitles of one or two lines, each with a start and an end.
+
+        Args:
+            width: The most that `measure` may give for a line, unless one word is wider.
+            measure: A line's width. By default a Chinese character counts 1, and any other 0.5.
+        """
+        text = self.text or " ".join(word for word, *_ in self.words)
+        return captions(text, self.words, float(self.sound.seconds), width, measure)

@@ -1,4 +1,4 @@
-"""Reading curves back: our own formats as people edit them, and Live Link Face's takes."""
+"""Reading curves back: our own formats as people edit them, Live Link Face's and Azure's."""
 
 import dataclasses
 import io
@@ -24,6 +24,7 @@ _TIMES = ("time", "times", "timecode", "seconds", "timeseconds")
 # Columns that hold no curve, or one that follows from the others.
 _SPARE = {*tables.NOTES, "frame", "blendshapecount", *_TIMES}
 _SPARE |= {name.lower() for name in CHANNELS[len(shapes.NAMES) :]}
+_AZURE_FPS = 60
 _SLACK = 0.02  # Phones report weights a little over 1.
 
 
@@ -67,10 +68,25 @@ def _arrays(data: bytes) -> dict[str, Any]:
 
 def _json(text: str) -> dict[str, Any]:
     document = files.parse_json(text, "it")
+    parts = document if isinstance(document, list) else [document]
+    if parts and all(isinstance(part, dict) and "BlendShapes" in part for part in parts):
+        return _from_azure(parts)
     if not isinstance(document, dict):
         return {}
     theirs = {"exportfps": "fps", "facsnames": "names", "weightmat": "weights", "frames": "weights"}
     return {theirs.get(key.lower(), key.lower()): value for key, value in document.items()}
+
+
+def _from_azure(events: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Joins the viseme events of Azure's voices. A row is ARKit's weights, and three rolls."""
+    runs = [
+        _numbers(event["BlendShapes"], "BlendShapes", len(shapes.NAMES) + 3) for event in events
+    ]
+    firsts = np.cumsum([0, *map(len, runs[:-1])]).tolist()
+    if [event.get("FrameIndex", n) for event, n in zip(events, firsts, strict=True)] != firsts:
+        raise InputError("its frames have gaps. Save all of Azure's events, in order, as one list.")
+    weights = np.concatenate(runs)[:, : len(shapes.NAMES)]
+    return {"names": shapes.NAMES, "weights": weights, "fps": _AZURE_FPS}
 
 
 def _from_fields(fields: Mapping[str, Any]) -> Curves:

@@ -1,12 +1,14 @@
 """Weights and points as JSON, CSV and NumPy arrays, and the timeline, words and phones as text."""
 
 import io
+import warnings
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from emoanim.errors import InputWarning
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.face import oculus
@@ -17,6 +19,7 @@ FORMAT_VERSION = 1
 _DECIMALS = 4
 _POINT_DECIMALS = 2
 _ROWS_AT_ONCE = 256
+_PUNCTUATION = '.,;:!?"()…“”。，、；：！？（）《》「」'  # noqa: RUF001
 HEAD_COLUMNS = ("headYaw", "headPitch", "headRoll")
 
 
@@ -95,10 +98,14 @@ def write_timeline(frames: Frames, path: Path, _: Staging) -> None:
 
 
 def write_words(frames: Frames, path: Path, _: Staging) -> None:
-    path.write_bytes(table_bytes(("word", "start", "end"), frames.words, "\t"))
+    rows = [(word.strip(_PUNCTUATION), start, end) for word, start, end in frames.words]
+    path.write_bytes(table_bytes(("word", "start", "end"), rows, "\t"))
 
 
 def write_phones(frames: Frames, path: Path, _: Staging) -> None:
+    if not frames.phones:
+        note = "the table of phones is empty, since only the words have times"
+        warnings.warn(note, InputWarning, stacklevel=2)
     path.write_bytes(table_bytes(("phone", "start", "end"), frames.phones, "\t"))
 
 

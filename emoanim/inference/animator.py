@@ -28,11 +28,12 @@ from emoanim.inference.performance import Performance
 from emoanim.inference.runner import BATCH_SIZES, Direction, Runner
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
-from emoanim.inference.transcript import Aligned, align_script, read_transcript
+from emoanim.inference.transcript import Aligned, align_transcript, read_transcript
 from emoanim.labellers.voice_emotions import OnnxRecogniser, shipped_recogniser
 from emoanim.model import store
 from emoanim.motion.emotion_set import PoseFiles, emotion_set
 from emoanim.speech.choice import VoiceChoice, voice_for
+from emoanim.speech.words import WordTimer
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
 from emoanim.timeline.script import read_script
@@ -107,8 +108,9 @@ class Animator:
                 model whose `output` is "offsets".
             track: Which of a file's audio tracks to hear, from 1, in place of its default one.
             channel: "left", "right" or a number from 1, to hear in place of the channels' mean.
-            transcript: The English words that are said, or a text file or subtitles of them. Tags,
-                as in "[angry] Get out!", take their words' times. It needs the `transcript` extra.
+            transcript: The English or Mandarin that is said, or a file of it, with or without
+                times. Tags, as in "[angry] Get out!", take their words' times. It needs the
+                `transcript` extra.
 
         Raises:
             InputError: If an argument can't be used. This comes before any long work.
@@ -122,11 +124,13 @@ class Animator:
             )
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
-        spans, aligned = spans_over(audio), align_script(script, audio) if script else Aligned()
+        spans, aligned = spans_over(audio), align_transcript(script, audio) if script else Aligned()
         animation = self._animate(
             audio, aligned.spans + spans, frame_rate, direction, aligned.sure_phones
         )
-        return dataclasses.replace(animation, words=aligned.words, phones=aligned.phones)
+        return dataclasses.replace(
+            animation, words=aligned.words, phones=aligned.phones, text=aligned.text
+        )
 
     def say(
         self,
@@ -153,10 +157,16 @@ class Animator:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
         spans_over = self._open(emotions)
         marks = [before for before, _ in script.tags]
-        speech = voice_for(script.words, voice).say(script.words, marks)
+        timer = WordTimer(lambda words: voice_for(words, voice))
+        speech = timer.say(script.words, marks)
         sound = decode.open_sound(speech.samples, speech.sample_rate)
         spans = script.spans(speech.mark_times, float(sound.seconds))
-        return self._animate(sound, spans + spans_over(sound), frame_rate, direction, speech.phones)
+        spoken = self._animate(
+            sound, spans + spans_over(sound), frame_rate, direction, speech.phones
+        )
+        return dataclasses.replace(
+            spoken, words=timer.words, phones=list(speech.phones), text=script.words
+        )
 
     def stream(
         self,

@@ -22,8 +22,6 @@ from emoanim.serving.forms import AnimateForm
 from emoanim.serving.queues import Check
 from emoanim.serving.settings import Limits, Settings
 from emoanim.serving.uploads import Uploads
-from emoanim.speech.choice import voice_for
-from emoanim.speech.words import WordTimer
 from emoanim.timeline.reading import READERS, Typed
 
 _RENDER_LIMIT_FPS = 30
@@ -73,14 +71,11 @@ class AnimateJob:
             words = self._optional("transcript", transcript.SUFFIXES)
             return self._animator.animate(sound, timeline, transcript=words, **self._arguments)
         text, voice = form.text or "", self._settings.voice
-        timer = WordTimer(lambda words: voice_for(words, voice))
-        spoken = self._animator.say(
-            text, timeline, voice=timer if form.with_sound else voice, **self._arguments
-        )
+        spoken = self._animator.say(text, timeline, voice=voice, **self._arguments)
         if spoken.sound.seconds > seconds:
             raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
         self._check_picture_count(spoken.sound.seconds)
-        return dataclasses.replace(spoken, words=timer.words)
+        return spoken
 
     def output(self, check: Check) -> Path:
         form, uploads = self._form, self._uploads
@@ -88,7 +83,7 @@ class AnimateJob:
         avatar = uploads.file(form.avatar, "avatar") if form.avatar else None
         mapping = uploads.file(form.mapping, "mapping") if form.mapping else None
         staging = Staging(avatar, mapping, form.size, form.background, check, form.map_curves)
-        formats.check(path, staging, True, [], has_transcript=form.transcript is not None)
+        formats.check(path, staging, True, [], has_transcript=bool(form.text or form.transcript))
         formats.warn_of_unused([path], staging)
         animation = self.animation()
         check()

@@ -60,12 +60,14 @@ async def static(name: str) -> FileResponse:
 
 @router.post("/studio/sound")
 async def sound(job: Chosen, call: Called) -> Response:
-    """Any file or text as a WAV, which every browser plays, with the timeline that came with it."""
+    """Any file or text as a WAV, which every browser plays, with any timeline and timed words."""
 
     def work() -> dict[str, Any]:
         animation, path = job.animation(), call.uploads.folder / "sound.wav"
         video.write_wav(animation, path, Staging())
-        return {"wav": path.read_bytes(), "spans": animation.spans, "cues": animation.cues}
+        timed = {"text": animation.text, "words": animation.words, "phones": animation.phones}
+        lanes = {"spans": animation.spans, "cues": animation.cues}
+        return {"wav": path.read_bytes(), "transcript": timed if animation.words else None} | lanes
 
     return await call.json(job.queue, work)
 

@@ -151,8 +151,8 @@ async def align_transcript(
     def work() -> dict[str, Any]:
         source = call.uploads.text_or_file(words, "transcript", transcript.SUFFIXES)
         script = transcript.read_transcript(source, animator.vocabulary)
-        aligned = transcript.align_script(script, sound)
-        timed = {"text": script.words, "words": aligned.words, "phones": aligned.sure_phones}
+        aligned = transcript.align_transcript(script, sound)
+        timed = {"text": aligned.text, "words": aligned.words, "phones": aligned.sure_phones}
         return {"transcript": timed} | _lanes(aligned.spans, animator)
 
     return await call.json("analysis", work)

@@ -34,7 +34,7 @@ export function downloadDialog(store, server) {
   form.onchange = showLimit;
   $("download").onclick = () => {
     for (const option of $("format").options) {
-      option.disabled = /^(words|phones)\./.test(option.value) && !store.doc.transcript;
+      option.disabled = /^(words\.|phones\.|srt|vtt)/.test(option.value) && !store.doc.transcript;
     }
     if ($("format").selectedOptions[0].disabled) $("format").value = "json";
     showLimit();

@@ -31,6 +31,12 @@ export const timelineText = (doc, between) => asText([...doc.spans, ...doc.cues]
 /** The sound's end, rounded up so that a span which ends there still holds its emotion. */
 export const soundEnd = (doc) => Math.ceil((doc.sound?.seconds ?? 1) * 100 - 1e-6) / 100;
 
+/** Writes a transcript as Whisper's JSON, so that the server keeps its times. */
+export function transcriptFile({ text, words, phones }, withPhones = true) {
+  const timed = words.map(([word, start, end]) => ({ word, start, end }));
+  return new File([JSON.stringify({ text, words: timed, phones: withPhones ? phones : [] })], "transcript.json");
+}
+
 /** Tells whether the transcript's box holds other words than those that the face uses. */
 export const hasUnusedWords = (doc) =>
   doc.desk.words.trim() !== (doc.transcript?.typed ?? doc.transcript?.text ?? "").trim();

@@ -61,7 +61,8 @@ export class Opener {
   speech(text, onSpoken) {
     return this.#replaceSound("Speaking…", async (task) => {
       const { model, desk } = this.store.doc;
-      const { wav, ...timeline } = await json(withQuery("studio/sound", { model, voice: desk.voice }), { text }, task);
+      const path = withQuery("studio/sound", { model, voice: desk.voice });
+      const { wav, transcript: timed, ...timeline } = await json(path, { text }, task);
       const name =
         text
           .replace(/\[.*?\]/g, " ")
@@ -70,10 +71,7 @@ export class Opener {
           .slice(0, 40)
           .trim() || "speech";
       const sound = await soundOf(new File([fromBase64(wav)], `${name}.wav`), task);
-      // Only English can be aligned, and the speech is of use without its words' times.
-      let isDoubtful = false;
-      const aligned = await this.#aligned(sound, text, { ...task, warn: () => (isDoubtful = true) }).catch(() => null);
-      const transcript = aligned && !isDoubtful ? aligned.transcript : null;
+      const transcript = timed && { ...timed, id: newId() };
       onSpoken(sound);
       return inTurn(setSound(sound, timeline, transcript), setDesk({ words: transcript?.text ?? "" }));
     });

@@ -1,7 +1,7 @@
 // Taking things out of the document, as files that are named after its sound.
 
 import { call, json, unreachable, withQuery } from "./api.js";
-import { hasUnusedWords, timelineText } from "./document.js";
+import { hasUnusedWords, timelineText, transcriptFile } from "./document.js";
 import { $, element, tell } from "./feedback.js";
 import { toFile } from "./project.js";
 import { act, cancel, settled } from "./tasks.js";
@@ -41,7 +41,8 @@ export function download(store, options) {
     const fields = {
       audio: doc.sound.file,
       emotions: timelineText(doc),
-      transcript: doc.transcript?.text,
+      // The page keeps only the phones that shape the lips, so a table of all is aligned afresh.
+      transcript: doc.transcript && transcriptFile(doc.transcript, options.format !== "phones.tsv"),
       seed: doc.seed,
     };
     if (options.showsAvatar) fields.avatar = doc.avatar;

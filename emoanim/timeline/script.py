@@ -44,9 +44,13 @@ def has_words(text: str) -> bool:
     return bool(re.search(r"[^\W_]", text))
 
 
-def read_script(text: str, vocabulary: Vocabulary, needs_words: bool = True) -> Script:
+def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS} characters")
+
+
+def read_script(text: str, vocabulary: Vocabulary, needs_words: bool = True) -> Script:
+    check_length(text)
     words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""), vocabulary)
     if needs_words and not has_words(words):
         raise InputError("the text has no words to speak")

@@ -11,7 +11,7 @@ from emoanim.timeline.text import parse_time
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 # A line of times, also as people type it: "0:05 -> 0:06.5". WebVTT's settings may follow it.
 _TIMES = re.compile(r"(\d.{0,40}?)(?:-{1,2}|[\u2013\u2014])> *(\S*).*")
-_TAG = re.compile(r"<[^<>]*>")
+_TAG = re.compile(r"<(?!\u2060)[^<>]*>|\u2060")  # Our own SRT puts that after a plain "<".
 
 
 class Subtitle(NamedTuple):
@@ -19,6 +19,7 @@ class Subtitle(NamedTuple):
     start: float
     end: float
     words: str
+    marked: str  # The words with their markup.
 
 
 def read_cues(text: str) -> list[Subtitle]:
@@ -29,7 +30,8 @@ def read_cues(text: str) -> list[Subtitle]:
     if not (is_substation := "[Events]" in lines):
         lines = [_as_srt(line, number) for number, line in enumerate(lines, 1)]
     try:
-        events = pysubs2.SSAFile.from_string("\n".join(lines), "ass" if is_substation else "srt")
+        kind = "ass" if is_substation else "srt"
+        events = pysubs2.SSAFile.from_string("\n".join(lines), kind, keep_html_tags=True)
     except (ValueError, LookupError, pysubs2.Pysubs2Error) as error:
         raise InputError(f"it is not valid SubStation Alpha: {error}") from None
     if not events:
@@ -38,10 +40,18 @@ def read_cues(text: str) -> list[Subtitle]:
     cues = []
     for number, event in enumerate(events.get_text_events(), 1):
         # After an empty line come WebVTT's notes and the next subtitle's name.
-        body = event.plaintext if is_substation else event.plaintext.partition("\n\n")[0]
-        if words := " ".join(html.unescape(_TAG.sub("", body)).split()):
-            cues.append(Subtitle(f"subtitle {number}", event.start / 1000, event.end / 1000, words))
+        body = event.text if is_substation else event.text.partition(r"\N\N")[0]
+        if words := plain(body):
+            times = event.start / 1000, event.end / 1000
+            cues.append(Subtitle(f"subtitle {number}", *times, words, body))
     return cues
+
+
+def plain(marked: str) -> str:
+    """Returns a subtitle's words on one line, without markup."""
+    import pysubs2
+
+    return " ".join(html.unescape(_TAG.sub("", pysubs2.SSAEvent(text=marked).plaintext)).split())
 
 
 def _as_srt(line: str, number: int) -> str:

@@ -22,14 +22,17 @@ def is_transcript(path: Path, vocabulary: Vocabulary) -> bool:
 
 
 def _looks_like_speech(path: Path, vocabulary: Vocabulary) -> bool:
-    text, suffix = files.read_text(path), path.suffix.lower()
+    suffix = path.suffix.lower()
+    # A transcript in JSON may be larger than any timeline, and its start is enough.
+    is_json = suffix == ".json"
+    text = files.read_bytes(path, 300).decode("latin-1") if is_json else files.read_text(path)
     if suffix in subtitles.SUFFIXES:
         text = "\n".join(cue.words for cue in subtitles.read_cues(text))
         return not cues.mentions_tags(text, vocabulary) and _is_prose(text, vocabulary)
     if suffix == ".txt":
         return _is_prose(cues.without_brackets(re.sub(r"#.*", "", text)), vocabulary)
-    # The tables and JSON of speech recognisers have a field called "text".
-    return bool(re.search(r"\btext\b", text[:300])) and "emotion" not in text.lower()
+    fields = r"\b(text|words?|segments|characters|audio_base64)\b"  # Of recognisers and voices.
+    return bool(re.search(fields, text[:300])) and not re.search(r"\bemotions?\b", text[:300], re.I)
 
 
 def _is_prose(text: str, vocabulary: Vocabulary) -> bool:

@@ -96,6 +96,8 @@ def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
         ("a.vtt", "WEBVTT\n\n00:00.000 --> 00:01.000\nWe won!\n", True),
         ("a.tsv", "start\tend\ttext\n0\t1000\tWe won!\n", True),
         ("a.json", '{"text": "Hi", "segments": [{"start": 0, "end": 1, "text": "Hi"}]}', True),
+        ("a.json", '{"alignment": {"characters": ["H", "i"]}}', True),
+        ("a.lrc", "[00:00.50] We won!", True),
         ("a.txt", "hapy", False),
         ("a.txt", "# as she walks in\n0-1 excited, 1-2 bored", False),
         ("a.txt", "emotion,start,notes\nhappy,0,as she walks in at the door", False),
@@ -139,7 +141,7 @@ def test_a_table_of_jobs_keeps_its_inputs_and_its_outputs_apart(cli, tmp_path):
 
 
 def test_tags_count_or_fail_the_job_when_their_transcript_cannot_be_aligned(cli, tmp_path):
-    for name, text in ("a", "[angry] 滚出去！"), ("b", "[angry] 滚出去！[sad] 求你了。"):
+    for name, text in ("a", "[angry] Уходи!"), ("b", "[angry] Уходи! [sad] Прошу."):
         write_wav(tmp_path / f"{name}.wav", SPEECH[:8000], 16_000)
         (tmp_path / f"{name.upper()}.txt").write_text(text, encoding="utf-8")
     status, printed = cli("batch", tmp_path, "-o", tmp_path / "out", "--format", "timeline.txt")

@@ -73,6 +73,20 @@ def test_a_few_keys_are_filled_in_and_fitted_to_a_sound(tmp_path):
     assert len(loaded) == np.ceil(10 * loaded.sound.seconds) and loaded.weights[10, JAW] == 1
 
 
+def test_azures_events_are_joined(tmp_path):
+    rows = np.zeros((6, 55))
+    rows[:, 17] = np.arange(6) / 10
+    events = [{"FrameIndex": n, "BlendShapes": rows[n : n + 3].tolist()} for n in (0, 3)]
+    for document, count in (events[0], 3), (events, 6):
+        (tmp_path / "a.json").write_text(json.dumps(document))
+        loaded = emoanim.Animation.load(tmp_path / "a.json")
+        assert loaded.fps == 60
+        np.testing.assert_allclose(loaded.weights[:, shapes.INDEX["jawOpen"]], rows[:count, 17])
+    (tmp_path / "a.json").write_text(json.dumps(events[::-1]))
+    with pytest.raises(emoanim.InputError, match="gaps"):
+        emoanim.Animation.load(tmp_path / "a.json")
+
+
 def test_a_real_take_has_its_sides_true(shared):
     loaded = Animation.load(shared / "formats/livelink_2021_30fps.csv")
     assert round(loaded.fps) == 30

@@ -237,7 +237,11 @@ def test_the_plot_names_the_timelines_emotions_and_the_curves(tmp_path):
 def test_a_single_frame_is_saved_and_twice_to_the_same_bytes(tmp_path, ending):
     avatar = avatars.write(tmp_path, avatars.document())
     lone = emoanim.Animation(
-        POSE[None], Fraction(30_000, 1001), open_sound(SPEECH[:90], 16_000), words=[("a", 0, 1)]
+        POSE[None],
+        Fraction(30_000, 1001),
+        open_sound(SPEECH[:90], 16_000),
+        words=[("a", 0, 1)],
+        phones=[("ə", 0, 1)],
     )
     saved = []
     for folder in tmp_path / "a", tmp_path / "b":

@@ -12,7 +12,7 @@ import emoanim
 from emoanim.audio.decode import open_sound
 from emoanim.inference import excerpts
 from emoanim.inference.style import Style
-from emoanim.inference.transcript import align_script, read_transcript
+from emoanim.inference.transcript import align_transcript, read_transcript
 from emoanim.timeline.spans import Span
 from tests.helpers.sounds import SPEECH, WORDS
 
@@ -68,7 +68,7 @@ def test_an_excerpt_equals_the_whole(animator_of, model, timeline, starts, seed,
 def test_an_excerpt_follows_the_phones_of_a_transcript(animator_of):
     animator = animator_of("default")
     whole = animator.animate(SOUND, fps=50, transcript=3 * WORDS)
-    phones = align_script(read_transcript(3 * WORDS, animator.vocabulary), SOUND).sure_phones
+    phones = align_transcript(read_transcript(3 * WORDS, animator.vocabulary), SOUND).sure_phones
     for start in range(0, len(TAKE), 410):
         check(animator, whole, [], range(start, start + 200), phones=phones)
     assert np.abs(animator.excerpt(TAKE, [], range(200)).weights - whole.weights[:200]).max() > 0.05

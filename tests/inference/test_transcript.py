@@ -88,10 +88,10 @@ def test_a_file_gives_what_its_words_give(told, cli, tmp_path, name, text):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--transcript", "今天天气很好。"], "only an English transcript"),
+        (["--transcript", "Сегодня хорошая погода."], "only English and Mandarin"),
         (
             ["--transcript", "Heute möchte ich über unsere nächsten Pläne sprechen."],
-            "only an English",
+            "only English",
         ),
         (["--transcript", SAID * 9], "doesn't fit the sound"),
         (["--transcript", "missing.txt"], "missing.txt"),
@@ -107,7 +107,7 @@ def test_refusals_name_their_cause(cli, tmp_path, flags, cause):
 
 def test_a_batch_uses_the_transcripts_that_it_can(cli, tmp_path):
     (folder := tmp_path / "in").mkdir()
-    for name, text in {"a": TAGGED, "b": SAID, "c": "今天天气很好。"}.items():
+    for name, text in {"a": TAGGED, "b": SAID, "c": "Сегодня хорошая погода."}.items():
         shutil.copy(SOUND, folder / f"{name}.ogg")
         (folder / f"{name}.txt").write_text(text, encoding="utf-8")
     (folder / "jobs.csv").write_text("audio,transcript,output\nb.ogg,a.txt,d\n")
@@ -144,4 +144,4 @@ def test_numbers_are_spelt_as_they_are_said():
 def test_any_word_has_a_guess_that_the_aligner_takes(text):
     for match in pronouncing.written_words(text):
         for word in pronouncing.said(match[0]):
-            assert set(pronouncing.guessed(word).split()) <= set(alignment._IPA)
+            assert set(pronouncing.guessed(word).split()) <= set(alignment.IPA)

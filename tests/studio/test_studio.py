@@ -577,6 +577,7 @@ def test_text_is_spoken_at_once_with_its_own_tags_and_words(page):
         expect(page.locator(".span")).to_have_text(emotions)
     expect(page.locator("#sound-name")).to_have_text("Plain words.wav")
     expect(page.locator("#clock")).not_to_have_value("0:00.00")
+    assert exported(page, "srt").path().read_text().splitlines()[2] == "Plain words."
 
 
 def test_the_microphone_drives_the_face_with_the_chosen_emotion(page):
