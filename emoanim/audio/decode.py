@@ -46,6 +46,17 @@ class Sound:
         blocks = _blocks(self.source, self.selection.track, [])
         return _resampled(blocks, self.selection.channel, rate)
 
+    def stereo_chunks(self, rate: int) -> Iterator[Float[np.ndarray, "2 _samples"]]:
+        """Yields the left and the right channel. A sound that isn't stereo has its mean in both."""
+        blocks = _blocks(self.source, self.selection.track, [])
+        pairs = (
+            (b if b.shape[1] == 2 else b.mean(axis=1)[:, None][:, [0, 0]], r) for b, r in blocks
+        )
+        left, right = itertools.tee(pairs)
+        return map(
+            np.stack, zip(_resampled(left, 1, rate), _resampled(right, 2, rate), strict=True)
+        )
+
 
 def open_sound(
     audio: PathLike | np.ndarray,

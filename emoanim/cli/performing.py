@@ -1,9 +1,10 @@
 """The flags and the steps that the commands which animate share."""
 
 import argparse
+import copy
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from emoanim.audio.channels import USUAL, Selection, select
 from emoanim.cli.arguments import add_selection, add_speaker
 from emoanim.export import formats
 from emoanim.export.frames import Frames
-from emoanim.export.staging import SIZE, Staging
+from emoanim.export.staging import OPTIONS, Staging
 from emoanim.inference import lookup
 from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
@@ -37,17 +38,18 @@ def add_outputs(parser: argparse.ArgumentParser) -> None:
 
 
 def add_staging(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the character and the picture").add_argument
-    add("--avatar", metavar="FILE", type=Path, help="a glTF, GLB or VRM file")
-    add("--mapping", metavar="FILE", type=Path, help="its shapes' names, gains, rest and mirroring")
-    add("--map-curves", action="store_true", help="apply the mapping to JSON, CSV and the like too")
-    add("--size", default=SIZE, help=f"in pixels, like 1024 or 1280x720 (default: {SIZE})")
-    add("--background", metavar="COLOUR", help="like green or 00b140, or studio or transparent")
+    add = parser.add_argument_group("the character, the picture and the sound").add_argument
+    for name, option in OPTIONS.items():
+        flag = "--" + name.replace("_", "-")
+        if option.kind == "switch":
+            add(flag, action="store_true", default=None, help=option.about)
+        else:
+            add(flag, metavar="FILE" if option.kind == "file" else None, help=option.about)
 
 
 def staging(args: argparse.Namespace) -> Staging:
     """Returns the staging that the flags of `add_staging` ask for."""
-    return Staging(args.avatar, args.mapping, args.size, args.background, None, args.map_curves)
+    return Staging().changed({n: v for n in OPTIONS if (v := getattr(args, n)) is not None})
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -117,6 +119,12 @@ class Performer:
         if args.model:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, lookup.RUN_FILE)]
         keep_compiled_code()
+
+    def with_options(self, options: Mapping[str, Any]) -> "Performer":
+        """Returns a performer with the same model, and with a job's own options."""
+        other = copy.copy(self)
+        other._staging = self._staging.changed(options)
+        return other
 
     def check(
         self,

@@ -23,6 +23,7 @@ class Format:
     shows_avatar: bool = False
     is_picture: bool = False
     is_opaque: bool = False
+    is_video: bool = False  # It has sound too.
     needs_transcript: bool = False
     extra: tuple[str, str] | None = None  # With a module that it installs.
 
@@ -31,7 +32,7 @@ class Format:
         return self.extra is None or importlib.util.find_spec(self.extra[1]) is not None
 
     def write(self, frames: Frames, path: Path, staging: Staging) -> None:
-        if staging.maps_curves and not self.shows_avatar:
+        if staging.map_curves and not self.shows_avatar:
             frames = _mapped(frames, staging)
         pkgutil.resolve_name(f"{__package__}.{self.writer}")(frames, path, staging)
 
@@ -48,6 +49,7 @@ def _mapped(frames: Frames, staging: Staging) -> Frames:
 
 _USD = Format("usd:write_usd", shows_avatar=True, extra=("usd", "pxr"))
 _picture = functools.partial(Format, takes_landmarks=True, shows_avatar=True, is_picture=True)
+_video = functools.partial(_picture, is_video=True)
 _PLOT = ("plot", "matplotlib")
 FORMATS = {
     ".json": Format("tables:write_json", takes_landmarks=True),
@@ -66,8 +68,9 @@ FORMATS = {
     ".usd": _USD,
     ".usdc": _USD,
     ".usda": dataclasses.replace(_USD, writer="usd:write_usda"),
-    ".mp4": _picture("video:write_mp4", is_opaque=True),
-    ".webm": _picture("video:write_webm"),
+    ".mp4": _video("video:write_mp4", is_opaque=True),
+    ".webm": _video("video:write_webm"),
+    ".mov": _video("video:write_mov"),
     ".gif": _picture("pictures:write_gif", is_opaque=True),
     ".png": _picture("pictures:write_pngs"),
     ".plot.png": Format("plot:write_png", extra=_PLOT),
@@ -110,28 +113,30 @@ def check(
         raise InputError(f"{path} needs spoken text or a transcript, and there is none")
     if not has_weights and staging.avatar_file:
         raise InputError("this model gives landmarks, which can't move an avatar")
-    if staging.maps_curves:
+    if staging.map_curves:
         if staging.mapping is None or not has_weights:
             raise InputError("mapping the curves needs a mapping, and a model that gives weights")
         read_mapping(staging.mapping)
     if chosen.is_opaque and view.background == TRANSPARENT:
-        raise InputError(f"{path} can't be transparent. Use .webm or .png.")
-    if name == ".mp4" and (view.width % 2 or view.height % 2):
-        raise InputError(f"an MP4's width and height must be even, not {view.width}x{view.height}")
+        raise InputError(f"{path} can't be transparent. Use .webm, .mov or .png.")
+    if name in (".mp4", ".mov") and (view.width % 2 or view.height % 2):
+        raise InputError(f"{path} needs an even width and height, not {view.width}x{view.height}")
+    if chosen.is_picture:
+        if staging.subtitles and not has_transcript:
+            raise InputError("subtitles need the words: give a text to speak, or a transcript")
+        staging.check_picture()
     if chosen.extra:
         require(*chosen.extra)
     files.check_writable(path)
     # A mapping for curves alone may name the shapes of a character that isn't here.
-    is_for_curves = staging.maps_curves and not (chosen.shows_avatar or staging.avatar_file)
+    is_for_curves = staging.map_curves and not (chosen.shows_avatar or staging.avatar_file)
     has_avatar = staging.is_custom and not is_for_curves
     if has_avatar and chosen.is_picture and staging.avatar.gltf.has_ktx2:
         raise InputError(
             f"{path} would show the avatar's KTX2 textures, which emoanim doesn't decode. "
             "Write .glb instead, or first run: npx @gltf-transform/cli ktxdecompress IN.glb OUT.glb"
         )
-    inputs = [*inputs, *(staging.avatar.gltf.paths if has_avatar else [])]
-    if isinstance(staging.mapping, str | Path):
-        inputs.append(staging.mapping)
+    inputs = [*inputs, *staging.paths, *(staging.avatar.gltf.paths if has_avatar else [])]
     if name == ".png":
         from emoanim.export.pictures import check_frames_spare
 
@@ -141,9 +146,15 @@ def check(
 
 
 def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
-    """Warns if no output uses the avatar, or if the avatar lacks shapes that it needs."""
-    is_used = staging.maps_curves and not staging.avatar_file
-    if any(FORMATS[ending(path)].shows_avatar for path in paths):
+    """Warns if no output uses an option, or if the avatar lacks shapes that it needs."""
+    chosen = [FORMATS[ending(path)] for path in paths]
+    if staging.music and not any(one.is_video for one in chosen):
+        warnings.warn("music is heard only in .mp4, .webm and .mov", InputWarning, stacklevel=3)
+    if staging.subtitles and not any(one.is_picture for one in chosen):
+        note = "subtitles are drawn only in videos and pictures. For a file of them, write .srt."
+        warnings.warn(note, InputWarning, stacklevel=3)
+    is_used = staging.map_curves and not staging.avatar_file
+    if any(one.shows_avatar for one in chosen):
         for note in staging.avatar.notes if staging.avatar_file else ():
             warnings.warn(note, InputWarning, stacklevel=3)
     elif staging.is_custom and not is_used:

@@ -1,4 +1,4 @@
-"""Writing MP4 and WebM video with its sound, and the sound alone as WAV."""
+"""Writing MP4, WebM and ProRes video with its sound, and the sound alone as WAV."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,13 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from emoanim.audio.decode import Samples, audio_frame
+from emoanim.export import soundtrack
 from emoanim.export.frames import Frames
 from emoanim.export.rendering import render, with_progress
+from emoanim.export.soundtrack import SOUND_RATE
 from emoanim.export.staging import Staging
 from emoanim.render.view import TRANSPARENT, View
 
-SOUND_RATE = 48_000
 _BT709 = 1
 # The coder that PyAV 19 would choose can loop for ever where speech follows digital silence.
 AAC_OPTIONS = {"aac_coder": "fast"}
@@ -32,6 +32,7 @@ class _Codecs(NamedTuple):
     video_options: dict[str, str]
     audio: str
     audio_options: dict[str, str]
+    pixels: tuple[str, str] = "yuv420p", "yuva420p"  # Without alpha, and with it.
 
 
 # A fixed number of threads keeps the bytes the same on every machine.
@@ -51,6 +52,15 @@ _WEBM = _Codecs(
     "libopus",
     {},
 )
+_MOV = _Codecs(
+    "mov",
+    {},
+    "prores_aw",  # The other encoder, prores_ks, takes several times as long.
+    {"profile": "4", "vendor": "apl0"},  # ProRes 4444.
+    "pcm_s24le",
+    {},
+    ("yuv444p10le", "yuva444p10le"),
+)
 
 
 def write_mp4(frames: Frames, path: Path, staging: Staging) -> None:
@@ -59,6 +69,10 @@ def write_mp4(frames: Frames, path: Path, staging: Staging) -> None:
 
 def write_webm(frames: Frames, path: Path, staging: Staging) -> None:
     _write(frames, path, staging, staging.view(TRANSPARENT), _WEBM)
+
+
+def write_mov(frames: Frames, path: Path, staging: Staging) -> None:
+    _write(frames, path, staging, staging.view(TRANSPARENT), _MOV)
 
 
 def write_wav(frames: Frames, path: Path, _: Staging) -> None:
@@ -74,20 +88,22 @@ def encode(
     pictures: Iterator[np.ndarray],
     view: View,
     fps: Fraction,
-    sound: Iterable[Samples],
+    sound: Iterable[np.ndarray],
     codecs: _Codecs = _MP4,
+    layout: str = "mono",
 ) -> None:
-    """Writes `pictures` that were drawn for `view`, and mono `sound` at `SOUND_RATE`."""
+    """Writes `pictures` that were drawn for `view`, and chunks of `sound` at `SOUND_RATE`."""
     with av.open(
         str(path.absolute()), "w", codecs.container, codecs.container_options
     ) as container:
         video: Any = container.add_stream(codecs.video, fps, codecs.video_options)
         codec = video.codec_context
         codec.width, codec.height = view.width, view.height
-        codec.pix_fmt = "yuva420p" if view.background == TRANSPARENT else "yuv420p"
+        codec.pix_fmt = codecs.pixels[view.background == TRANSPARENT]
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        bit_rate = 128_000 if layout == "mono" else 192_000
         audio = container.add_stream(
-            codecs.audio, SOUND_RATE, codecs.audio_options, layout="mono", bit_rate=128_000
+            codecs.audio, SOUND_RATE, codecs.audio_options, layout=layout, bit_rate=bit_rate
         )
         streams = _video_packets(video, pictures, fps), _audio_packets(audio, sound)
         for packet in heapq.merge(*streams, key=_decode_time):
@@ -96,7 +112,8 @@ def encode(
 
 def _write(frames: Frames, path: Path, staging: Staging, view: View, codecs: _Codecs) -> None:
     pictures = with_progress(render(frames, view, staging), len(frames))
-    encode(path, pictures, view, frames.fps, frames.sound.chunks(SOUND_RATE), codecs)
+    sound = soundtrack.mixed(frames.sound, staging.music_sound, staging.music_gain, staging.lufs)
+    encode(path, pictures, view, frames.fps, sound, codecs, "stereo" if staging.music else "mono")
 
 
 def _video_packets(
@@ -116,12 +133,8 @@ def _video_packets(
     yield from stream.encode()
 
 
-def _audio_packets(stream: Any, sound: Iterable[Samples]) -> Iterator[av.Packet]:
-    written = 0
-    for chunk in sound:
-        frame = audio_frame(chunk, SOUND_RATE)
-        frame.pts, frame.time_base = written, Fraction(1, SOUND_RATE)
-        written += len(chunk)
+def _audio_packets(stream: Any, sound: Iterable[np.ndarray]) -> Iterator[av.Packet]:
+    for frame in soundtrack.as_frames(sound):
         yield from stream.encode(frame)
     yield from stream.encode()
 

@@ -1,15 +1,14 @@
 """The result of animating."""
 
 from pathlib import Path
+from typing import Any
 
 from emoanim import files
-from emoanim.avatar.mapping import MappingSource
 from emoanim.export import formats
 from emoanim.export.frames import Frames
-from emoanim.export.staging import SIZE, Staging
+from emoanim.export.staging import Staging
 from emoanim.inference.frame_rate import FrameRate
 from emoanim.inference.loading import load_frames
-from emoanim.render.view import Size
 
 
 class Animation(Frames):
@@ -32,27 +31,16 @@ class Animation(Frames):
         """
         return cls(**vars(load_frames(Path(path), audio, fps)))
 
-    def save(
-        self,
-        path: files.PathLike,
-        *,
-        avatar: files.PathLike | None = None,
-        mapping: MappingSource = None,
-        size: Size = SIZE,
-        background: str | None = None,
-        map_curves: bool = False,
-    ) -> None:
+    def save(self, path: files.PathLike, **options: Any) -> None:
         """Writes the format that the end of `path` names. A failure leaves an old file whole.
 
         Args:
             path: Such as "talk.json", "talk.mp4", "talk.glb" or "talk.livelink.csv".
-            avatar: A glTF, GLB or VRM file to show in place of the default head.
-            mapping: A YAML or JSON file, or a dictionary, that adapts the animation to the avatar.
-            size: Of a picture, in pixels: 512, (1280, 720) or "1280x720".
-            background: A colour, "studio" or "transparent", which is usual for WebM and PNG.
-            map_curves: Applies the mapping's gains, rest and mirroring to curve formats too.
+            **options: The command's flags for the character, the picture and the sound, such as
+                `avatar="me.vrm"`, `size=(1080, 1920)`, `background="shop.jpg"`, `subtitles=True`
+                or `music="tune.mp3"`. The manual's page on short videos lists them all.
         """
-        staging = Staging(avatar, mapping, size, background, maps_curves=map_curves)
+        staging = Staging().changed(options)
         source = self.sound.source
         inputs = [source] if isinstance(source, Path) else []
         formats.check(Path(path), staging, self.weights is not None, inputs, bool(self.words))

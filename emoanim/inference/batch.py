@@ -8,11 +8,13 @@ import warnings
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from emoanim import files, tables
 from emoanim.audio.media import SOUND_SUFFIXES
 from emoanim.errors import InputError, InputWarning, located
 from emoanim.export.formats import FORMATS
+from emoanim.export.staging import OPTIONS, names_file
 from emoanim.face.poses import load_poses
 from emoanim.inference.transcript import SUFFIXES
 from emoanim.timeline.cues import has_tags, split_script, without_asides
@@ -30,7 +32,14 @@ _COLUMNS = {
     "transcript": "transcript",
     "audiotrack": "audio_track",
     "audiochannel": "audio_channel",
+    **{tables.folded(name): name for name in OPTIONS},
+    **{"背景": "background", "音乐": "music", "bgm": "music", "字幕": "subtitles"},
 }
+_SWITCH = {
+    **dict.fromkeys(("yes", "y", "true", "on", "1", "x", "是"), True),
+    **dict.fromkeys(("no", "n", "false", "off", "0", "否"), False),
+}
+_NONE = "none"  # In place of a file that a flag gives to the other rows.
 # A plain "track" or "channel" often means an album's or a broadcaster's.
 _AMBIGUOUS = ("track", "channel")
 
@@ -49,12 +58,12 @@ class BatchItem:
     track: str = ""
     channel: str = ""
     seed: str = ""
+    cells: Mapping[str, Path | str] = dataclasses.field(default_factory=dict)  # Of `OPTIONS`.
 
     @property
     def files(self) -> list[Path]:
-        return [
-            part for part in (self.audio, self.timeline, self.transcript) if isinstance(part, Path)
-        ]
+        parts = self.audio, self.timeline, self.transcript, *self.cells.values()
+        return [part for part in parts if isinstance(part, Path)]
 
     @property
     def has_emotions(self) -> bool:
@@ -89,6 +98,18 @@ class BatchItem:
                 f"the seed must be a whole number of 0 or more, not {self.seed[:40]!r}"
             )
         return number
+
+    def options(self) -> dict[str, Any]:
+        """Returns what its row says of the character, the picture and the sound."""
+        options: dict[str, Any] = dict(self.cells)
+        for name, cell in self.cells.items():
+            if OPTIONS[name].kind == "switch":
+                if (word := str(cell).casefold()) not in _SWITCH:
+                    raise InputError(f"the cell {name!r} must be yes or no, not {word[:40]!r}")
+                options[name] = _SWITCH[word]
+            elif OPTIONS[name].kind == "file" and cell == _NONE:
+                options[name] = None
+        return options
 
     def outputs(self, folder: Path, endings: Sequence[str]) -> list[Path]:
         """Returns the files to write. A name that has a format's ending gets only that format."""
@@ -179,7 +200,14 @@ def _job(line: int, cells: Mapping[str, str], folder: Path, vocabulary: Vocabula
         track=cells.get("audio_track", ""),
         channel=cells.get("audio_channel", ""),
         seed=cells.get("seed", ""),
+        cells={name: _option(name, cells[name], folder) for name in OPTIONS if cells.get(name)},
     )
+
+
+def _option(name: str, cell: str, folder: Path) -> Path | str:
+    if cell.casefold() == _NONE:
+        return _NONE
+    return folder / cell.replace("\\", "/") if names_file(OPTIONS[name].kind, cell) else cell
 
 
 def _split_cell(

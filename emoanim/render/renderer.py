@@ -29,7 +29,8 @@ class Renderer:
 
     def __init__(self, view: View, avatar: Avatar | None = None) -> None:
         self._avatar = avatar = avatar or default_head.load()
-        self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height)
+        self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height, view.shot)
+        self.face_rows = camera.face_rows
         lights = shading.BUST if avatar.is_reference else shading.PORTRAIT
         self._canvas = Canvas(view.width, view.height, _backdrop(view, lights))
 

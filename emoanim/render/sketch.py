@@ -30,7 +30,8 @@ _OVERSAMPLING = 3
 
 class Sketcher:
     def __init__(self, view: View) -> None:
-        self._view = view
+        self._view, reach = view, 0.35 * min(view.width, view.height)
+        self.face_rows = view.height / 2 - reach, view.height / 2 + reach
 
     def draw(
         self, points: Float[np.ndarray, "478 3"]

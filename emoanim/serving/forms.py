@@ -4,12 +4,12 @@ import dataclasses
 from typing import Annotated, Any, Literal
 
 from fastapi import Form, UploadFile
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.errors import InputError, LimitError
 from emoanim.export import formats
-from emoanim.export.staging import SIZE
+from emoanim.export.staging import OPTIONS
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.serving.settings import MAX_FPS
@@ -25,6 +25,9 @@ def _as_plain_inputs(schema: dict[str, Any]) -> None:
     """Simplifies optional fields, which Swagger UI would otherwise fill with "string"."""
     for field in schema["properties"].values():
         if first := field.pop("anyOf", [None])[0]:
+            if first["type"] == "boolean":
+                field.update(first, default=False)
+                continue
             is_file = first.keys() != {"type"}
             field.update(
                 {"type": "string"} | ({"format": "binary"} if is_file else {"default": ""})
@@ -58,7 +61,15 @@ class _Options(BaseModel):
         return {"fps": fps, "seed": self.seed, "style": style}
 
 
-class AnimateForm(_Options):
+_TYPES = {"switch": bool, "text": str, "file": UploadFile, "text or file": str | UploadFile}
+_STAGING_FIELDS: dict[str, Any] = {
+    name: (_TYPES[option.kind] | None, Field(None, description=option.about))
+    for name, option in OPTIONS.items()
+}
+_Staged: Any = create_model("_Staged", __base__=_Options, **_STAGING_FIELDS)
+
+
+class AnimateForm(_Staged):
     audio: UploadFile | None = Field(None, description="An audio or video file")
     track: str | None = Field(None, description="Which of its audio tracks to hear, from 1")
     channel: str | None = Field(None, description="`left`, `right` or a number from 1")
@@ -73,11 +84,6 @@ class AnimateForm(_Options):
     with_sound: bool = Field(
         False, description="Adds the sound, its timeline and a text's word times to `json`"
     )
-    avatar: UploadFile | None = Field(None, description="A GLB or VRM file")
-    mapping: UploadFile | None = Field(None, description="The avatar's mapping, in YAML or JSON")
-    map_curves: bool = Field(False, description="Applies the mapping to curve formats too")
-    size: str = Field(str(SIZE), description="Of a picture, like 512 or 1280x720")
-    background: str | None = Field(None, description="A colour, `studio` or `transparent`")
 
     @property
     def ending(self) -> str:

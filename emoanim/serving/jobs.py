@@ -13,7 +13,7 @@ from emoanim.audio.channels import select
 from emoanim.audio.decode import open_sound
 from emoanim.errors import InputError, LimitError
 from emoanim.export import formats
-from emoanim.export.staging import SIZE, Staging
+from emoanim.export.staging import OPTIONS, SIZE, Staging
 from emoanim.inference import auto, transcript
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
@@ -80,9 +80,7 @@ class AnimateJob:
     def output(self, check: Check) -> Path:
         form, uploads = self._form, self._uploads
         path = uploads.folder / f"animation{self.ending}"
-        avatar = uploads.file(form.avatar, "avatar") if form.avatar else None
-        mapping = uploads.file(form.mapping, "mapping") if form.mapping else None
-        staging = Staging(avatar, mapping, form.size, form.background, check, form.map_curves)
+        staging = self._staging(check)
         formats.check(path, staging, True, [], has_transcript=bool(form.text or form.transcript))
         formats.warn_of_unused([path], staging)
         animation = self.animation()
@@ -103,12 +101,19 @@ class AnimateJob:
                 frame.unlink()
         return path.with_suffix(".zip")
 
+    def _staging(self, check: Check) -> Staging:
+        """Returns the options that were sent. Only an upload becomes a path, and no text does."""
+        sent = {name: value for name in OPTIONS if (value := getattr(self._form, name)) is not None}
+        options = {n: v if isinstance(v, bool) else self._optional(n, ()) for n, v in sent.items()}
+        return Staging(on_picture=check).changed(options)
+
     def _optional(self, field: str, suffixes: Iterable[str]) -> Typed | Path | None:
         sent = getattr(self._form, field)
         return None if sent is None else self._uploads.text_or_file(sent, field, suffixes)
 
     def _check_picture_count(self, seconds: Fraction) -> None:
-        longest = longest_video(self._form.size, self._arguments["fps"], self._settings.limits)
+        size = self._form.size or str(SIZE)
+        longest = longest_video(size, self._arguments["fps"], self._settings.limits)
         if formats.FORMATS[self.ending].is_picture and seconds > longest:
             raise LimitError(
                 f"at this size and frame rate, the limit for a video is {longest:.3g} seconds"

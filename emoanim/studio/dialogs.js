@@ -3,7 +3,7 @@
 import { json, withQuery } from "./api.js";
 import { clockText } from "./drawing.js";
 import { $, element, tell } from "./feedback.js";
-import { cancelDownload, download, isPicture } from "./saving.js";
+import { cancelDownload, download, isPicture, isVideo } from "./saving.js";
 import { asText } from "./spans.js";
 
 export function downloadDialog(store, server) {
@@ -11,12 +11,24 @@ export function downloadDialog(store, server) {
   const chosen = () => Object.fromEntries(new FormData(form));
   let asked = 0;
 
+  /** Shows only the options that apply. A form leaves out those that are disabled. */
+  function showOptions() {
+    const show = (id, isShown) => ($(id).disabled = $(id).hidden = !isShown);
+    show("picture-options", isPicture($("format").value));
+    show("sound-options", isVideo($("format").value));
+    show("background-file", $("background").value === "file"); // As the later field, it replaces the choice.
+    show("music-file", $("music-volume").value !== "");
+    $("subtitles").disabled = !store.doc.transcript;
+    $("subtitles").parentElement.title = store.doc.transcript ? "" : "Speak a text, or find a transcript's words, first";
+    showLimit();
+  }
+
   /** States the limit for the chosen video, and refuses a longer one before the click. */
   async function showLimit() {
-    const [isVideo, ask] = [isPicture($("format").value), ++asked];
-    $("size").disabled = $("limit").hidden = !isVideo;
+    const [isDrawn, ask] = [isPicture($("format").value), ++asked];
+    $("limit").hidden = !isDrawn;
     $("make").disabled = false;
-    if (!isVideo) return;
+    if (!isDrawn) return;
     const { size, fps } = chosen();
     // If the server is away, the download itself will say so.
     const { seconds } = await json(withQuery("studio/longest-video", { size, fps })).catch(() => ({}));
@@ -31,13 +43,13 @@ export function downloadDialog(store, server) {
   }
 
   $("format").append(...server.formats.map((name) => new Option(name, name, name === "mp4", name === "mp4")));
-  form.onchange = showLimit;
+  form.onchange = showOptions;
   $("download").onclick = () => {
     for (const option of $("format").options) {
       option.disabled = /^(words\.|phones\.|srt|vtt)/.test(option.value) && !store.doc.transcript;
     }
     if ($("format").selectedOptions[0].disabled) $("format").value = "json";
-    showLimit();
+    showOptions();
     $("download-options").showModal();
   };
   form.onsubmit = ({ submitter }) => {

@@ -8,7 +8,8 @@ import { act, cancel, settled } from "./tasks.js";
 
 const POLL_MS = 400;
 const SAVED_NOTICE_MS = 8000;
-export const isPicture = (format) => ["mp4", "webm", "gif", "png"].includes(format);
+export const isVideo = (format) => ["mp4", "webm", "mov"].includes(format);
+export const isPicture = (format) => isVideo(format) || ["gif", "png"].includes(format);
 const sizeText = (bytes) => (bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
 
 export function saveProject(store) {
@@ -25,8 +26,8 @@ export function saveTimeline(doc) {
   return act("saving", "Saving the timeline…", (task) => save(new Blob([text]), doc, ".timeline.txt", task));
 }
 
-/** Has the server make the animation, in the `format`, `fps` and `size` of `options`. */
-export function download(store, options) {
+/** Has the server make the animation. `options` are fields of its form, such as `format` and `fps`. */
+export function download(store, { showsAvatar, ...options }) {
   return act("download", `Making the ${options.format} file…`, async (task) => {
     showProgress("Starting");
     task.signal.onabort = () => showProgress(null); // Its end aborts it too.
@@ -45,9 +46,9 @@ export function download(store, options) {
       transcript: doc.transcript && transcriptFile(doc.transcript, options.format !== "phones.tsv"),
       seed: doc.seed,
     };
-    if (options.showsAvatar) fields.avatar = doc.avatar;
-    const { format, fps, size } = options;
-    const answer = call(withQuery(path, { model: doc.model }), { ...fields, ...doc.style, format, fps, size }, task);
+    if (showsAvatar) fields.avatar = doc.avatar;
+    const { format } = options;
+    const answer = call(withQuery(path, { model: doc.model }), { ...fields, ...doc.style, ...options }, task);
     const response = await whileRendering(answer, path, pictures, task);
     save(await received(response).catch(unreachable), doc, format === "png" ? ".zip" : `.${format}`, task);
   });

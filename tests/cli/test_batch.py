@@ -1,17 +1,22 @@
 """Text, a video's emotions, and lists of jobs."""
 
+import csv
 import json
 import re
 
+import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import emoanim
 from emoanim.audio import activity
 from emoanim.face import shapes
 from emoanim.inference.batch import read_jobs
 from emoanim.timeline.reading import read_timeline
+from tests.helpers import avatars
 from tests.helpers.faces import VOCABULARY
+from tests.helpers.pictures import first_picture
 from tests.helpers.sounds import SPEECH, write_wav
 
 
@@ -79,6 +84,7 @@ def test_a_folder_of_jobs_goes_on_past_a_bad_one(cli, tmp_path):
     assert sorted(path.name for path in out.iterdir()) == [
         "b.json",
         "b.npy",
+        "batch-results.csv",
         "c.mp4.json",
         "c.mp4.npy",
     ]
@@ -193,6 +199,32 @@ def test_each_line_has_its_own_seed_unless_one_is_given(cli, tmp_path):
 
     first = heads()
     assert len(set(first)) == 3 and heads() == first
+    with (tmp_path / "batch-results.csv").open(encoding="utf-8-sig") as file:
+        results = list(csv.DictReader(file))
+    assert [row["status"] for row in results] == ["done", "done", "done", "failed"]
+    assert results[2]["seed"] == "7" and "whole number" in results[3]["error"]
+    assert heads("--seed", results[1]["seed"])[1] == first[1]
     assert heads("--seed", 7) == [first[2]] * 3
     one, two, _ = heads("--seed", 0)
     assert one == two != first[0]
+
+
+@pytest.mark.filterwarnings("ignore:the avatar has no shapes")
+def test_a_rows_own_picture_and_sound_replace_those_of_the_flags(cli, tmp_path):
+    write_wav(tmp_path / "a.wav", SPEECH[:4000], 16_000)
+    (tmp_path / "art").mkdir()
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "art/tea.png")
+    (tmp_path / "jobs.csv").write_text(
+        "audio,output,Size,背景,Music,Music volume,subtitles\na.wav,tea,32x48,art\\tea.png,,-6,No\n"
+        "a.wav,cup,,,None,,\na.wav,pot,,gone.jpg,,,\na.wav,lid,,,,,maybe\na.wav,jar,,,,,TRUE\n",
+        encoding="utf-8",
+    )
+    flags = "--format=mp4", "--size=32", "--background=blue", "--music", tmp_path / "a.wav"
+    avatar = avatars.write(tmp_path, avatars.document())
+    printed = cli("batch", tmp_path / "jobs.csv", "-o", tmp_path, "--avatar", avatar, *flags)[1]
+    assert re.search(r"4: .*gone.jpg.*\n.*5: .*yes or no.*\n.*6: subtitles need the words", printed)
+    for name, shape, colour, channels in ("tea", (48, 32), 0, 2), ("cup", (32, 32), 2, 1):
+        picture = first_picture(path := str(tmp_path / f"{name}.mp4"))
+        assert (picture.shape[:2], picture[0, 0].argmax()) == (shape, colour)
+        with av.open(path) as container:
+            assert container.streams.audio[0].channels == channels

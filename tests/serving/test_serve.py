@@ -36,6 +36,7 @@ from emoanim.serving.settings import Limits, Settings
 from emoanim.serving.uploads import server_folder
 from tests.conftest import ROOT, wait_until
 from tests.helpers import avatars
+from tests.helpers.pictures import QUARTERS, first_picture, write_video
 from tests.helpers.servers import TOKEN, animate, joined, live, metric, say, serving, until
 from tests.helpers.sounds import SAID, SPEECH, write_channels, write_wav
 
@@ -98,6 +99,23 @@ def test_uploaded_timelines_avatars_and_blank_fields(http, wav):
         io.BytesIO(animate(http, wav.read_bytes(), format="png", fps=1, size=32).content)
     )
     assert frames.namelist() == [f"animation_0000{index}.png" for index in range(3)]
+
+
+def test_a_background_and_music_are_uploaded_and_never_named(http, wav, tmp_path):
+    path, brief = (
+        write_video(tmp_path / "a.mp4", [QUARTERS]),
+        {"format": "mp4", "size": 32, "fps": 1},
+    )
+    uploads = {"background": ("a.mp4", path.read_bytes()), "music": ("a.wav", wav.read_bytes())}
+    answer = animate(http, wav.read_bytes(), shot="wide", loudness=-20, **brief, **uploads)
+    np.testing.assert_allclose(
+        first_picture(io.BytesIO(answer.content))[1, 1], QUARTERS[0, 0], atol=25
+    )
+    with av.open(io.BytesIO(answer.content)) as container:
+        assert container.streams.audio[0].channels == 2
+    causes = {"background": "a colour like", "music": "uploaded file", "font": "uploaded file"}
+    for field, cause in causes.items():
+        assert cause in animate(http, wav.read_bytes(), **brief, **{field: path}).json()["detail"]
 
 
 def test_warnings_go_to_the_client_however_brief_its_sound(http, tmp_path):
