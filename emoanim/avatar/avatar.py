@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Float32, Int32
 
-from emoanim.avatar import bones, fitting, names, neck
+from emoanim.avatar import body, bones, facing, fitting, names, neck
 from emoanim.avatar.bones import Bone
 from emoanim.avatar.gltf import Gltf
 from emoanim.avatar.mapping import Adaptation
 from emoanim.avatar.meshes import Mesh, movement, read_meshes
 from emoanim.avatar.rig import Rig
 from emoanim.avatar.scene import Scene
+from emoanim.avatar.skeleton import Skeleton
 from emoanim.errors import InputError, located
 from emoanim.face import presets
 
@@ -32,6 +33,7 @@ _PARTS = {  # What an audience would miss, and how the names of its controls sta
 class Avatar:
     """`meshes` and `pivot` are in the default head's space: +Y up, facing +Z, in its metres, with
     the origin about between the eyes. A point there is `point * scale + origin` in the scene.
+    The meshes have their arms down, whatever the file's own pose.
     """
 
     gltf: Gltf
@@ -43,7 +45,13 @@ class Avatar:
     origin: Float[np.ndarray, "3 1"]
     scale: float
     bones: tuple[Bone, ...]  # The eye and jaw bones that move. `meshes` has them as morphs.
+    skeleton: Skeleton
     is_reference: bool = False  # It is the bare head, on which the measures are defined.
+
+    @functools.cached_property
+    def own_meshes(self) -> tuple[Mesh, ...]:
+        """The meshes in the file's own pose, in the scene's space, and with no bone as a morph."""
+        return tuple(read_meshes(self.gltf, self.scene, self.rig, self.head, self.scene.worlds))
 
     @functools.cached_property
     def used(self) -> set[str]:
@@ -51,16 +59,50 @@ class Avatar:
         rows = (row for bone in self.bones for row in np.flatnonzero(bone.turns.any(axis=1)))
         return self.rig.used | {names.CONTROLS[row] for row in rows}
 
+    def postures(
+        self,
+        weights: Float[np.ndarray, "frames 52"],
+        head: Float[np.ndarray, "frames 3"] | None,
+        fps: float,
+    ) -> Float[np.ndarray, "frames 8"]:
+        """Returns the motion of the head and the body, as `body.postures` describes it."""
+        angles = np.zeros((len(weights), 3)) if head is None else self.rig.head(head)
+        return body.postures(weights, angles, fps)
+
     def turns(
         self,
         controls: Float[np.ndarray, "frames controls"],
-        head: Float[np.ndarray, "frames 3"] | None,
-    ) -> dict[int, Float[np.ndarray, "frames 3"]]:
-        """Returns each moving bone's yaw, pitch and roll in degrees, about the world's axes."""
-        turns = {bone.node: controls @ bone.turns for bone in self.bones}
-        if head is not None and self.head is not None:
-            turns[self.head] = self.rig.head(head)
-        return turns
+        postures: Float[np.ndarray, "frames 8"],
+    ) -> dict[int, Float[np.ndarray, "frames 3 3"]]:
+        """Returns each moving node's rotations from its parent, about the resting scene's axes."""
+        turns = {self.skeleton.nodes[r]: turn for r, turn in self.skeleton.turns(postures).items()}
+        return {bone.node: neck.rotation(controls @ bone.turns) for bone in self.bones} | turns
+
+    def skin(
+        self, mesh: Mesh
+    ) -> tuple[Int32[np.ndarray, "vertices 4"], Float32[np.ndarray, "vertices 4"]]:
+        """Returns which of `transforms` each vertex of one of `meshes` follows, and how much."""
+        if self.head is None:
+            return np.ones_like(mesh.joints), np.pad(mesh.share_of_turn[:, None], [(0, 0), (0, 3)])
+        return self.skeleton.slots[mesh.joints], mesh.joint_weights
+
+    def transforms(
+        self, postures: Float[np.ndarray, "frames 8"]
+    ) -> Float[np.ndarray, "frames slots 3 4"]:
+        """Returns the matrices that move `meshes`. The first leaves a vertex where it is."""
+        rotations = {role: neck.rotation(turn) for role, turn in body.angles(postures).items()}
+        if self.head is None:
+            moved = [np.dstack([rotations["head"], self.pivot - rotations["head"] @ self.pivot])]
+        else:
+            skeleton, origin = self.skeleton, self.origin[:, 0]
+            places = {
+                role: ((skeleton.worlds[node][:3, 3] - origin) / self.scale).clip(
+                    -_FARTHEST, _FARTHEST
+                )
+                for role, node in skeleton.nodes.items()
+            }
+            moved = list(skeleton.transforms(rotations, places).values())
+        return np.stack([np.broadcast_to(np.eye(3, 4), moved[0].shape), *moved], axis=1)
 
     @property
     def notes(self) -> list[str]:
@@ -90,7 +132,13 @@ def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -
                 "it has no morph targets, so its face can't move. "
                 "Export it again with its blendshapes (shape keys, in Blender)."
             )
-        meshes = list(read_meshes(gltf, scene, rig, head, [bone.node for bone in offered]))
+        skeleton = Skeleton.of(scene, head, adaptation.moves_body)
+        meshes = list(read_meshes(gltf, scene, rig, head, skeleton.worlds))
+        is_stated = is_in_place or scene.human_bones  # A VRM file says which way it faces.
+        if not is_stated and ((turn := facing.find(meshes, offered, scene)) != np.eye(3)).any():
+            scene = Scene(gltf.document, turn)
+            skeleton = Skeleton.of(scene, head, adaptation.moves_body)
+            meshes = list(read_meshes(gltf, scene, rig, head, skeleton.worlds))
         gltf.spend(100 * len(offered) * sum(mesh.rest.shape[1] for mesh in meshes))
         has_shapes = any(deltas[:3].any() for mesh in meshes for deltas in mesh.morphs.values())
         driven = tuple(bones.drive(offered, meshes, scene))
@@ -103,7 +151,7 @@ def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -
         pivot = np.clip(pivot, -_FARTHEST, _FARTHEST).astype(np.float32)
         if adaptation.is_to_fit:
             rig.adaptation = fitting.fitted(meshes, adaptation)
-        return Avatar(gltf, scene, rig, head, tuple(meshes), pivot, origin, scale, driven)
+        return Avatar(gltf, scene, rig, head, tuple(meshes), pivot, origin, scale, driven, skeleton)
 
 
 def _nothing_moves(rig: Rig) -> str:

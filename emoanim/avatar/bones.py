@@ -1,11 +1,12 @@
 """Eye and jaw bones, which are turned where no blendshape moves the eyes or the jaw."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Float32
 
 from emoanim.avatar import names, neck
 from emoanim.avatar.document import Document
@@ -19,7 +20,10 @@ _PATTERNS = {
     "rightEye": r"(right|(?<![a-z])r)[ _.]?(face)?eye$|eye[ _.]?(right|r)$",
 }
 _JAW_DEGREES = 20
-_LEAST_SHARE = 0.25  # A shape that moves a bone's part this much of the way does the bone's work.
+_DRAWN_EYE_DEGREES = 12
+# A shape that moves a bone's part this much of the way does the bone's work. An eye's bar is low,
+# since a drawn iris slides only a little, and shapes that move just the lids don't touch it.
+_LEAST_JAW_SHARE, _LEAST_EYE_SHARE = 0.25, 0.03
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,30 +71,42 @@ def _turns(role: str, look: float) -> dict[str, tuple[float, float]]:
 def drive(bones: Sequence[Bone], meshes: Sequence[Mesh], scene: Scene) -> Iterator[Bone]:
     """Yields the bones that are needed, and adds their movement to the meshes' morphs."""
     for bone in bones:
-        moved = [mesh for mesh in meshes if mesh.shares[bone.node].any()]
-        pivot = scene.worlds[bone.node][:3, 3:]
+        nodes, pivot = scene.under(bone.node), scene.place(bone.node)[:, None]
+        moved = [(mesh, share) for mesh in meshes if (share := mesh.share(nodes)).any()]
+        if not bone.is_jaw and _is_flat(moved, pivot):
+            bone = Bone(bone.node, bone.turns.clip(-_DRAWN_EYE_DEGREES, _DRAWN_EYE_DEGREES))
         controls = [names.CONTROLS[row] for row in np.flatnonzero(bone.turns.any(axis=1))]
-        morphs = [{name: _morph(mesh, bone, name, pivot) for name in controls} for mesh in moved]
-        own = sum(_reach(m, bone, ours[controls[0]]) for m, ours in zip(moved, morphs, strict=True))
+        own = sum(_reach(_morph(m, share, bone, controls[0], pivot), share) for m, share in moved)
         # The bone that a file calls its jaw is often wrong, so vowel shapes take priority.
         others = (presets.VOWELS[0],) if bone.is_jaw else presets.LOOKS
         shaped = sum(
-            _reach(mesh, bone, mesh.morphs[name])
-            for mesh in moved
+            _reach(mesh.morphs[name], share)
+            for mesh, share in moved
             for name in mesh.morphs.keys() & {controls[0], *others}
         )
         has_vowels = any(presets.VOWELS[0] in mesh.morphs.keys() & others for mesh in meshes)
-        if shaped < _LEAST_SHARE * own and not has_vowels:
-            for mesh, ours in zip(moved, morphs, strict=True):
-                mesh.morphs.update({n: mesh.morphs.get(n, 0) + ours[n] for n in controls})
+        least = _LEAST_JAW_SHARE if bone.is_jaw else _LEAST_EYE_SHARE
+        if shaped < least * own and not has_vowels:
+            for (mesh, share), name in itertools.product(moved, controls):
+                ours = _morph(mesh, share, bone, name, pivot)
+                mesh.morphs[name] = mesh.morphs.get(name, 0) + ours
             yield bone
 
 
-def _morph(mesh: Mesh, bone: Bone, control: str, pivot: Float[np.ndarray, "3 1"]) -> np.ndarray:
+def _is_flat(moved: Sequence[tuple[Mesh, np.ndarray]], pivot: Float[np.ndarray, "3 1"]) -> bool:
+    """Tells a drawn iris, which lies far in front of its bone, from a ball around the bone."""
+    offsets = [(mesh.rest[:3] - pivot) * share for mesh, share in moved]
+    lengths = sum(np.linalg.norm(one, axis=0).sum() for one in offsets)
+    return bool(np.linalg.norm(sum(one.sum(axis=1) for one in offsets)) > 0.9 * lengths)
+
+
+def _morph(
+    mesh: Mesh, share: np.ndarray, bone: Bone, control: str, pivot: Float[np.ndarray, "3 1"]
+) -> Float32[np.ndarray, "6 vertices"]:
     change = neck.rotation(bone.turns[names.INDEX[control]]) - np.eye(3)
     deltas = np.vstack([change @ (mesh.rest[:3] - pivot), change @ mesh.rest[3:]])
-    return (deltas * mesh.shares[bone.node]).astype(np.float32)
+    return (deltas * share).astype(np.float32)
 
 
-def _reach(mesh: Mesh, bone: Bone, deltas: np.ndarray) -> float:
-    return float(np.linalg.norm(deltas[:3], axis=0) @ mesh.shares[bone.node])
+def _reach(deltas: np.ndarray, share: np.ndarray) -> float:
+    return float(np.linalg.norm(deltas[:3], axis=0) @ share)

@@ -33,6 +33,7 @@ class _File(schema.Struct, frozen=True):
     mirror: bool = False
     head: str | None = None
     bones: dict[_Role, str | None] | None = None
+    body: bool = True
     visemes: bool = False
     fit: bool = True
     lips: Lips | None = None
@@ -48,6 +49,7 @@ class Adaptation:
     mirror: bool
     head: str | None
     bones: dict[str, str | None]
+    moves_body: bool
     prefers_visemes: bool
     is_to_fit: bool
     lips: Lips | None
@@ -72,7 +74,7 @@ def read_mapping(source: MappingSource) -> Adaptation:
     bones: dict[str, str | None] = dict((file.bones or {}).items())
     lips = file.lips and Lips(file.lips.rest_mm, _by_control(file.lips.gap_mm, place))
     return Adaptation(
-        shapes, gains, rest, file.mirror, file.head, bones, file.visemes, file.fit, lips
+        shapes, gains, rest, file.mirror, file.head, bones, file.body, file.visemes, file.fit, lips
     )
 
 
@@ -85,6 +87,7 @@ def write_mapping(adaptation: Adaptation, path: Path) -> None:
         mirror=adaptation.mirror,
         head=adaptation.head,
         bones=msgspec.convert(adaptation.bones, dict[_Role, str | None]),
+        body=adaptation.moves_body,
         visemes=adaptation.prefers_visemes,
         fit=False,
         lips=adaptation.lips,

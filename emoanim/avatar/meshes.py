@@ -1,11 +1,11 @@
-"""An avatar's surfaces in their resting pose, with how each control and the head move them."""
+"""An avatar's surfaces in their resting pose, with how each control and each bone move them."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Float, Float32, Int32
+from jaxtyping import Float, Float32, Int, Int32
 
 from emoanim.avatar import document, names
 from emoanim.avatar.gltf import Gltf, item
@@ -37,10 +37,38 @@ class Mesh:
     uvs: Float32[np.ndarray, "2 vertices"]
     triangles: Int32[np.ndarray, "triangles 3"]
     morphs: dict[str, Float32[np.ndarray, "6 vertices"]]  # By control.
-    share_of_turn: Float32[np.ndarray, " vertices"]
+    share_of_turn: Float32[np.ndarray, " vertices"]  # How much of each vertex is on the head.
     material: Material
-    # How much each vertex follows each eye or jaw bone, by the bone's node.
-    shares: dict[int, Float32[np.ndarray, " vertices"]] = dataclasses.field(default_factory=dict)
+    # The skin: the nodes that each vertex follows, and how much it follows each.
+    joints: Int32[np.ndarray, "vertices 4"]
+    joint_weights: Float32[np.ndarray, "vertices 4"]
+    node: int
+
+    def share(self, nodes: Sequence[int]) -> Float32[np.ndarray, " vertices"]:
+        """Returns how much each vertex follows these nodes."""
+        return (self.joint_weights * np.isin(self.joints, nodes)).sum(axis=1)
+
+    def transformed(self, matrices: Float[np.ndarray, "#vertices 3 4"]) -> "Mesh":
+        """Returns the mesh and its morphs, moved by one matrix or by one for each vertex."""
+        moving = matrices[..., :3]
+        # Normals follow the cofactors, which are the inverse transpose but for their size.
+        tilting = np.cross(np.roll(moving, -1, axis=1), np.roll(moving, -2, axis=1))
+        signs = np.sign(np.linalg.det(moving))[:, None, None]
+        sizes = np.maximum(np.linalg.norm(tilting, axis=(1, 2), keepdims=True), 1e-30)
+        pair = np.stack([moving, tilting * signs * 3**0.5 / sizes])
+        pair = pair.transpose(0, 2, 3, 1).astype(np.float32, order="C")
+
+        def placed(vectors: np.ndarray) -> np.ndarray:
+            return np.einsum("kijv,kjv->kiv", pair, vectors.reshape(2, 3, -1)).reshape(6, -1)
+
+        rest = placed(self.rest)
+        rest[:3] += matrices[..., 3].T
+        return dataclasses.replace(
+            self,
+            rest=rest,
+            triangles=np.ascontiguousarray(self.triangles[:, :: -1 if signs.mean() < 0 else 1]),
+            morphs={name: placed(deltas) for name, deltas in self.morphs.items()},
+        )
 
     def texels(self) -> Float32[np.ndarray, "vertices 4"]:
         """Returns the texture's colour and alpha at each vertex."""
@@ -82,10 +110,10 @@ def movement(
 
 
 def read_meshes(
-    gltf: Gltf, scene: Scene, rig: Rig, head: int | None, bones: Sequence[int]
+    gltf: Gltf, scene: Scene, rig: Rig, head: int | None, worlds: Mapping[int, np.ndarray]
 ) -> Iterator[Mesh]:
-    """Yields every primitive of triangles that the scene shows, in world space."""
-    turning = [set() if bone is None else set(scene.under(bone)) for bone in (head, *bones)]
+    """Yields every primitive of triangles that the scene shows, with its nodes at `worlds`."""
+    on_head = [] if head is None else scene.under(head)
     material_at = functools.cache(functools.partial(_material, gltf))
     count = 0
     for node, mesh in scene.meshes.items():
@@ -95,7 +123,8 @@ def read_meshes(
                 if (count := count + len(reader.triangles)) > MAX_TRIANGLES:
                     raise InputError(f"it has more triangles than the limit of {MAX_TRIANGLES}")
                 if len(reader.triangles):
-                    yield _mesh(reader, node, scene, rig, turning, bones, material_at)
+                    read = _mesh(reader, node, worlds, rig, material_at)
+                    yield dataclasses.replace(read, share_of_turn=read.share(on_head))
 
 
 class _Reader:
@@ -136,17 +165,15 @@ def _triangles(corners: np.ndarray, mode: int) -> Int32[np.ndarray, "triangles 3
 def _mesh(
     reader: _Reader,
     node: int,
-    scene: Scene,
+    worlds: Mapping[int, np.ndarray],
     rig: Rig,
-    turning: Sequence[set[int]],
-    bones: Sequence[int],
     material_at: Callable[[int | None], tuple[Material, document.TextureUse | None]],
 ) -> Mesh:
-    attributes, triangles = reader.primitive.attributes, reader.triangles
+    attributes, triangles, count = reader.primitive.attributes, reader.triangles, len(reader.used)
     rest = reader.geometry(attributes)
     if "NORMAL" not in attributes:
         a, b, c = rest[:3].T[triangles.T].astype(float)
-        sums = np.zeros((len(reader.used), 3))
+        sums = np.zeros((count, 3))
         np.add.at(sums, triangles, np.cross(b - a, c - a)[:, None])
         rest[3:] = sums.T / np.maximum(np.linalg.norm(sums, axis=1), 1e-30)
     morphs: dict[str, np.ndarray] = {}
@@ -159,49 +186,40 @@ def _mesh(
                 name = names.CONTROLS[row]
                 morphs[name] = morphs.get(name, 0) + shares[row] * deltas
 
-    matrices, following = _placement(reader, node, scene, turning)
-    following = np.broadcast_to(following, (len(turning), len(reader.used))).astype(np.float32)
-    moving = matrices[:, :3, :3]
-    # Normals follow the cofactors, which are the inverse transpose but for their size.
-    tilting = np.cross(np.roll(moving, -1, axis=1), np.roll(moving, -2, axis=1))
-    signs = np.sign(np.linalg.det(moving))[:, None, None]
-    tilting *= (
-        signs * 3**0.5 / np.maximum(np.linalg.norm(tilting, axis=(1, 2), keepdims=True), 1e-30)
-    )
-    pair = np.stack([moving, tilting]).transpose(0, 2, 3, 1).astype(np.float32)
-
-    def placed(vectors: np.ndarray) -> np.ndarray:
-        return np.einsum("kijv,kjv->kiv", pair, vectors.reshape(2, 3, -1)).reshape(6, -1)
-
-    rest = placed(rest)
-    rest[:3] += matrices[:, :3, 3].T
+    matrices, joints, weights = _placement(reader, node, worlds)
     material, use = material_at(reader.primitive.material)
     return Mesh(
         rest=rest,
         colours=np.clip(reader.read(attributes, "COLOR_0", 3, default=1), 0, 1),
         uvs=_uvs(reader, use),
-        triangles=np.ascontiguousarray(triangles[:, ::-1] if signs.mean() < 0 else triangles),
-        morphs={name: placed(deltas) for name, deltas in morphs.items()},
-        share_of_turn=following[0],
+        triangles=triangles,
+        morphs=morphs,
+        share_of_turn=np.zeros(count, np.float32),
         material=material,
-        shares=dict(zip(bones, following[1:], strict=True)),
-    )
+        joints=np.broadcast_to(joints, (count, 4)).astype(np.int32, order="C"),
+        joint_weights=np.broadcast_to(weights, (count, 4)).astype(np.float32, order="C"),
+        node=node,
+    ).transformed(matrices[:, :3])
 
 
 def _placement(
-    reader: _Reader, node: int, scene: Scene, turning: Sequence[set[int]]
-) -> tuple[Float[np.ndarray, "vertices 4 4"], Float[np.ndarray, "sets vertices"]]:
-    """Returns the skinning: each vertex's matrix, and how much it follows each set of nodes."""
+    reader: _Reader, node: int, worlds: Mapping[int, np.ndarray]
+) -> tuple[
+    Float[np.ndarray, "vertices 4 4"],
+    Int[np.ndarray, "vertices 4"],
+    Float[np.ndarray, "vertices 4"],
+]:
+    """Returns each vertex's matrix, nodes and weights, or one of each for a mesh with no skin."""
     gltf, attributes = reader.gltf, reader.primitive.attributes
     skin_index = gltf.document.nodes[node].skin
     if skin_index is None or "JOINTS_0" not in attributes:
-        return scene.worlds[node][None], np.array([[float(node in nodes)] for nodes in turning])
+        return worlds[node][None], np.full((1, 4), node), np.eye(1, 4)
     skin = item(gltf.document.skins, skin_index, "skin")
     gltf.spend(1000 * (len(skin.joints) + len(reader.used)))
     joints = gltf.indices(attributes["JOINTS_0"], 4, reader.count, len(skin.joints))[reader.used]
     for joint in skin.joints:
         item(gltf.document.nodes, joint, "node")
-    matrices = np.array([scene.worlds[joint] for joint in skin.joints])
+    matrices = np.array([worlds[joint] for joint in skin.joints])
     if skin.inverse_bind_matrices is not None:
         binds = gltf.floats(skin.inverse_bind_matrices, 16, None)[: len(matrices)]
         if len(binds) < len(matrices):
@@ -209,9 +227,8 @@ def _placement(
         matrices = matrices @ binds.reshape(-1, 4, 4).transpose(0, 2, 1)
     weights = np.abs(reader.read(attributes, "WEIGHTS_0", 4, default=1).T) + 1e-12
     weights /= weights.sum(axis=1, keepdims=True)
-    is_turning = np.array([[joint in nodes for joint in skin.joints] for nodes in turning])
     blended = np.einsum("vk,vkij->vij", weights, matrices[joints])
-    return blended, (weights * is_turning[:, joints]).sum(axis=2)
+    return blended, np.array(skin.joints)[joints], weights
 
 
 def _uvs(reader: _Reader, use: document.TextureUse | None) -> Float32[np.ndarray, "2 vertices"]:

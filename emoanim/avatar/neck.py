@@ -19,10 +19,13 @@ def quaternions(head: Float[np.ndarray, "frames 3"]) -> Float[np.ndarray, "frame
     return scipy.spatial.transform.Rotation.from_euler("YXZ", head, degrees=True).as_quat()
 
 
-def rotation(head: Float[np.ndarray, "3"]) -> Float32[np.ndarray, "3 3"]:
-    """Returns the matrix of yaw, pitch and roll, which undoes `landmarks.head_angles`."""
-    (cy, cp, cr), (sy, sp, sr) = np.cos(np.radians(head)), np.sin(np.radians(head))
-    yaw = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
-    pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
-    roll = np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]])
-    return (yaw @ pitch @ roll).astype(np.float32)
+def rotation(head: Float[np.ndarray, "*frames 3"]) -> Float[np.ndarray, "*frames 3 3"]:
+    """Returns the matrices of yaw, pitch and roll, which undo `landmarks.head_angles`."""
+    radians = np.moveaxis(np.radians(head, dtype=float), -1, 0)
+    (cy, cp, cr), (sy, sp, sr) = np.cos(radians), np.sin(radians)
+    rows = [
+        [cy * cr + sy * sp * sr, sy * sp * cr - cy * sr, sy * cp],
+        [cp * sr, cp * cr, -sp],
+        [cy * sp * sr - sy * cr, sy * sr + cy * sp * cr, cy * cp],
+    ]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))

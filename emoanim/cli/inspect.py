@@ -64,6 +64,8 @@ def _avatar(avatar: Avatar) -> _Lines:
     moving = sum(bool(mesh.morphs) for mesh in avatar.meshes)
     yield "Surfaces", f"{len(avatar.meshes)}, of which {moving} move; {triangles} triangles"
     yield "Head bone", "none" if avatar.head is None else document.nodes[avatar.head].name
+    body = (node for role, node in avatar.skeleton.nodes.items() if role != "head")
+    yield "Body bones", _listed(document.nodes[node].name for node in body)
     yield "Other bones", _listed(document.nodes[bone.node].name for bone in avatar.bones)
     yield "Animations", _listed(str(one.get("name", "unnamed")) for one in document.animations)
     yield "ARKit shapes", f"{len(avatar.used & set(shapes.NAMES))} of {len(shapes.NAMES)}"

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from emoanim.avatar import neck
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.gltf import Gltf
-from emoanim.avatar.scene import local_matrix
+from emoanim.avatar.scene import local_matrix, turn_and_scale
 from emoanim.export.frames import Frames
 from emoanim.export.gltf_writer import GltfWriter
 from emoanim.export.staging import Staging
@@ -26,13 +26,13 @@ def write_glb(frames: Frames, path: Path, staging: Staging) -> None:
     for node, matrix in rig.matrices.items():
         if matrix.any():
             writer.animate(node, "weights", rig.rests[node] + controls @ matrix)
-    turns = avatar.turns(controls, frames.head)
+    postures = avatar.postures(frames.values, frames.head, float(frames.fps))
+    turns = avatar.turns(controls, postures)
     # With no bone for the head there is no neck to bend, so all of it turns.
-    roots = avatar.scene.roots if avatar.head is None else []
-    if frames.head is not None:
-        turns |= dict.fromkeys(roots, rig.head(frames.head))
-    for node, angles in turns.items():
-        _turn(writer, avatar, node, angles, is_about_neck=node in roots)
+    roots = avatar.scene.roots if avatar.head is None and frames.head is not None else []
+    turns |= dict.fromkeys(roots, neck.rotation(postures[:, :3]))
+    for node, rotations in turns.items():
+        _turn(writer, avatar, node, rotations, is_about_neck=node in roots)
     writer.write(path)
 
 
@@ -55,21 +55,21 @@ def _turn(
     writer: GltfWriter,
     avatar: Avatar,
     node: int,
-    angles: Float[np.ndarray, "frames 3"],
+    rotations: Float[np.ndarray, "frames 3 3"],
     is_about_neck: bool,
 ) -> None:
-    """Animates a node's rotation by angles about the world's axes, wherever its own axes point."""
+    """Animates a node by rotations about the world's axes, wherever its own axes point."""
     rotation = scipy.spatial.transform.Rotation
     parent, local = avatar.scene.parent_world(node), local_matrix(avatar.gltf.document.nodes[node])
-    axes, above = _turn_and_scale(parent)
-    rest, scale = _turn_and_scale(local)
+    axes, above = turn_and_scale(parent)
+    rest, scale = turn_and_scale(local)
     plain = writer.document["nodes"][node]
     own = rotation.from_quat(avatar.gltf.document.nodes[node].rotation)
     if plain.pop("matrix", None) is not None:  # glTF doesn't animate a node that has one.
         own = rotation.from_matrix(rest)
         parts = {"translation": local[:3, 3], "rotation": own.as_quat(), "scale": scale}
         plain |= {name: part.tolist() for name, part in parts.items()}
-    turns = neck.quaternions(angles)
+    turns = rotation.from_matrix(rotations).as_quat(canonical=True)
     # A mirror among the parents reverses the axis along with the sense of the turn.
     mirrors = np.sign(above)
     turns[:, :3] = turns[:, :3] @ axes * mirrors * mirrors.prod()
@@ -78,12 +78,3 @@ def _turn(
     if is_about_neck:
         pivot = (avatar.pivot * avatar.scale + avatar.origin)[:, 0] @ axes
         writer.animate(node, "translation", pivot + turned.apply(local[:3, 3] - pivot))
-
-
-def _turn_and_scale(
-    matrix: Float[np.ndarray, "4 4"],
-) -> tuple[Float[np.ndarray, "3 3"], Float[np.ndarray, "3"]]:
-    scale = np.linalg.norm(matrix[:3, :3], axis=0)
-    left, _, right = np.linalg.svd(matrix[:3, :3])
-    mirror = np.array([np.sign(np.linalg.det(left @ right)), 1, 1])
-    return left @ right * mirror, scale * mirror

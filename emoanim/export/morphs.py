@@ -3,7 +3,11 @@
 from pathlib import Path
 
 import msgspec
+import numpy as np
+import scipy
+from jaxtyping import Float
 
+from emoanim.avatar import neck
 from emoanim.export.frames import Frames
 from emoanim.export.staging import Staging
 from emoanim.export.tables import json_rows
@@ -27,9 +31,13 @@ def write_json(frames: Frames, path: Path, staging: Staging) -> None:
         for (node, target), name in targets.items()
         if rig.matrices[node][:, target].any()
     ]
+    # The body is left out, since these curves go into scenes that animate it themselves.
+    turns = {bone.node: controls @ bone.turns for bone in avatar.bones}
+    if frames.head is not None and avatar.head is not None:
+        turns[avatar.head] = rig.head(frames.head)
     bones = [
-        {"node": nodes[node].name, "angles": json_rows(angles)}
-        for node, angles in avatar.turns(controls, frames.head).items()
+        {"node": nodes[node].name, "angles": json_rows(_in_own_axes(angles, avatar.scene.facing))}
+        for node, angles in turns.items()
     ]
     document = {
         "version": FORMAT_VERSION,
@@ -38,3 +46,10 @@ def write_json(frames: Frames, path: Path, staging: Staging) -> None:
         "bones": bones,
     }
     path.write_bytes(msgspec.json.encode(document) + b"\n")
+
+
+def _in_own_axes(
+    angles: Float[np.ndarray, "frames 3"], facing: Float[np.ndarray, "3 3"]
+) -> Float[np.ndarray, "frames 3"]:
+    turns = scipy.spatial.transform.Rotation.from_matrix(facing.T @ neck.rotation(angles) @ facing)
+    return turns.as_euler("YXZ", degrees=True)

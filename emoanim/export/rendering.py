@@ -26,19 +26,17 @@ def render(
     from emoanim.render.renderer import Renderer
     from emoanim.render.sketch import Sketcher
 
-    staging, rows = staging or Staging(), slice(None) if chosen is None else list(chosen)
+    staging, rows = staging or Staging(), list(range(len(frames)) if chosen is None else chosen)
     times, is_over_file = frames.times[rows].tolist(), isinstance(view.background, Path)
     own = dataclasses.replace(view, background=TRANSPARENT) if is_over_file else view
     artist: Renderer | Sketcher
     drawings: Iterator[Callable[[], np.ndarray]]
     if frames.points is None:
         artist = Renderer(own, staging.avatar)
-        drawings = artist.jobs(
-            frames.values[rows], None if frames.head is None else frames.head[rows]
-        )
+        drawings = artist.jobs(frames.values, frames.head, float(frames.fps), rows)
     else:
         artist = Sketcher(own)
-        drawings = (functools.partial(artist.draw, one) for one in frames.points[rows])
+        drawings = (functools.partial(artist.draw, frames.values[row]) for row in rows)
     if is_over_file:
         drawings = map(_then(compositing.over), drawings, backgrounds.pictures(view, times))
     if staging.subtitles:

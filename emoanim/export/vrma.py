@@ -1,44 +1,55 @@
-"""VRM animation, which plays on any VRM avatar: expressions, gaze and the head's bone."""
+"""VRM animation, which plays on any VRM avatar: expressions, gaze, the head and the body."""
 
 import itertools
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+import scipy
 
 from emoanim.avatar import names, neck
+from emoanim.avatar.avatar import Avatar
+from emoanim.avatar.document import Document
 from emoanim.avatar.rig import Rig
+from emoanim.avatar.scene import Scene
+from emoanim.avatar.skeleton import Skeleton
 from emoanim.export.frames import Frames
 from emoanim.export.gltf_writer import GltfWriter
 from emoanim.export.staging import Staging
 from emoanim.face import eyes, presets
 
 _EXTENSION = "VRMC_vrm_animation"
-# The bones that VRM requires, in a T-pose: each one's parent, and its place from there in metres.
+# The bones that VRM requires or that move, in a T pose, with their parents and offsets in metres.
 _BONES: dict[str, tuple[str, tuple[float, float, float]]] = {
     "hips": ("", (0, 0.9, 0)),
     "spine": ("hips", (0, 0.1, 0)),
-    "head": ("spine", (0, 0.5, 0)),
+    "chest": ("spine", (0, 0.12, 0)),
+    "neck": ("chest", (0, 0.28, 0)),
+    "head": ("neck", (0, 0.1, 0)),
 }
 for _side, _x in ("left", 1), ("right", -1):
     _BONES |= {
         f"{_side}UpperLeg": ("hips", (0.1 * _x, 0, 0)),
         f"{_side}LowerLeg": (f"{_side}UpperLeg", (0, -0.4, 0)),
         f"{_side}Foot": (f"{_side}LowerLeg", (0, -0.4, 0)),
-        f"{_side}UpperArm": ("spine", (0.15 * _x, 0.35, 0)),
+        f"{_side}Shoulder": ("chest", (0.03 * _x, 0.23, 0)),
+        f"{_side}UpperArm": (f"{_side}Shoulder", (0.12 * _x, 0, 0)),
         f"{_side}LowerArm": (f"{_side}UpperArm", (0.27 * _x, 0, 0)),
         f"{_side}Hand": (f"{_side}LowerArm", (0.25 * _x, 0, 0)),
     }
 
 
 def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
-    rig = staging.avatar.rig
+    avatar, rig = staging.avatar, staging.avatar.rig
     controls = np.clip(rig.controls(frames.values, is_for_player=True), 0, 1)
     writer = GltfWriter({"asset": {"version": "2.0", "generator": "emoanim"}, "scene": 0})
     writer.start_animation(frames.times)
     bones = _add_skeleton(writer)
-    if frames.head is not None:
-        writer.animate(bones["head"]["node"], "rotation", neck.quaternions(rig.head(frames.head)))
+    postures = avatar.postures(frames.values, frames.head, float(frames.fps))
+    for role, turns in _skeleton(avatar, writer, bones).turns(postures).items():
+        quaternions = scipy.spatial.transform.Rotation.from_matrix(turns).as_quat(canonical=True)
+        writer.animate(bones[role]["node"], "rotation", quaternions)
 
     # Older UniVRM removes the expressions' nodes without renumbering, so this one comes first.
     up, down, left, right = (controls[:, names.INDEX[name]] for name in presets.LOOKS)
@@ -74,6 +85,15 @@ def _add_skeleton(writer: GltfWriter) -> dict[str, dict[str, int]]:
             above = writer.document["nodes"][bones[parent]["node"]]
             above.setdefault("children", []).append(bones[name]["node"])
     return bones
+
+
+def _skeleton(avatar: Avatar, writer: GltfWriter, bones: dict[str, dict[str, int]]) -> Skeleton:
+    """Returns a VRM avatar's own skeleton, which may lack some bones, or else the file's."""
+    if "spine" in avatar.scene.human_bones:
+        return avatar.skeleton
+    vrm = {"extensions": {"VRMC_vrm": {"humanoid": {"humanBones": bones}}}}
+    scene = Scene(msgspec.convert(writer.document | vrm, Document))
+    return Skeleton.of(scene, bones["head"]["node"], avatar.rig.adaptation.moves_body)
 
 
 def _expressions(rig: Rig) -> dict[tuple[str, str], tuple[str, ...]]:

@@ -1,7 +1,7 @@
-"""Moving a mesh's vertices by its shapes, and by the head's turn."""
+"""Moving a mesh's vertices by its shapes, and by its bones."""
 
 import numpy as np
-from jaxtyping import Float, Float32, Int64
+from jaxtyping import Float, Float32, Int32, Int64
 
 from emoanim.avatar import names
 from emoanim.avatar.meshes import Mesh
@@ -15,8 +15,15 @@ Vertices = Float32[np.ndarray, "_vertices 2 4"]
 class Poser:
     """Poses a mesh as `Mesh.posed` does, but faster, since each shape moves few vertices."""
 
-    def __init__(self, mesh: Mesh) -> None:
-        self._rest, self._share_of_turn = _padded(mesh.rest), mesh.share_of_turn
+    def __init__(
+        self,
+        mesh: Mesh,
+        slots: Int32[np.ndarray, "vertices 4"],
+        weights: Float32[np.ndarray, "vertices 4"],
+    ) -> None:
+        """`slots` and `weights` are the skin, as `Avatar.skin` gives it."""
+        self._rest, self._slots = _padded(mesh.rest), slots
+        self._weights = np.where(slots > 0, weights, np.float32(0))
         moved = {name: np.flatnonzero(deltas.any(axis=0)) for name, deltas in mesh.morphs.items()}
         self._controls = np.array([names.INDEX[name] for name in moved], np.intp)
         self._starts = np.cumsum([0, *map(len, moved.values())])
@@ -30,16 +37,12 @@ class Poser:
         _add_shapes(vertices, weights, self._starts, self._moved, self._deltas)
         return vertices
 
-    def turned(
-        self,
-        vertices: Vertices,
-        rotation: Float32[np.ndarray, "3 3"],
-        pivot: Float[np.ndarray, "3 1"],
-    ) -> Vertices:
-        rows = np.zeros((4, 4), np.float32)  # How each axis changes, and then the pivot.
-        rows[:3, :3], rows[3, :3] = rotation.T - np.eye(3), pivot[:, 0]
+    def turned(self, vertices: Vertices, transforms: Float[np.ndarray, "slots 3 4"]) -> Vertices:
+        """Returns the vertices moved by the bones, whose matrices are of `Avatar.transforms`."""
+        changes = np.zeros((len(transforms), 4, 4), np.float32)  # Of each axis, then the origin.
+        changes[..., :3] = (transforms - np.eye(3, 4)).mT
         result = np.empty_like(vertices)
-        _turn(vertices, self._share_of_turn, rows, result)
+        _skin(vertices, self._slots, self._weights, changes, result)
         return result
 
 
@@ -67,23 +70,30 @@ def _add_shapes(
 
 
 @kernel
-def _turn(
+def _skin(
     vertices: Vertices,
-    shares: Float32[np.ndarray, " vertices"],
-    rows: Float32[np.ndarray, "4 4"],
+    slots: Int32[np.ndarray, "vertices 4"],
+    weights: Float32[np.ndarray, "vertices 4"],
+    changes: Float32[np.ndarray, "slots 4 4"],
     result: Vertices,
 ) -> None:
-    pivot = lanes.load(rows, 3)
-    for vertex, share in enumerate(shares):
+    for vertex in range(len(slots)):
         position, normal = lanes.load(vertices, 2 * vertex), lanes.load(vertices, 2 * vertex + 1)
         normal = normal / np.sqrt(max(dot(normal, normal), np.float32(1e-12)))
-        lanes.store(result, 2 * vertex, position + share * _times(rows, position - pivot))
-        lanes.store(result, 2 * vertex + 1, normal + share * _times(rows, normal))
+        moved, tilted = position, normal
+        for joint in range(4):
+            weight, first = weights[vertex, joint], 4 * slots[vertex, joint]
+            if weight > 1e-6:
+                shift = lanes.load(changes, first + 3)
+                moved = moved + weight * (_times(changes, first, position) + shift)
+                tilted = tilted + weight * _times(changes, first, normal)
+        lanes.store(result, 2 * vertex, moved)
+        lanes.store(result, 2 * vertex + 1, tilted)
 
 
 @kernel
-def _times(rows: Float32[np.ndarray, "4 4"], vector: Lanes) -> Lanes:
-    x, y, z = lanes.load(rows, 0), lanes.load(rows, 1), lanes.load(rows, 2)
+def _times(rows: Float32[np.ndarray, "slots 4 4"], first: int, vector: Lanes) -> Lanes:
+    x, y, z = lanes.load(rows, first), lanes.load(rows, first + 1), lanes.load(rows, first + 2)
     return x * vector[0] + y * vector[1] + z * vector[2]
 
 

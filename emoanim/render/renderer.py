@@ -2,12 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int32, Int64, UInt8
 
-from emoanim.avatar import default_head, neck
+from emoanim.avatar import default_head
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.meshes import LINEAR, Mesh
 from emoanim.face import shapes
@@ -43,7 +43,10 @@ class Renderer:
         key_lights = shadows.light_reaching(meshes, pose, np.array(lights.key_direction))
         self._layers = [
             _Layer(
-                mesh, _fitted_texture(mesh, camera), Poser(mesh), shading.Shader(mesh, key, lights)
+                mesh,
+                _fitted_texture(mesh, camera),
+                Poser(mesh, *avatar.skin(mesh)),
+                shading.Shader(mesh, key, lights),
             )
             for mesh, key in zip(meshes, key_lights, strict=True)
         ]
@@ -52,34 +55,40 @@ class Renderer:
         self, weights: Float[np.ndarray, "52"], head: Float[np.ndarray, "3"] = _LEVEL
     ) -> UInt8[np.ndarray, "rows columns channels"]:
         """Draws one sRGB frame, from ARKit weights and the head's angles in degrees."""
-        return next(self.jobs(weights[None], head[None]))()
+        return next(self.jobs(weights[None], head[None], fps=1))()
 
     def jobs(
-        self, weights: Float[np.ndarray, "frames 52"], heads: Float[np.ndarray, "frames 3"] | None
+        self,
+        weights: Float[np.ndarray, "frames 52"],
+        heads: Float[np.ndarray, "frames 3"] | None,
+        fps: float,
+        chosen: Sequence[int] | None = None,
     ) -> Iterator[Callable[[], np.ndarray]]:
-        """Yields a function for each frame, which draws it on any thread."""
-        rig = self._avatar.rig
-        heads = np.zeros((len(weights), 3)) if heads is None else rig.head(heads)
+        """Yields a function for each chosen frame, or for all, which draws it on any thread."""
+        avatar, rows = self._avatar, np.arange(len(weights)) if chosen is None else chosen
+        postures = avatar.postures(weights, heads, fps)  # A frame's depends on those before it.
         # The rig takes about as long for many frames as for one.
-        for start in range(0, len(weights), _RIG_FRAMES):
-            for index, controls in enumerate(rig.controls(weights[start:][:_RIG_FRAMES]), start):
-                yield functools.partial(self._draw, controls, neck.rotation(heads[index]))
+        for start in range(0, len(rows), _RIG_FRAMES):
+            some = list(rows[start : start + _RIG_FRAMES])
+            poses = avatar.rig.controls(weights[some]), avatar.transforms(postures[some])
+            for controls, transforms in zip(*poses, strict=True):
+                yield functools.partial(self._draw, controls, transforms)
 
     def _draw(
-        self, controls: Float[np.ndarray, "controls"], rotation: Float32[np.ndarray, "3 3"]
+        self, controls: Float[np.ndarray, "controls"], transforms: Float[np.ndarray, "slots 3 4"]
     ) -> UInt8[np.ndarray, "rows columns channels"]:
         return self._canvas.picture(
-            [self._surface(one, controls, rotation) for one in self._layers]
+            [self._surface(one, controls, transforms) for one in self._layers]
         )
 
     def _surface(
         self,
         layer: "_Layer",
         controls: Float[np.ndarray, "controls"],
-        rotation: Float32[np.ndarray, "3 3"],
+        transforms: Float[np.ndarray, "slots 3 4"],
     ) -> Surface:
         shaped, material = layer.poser.shaped(controls), layer.mesh.material
-        turned = layer.poser.turned(shaped, rotation, self._avatar.pivot)
+        turned = layer.poser.turned(shaped, transforms)
         return Surface(
             self._camera.project(turned[:, 0, :3].T),
             layer.shader(shaped, turned),
@@ -123,7 +132,8 @@ def _with_triangles(mesh: Mesh, triangles: Int32[np.ndarray, "seen 3"]) -> Mesh:
         uvs=mesh.uvs.take(kept, 1),
         morphs={name: deltas.take(kept, 1) for name, deltas in mesh.morphs.items()},
         share_of_turn=mesh.share_of_turn[kept],
-        shares={},
+        joints=mesh.joints[kept],
+        joint_weights=mesh.joint_weights[kept],
     )
 
 

@@ -154,7 +154,7 @@ def test_character_creators_names_cover_every_shape(tmp_path):
 def with_bone(name, morphs):
     """The square face, wholly on a bone under the head."""
     plain = avatars.document(morphs)
-    plain["nodes"][2]["children"] = [3]
+    plain["nodes"][2] |= {"children": [3], "rotation": [0, 0, 1, 0]}
     plain["nodes"].append({"name": name, "rotation": [0, 0, 1, 0]})
     plain["skins"][0]["joints"] = [3]
     return plain

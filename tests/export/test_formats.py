@@ -17,12 +17,14 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import emoanim
+from emoanim import assets
 from emoanim.audio.decode import open_sound
 from emoanim.avatar.gltf import Gltf
 from emoanim.export import livelink
 from emoanim.export.formats import FORMATS
 from emoanim.export.staging import Staging
 from emoanim.face import shapes
+from emoanim.render.posing import Poser
 from emoanim.timeline.spans import Span
 from tests.conftest import ROOT
 from tests.helpers import avatars
@@ -54,15 +56,17 @@ def three():
     return read
 
 
-def posed(path, animation=ANIMATION):
-    """Where our own renderer puts the vertices that move with the face, in the scene."""
-    avatar = Staging(path).avatar
-    turn = Rotation.from_euler("YXZ", animation.head[FRAME], degrees=True).as_matrix() - np.eye(3)
-    points = []
-    for mesh in (mesh for mesh in avatar.meshes if mesh.morphs):
-        positions, _ = mesh.posed(avatar.rig.controls(animation.weights)[FRAME])
-        positions = positions + mesh.share_of_turn * (turn @ (positions - avatar.pivot))
-        points.append((positions * avatar.scale + avatar.origin)[:, mesh.share_of_turn > 0.9999].T)
+def posed(path, only_head=False):
+    """Where our own renderer puts the vertices that follow a single bone, in the scene."""
+    avatar, points = Staging(path).avatar, []
+    postures = avatar.postures(ANIMATION.weights, ANIMATION.head, 10)
+    transforms, controls = avatar.transforms(postures)[FRAME], avatar.rig.controls(RAMP * POSE)
+    for mesh in avatar.meshes:
+        slots, weights = avatar.skin(mesh)
+        poser = Poser(mesh, slots, weights)
+        positions = poser.turned(poser.shaped(controls[FRAME]), transforms)[:, 0, :3]
+        is_rigid = (mesh.share_of_turn if only_head else weights.max(axis=1)) > 0.9999
+        points.append((positions * avatar.scale + avatar.origin.T)[is_rigid])
     return np.concatenate(points)
 
 
@@ -71,8 +75,7 @@ def assert_among(ours, theirs):
     assert KDTree(theirs).query(ours)[0].max() < 2e-4
 
 
-@pytest.mark.parametrize("kind", ["default", "turned", "mirrored", "no skeleton"])
-def test_a_glb_is_valid_and_three_js_poses_it_as_we_do(three, tmp_path, kind):
+def odd_avatar(folder, kind):
     plain = avatars.document()
     tilt = Rotation.from_euler("xyz", [20, 30, 10], degrees=True)
     plain["nodes"][1] |= {"rotation": tilt.as_quat().tolist(), "scale": [2, 2, 2]}
@@ -84,11 +87,21 @@ def test_a_glb_is_valid_and_three_js_poses_it_as_we_do(three, tmp_path, kind):
     if kind == "no skeleton":
         del plain["skins"]
         plain["nodes"][0] = {"mesh": 0, "translation": [1, 2, 3]}
-    avatar = None if kind == "default" else avatars.write(tmp_path, plain)
+    if kind == "body":
+        plain = avatars.humanoid()
+        plain["nodes"][5]["rotation"] = [0, 0.5**0.5, 0, 0.5**0.5]  # In gimbal lock, for FBX.
+        plain["nodes"][2]["rotation"] = [0, -(0.5**0.5), 0, 0.5**0.5]
+    return assets.HEAD if kind == "plain head" else avatars.write(folder, plain)
+
+
+@pytest.mark.parametrize("kind", ["plain head", "turned", "mirrored", "no skeleton", "body"])
+def test_a_glb_is_valid_and_three_js_poses_it_as_we_do(three, tmp_path, kind):
+    avatar = odd_avatar(tmp_path, kind)
     ANIMATION.save(tmp_path / "a.glb", avatar=avatar)
     errors, points = three(tmp_path / "a.glb")
     assert errors == []
-    assert_among(posed(avatar), points)
+    # The mirrored one is upside down, which a picture corrects and its own file keeps.
+    assert_among(posed(avatar) @ Staging(avatar).avatar.scene.facing, points)
 
 
 @pytest.mark.parametrize("name", ["rpm_brunette-t.glb", "vrm1_godette_derived.vrm"])
@@ -117,9 +130,15 @@ def test_a_compressed_avatar_becomes_a_plain_one(three, shared, tmp_path):
 def test_three_vrm_plays_a_vrm_animation_as_we_draw_it(three, shared, tmp_path, name):
     avatar = shared / "heads" / name
     ANIMATION.save(tmp_path / "a.vrma")
-    errors, points = three(tmp_path / "a.vrma", avatar)
+    ANIMATION.save(tmp_path / "own.vrma", avatar=avatar)
+    errors, points = three(tmp_path / "own.vrma", avatar)
     assert errors == []
     assert_among(posed(avatar), points)
+    if name.startswith("vrm0"):  # A file for no avatar in particular is close, arms included.
+        errors, points = three(tmp_path / "a.vrma", avatar)
+        assert errors == []
+        assert_among(posed(avatar, only_head=True), points)
+        assert KDTree(points).query(posed(avatar))[0].max() < 0.06
 
 
 @pytest.mark.parametrize("suffix", ["usd", "usda"])
@@ -133,17 +152,33 @@ def test_usd_poses_the_head_as_we_do(tmp_path, suffix):
     assert_among(posed(avatar), np.array(mesh.GetPointsAttr().Get(FRAME)))
 
 
-def test_ufbx_poses_the_head_as_we_do(tmp_path):
-    ANIMATION.save(tmp_path / "a.fbx")
-    command = (
-        sys.executable,
-        ROOT / "tests/readers/read_fbx.py",
-        tmp_path / "a.fbx",
-        str(FRAME / 10),
-    )
-    fps, points = json.loads(subprocess.check_output(command))
-    assert fps == 10
-    assert_among(posed(None), np.array(points))
+def read_fbx(path):
+    command = sys.executable, ROOT / "tests/readers/read_fbx.py", path, str(FRAME / 10)
+    return json.loads(subprocess.check_output(command))
+
+
+@pytest.mark.parametrize("kind", ["turned", "mirrored", "no skeleton", "body"])
+def test_ufbx_poses_an_avatar_as_we_do(tmp_path, kind):
+    avatar = odd_avatar(tmp_path, kind)
+    ANIMATION.save(tmp_path / "a.fbx", avatar=avatar)
+    read = read_fbx(tmp_path / "a.fbx")
+    assert read["fps"] == 10
+    assert_among(posed(avatar), np.array(read["points"]))
+
+
+def test_an_fbx_keeps_a_real_avatars_skeleton_and_skin(three, shared, tmp_path):
+    avatar = shared / "heads/rpm_brunette-t.glb"
+    for name in "a.fbx", "a.glb":
+        ANIMATION.save(tmp_path / name, avatar=avatar)
+    read, plain = read_fbx(tmp_path / "a.fbx"), Gltf(avatar).plain
+    nodes = plain["nodes"]
+    parents = {nodes[child]["name"]: n["name"] for n in nodes for child in n.get("children", [])}
+    bones = [nodes[joint]["name"] for joint in plain["skins"][0]["joints"]]
+    assert read["bones"] == {name: parents[name] for name in bones}
+    points = np.array(read["points"])
+    assert_among(posed(avatar), points)
+    # It is bound in the file's T pose and not in the skin's own, so a joint bends a little apart.
+    assert KDTree(points).query(three(tmp_path / "a.glb")[1])[0].max() < 0.02
 
 
 def test_visemes_have_a_named_column_each(tmp_path):

@@ -108,6 +108,36 @@ def document(names=("jawOpen", "eyeBlink_L")):
     }
 
 
+MIXAMO = "Hips Spine Spine2 Neck Head {}Shoulder {}Arm {}ForeArm {}Hand"
+
+
+def humanoid(names=MIXAMO, sides=("Left", "Right"), arm=(0.25, 0, 0)):
+    """The square face on a spine with two arms, which point along `arm` and hold a square each."""
+    plain, (*trunk, collar, upper, lower, hand) = document(), names.split()
+    nodes = plain["nodes"]
+    nodes[1]["name"], nodes[2] = trunk[0], {"name": trunk[-1], "translation": [0, 0.1, 0]}
+
+    def chain(parent, links):
+        for name, offset in links:
+            nodes[parent].setdefault("children", []).append(parent := len(nodes))
+            nodes.append({"name": name, "translation": list(offset)})
+        return parent
+
+    del nodes[1]["children"]
+    chest = chain(1, [(trunk[1], (0, 1, 0)), (trunk[2], (0, 0.15, 0))])
+    neck = chain(chest, [(trunk[3], (0, 0.15, 0))])
+    nodes[neck]["children"] = [2]
+    for side, x in zip(sides, (1, -1), strict=True):
+        along = (x * arm[0], *arm[1:])
+        links = {collar: (0.03 * x, 0.1, 0), upper: (0.12 * x, 0, 0), lower: along, hand: along}
+        chain(chest, [(name.format(side), offset) for name, offset in links.items()])
+    plain["skins"].append({"joints": list(range(1, len(nodes)))})
+    plain["meshes"].append({"primitives": [{"attributes": {"POSITION": 0}, "indices": 1}]})
+    for wrist in len(nodes) - 5, len(nodes) - 1:
+        nodes[chain(wrist, [("Held", (0, -0.3, 0))])] |= {"mesh": 1, "scale": [0.2] * 3}
+    return plain
+
+
 def write(folder, plain):
     (folder / "avatar.gltf").write_text(json.dumps(plain))
     return folder / "avatar.gltf"

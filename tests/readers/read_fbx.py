@@ -1,11 +1,13 @@
-"""Prints an FBX file's frame rate, and its vertices in metres at a time, as ufbx reads them."""
+"""Prints an FBX file's frame rate and bones, and its vertices in metres at a time, by ufbx."""
 
+import gc
 import json
 import os
 import sys
 
 import ufbx
 
+gc.disable()  # A collection crashes the binding.
 scene = ufbx.load_file(sys.argv[1], strict=True)
 shown = ufbx.evaluate_scene(scene, scene.anim, float(sys.argv[2]), evaluate_skinning=True)
 metres = scene.settings.unit_meters
@@ -14,5 +16,8 @@ points = [
     for mesh in shown.meshes
     for point in mesh.skinned_position.values
 ]
-print(json.dumps([scene.settings.frames_per_second, points]), flush=True)
+parts = [(node, node.bone, node.parent) for node in scene.nodes]
+bones = {node.name: parent.name for node, bone, parent in parts if bone}
+read = {"fps": scene.settings.frames_per_second, "bones": bones, "points": points}
+print(json.dumps(read), flush=True)
 os._exit(0)  # The binding crashes as it frees a scene.

@@ -130,11 +130,12 @@ def test_bands_give_the_same_picture_as_one_pass(monkeypatch, blended):
 
 def test_the_quick_poser_agrees_with_the_plain_one(avatar):
     controls = avatar.rig.controls(np.random.default_rng(0).random((1, 52)))[0]
-    rotation = neck.rotation(np.array([20.0, -10.0, 5.0]))
+    angles = np.array([20.0, -10.0, 5.0])
+    transforms = avatar.transforms(avatar.postures(np.zeros((1, 52)), angles[None], 30))[0]
     for mesh in avatar.meshes:
-        poser, (positions, normals) = Poser(mesh), mesh.posed(controls)
-        turned = poser.turned(poser.shaped(controls), rotation, avatar.pivot)[..., :3]
-        turn = rotation - np.eye(3)
+        poser, (positions, normals) = Poser(mesh, *avatar.skin(mesh)), mesh.posed(controls)
+        turned = poser.turned(poser.shaped(controls), transforms)[..., :3]
+        turn = neck.rotation(angles) - np.eye(3)
         positions += mesh.share_of_turn * (turn @ (positions - avatar.pivot))
         normals += mesh.share_of_turn * (turn @ normals)
         np.testing.assert_allclose(turned, np.stack([positions.T, normals.T], 1), atol=1e-4)
