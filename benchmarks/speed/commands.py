@@ -12,12 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from PIL import Image
 
 from benchmarks.speed import Row, timed
 from benchmarks.speed.sound import speech, wav
+from emoanim.audio.clock import SAMPLE_RATE
 
 _EMOTIONS = "-e happy,surprised,laughing,sad"
-_VIDEO_SECONDS = 60
+_VIDEO_SECONDS, _SHORT_SECONDS = 60, 30
+_SAID = """Good morning, and welcome back! Wait, you bought me a puppy?
+He's wearing my blue boots! But now he has to move away.
+"""
 
 
 class Cost(NamedTuple):
@@ -60,6 +65,20 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
         yield timed(
             "A minute's MP4, at 512 px and 30 fps", video.seconds, "Playing it", _VIDEO_SECONDS
         )
+        yield _short_video(args.repeats)
+
+
+def _short_video(repeats: int) -> Row:
+    Image.effect_mandelbrot((1200, 1600), (-2, -2, 1, 2), 50).save("shop.jpg")
+    Path("short.wav").write_bytes(wav(np.tile(np.pad(speech(9), (0, SAMPLE_RATE)), 3)))
+    Path("said.txt").write_text(3 * _SAID)
+    command = (
+        f"-m emoanim animate short.wav {_EMOTIONS} --transcript said.txt --subtitles "
+        "--size 1080x1920 --background shop.jpg --music 1.wav -o out.mp4"
+    )
+    (short,) = compared(repeats, command)
+    measure = f"{_SHORT_SECONDS} s at 1080x1920, with an image, subtitles and music"
+    return timed(measure, short.seconds, "Playing it", _SHORT_SECONDS)
 
 
 def _starting(repeats: int) -> Iterator[Row]:

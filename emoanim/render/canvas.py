@@ -26,7 +26,7 @@ _TO_SRGB = np.rint(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Surface:
-    """A mesh, projected and lit. A blended one hides nothing, so it must follow the opaque ones."""
+    """A mesh, projected and lit. A blended one hides nothing, and is drawn after the others."""
 
     points: Float32[np.ndarray, "vertices 3"]
     varyings: Float32[np.ndarray, "vertices 8"]
@@ -37,8 +37,8 @@ class Surface:
     cutoff: float = 0.0
 
     @property
-    def is_plain(self) -> bool:
-        return not self.blended and not self.cutoff and self.texture.size == 1
+    def is_sheer(self) -> bool:
+        return self.blended or self.cutoff > 0
 
 
 def packed_texture(rgba: Float[np.ndarray, "height width 4"]) -> Int64[np.ndarray, "height width"]:
@@ -95,26 +95,33 @@ class Canvas:
         (height, width), step = self._backdrop.shape, self._band_rows
         colours, depths = (_aligned((step, width, SAMPLES), t) for t in (np.int64, np.float32))
         scratch = np.empty(step * width, np.int64), np.empty((step * width, 4), np.float32)
-        extent = np.array([width, 0], np.float32)
-        culled = [(surface, *_culled(surface, height, step, extent)) for surface in surfaces]
-        columns = range(max(int(extent[0]), 0), min(int(extent[1]) + 1, width))
-        for band, top in enumerate(range(0, height, step)):
+        slopes = np.empty((max([0, *(len(s.triangles) for s in surfaces)]), 7, 4), np.float32)
+        extents = np.tile(np.float32([width, -1]), (-(-height // step), 1))
+        ordered = sorted(surfaces, key=_turn)
+        culled = [(surface, *_culled(surface, height, step, extents)) for surface in ordered]
+        # Whole blocks are cleared, since a kernel reads whole blocks.
+        edges = (BLOCK * (extents // BLOCK + (0, 1))).clip(0, width).astype(int).tolist()
+        for band, (left, right) in enumerate(edges):
+            top, columns = band * step, range(left, right)
             colour, nearness = colours[: height - top], depths[: height - top]
             _clear(self._backdrop[top:], columns.start, columns.stop, colour, nearness)
             for surface, visible, ranges in culled:
-                start, stop = ranges[band]
-                if start < stop and surface.is_plain:
-                    raster.rasterise_plain(
-                        surface.points, surface.varyings, visible[start:stop], surface.texture,
-                        top, colour, nearness,
-                    )  # fmt: skip
-                elif start < stop:
-                    raster.rasterise_textured(
-                        surface.points, surface.varyings, visible[start:stop], surface.texture,
-                        surface.blended, np.float32(surface.cutoff), top, colour, nearness,
-                        *scratch,
-                    )  # fmt: skip
+                if not len(triangles := visible[slice(*ranges[band])]):
+                    continue
+                mesh = surface.points, surface.varyings, triangles, surface.texture
+                if surface.is_sheer:
+                    alpha = surface.blended, np.float32(surface.cutoff)
+                    raster.rasterise_sheer(*mesh, *alpha, top, colour, nearness, *scratch)
+                elif surface.texture.size > 1:
+                    raster.rasterise_solid(*mesh, top, colour, nearness, slopes)
+                else:
+                    raster.rasterise_plain(*mesh, top, colour, nearness)
             yield top, columns, colour, nearness
+
+
+def _turn(surface: Surface) -> int:
+    """Orders surfaces so that those which are cheap to shade may hide the others."""
+    return 3 if surface.blended else 2 if surface.is_sheer else int(surface.texture.size > 1)
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -124,11 +131,11 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def _culled(
-    surface: Surface, height: int, band_rows: int, extent: Float32[np.ndarray, "2"]
+    surface: Surface, height: int, band_rows: int, extents: Float32[np.ndarray, "bands 2"]
 ) -> tuple[np.ndarray, list[list[int]]]:
     """Returns the triangles that can show, in drawing order, and each band's range among them.
 
-    `extent` is a least and a greatest column, and is widened to hold those triangles.
+    `extents` are each band's least and greatest column, and are widened to hold those triangles.
     """
     points, triangles = surface.points, surface.triangles
     if surface.blended:
@@ -137,7 +144,7 @@ def _culled(
     visible = np.empty((len(triangles), 5), np.int32)
     ranges = np.zeros((-(-height // band_rows), 2), np.int64)
     band_of_row = np.arange(height) // band_rows
-    raster.cull(points, triangles, surface.double_sided, band_of_row, visible, ranges, extent)
+    raster.cull(points, triangles, surface.double_sided, band_of_row, visible, ranges, extents)
     return visible, ranges.tolist()
 
 
@@ -181,12 +188,15 @@ def _resolve_with_alpha(
 ) -> None:
     for first in range(0, colour.size // SAMPLES, colour.shape[1]):
         for pixel in range(first + start, first + stop):
-            total = lanes.unpacked(_total(colour, pixel))
-            alpha = total[3] / (SAMPLES * FULL)
-            straight: lanes.Lanes = min(total / max(alpha, 1e-6), SAMPLES * FULL)
+            total, opacity = _total(colour, pixel), 255
+            if total >> 48 & 0xFFFF != SAMPLES * FULL:  # Most pixels are opaque.
+                channels = lanes.unpacked(total)
+                alpha = channels[3] / (SAMPLES * FULL)
+                total = lanes.packed(min(channels / max(alpha, 1e-6), SAMPLES * FULL))
+                opacity = int(255 * alpha + 0.5)
             for channel in range(3):
-                picture.flat[4 * pixel + channel] = to_srgb[_index(straight[channel])]
-            picture.flat[4 * pixel + 3] = int(255 * alpha + 0.5)
+                picture.flat[4 * pixel + channel] = to_srgb[_index(total >> 16 * channel & 0xFFFF)]
+            picture.flat[4 * pixel + 3] = opacity
 
 
 @kernel

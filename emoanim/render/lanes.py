@@ -2,8 +2,8 @@
 
 Numba vectorises only long loops, and a face's triangles cover a few pixels each. So this gives it
 LLVM's portable vector types. Four lanes hold a pixel's samples or a colour's channels, and sixteen
-hold the samples of a block of four pixels. Arithmetic, `min`, `max`, `>` and `&` work lane by lane,
-and a plain number is repeated in every lane. These functions exist only inside a `kernel`.
+hold the samples of a block of four pixels. Arithmetic, `min`, `max`, `>`, `&` and integers' `==`
+work lane by lane, and a plain number is repeated in every lane. They exist only inside a `kernel`.
 """
 
 import inspect
@@ -225,7 +225,8 @@ def _define(function: Callable[..., Any], emit: _Emit, gives: types.Type | None 
 
 
 def _greater(builder: Any, a: ir.Value, b: ir.Value) -> ir.Value:
-    return builder.fcmp_ordered(">", a, b)
+    is_whole = isinstance(a.type.element, ir.IntType)
+    return (builder.icmp_signed if is_whole else builder.fcmp_ordered)(">", a, b)
 
 
 _define(operator.add, ir.IRBuilder.fadd)
@@ -235,4 +236,5 @@ _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(max, lambda builder, a, b: builder.select(_greater(builder, a, b), a, b))
 _define(min, lambda builder, a, b: builder.select(_greater(builder, b, a), a, b))
 _define(operator.gt, _greater, types.boolean)
+_define(operator.eq, lambda builder, a, b: builder.icmp_signed("==", a, b), types.boolean)
 _define(operator.and_, ir.IRBuilder.and_)

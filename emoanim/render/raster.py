@@ -32,6 +32,7 @@ _OVERLAP = 1e-4  # Of a triangle's size, so that rounding leaves no gap between 
 _SUBSETS = (np.arange(2**SAMPLES)[:, None] >> np.arange(SAMPLES) & 1).astype(np.float32)
 _CENTROIDS = _SUBSETS @ np.pad(np.c_[_SAMPLE_X, _SAMPLE_Y], [(0, 0), (0, 2)])
 _CENTROIDS /= np.maximum(_SUBSETS.sum(axis=1, keepdims=True), 1)
+_FIRST_SAMPLE = _SUBSETS.argmax(axis=1)
 _Point = tuple[float, float, float]
 _Corners = tuple[_Point, _Point, _Point]
 _index = np.uint64  # An unsigned index spares Numba's check for a negative one.
@@ -50,10 +51,13 @@ def cull(
     band_of_row: Int64[np.ndarray, " rows"],
     visible: Int32[np.ndarray, "triangles 5"],
     ranges: Int64[np.ndarray, "bands 2"],
-    extent: Float32[np.ndarray, "2"],
+    extents: Float32[np.ndarray, "bands 2"],
 ) -> None:
-    """Lists the corners, top row and bottom row of each triangle that faces the viewer."""
-    count, left, right = 0, extent[0], extent[1]
+    """Lists the corners, top row and bottom row of each triangle that faces the viewer.
+
+    Each band gets its range in that list, and its least and greatest column are widened.
+    """
+    count = 0
     for triangle in range(len(triangles)):
         a, b, c = triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
         (ax, ay, _), (bx, by, _), (cx, cy, _) = _corners(points, a, b, c)
@@ -65,8 +69,10 @@ def cull(
         if top <= bottom:
             row = visible[_index(count)]
             row[0], row[1], row[2], row[3], row[4] = a, b, c, top, bottom
-            count, left, right = count + 1, min(left, ax, bx, cx), max(right, ax, bx, cx)
-    extent[0], extent[1] = left, right
+            count += 1
+            for band in range(band_of_row[_index(top)], band_of_row[_index(bottom)] + 1):
+                extent = extents[_index(band)]
+                extent[0], extent[1] = min(extent[0], ax, bx, cx), max(extent[1], ax, bx, cx)
     ranges[:, 0] = count
     for place in range(count):
         last = count - 1 - place
@@ -104,10 +110,7 @@ def rasterise_plain(
         down = toward_b * per_y[1] + toward_c * per_y[2]  # How the colour changes with each row.
         x, y = lanes.load_block(_BLOCK_X, 0), lanes.load_block(_BLOCK_Y, 0)
         for column in range(left // BLOCK, right // BLOCK + 1):
-            of_a = x * per_x[0] + y * per_y[0] + corner[0]
-            of_b = x * per_x[1] + y * per_y[1] + corner[1]
-            of_c = x * per_x[2] + y * per_y[2] + corner[2]
-            z = x * per_x[3] + y * per_y[3] + corner[3]
+            of_a, of_b, of_c, z = _in_block(corner, per_x, per_y, x, y)
             red = of_b * toward_b[0] + of_c * toward_c[0] + at_a[0]
             green = of_b * toward_b[1] + of_c * toward_c[1] + at_a[1]
             blue = of_b * toward_b[2] + of_c * toward_c[2] + at_a[2]
@@ -118,12 +121,8 @@ def rasterise_plain(
                 new = lanes.packed_planes(max(red, 0), max(green, 0), max(blue, 0))
                 lanes.store(colour, block, lanes.where(seen, new, old))
                 lanes.store(nearness, block, lanes.where(seen, z, old_z))
-                of_a, of_b, of_c, z = (
-                    of_a + per_y[0],
-                    of_b + per_y[1],
-                    of_c + per_y[2],
-                    z + per_y[3],
-                )
+                of_a, of_b = of_a + per_y[0], of_b + per_y[1]
+                of_c, z = of_c + per_y[2], z + per_y[3]
                 red, green, blue = red + down[0], green + down[1], blue + down[2]
             x = x + BLOCK
 
@@ -155,7 +154,113 @@ def _planes(corners: _Corners, column: int, row: int) -> tuple[Lanes, ...]:
 
 
 @kernel
-def rasterise_textured(
+def rasterise_solid(
+    points: Float32[np.ndarray, "vertices 3"],
+    varyings: Float32[np.ndarray, "vertices 8"],
+    visible: Int32[np.ndarray, "triangles 5"],
+    texture: Int64[np.ndarray, "height width"],
+    first_row: int,
+    colour: Int64[np.ndarray, "rows columns 4"],
+    nearness: Float32[np.ndarray, "rows columns 4"],
+    slopes: Float32[np.ndarray, "_triangles 7 4"],
+) -> None:
+    """Draws opaque textured triangles, and shades only what shows, however deep they lie.
+
+    Each sample is first marked with its nearest triangle. A mark is negative, and a colour never.
+    """
+    rows, columns, _ = colour.shape
+    least, most = columns, -1
+    for triangle in range(len(visible)):
+        top = max(visible[triangle, 3], first_row)
+        bottom = min(visible[triangle, 4], first_row + rows - 1)
+        if top > bottom:
+            continue
+        a, b, c = visible[triangle, 0], visible[triangle, 1], visible[triangle, 2]
+        corners = _corners(points, a, b, c)
+        left, right = _columns(corners, columns)
+        left, least, most = left - left % BLOCK, min(least, left), max(most, right)
+        corner, per_x, per_y = _planes(corners, left, top)
+        lanes.store(slopes, 7 * triangle + 6, lanes.of(left, top - first_row, 0, 0))
+        for half in range(2):
+            at_a = lanes.load(varyings, 2 * a + half)
+            to_b = lanes.load(varyings, 2 * b + half) - at_a
+            to_c = lanes.load(varyings, 2 * c + half) - at_a
+            lanes.store(slopes, 7 * triangle + half, at_a + to_b * corner[1] + to_c * corner[2])
+            lanes.store(slopes, 7 * triangle + half + 2, to_b * per_x[1] + to_c * per_x[2])
+            lanes.store(slopes, 7 * triangle + half + 4, to_b * per_y[1] + to_c * per_y[2])
+        x, y = lanes.load_block(_BLOCK_X, 0), lanes.load_block(_BLOCK_Y, 0)
+        for column in range(left // BLOCK, right // BLOCK + 1):
+            of_a, of_b, of_c, z = _in_block(corner, per_x, per_y, x, y)
+            for row in range(top - first_row, bottom - first_row + 1):
+                block = row * (columns // BLOCK) + column
+                old_z = lanes.load_block(nearness, block)
+                seen = (min(min(of_a, of_b), of_c) > -_OVERLAP) & (z > old_z)
+                if lanes.bits(seen):
+                    old = lanes.load_block(colour, block)
+                    lanes.store(colour, block, lanes.where(seen, ~triangle, old))
+                    lanes.store(nearness, block, lanes.where(seen, z, old_z))
+                of_a, of_b = of_a + per_y[0], of_b + per_y[1]
+                of_c, z = of_c + per_y[2], z + per_y[3]
+            x = x + BLOCK
+    # In narrow tiles, nearby pixels read nearby texels whichever way the texture is turned.
+    for column in range(least // BLOCK, most // BLOCK + 1):
+        for row in range(rows):
+            if lanes.bits(_are_marked(lanes.load_block(colour, row * (columns // BLOCK) + column))):
+                for step in range(BLOCK):
+                    _shade_marked(colour, row, BLOCK * column + step, slopes, texture)
+
+
+@kernel
+def _shade_marked(
+    colour: Int64[np.ndarray, "rows columns 4"],
+    row: int,
+    column: int,
+    slopes: Float32[np.ndarray, "_triangles 7 4"],
+    texture: Int64[np.ndarray, "height width"],
+) -> None:
+    """Shades a pixel once for each triangle that has marked some of its samples.
+
+    A triangle's `slopes` are its varyings at one pixel, their changes with each column and with
+    each row, and that pixel's place. The lens is long, so interpolation can ignore perspective.
+    """
+    pixel = row * colour.shape[1] + column
+    samples = lanes.load(colour, pixel)
+    marked = lanes.bits(_are_marked(samples))
+    while marked:
+        mark = colour.flat[SAMPLES * pixel + _FIRST_SAMPLE[_index(marked)]]
+        seen, first = samples == mark, 7 * ~mark
+        at = lanes.of(column, row, 0, 0) - lanes.load(slopes, first + 6)
+        at = at + lanes.load(_CENTROIDS, lanes.bits(seen))
+        light, place = _on_slope(slopes, first, at), _on_slope(slopes, first + 1, at)
+        fragment = _lit(_texel(texture, place), light, place, np.float32(1))
+        lanes.store(colour, pixel, lanes.where(seen, _packed(fragment), lanes.load(colour, pixel)))
+        marked &= ~lanes.bits(seen)
+
+
+@kernel
+def _are_marked(samples: Lanes) -> Lanes:
+    return 0 > samples  # noqa: SIM300  (Lanes have no `<`.)
+
+
+@kernel
+def _on_slope(slopes: Float32[np.ndarray, "_triangles 7 4"], first: int, at: Lanes) -> Lanes:
+    per_x, per_y = lanes.load(slopes, first + 2), lanes.load(slopes, first + 4)
+    return lanes.load(slopes, first) + per_x * at[0] + per_y * at[1]
+
+
+@kernel
+def _in_block(corner: Lanes, per_x: Lanes, per_y: Lanes, x: Lanes, y: Lanes) -> tuple[Lanes, ...]:
+    """Returns the barycentric weights and the nearness at each sample of a block."""
+    return (
+        x * per_x[0] + y * per_y[0] + corner[0],
+        x * per_x[1] + y * per_y[1] + corner[1],
+        x * per_x[2] + y * per_y[2] + corner[2],
+        x * per_x[3] + y * per_y[3] + corner[3],
+    )
+
+
+@kernel
+def rasterise_sheer(
     points: Float32[np.ndarray, "vertices 3"],
     varyings: Float32[np.ndarray, "vertices 8"],
     visible: Int32[np.ndarray, "triangles 5"],
@@ -168,7 +273,7 @@ def rasterise_textured(
     hits: Int64[np.ndarray, " pixels"],
     centres: Float32[np.ndarray, "pixels 4"],
 ) -> None:
-    """Draws textured or blended triangles, and shades each of their pixels once."""
+    """Draws triangles that are blended or have holes, and shades each of their pixels once."""
     for triangle in range(len(visible)):
         top = max(visible[triangle, 3], first_row)
         bottom = min(visible[triangle, 4], first_row + len(colour) - 1)
@@ -180,7 +285,6 @@ def rasterise_textured(
         for hit in range(count):
             pixel, subset = hits[_index(hit)] >> SAMPLES, hits[_index(hit)] & 2**SAMPLES - 1
             centre, seen = lanes.load(centres, hit), lanes.load(_SUBSETS, subset) > 0
-            # The lens is long, so interpolation can ignore perspective.
             middle = lanes.load(_CENTROIDS, subset)
             shares = centre + per_x * middle[0] + per_y * middle[1]
             fragment = _mixed(varyings, 2 * a, 2 * b, 2 * c, shares)

@@ -1,3 +1,4 @@
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -126,6 +127,27 @@ def test_bands_give_the_same_picture_as_one_pass(monkeypatch, blended):
     monkeypatch.setattr("emoanim.render.canvas._BAND_PIXELS", 1)
     assert 0.1 < (whole[..., 3] > 0).mean() < 0.9
     assert np.array_equal(Canvas(50, 70).picture(surfaces), whole)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shading_only_what_shows_gives_the_picture_of_shading_every_layer(seed):
+    rng = np.random.default_rng(seed)
+    # Smooth textures, since a partly hidden pixel is shaded at the middle of what shows.
+    ramp = np.linspace(0, 1, 8)[:, None, None] * np.ones((8, 8, 4))
+    surfaces = [
+        Surface(
+            np.float32(np.c_[rng.uniform(-10, 60, (30, 2)), rng.uniform(1, 2, 30)]),
+            np.float32(np.c_[rng.random((30, 6)) * [1, 1, 1, 0, 0.9, 0.9], np.ones((30, 2))]),
+            rng.integers(0, 30, (8, 3), np.int32),
+            packed_texture(np.maximum(texture, [0.1, 0.1, 0.1, 1])),
+            double_sided=True,
+        )
+        for texture in (ramp, ramp.swapaxes(0, 1))
+    ]
+    layered = Canvas(50, 40).picture([dataclasses.replace(s, cutoff=0.5) for s in surfaces])
+    errors = np.abs(Canvas(50, 40).picture(surfaces).astype(int) - layered)
+    assert 0.2 < (layered[..., 3] > 0).mean() < 1
+    assert not errors[..., 3].any() and np.quantile(errors, 0.99) <= 1
 
 
 def test_the_quick_poser_agrees_with_the_plain_one(avatar):

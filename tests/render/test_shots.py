@@ -31,7 +31,8 @@ def with_body(depth, slant):
         uvs=np.ones((2, 32), np.float32),
         morphs={},
         share_of_turn=np.zeros(32, np.float32),
-        shares={},
+        joints=np.zeros((32, 4), np.int32),
+        joint_weights=np.zeros((32, 4), np.float32),
     )
     return [HEAD.meshes[0], tube], rim.astype(np.float32)
 

@@ -4,6 +4,7 @@ import json
 import re
 import time
 
+import av
 import httpx
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from emoanim.serving.studio_state import StudioState
 from tests.conftest import ROOT, wait_until
 from tests.helpers.avatars import with_meshopt
 from tests.helpers.browsers import chromium, pixels
+from tests.helpers.pictures import QUARTERS, first_picture, write_video
 from tests.helpers.servers import TOKEN, serving
 from tests.helpers.sounds import SPEECH, WORDS, write_wav
 
@@ -498,6 +500,23 @@ def test_a_render_shows_its_progress_and_can_be_cancelled(page, server):
     page.click("#cancel")
     expect(page.locator("#download")).to_be_enabled()
     wait_until(lambda: renders() == 0, server)
+
+
+def test_a_video_is_downloaded_with_its_background_and_music(page, tmp_path):
+    page.click("#download")
+    for name, value in {"format": "mp4", "size": "256", "fps": "24", "background": "file"}.items():
+        page.select_option(f"#{name}", value)
+    page.select_option("#music-volume", "0")
+    page.click("#make")  # The files aren't chosen yet, so the dialog stays.
+    page.set_input_files("#background-file", write_video(tmp_path / "a.mp4", [QUARTERS]))
+    page.set_input_files("#music-file", write_wav(tmp_path / "a.wav", SPEECH[:9000], 16_000))
+    path = str(saved(page, "#make").path())
+    np.testing.assert_allclose(first_picture(path)[1, 1], QUARTERS[0, 0], atol=25)
+    with av.open(path) as container:
+        assert container.streams.audio[0].channels == 2
+    with page.expect_request("**/export/*") as request:
+        exported(page, "json")
+    assert "emoanim-warnings" not in request.value.response().headers  # No music was sent.
 
 
 def test_a_span_loops_and_zoom_keeps_the_playhead(page):
