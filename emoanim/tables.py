@@ -17,7 +17,7 @@ from emoanim.errors import InputError, InputWarning
 SEPARATORS = ",;\t|"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _HEADER_WITHIN_ROWS = 30
-_SIGNS = str.maketrans(",\uff0e\u2212", "..-")  # With the full-width point and the minus sign.
+_SIGNS = str.maketrans(",\uff0e\u2212\uff0d", "..--")  # With full-width signs and the true minus.
 # Columns that people keep for themselves, so that leaving them out needs no warning.
 NOTES = frozenset((
     "", "id", "index", "no", "note", "notes", "comment", "comments", "remark", "remarks",
@@ -164,7 +164,7 @@ def _is_total(cells: Sequence[str], header: Sequence[str]) -> bool:
         cell == label and folded(name) in ("text", "script")
         for cell, name in zip(cells, header, strict=False)
     )
-    is_numeric = all(re.fullmatch(r"[\d.,: ]+(m?s|%)?|=.*", cell) for cell in sums)
+    is_numeric = all(re.fullmatch(r"-?[\d.,: ]+(m?s|%)?|=.*", cell) for cell in sums)
     return folded(label) in _TOTALS and is_numeric and not is_text
 
 

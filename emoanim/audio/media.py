@@ -67,6 +67,12 @@ def track_number(container: InputContainer, track: int | None) -> int:
     return track
 
 
+def video_stream(container: InputContainer) -> Any:
+    """Returns the first video that isn't an album's cover, or None."""
+    cover = av.stream.Disposition.attached_pic
+    return next((s for s in container.streams.video if not s.disposition & cover), None)
+
+
 def check_decoders(streams: Iterable[av.stream.Stream]) -> None:
     if any(stream.codec_context is None for stream in streams):
         raise InputError("unknown codec: FFmpeg has no decoder for it")

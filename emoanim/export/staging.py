@@ -99,7 +99,11 @@ class Staging:
 
     @functools.cached_property
     def music_sound(self) -> Sound | None:
-        return open_sound(self.music, max_seconds=_LONGEST_MUSIC_SECONDS) if self.music else None
+        if not self.music:
+            return None
+        if (sound := open_sound(self.music, max_seconds=_LONGEST_MUSIC_SECONDS)).seconds < 0.1:
+            raise InputError(f"{self.music} is too short to loop as music")
+        return sound
 
     @property
     def music_gain(self) -> float:

@@ -108,10 +108,7 @@ def _upright(picture: Picture, frame: av.VideoFrame) -> UInt8[np.ndarray, "rows 
 def _stream(container: av.container.InputContainer, kind: str, track: int | None = None) -> Any:
     if kind == "audio":
         return container.streams.audio[media.track_number(container, track) - 1]
-    cover = av.stream.Disposition.attached_pic
-    return next(
-        (stream for stream in container.streams.video if not stream.disposition & cover), None
-    )
+    return media.video_stream(container)
 
 
 def _frames_from(

@@ -101,6 +101,12 @@ def test_a_file_that_is_no_picture_is_named(tmp_path):
         avatars.BRIEF.save(tmp_path / "a.gif", background=tmp_path / "a.gif")
 
 
+def test_a_background_past_the_limit_is_refused_before_it_is_decoded(tmp_path):
+    Image.new("1", (8000, 6400)).save(tmp_path / "a.png")
+    with pytest.raises(emoanim.InputError, match="over 50 megapixels"):
+        shown(tmp_path / "a.png")
+
+
 def test_blending_agrees_with_pillow():
     rgba = np.random.default_rng(0).integers(0, 256, (2, 40, 37, 4), np.uint8)
     rgba[1, ..., 3] = 255
