@@ -6,6 +6,8 @@ from pathlib import Path
 
 from emoanim.errors import InputError
 
+COPY_THE_CACHE = "Run this once on a machine that can, and copy its Hugging Face cache here."
+
 
 def download(repository: str, name: str, remedy: str, revision: str = "main") -> Path:
     """Returns a file's cached copy, and makes a request only if there is none.

@@ -29,11 +29,12 @@ from emoanim.inference.runner import BATCH_SIZES, Direction, Runner
 from emoanim.inference.stream import Stream
 from emoanim.inference.style import NATURAL, Style
 from emoanim.inference.transcript import Aligned, align_transcript, read_transcript
-from emoanim.labellers.voice_emotions import OnnxRecogniser, shipped_recogniser
+from emoanim.labellers.voice_emotions import OnnxRecogniser
 from emoanim.model import store
 from emoanim.motion.emotion_set import PoseFiles, emotion_set
 from emoanim.speech.choice import VoiceChoice, voice_for
 from emoanim.speech.words import WordTimer
+from emoanim.timeline.captions import Word
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
 from emoanim.timeline.script import read_script
@@ -99,7 +100,7 @@ class Animator:
         Args:
             audio: An audio or video file, or samples shaped [samples] or [samples, channels].
             emotions: A timeline such as "0-1 happy, 1-3 sad:0.5, 2-2.6 nod", a file that holds
-                one, a list of `Span`, or "auto" to propose the emotions from the voice.
+                one, a list of `Span`, or "auto" to propose emotions from the words and the voice.
             fps: Frames a second, such as 24, 29.97 or "30000/1001".
             seed: Chooses the blinks, the glances and the head's drift.
             sample_rate: The rate of `audio`, when it is an array.
@@ -124,10 +125,9 @@ class Animator:
             )
         if not isinstance(audio, decode.Sound):
             audio = decode.open_sound(audio, sample_rate, selection=channels.select(track, channel))
-        spans, aligned = spans_over(audio), align_transcript(script, audio) if script else Aligned()
-        animation = self._animate(
-            audio, aligned.spans + spans, frame_rate, direction, aligned.sure_phones
-        )
+        aligned = align_transcript(script, audio) if script else Aligned()
+        spans = aligned.spans + spans_over(audio, aligned.sentences)
+        animation = self._animate(audio, spans, frame_rate, direction, aligned.sure_phones)
         return dataclasses.replace(
             animation, words=aligned.words, phones=aligned.phones, text=aligned.text
         )
@@ -147,7 +147,7 @@ class Animator:
 
         Args:
             text: Such as "[happy] We won! [sad:0.6] But it cost us." A tag holds until the next.
-            emotions: A timeline, for text with no tags.
+            emotions: A timeline, or "auto" to tag each sentence by its words, if it has no tags.
             voice: The name of a Piper or Kokoro voice, which is downloaded once, a Piper voice's
                 file or folder, or your own `Voice`. By default it follows the text's language.
         """
@@ -155,6 +155,9 @@ class Animator:
         script = read_script(text, self._vocabulary)
         if script.has_emotions and emotions is not None:
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
+        cues = auto.cues_after_auto(emotions, self._vocabulary)
+        if cues is not None and self._recogniser is None:
+            script, emotions = auto.tagged(script, self._vocabulary), cues
         spans_over = self._open(emotions)
         marks = [before for before, _ in script.tags]
         timer = WordTimer(lambda words: voice_for(words, voice))
@@ -234,9 +237,15 @@ class Animator:
         performance.end(Fraction(wanted.stop, FRAME_RATE))
         return performance.pull().part(slice(wanted.start - heard.start, None))
 
-    def spans(self, emotions: Timeline, sound: decode.Sound) -> list[Span]:
-        """Returns the spans of emotion and then of cues that a timeline, or "auto", gives."""
-        return self._open(emotions)(sound)
+    def spans(
+        self, emotions: Timeline, sound: decode.Sound, sentences: Sequence[Word] = ()
+    ) -> list[Span]:
+        """Returns the spans of emotion and then of cues that a timeline, or "auto", gives.
+
+        Args:
+            sentences: What is said, with starts and ends, so that "auto" needn't listen for it.
+        """
+        return self._open(emotions)(sound, sentences)
 
     def with_model(self, model: files.PathLike) -> "Animator":
         """Returns an animator of another model, with this one's poses and recogniser."""
@@ -266,19 +275,18 @@ class Animator:
             self._predictor.step([runner.inputs()] * batch_size)
             self._compiled.add((shape.frames, batch_size))
 
-    def _open(self, timeline: Timeline) -> Callable[[decode.Sound], list[Span]]:
+    def _open(self, timeline: Timeline) -> Callable[..., list[Span]]:
         """Reads a timeline now, to be laid over a sound later."""
-        cues = auto.after_auto(timeline, self._vocabulary)
+        cues = auto.cues_after_auto(timeline, self._vocabulary)
         spans_over = open_timeline(timeline if cues is None else cues, self._vocabulary)
 
-        def laid_over(sound: decode.Sound) -> list[Span]:
+        def laid_over(sound: decode.Sound, sentences: Sequence[Word] = ()) -> list[Span]:
             spans = spans_over(float(sound.seconds))
             if cues is None:
                 return spans
-            if self.split_cues(spans)[0]:
-                raise InputError("only cues may follow 'auto'. Save its .timeline.txt to edit it.")
-            recogniser = self._recogniser or shipped_recogniser()
-            return auto.proposed_spans(sound, recogniser, self._vocabulary) + spans
+            if self._recogniser:
+                return auto.proposed_spans(sound, self._recogniser, self._vocabulary) + spans
+            return auto.from_words_and_voice(sound, sentences, self._vocabulary) + spans
 
         return laid_over
 

@@ -1,20 +1,33 @@
-"""The timeline "auto": emotions proposed from the voice, and neutral wherever that is unsure."""
+"""The timeline "auto": emotions proposed from the words and the voice, and neutral when unsure."""
 
+import dataclasses
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Float
 
+from emoanim import processes
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Samples, Sound, in_pieces
-from emoanim.errors import InputWarning
+from emoanim.errors import InputError, InputWarning
+from emoanim.labellers import dictation, text_emotions
 from emoanim.labellers.mlp import softmax
-from emoanim.labellers.voice_emotions import WINDOW_SAMPLES, VoiceRecogniser, frame_amplitudes
+from emoanim.labellers.voice_emotions import (
+    WINDOW_SAMPLES,
+    VoiceRecogniser,
+    frame_amplitudes,
+    shipped_recogniser,
+)
+from emoanim.timeline import captions
+from emoanim.timeline.captions import Word
+from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, Typed, names_a_file
+from emoanim.timeline.script import Script
 from emoanim.timeline.spans import Span
+from emoanim.timeline.text import read_entries
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
 _HOP_SAMPLES = WINDOW_SAMPLES // 2
@@ -22,6 +35,8 @@ _WINDOWS_AT_ONCE = 32
 # The probability that counts as sure, and the strength that it gives.
 SURE, _WEAKEST = 0.6, 0.4
 _NEIGHBOURS = np.array([1, 2, 2, 2, 1])  # A window is judged with those around it.
+_STRONGEST_BY_WORDS = 0.8  # Words tell which emotion it is, but not how strongly it is felt.
+_PAUSE_SECONDS = 1.0  # An emotion holds through a shorter pause between sentences.
 
 
 def after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
@@ -30,6 +45,72 @@ def after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
         return None
     match = re.fullmatch(r"\s*auto\s*(?:[,;\n\uff0c\uff1b](.*))?", timeline, re.I | re.S)
     return Typed(match[1] or "") if match and not names_a_file(timeline, vocabulary) else None
+
+
+def cues_after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
+    """Does what `after_auto` does, and refuses anything there but cues."""
+    rest = after_auto(timeline, vocabulary)
+    entries = read_entries(rest or "", vocabulary)
+    if not all(is_only_cues(entry.strengths, vocabulary.cues) for entry in entries):
+        raise InputError("only cues may follow 'auto'. Save its .timeline.txt to edit it.")
+    return rest
+
+
+def tagged(script: Script, vocabulary: Vocabulary) -> Script:
+    """Tags each sentence of a script with what its words suggest, so that the voice acts it too."""
+    places = captions.sentences(script.words)
+    mixes = _mixes([script.words[first:last] for first, last in places], vocabulary)
+    changes = zip(places, mixes, [{}, *mixes], strict=False)
+    tags = [(first, mix) for (first, _), mix, before in changes if mix != before]
+    return dataclasses.replace(script, tags=sorted(tags + script.tags, key=lambda tag: tag[0]))
+
+
+def from_words_and_voice(
+    sound: Sound, sentences: Sequence[Word], vocabulary: Vocabulary
+) -> list[Span]:
+    """Proposes by the words where they are sure, and elsewhere by the voice.
+
+    Args:
+        sentences: Those of a transcript. Without any, Whisper listens for them.
+    """
+    by_voice = proposed_spans(sound, shipped_recogniser(), vocabulary)
+    try:
+        sentences = sentences or list(dictation.lines_heard(sound.chunks(SAMPLE_RATE)))
+        mixes = _mixes([text for text, *_ in sentences], vocabulary)
+    except InputError as error:  # A machine with no network may have only the voice's model.
+        warnings.warn(f"'auto' goes by the voice alone: {error}", InputWarning, stacklevel=3)
+        return by_voice
+    starts = [*(start for _, start, _ in sentences), float(sound.seconds)]
+    by_words = []
+    for (_, start, end), following, mix in zip(sentences, starts[1:], mixes, strict=True):
+        end = following if following - end < _PAUSE_SECONDS else end
+        if mix and start < end:
+            by_words.append(Span(start, end, mix))
+    free = zip(
+        [0, *(s.end for s in by_words)], [*(s.start for s in by_words), starts[-1]], strict=True
+    )
+    rest = [
+        Span(max(span.start, first), min(span.end, last), span.strengths)
+        for (first, last), span in itertools.product(free, by_voice)
+        if min(span.end, last) - max(span.start, first)
+        >= min(span.end - span.start, _PAUSE_SECONDS)
+    ]
+    return sorted(by_words + rest, key=lambda span: span.start)
+
+
+def _mixes(sentences: Sequence[str], vocabulary: Vocabulary) -> list[dict[str, float]]:
+    """Returns each sentence's emotion with its strength, or nothing where that is unsure."""
+    if not sentences:
+        return []
+    classes, chances = processes.call("recogniser", text_emotions.chances, sentences)
+    mixes = []
+    for row in chances:
+        emotion = vocabulary.get(classes[row.argmax()])
+        strength = round(float(np.interp(row.max(), (SURE, 1), (_WEAKEST, _STRONGEST_BY_WORDS))), 1)
+        mixes.append(
+            {emotion: strength} if emotion and emotion != NEUTRAL and row.max() >= SURE else {}
+        )
+    return mixes
 
 
 def proposed_spans(sound: Sound, recogniser: VoiceRecogniser, vocabulary: Vocabulary) -> list[Span]:

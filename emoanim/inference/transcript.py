@@ -21,7 +21,7 @@ from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, InputWarning, TranscriptError, located, require
 from emoanim.speech import mandarin
 from emoanim.timeline import asides, cues, subtitles
-from emoanim.timeline.captions import Word
+from emoanim.timeline.captions import Word, timed_sentences
 from emoanim.timeline.reading import Typed
 from emoanim.timeline.script import Script, check_length, read_script
 from emoanim.timeline.spans import Span
@@ -58,6 +58,10 @@ class Aligned:
     phones: list[Phone] = dataclasses.field(default_factory=list)
     sure_phones: list[Phone] = dataclasses.field(default_factory=list)  # These may shape the lips.
     spans: list[Span] = dataclasses.field(default_factory=list)
+
+    @property
+    def sentences(self) -> list[Word]:
+        return timed_sentences(self.text, self.words)
 
 
 @dataclasses.dataclass(frozen=True)

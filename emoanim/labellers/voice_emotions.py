@@ -41,7 +41,7 @@ class _ShippedRecogniser:
     def __init__(self) -> None:
         data, name = assets.VOICE_EMOTIONS.read_bytes(), "the recogniser"
         self._arrays, header = tensors.unpack_with_header(data, Header, FORMAT_VERSION, name)
-        self.classes = header.classes
+        self.classes, self.mel_filters = header.classes, self._arrays["mel_filters"]
 
     def logits(self, windows: Windows) -> Float[np.ndarray, "windows classes"]:
         # In a server's own process, Whisper would take the XLA threads that live streams need.
@@ -50,7 +50,7 @@ class _ShippedRecogniser:
 
     @functools.cached_property
     def features(self) -> "VoiceFeatures":
-        return VoiceFeatures(self._arrays["mel_filters"])
+        return VoiceFeatures(self.mel_filters)
 
 
 shipped_recogniser = functools.cache(_ShippedRecogniser)

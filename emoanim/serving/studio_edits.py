@@ -130,13 +130,21 @@ async def read_timeline(
     call: Called,
     studio: Studio,
     model: str = "",
+    words: UploadFile | None = None,
 ) -> Response:
-    """Reads text, a file or "auto". What lies past the sound's end is kept."""
+    """Reads text, a file, or "auto" with any timed `words`. What lies past the end is kept."""
     sound, animator = studio.take(take).sound, studio.animator(model)
 
     def work() -> dict[str, Any]:
         source = call.uploads.text_or_file(timeline, "timeline", READERS)
-        return _lanes(_uncut(source, animator, sound), animator)
+        if not jobs.is_auto(source, animator):
+            return _lanes(_uncut(source, animator, sound), animator)
+        sentences = []
+        if words:
+            path = call.uploads.file(words, "transcript", transcript.SUFFIXES)
+            read = transcript.read_transcript(path, animator.vocabulary)
+            sentences = transcript.align_transcript(read, sound).sentences
+        return _lanes(animator.spans(source, sound, sentences), animator)
 
     return await call.json("analysis" if jobs.is_auto(timeline, animator) else "edit", work)
 
@@ -204,8 +212,6 @@ async def pictures_drawn(ticket: str, studio: Studio) -> dict[str, int]:
 def _uncut(timeline: Typed | Path, animator: Animator, sound: Sound) -> list[Span]:
     """Returns the spans as they are written. One with no end gets the sound's, or a second."""
     seconds = float(sound.seconds)
-    if jobs.is_auto(timeline, animator):
-        return animator.spans(timeline, sound)
     laid_over = open_timeline(timeline, animator.vocabulary)
     try:
         spans = laid_over(math.inf)

@@ -1,7 +1,7 @@
 // Bringing things into the document. The server reads each first, so a bad file changes nothing.
 
 import { asset, json, withQuery } from "./api.js";
-import { BLANK, inTurn, isSameWork, set, setDesk, setSound, setTimeline } from "./document.js";
+import { BLANK, inTurn, isSameWork, set, setDesk, setSound, setTimeline, transcriptFile } from "./document.js";
 import { fromBase64, fromFile } from "./project.js";
 import { newId } from "./spans.js";
 import { takeOf, withTake } from "./takes.js";
@@ -117,10 +117,10 @@ export class Opener {
 
   proposal() {
     const { mark } = this.store;
-    return act("timeline", "Listening to the voice…", async (task) => {
+    return act("timeline", "Listening…", async (task) => {
       const { spans } = await this.#lanes("auto", task);
       if (spans.length) this.store.change(this.store.beneath(mark, setTimeline({ spans })));
-      else task.warn("No emotion was clear in the voice, so the timeline is as it was.");
+      else task.warn("No emotion was clear in the words or the voice, so the timeline is as it was.");
     });
   }
 
@@ -162,7 +162,11 @@ export class Opener {
   }
 
   #lanes(timeline, task) {
-    return this.#ofTheSound(task, (sound) => this.#ask("studio/timeline", sound, { timeline }, task));
+    return this.#ofTheSound(task, (sound) => {
+      const { transcript } = this.store.doc;
+      const words = timeline === "auto" && transcript ? transcriptFile(transcript) : null;
+      return this.#ask("studio/timeline", sound, { timeline, words }, task);
+    });
   }
 
   async #aligned(sound, words, task) {

@@ -1,5 +1,6 @@
 """Timed words as subtitles, with lines broken by meaning."""
 
+import bisect
 import itertools
 import logging
 import math
@@ -10,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from emoanim.errors import needs_extra
+from emoanim.timeline.script import has_words
 
 Word = tuple[str, float, float]  # With its start and end in seconds.
 Measure = Callable[[str], float]
@@ -19,6 +21,7 @@ _SHORTEST_SECONDS, _HOLD_SECONDS, _PAUSE_SECONDS = 0.9, 0.5, 0.8
 # How bad a place each is for a line to end. A subtitle always ends with its sentence.
 _SENTENCE, _CLAUSE, _BEFORE_CLAUSE, _PHRASE, _WORD, _BOUND, _INSIDE = -1, 0, 0.5, 1, 2, 4, 12
 _CLOSERS = r"[\"'”’)）」』》\s]*$"
+_STOP = re.compile(r"[.!?][\"'”’)]*\s+|[。！？]+[”’）」』》]*\s*|[!?](?=[一-鿿])|\n\s*")
 _ABBREVIATION = re.compile(r"\b(?:[A-HJ-Z]|[a-z]\.[a-z]|Mrs?|Ms|Dr|Prof|St|Mt|vs|No)\.\s*$")
 _OPENING = re.compile(r"(?:(?<=\s)\S*|[(（“‘「『《¿¡$€£¥￥#@]*)\Z")
 _OPENS_CLAUSE = frozenset((
@@ -81,6 +84,25 @@ def captions(
         )
     ]
     return _held(shown, seconds)
+
+
+def sentences(text: str) -> list[tuple[int, int]]:
+    """Returns the offsets of each sentence's start and end."""
+    ends = [0]
+    for stop in _STOP.finditer(text):
+        if _is_stop(text[max(stop.start() - 8, 0) : stop.end()], text[stop.end() :][:2]):
+            ends.append(stop.end())
+    return [(a, b) for a, b in itertools.pairwise([*ends, len(text)]) if has_words(text[a:b])]
+
+
+def timed_sentences(text: str, words: Sequence[Word]) -> list[Word]:
+    """Returns each sentence of a text, from its first word's start to its last word's end."""
+    starts = _edges(text, words)[:-1]
+    return [
+        (text[first:last].strip(), said[0][1], said[-1][2])
+        for first, last in sentences(text)
+        if (said := words[bisect.bisect_left(starts, first) : bisect.bisect_left(starts, last)])
+    ]
 
 
 def _edges(text: str, words: Sequence[Word]) -> list[int]:

@@ -12,6 +12,7 @@ from emoanim import files, tables
 from emoanim.errors import InputError, located, needs_extra
 from emoanim.timeline import subtitles
 from emoanim.timeline.captions import Word
+from emoanim.timeline.script import has_words
 from emoanim.timeline.text import parse_time
 
 _MAX_BYTES = 50_000_000  # ElevenLabs' JSON holds the sound too.
@@ -118,8 +119,8 @@ def _table(text: str) -> TimedText:
         with located(f"line {line}"):
             if not cells.keys() >= {"text", "end"}:
                 raise InputError("a row needs a 'start', an 'end', and a 'text' or a 'word'")
-            times = parse_time(cells["start"]), parse_time(cells["end"])
-        pieces.append((tables.as_written(cells["text"]), *times))
+            start, end = (parse_time(tables.plain_number(cells[e])) for e in ("start", "end"))
+        pieces.append((tables.as_written(cells["text"]), start, end))
     # Whisper's table is in milliseconds, and doesn't say so. Nobody takes 5 s over a letter.
     if sum(end - start for _, start, end in pieces) > 5 * sum(len(words) for words, *_ in pieces):
         pieces = [(words, start / 1000, end / 1000) for words, start, end in pieces]
@@ -127,20 +128,20 @@ def _table(text: str) -> TimedText:
 
 
 def _subtitles(text: str) -> TimedText:
-    lines, pieces = [], list[Word]()
     cues = sorted(subtitles.read_cues(text), key=lambda cue: cue.start)
-    for words, same in itertools.groupby(cues, lambda cue: cue.words):
-        # Whisper times words by repeating their line, with each underlined in turn.
-        repeats = list(same)
-        marks = [(_HIGHLIGHT.search(cue.marked), cue) for cue in repeats]
-        lit = [(subtitles.plain(mark[2]), cue.start, cue.end) for mark, cue in marks if mark]
-        if len({cue.marked for cue in repeats}) > 1 and lit:
-            lines.append(words)
-            pieces += lit
-        else:
-            lines += [words] * len(repeats)
-            pieces += [piece for cue in repeats for piece in _karaoke(cue)]
-    return _timed(pieces, "\n".join(lines))
+    # Whisper times words by repeating their line, with each underlined in turn.
+    lit = [(mark, cue) for cue in cues if (mark := _HIGHLIGHT.search(cue.marked))]
+    pairs = itertools.pairwise(lit)
+    if 4 * sum(a.words == b.words and m.start() < n.start() for (m, a), (n, b) in pairs) <= len(
+        lit
+    ):
+        pieces = [piece for cue in cues for piece in _karaoke(cue)]
+        return _timed(pieces, "\n".join(cue.words for cue in cues))
+    # A line is new where the underline is back at its first word.
+    lines = [
+        c.words for mark, c in lit if not has_words(_BRACKETS.sub("", c.marked[: mark.start()]))
+    ]
+    return _timed([(subtitles.plain(m[2]), cue.start, cue.end) for m, cue in lit], "\n".join(lines))
 
 
 def _karaoke(cue: subtitles.Subtitle) -> list[Word]:

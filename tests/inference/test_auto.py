@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 import emoanim
 from emoanim.audio.decode import open_sound
 from emoanim.inference import auto
+from emoanim.labellers import dictation
+from emoanim.timeline.script import read_script
+from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import Vocabulary
 from tests.helpers.sounds import SPEECH
 
@@ -67,9 +70,60 @@ def test_an_emotion_called_auto_wins():
     assert auto.after_auto("auto", VOCABULARY) == ""
 
 
+def test_words_that_are_sure_come_before_the_voice(monkeypatch):
+    def chances(sentences):
+        return ("sad", "neutral"), np.array(
+            [{"a": [1, 0], "b": [0.55, 0.45]}[s] for s in sentences]
+        )
+
+    monkeypatch.setattr(auto.text_emotions, "chances", chances)
+    monkeypatch.setattr(auto, "proposed_spans", lambda *_: [Span(0.5, 8, {"angry": 1})])
+    sentences = [("a", 1, 2), ("b", 2.5, 4), ("a", 4, 5)]
+    spans = auto.from_words_and_voice(open_sound(SPEECH, 16_000), sentences, VOCABULARY)
+    assert [(span.start, span.end, *span.strengths) for span in spans] == [
+        (1, 2.5, "sad"), (2.5, 4, "angry"), (4, 5, "sad"), (5, 8, "angry"),
+    ]  # fmt: skip
+
+
+def test_with_no_network_the_voice_decides_alone(monkeypatch):
+    def unreachable(sentences):
+        raise emoanim.InputError("can't download")
+
+    monkeypatch.setattr(auto.text_emotions, "chances", unreachable)
+    monkeypatch.setattr(auto, "proposed_spans", lambda *_: [Span(0, 1, {"angry": 1})])
+    with pytest.warns(emoanim.InputWarning, match="voice alone: can't download"):
+        (span,) = auto.from_words_and_voice(open_sound(SPEECH, 16_000), [("a", 0, 1)], VOCABULARY)
+    assert span.strengths == {"angry": 1}
+
+
+def test_a_script_is_tagged_by_its_words_in_both_languages():
+    vocabulary = emoanim.load().vocabulary
+    text = "Great, we won the cup! [nod] Dr. Li opens at nine. 很抱歉，您的包裹丢了。你太过分了！"
+    script = auto.tagged(read_script(text, vocabulary), vocabulary)
+    assert [(script.words[before:][:2], *mix) for before, mix in script.tags] == [
+        ("Gr", "happy"), ("Dr",), ("Dr", "nod"), ("很抱", "sad"), ("你太", "angry"),
+    ]  # fmt: skip
+
+
+@pytest.mark.slow
+def test_whisper_hears_every_line_of_a_long_sound_and_none_in_noise():
+    lines = list(dictation.lines_heard([np.tile(np.pad(SPEECH, (0, 48_000)), 4)]))
+    starts = [start for text, start, _ in lines if "morning" in text]
+    np.testing.assert_allclose(starts, np.arange(4) * (len(SPEECH) / 16_000 + 3), atol=3.2)
+    assert sum("move away" in text for text, *_ in lines) == 4
+    noise = np.random.default_rng(0).normal(0, 0.1, 80_000).astype(np.float32)
+    assert not list(dictation.lines_heard([noise]))
+
+
 def test_the_shipped_recogniser_hears_anger_at_any_gain_and_leaves_a_reading_alone(shared):
     """Neither voice is in its training data, and nor is the first one's language."""
     line = np.concatenate(list(open_sound(shared / "data/javased/08-02-06_01.mp4").chunks(16_000)))
-    loud, quiet = (emoanim.animate(g * line, "auto", sample_rate=16_000).spans for g in (1, 0.05))
+    sounds = (
+        *(open_sound(g * line, 16_000) for g in (1, 0.05)),
+        open_sound(shared / "data/speech/english_reading.ogg"),
+    )
+    loud, quiet, read = (
+        auto.proposed_spans(s, auto.shipped_recogniser(), emoanim.load().vocabulary) for s in sounds
+    )
     assert loud == quiet and [list(span.strengths) for span in loud] == [["angry"]]
-    assert emoanim.animate(shared / "data/speech/english_reading.ogg", "auto").spans == []
+    assert read == []

@@ -85,6 +85,11 @@ def test_chinese_words_share_their_time_among_their_characters(given):
     )
 
 
+def test_underlined_words_survive_an_edit_to_one_copy_of_their_line(given):
+    text = (FOLDER / "highlighted.srt").read_text().replace("Maria's", "Mary's", 1)
+    assert [start for _, start, _ in given("a.srt", text).words[::4]] == [0.438, 1.168, 2.428]
+
+
 def test_lines_times_serve_where_the_aligner_cannot(given):
     with pytest.warns(emoanim.InputWarning, match="share their lines' times"):
         found = given("a.lrc", "[00:03.00][00:01.00]Да нет\n[00:02.00]\n[00:04.00]")

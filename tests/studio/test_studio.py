@@ -569,11 +569,21 @@ def test_on_a_phone_the_face_palette_and_lanes_share_a_screen_and_pan_by_touch(p
     page.fill("#zoom", "0")
 
 
-def test_a_proposal_changes_nothing_when_the_voice_is_plain(page):
-    set_timeline(page, "0-1 sad, 1-1.6 nod")
-    page.click("#propose")
-    expect(page.locator("#notices")).to_contain_text("No emotion was clear")
-    assert spans(page) == [(0, 1, "sad"), (1, 1.6, "nod")]
+def test_a_proposal_follows_the_words_and_changes_nothing_when_they_are_plain(page, tmp_path):
+    page.set_input_files("#sound-file", write_wav(tmp_path / "a.wav", SPEECH[:38_400], 16_000))
+    expect(page.locator("#sound-name")).to_have_text("a.wav")
+    for words, emotion in ("The shop opens at nine.", "sad"), ("We won the cup!", "happy"):
+        set_timeline(page, "0-1 sad, 1-1.6 nod")
+        timed = [
+            {"word": w, "start": n / 4, "end": n / 4 + 0.2} for n, w in enumerate(words.split())
+        ]
+        (tmp_path / "a.json").write_text(json.dumps({"words": timed}))
+        page.set_input_files("#transcript-file", tmp_path / "a.json")
+        expect(page.locator("#words")).to_have_value(words)
+        page.click("#propose")
+        if emotion == "sad":
+            expect(page.locator("#notices")).to_contain_text("No emotion was clear")
+        expect(page.locator("#spans .span")).to_have_text([re.compile(emotion)])
 
 
 def test_a_proposal_replaces_the_emotions_and_keeps_the_cues(page, shared, tmp_path):
