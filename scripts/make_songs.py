@@ -2,7 +2,7 @@
 
 python scripts/make_songs.py voices.csv songs --minutes 20
 
-It needs `pip install pyworld`. The WORLD vocoder holds each vowel on a note, and the phones' new
+It needs the `speech` extra. The WORLD vocoder holds each vowel on a note, and the phones' new
 times are written beside the sound. It takes the train split alone.
 """
 

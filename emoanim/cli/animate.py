@@ -1,20 +1,24 @@
 """`emoanim animate`: its flags, and what it runs."""
 
 import argparse
+import os
 from pathlib import Path
 
+from emoanim import files
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
 from emoanim.errors import InputError, needs_extra, require
 from emoanim.timeline.cues import has_tags
+from emoanim.timeline.script import names_a_script
 from emoanim.timeline.spans import Span
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("audio", metavar="AUDIO", type=Path, nargs="?", help="an audio or video file")
-    add("--text", help="words to speak in place of AUDIO, like '[happy] We won! [sad] It cost us.'")
+    about = "words to speak in place of AUDIO, like '[happy] We won! [sad] It cost us.', or a file"
+    add("--text", help=about)
     add(
         "--transcript",
         metavar="WORDS",
@@ -46,6 +50,9 @@ def run(args: argparse.Namespace) -> None:
     if args.audio and args.text is not None:
         raise InputError("give AUDIO or --text, not both. Put quotes around the text.")
     source = (args.audio or args.emotions_from) if args.text is None else args.text
+    script = None
+    if args.text and (names_a_script(args.text) or os.path.isfile(args.text)):  # noqa: PTH113
+        source = files.read_text(script := Path(args.text))
     if args.text is not None and (args.track or args.channel):
         raise InputError("--track and --channel choose from a file, so --text takes neither")
     if args.text is not None and args.transcript is not None:
@@ -53,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     if source is None:
         raise InputError("give an audio file, or --text (see 'emoanim animate --help')")
     performer = performing.Performer(args)
-    inputs = [args.audio, timeline, args.emotions_from, args.transcript]
+    inputs = [args.audio, timeline, args.emotions_from, args.transcript, script]
     performer.check(args.output, inputs, (args.text, args.transcript) != (None, None))
     if args.emotions_from:
         if isinstance(source, Path):

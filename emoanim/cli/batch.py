@@ -33,8 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="JOBS",
         type=Path,
         help="a folder of sounds with timelines of the same names, or a CSV with the columns "
-        "audio or text, emotions, transcript, output, seed, audio_track and audio_channel, "
-        "and any flag of the character, the picture and the sound",
+        "audio or text, emotions, transcript, output, seed, voice, speed, audio_track and "
+        "audio_channel, and any flag of the character, the picture and the sound",
     )
     add("-o", "--output", metavar="FOLDER", type=Path, required=True)
     add(
@@ -87,7 +87,7 @@ def _run(
         outputs, seed = job.outputs(args.output, endings), job.chosen_seed(args.seed)
         _claim(job.place, outputs, taken, kept)
         files.make_folder(outputs[0].parent)
-        performer = performer.with_options(job.options())
+        performer = performer.with_options(job.options(), job.voice, job.chosen_speed())
         try:
             _perform(job, outputs, performer, args)
         except TranscriptError as error:

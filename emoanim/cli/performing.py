@@ -20,12 +20,15 @@ from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.model import store
+from emoanim.speech.narrator import FASTEST, SLOWEST, checked_speed, sounds_by_name
 from emoanim.timeline.reading import Timeline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     add_voice(parser)
+    about = f"the pace of spoken text, from {SLOWEST:g} to {FASTEST:g} (default: 1)"
+    parser.add_argument("--speed", metavar="X", type=float, default=1.0, help=about)
     add_selection(parser)
     add_direction(parser, fps=30)
     add_staging(parser)
@@ -76,6 +79,8 @@ def load_model(args: argparse.Namespace) -> "emoanim.Animator":
 def add_voice(parser: argparse.ArgumentParser) -> None:
     about = "a Piper or Kokoro voice's name, or Piper's file or folder (default: by the text)"
     parser.add_argument("--voice", help=about)
+    about = "your own recordings for tags: [sound laugh] plays laugh.wav"
+    parser.add_argument("--sounds", metavar="FOLDER", type=Path, help=about)
 
 
 def add_direction(parser: argparse.ArgumentParser, fps: int) -> None:
@@ -111,19 +116,24 @@ class Performer:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._options, self._voice = direction(args), args.voice
+        self._speed, self._sounds = checked_speed(args.speed), sounds_by_name(args.sounds)
         self.selection = select(args.track, args.channel)
         self._staging = staging(args)
         self._animator = load_model(args)
         self.vocabulary = self._animator.vocabulary
         self._inputs = [path for path in (args.rest, *(args.poses or ())) if path]
+        self._inputs += self._sounds.values()
         if args.model:
             self._inputs += [Path(args.model, name) for name in (store.INFO_FILE, lookup.RUN_FILE)]
         keep_compiled_code()
 
-    def with_options(self, options: Mapping[str, Any]) -> "Performer":
+    def with_options(
+        self, options: Mapping[str, Any], voice: str = "", speed: float | None = None
+    ) -> "Performer":
         """Returns a performer with the same model, and with a job's own options."""
         other = copy.copy(self)
         other._staging = self._staging.changed(options)
+        other._voice, other._speed = voice or self._voice, self._speed if speed is None else speed
         return other
 
     def check(
@@ -160,7 +170,14 @@ class Performer:
                 **options,
             )
         else:
-            animation = self._animator.say(source, timeline, voice=self._voice, **options)
+            animation = self._animator.say(
+                source,
+                timeline,
+                voice=self._voice,
+                speed=self._speed,
+                sounds=self._sounds,
+                **options,
+            )
         save(animation, outputs, self._staging)
 
 

@@ -5,10 +5,13 @@ import dataclasses
 import os
 import re
 
+from emoanim.audio.decode import open_sound
 from emoanim.cli import performing
 from emoanim.cli.arguments import number
 from emoanim.errors import InputError, needs_extra
 from emoanim.serving.settings import Limits, Settings, is_loopback
+from emoanim.speech.narrator import sounds_by_name
+from emoanim.timeline.directions import MAX_SECONDS
 
 _SHORTEST_TOKEN = 16
 
@@ -46,7 +49,10 @@ def run(args: argparse.Namespace) -> None:
     if token and not re.fullmatch(rf"[!-~]{{{_SHORTEST_TOKEN},}}", token):
         raise InputError(f"a token needs {_SHORTEST_TOKEN} or more ASCII characters, and no space")
     limits = Limits(**{f.name: getattr(args, f.name) for f in dataclasses.fields(Limits)})
-    settings = Settings(token, tuple(map(_origin, args.allow_origin)), args.voice, limits)
+    sounds = sounds_by_name(args.sounds)
+    for path in sounds.values():  # A fault that was found later would show its path to a client.
+        open_sound(path, max_seconds=MAX_SECONDS)
+    settings = Settings(token, tuple(map(_origin, args.allow_origin)), args.voice, limits, sounds)
     animator = performing.load_model(args)
     performing.keep_compiled_code()
     if animator.model.info.config.is_causal:

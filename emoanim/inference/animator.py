@@ -19,7 +19,7 @@ from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, TranscriptError
 from emoanim.face import gestures, shapes
 from emoanim.face.poses import read_pose
-from emoanim.inference import auto, excerpts, lookup
+from emoanim.inference import auto, excerpts, lookup, spoken
 from emoanim.inference.animation import Animation
 from emoanim.inference.blocks import blocking
 from emoanim.inference.chunk import Chunk
@@ -32,12 +32,12 @@ from emoanim.inference.transcript import Aligned, align_transcript, read_transcr
 from emoanim.labellers.voice_emotions import OnnxRecogniser
 from emoanim.model import store
 from emoanim.motion.emotion_set import PoseFiles, emotion_set
-from emoanim.speech.choice import VoiceChoice, voice_for
-from emoanim.speech.words import WordTimer
+from emoanim.speech.choice import VoiceChoice
+from emoanim.speech.narrator import Narrator, Sounds, narrate
 from emoanim.timeline.captions import Word
+from emoanim.timeline.cues import has_tags
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, open_timeline, read_timeline
-from emoanim.timeline.script import read_script
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
 
@@ -134,41 +134,51 @@ class Animator:
 
     def say(
         self,
-        text: str,
+        text: str | Path,
         emotions: Timeline = None,
         *,
         voice: VoiceChoice = None,
+        speed: float = 1.0,
+        sounds: Sounds = None,
         fps: FrameRate = 30,
         seed: int = 0,
         style: Style = NATURAL,
         rest: Rest = None,
+        max_seconds: float = math.inf,
     ) -> Animation:
         """Speaks `text`, and animates that. It needs the `speech` extra, or `chinese`.
 
         Args:
             text: Such as "[happy] We won! [sad:0.6] But it cost us." A tag holds until the next.
+                A `Path` is a file of such text. A string is never taken for a file's name.
             emotions: A timeline, or "auto" to tag each sentence by its words, if it has no tags.
             voice: The name of a Piper or Kokoro voice, which is downloaded once, a Piper voice's
                 file or folder, or your own `Voice`. By default it follows the text's language.
+            speed: Multiplies the voice's pace, from 0.5 to 2.
+            sounds: What tags like "[sound laugh]" play: a folder of recordings, or files by name.
+            max_seconds: Longer speech is refused, as soon as it passes this length.
         """
         frame_rate, direction = parse_frame_rate(fps), self._direction(seed, style, rest)
-        script = read_script(text, self._vocabulary)
-        if script.has_emotions and emotions is not None:
+        text = files.read_text(text) if isinstance(text, Path) else text
+        vocabulary = self._vocabulary
+        narrator = Narrator(vocabulary, voice, speed, sounds, style.expression)
+        steps = narrator.read(text)
+        if emotions is not None and has_tags(text, vocabulary):
             raise InputError("the text has emotions in brackets, so it takes no timeline besides")
-        cues = auto.cues_after_auto(emotions, self._vocabulary)
+        cues = auto.cues_after_auto(emotions, vocabulary)
         if cues is not None and self._recogniser is None:
-            script, emotions = auto.tagged(script, self._vocabulary), cues
+            steps, emotions, cues = auto.tagged(steps, vocabulary), cues, None
         spans_over = self._open(emotions)
-        marks = [before for before, _ in script.tags]
-        timer = WordTimer(lambda words: voice_for(words, voice))
-        speech = timer.say(script.words, marks)
-        sound = decode.open_sound(speech.samples, speech.sample_rate)
-        spans = script.spans(speech.mark_times, float(sound.seconds))
-        spoken = self._animate(
+        emotion_at = spoken.emotion_at(emotions if cues is None else None, vocabulary)
+        speech = narrate(narrator, steps, emotion_at, max_seconds)
+        sound = decode.open_sound(speech.samples, speech.rate)
+        has_timeline = cues is not None or emotion_at is not None
+        spans = spoken.tagged_spans(speech.acts, speech.seconds, vocabulary, has_timeline)
+        animation = self._animate(
             sound, spans + spans_over(sound), frame_rate, direction, speech.phones
         )
         return dataclasses.replace(
-            spoken, words=timer.words, phones=list(speech.phones), text=script.words
+            animation, words=list(speech.words), phones=list(speech.phones), text=speech.text
         )
 
     def stream(

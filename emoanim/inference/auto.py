@@ -1,6 +1,5 @@
 """The timeline "auto": emotions proposed from the words and the voice, and neutral when unsure."""
 
-import dataclasses
 import itertools
 import re
 import warnings
@@ -21,11 +20,12 @@ from emoanim.labellers.voice_emotions import (
     frame_amplitudes,
     shipped_recogniser,
 )
-from emoanim.timeline import captions
+from emoanim.speech.phrases import Phrase, Step
 from emoanim.timeline.captions import Word
+from emoanim.timeline.directions import Act
 from emoanim.timeline.entries import is_only_cues
 from emoanim.timeline.reading import Timeline, Typed, names_a_file
-from emoanim.timeline.script import Script
+from emoanim.timeline.script import has_words
 from emoanim.timeline.spans import Span
 from emoanim.timeline.text import read_entries
 from emoanim.timeline.vocabulary import NEUTRAL, Vocabulary
@@ -56,13 +56,16 @@ def cues_after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
     return rest
 
 
-def tagged(script: Script, vocabulary: Vocabulary) -> Script:
-    """Tags each sentence of a script with what its words suggest, so that the voice acts it too."""
-    places = captions.sentences(script.words)
-    mixes = _mixes([script.words[first:last] for first, last in places], vocabulary)
-    changes = zip(places, mixes, [{}, *mixes], strict=False)
-    tags = [(first, mix) for (first, _), mix, before in changes if mix != before]
-    return dataclasses.replace(script, tags=sorted(tags + script.tags, key=lambda tag: tag[0]))
+def tagged(steps: Sequence[Step], vocabulary: Vocabulary) -> list[Step]:
+    """Tags each sentence of a text with what its words suggest, so that the voice acts it too."""
+    texts = [step.text.strip() for step in steps if isinstance(step, Phrase)]
+    mixes, before, result = iter(_mixes(texts, vocabulary)), {}, list[Step]()
+    for previous, step in zip([None, *steps], steps, strict=False):
+        if isinstance(step, Phrase) and (mix := next(mixes)) != before and has_words(step.text):
+            is_directed = isinstance(previous, Act) and not (previous.is_cue or previous.seconds)
+            result += [] if is_directed else [Act(before := mix, is_cue=False)]
+        result.append(step)
+    return result
 
 
 def from_words_and_voice(

@@ -19,6 +19,7 @@ from emoanim.face.poses import load_poses
 from emoanim.inference.transcript import SUFFIXES
 from emoanim.timeline.cues import has_tags, split_script, without_asides
 from emoanim.timeline.reading import READERS, Typed
+from emoanim.timeline.script import names_a_script
 from emoanim.timeline.text import read_entries
 from emoanim.timeline.transcripts import is_transcript
 from emoanim.timeline.vocabulary import Vocabulary
@@ -29,6 +30,7 @@ _COLUMNS = {
     **dict.fromkeys(("emotions", "emotion", "timeline", "mood", "情绪"), "emotions"),
     **dict.fromkeys(("output", "out", "name"), "output"),
     "seed": "seed",
+    **{"voice": "voice", "音色": "voice", "speed": "speed", "语速": "speed"},
     "transcript": "transcript",
     "audiotrack": "audio_track",
     "audiochannel": "audio_channel",
@@ -58,11 +60,14 @@ class BatchItem:
     track: str = ""
     channel: str = ""
     seed: str = ""
+    voice: str = ""
+    speed: str = ""
+    script: Path | None = None  # The file that `text` came from.
     cells: Mapping[str, Path | str] = dataclasses.field(default_factory=dict)  # Of `OPTIONS`.
 
     @property
     def files(self) -> list[Path]:
-        parts = self.audio, self.timeline, self.transcript, *self.cells.values()
+        parts = self.audio, self.timeline, self.transcript, self.script, *self.cells.values()
         return [part for part in parts if isinstance(part, Path)]
 
     @property
@@ -98,6 +103,12 @@ class BatchItem:
                 f"the seed must be a whole number of 0 or more, not {self.seed[:40]!r}"
             )
         return number
+
+    def chosen_speed(self) -> float | None:
+        try:
+            return float(self.speed.replace(",", ".").strip("xX\u00d7倍")) if self.speed else None
+        except ValueError:
+            raise InputError(f"the speed must be like 1.2, not {self.speed[:40]!r}") from None
 
     def options(self) -> dict[str, Any]:
         """Returns what its row says of the character, the picture and the sound."""
@@ -176,7 +187,8 @@ def _in_table(path: Path, vocabulary: Vocabulary) -> list[BatchItem]:
     jobs = []
     for line, cells in rows:
         fault = _split_cell(cells, lines[line - 1], is_spaced, vocabulary)
-        jobs.append(dataclasses.replace(_job(line, cells, path.parent, vocabulary), fault=fault))
+        job = _job(line, cells, path.parent, vocabulary)
+        jobs.append(dataclasses.replace(job, fault=fault or job.fault))
     return jobs
 
 
@@ -186,6 +198,11 @@ def _job(line: int, cells: Mapping[str, str], folder: Path, vocabulary: Vocabula
     )
     if audio and not transcript:  # The text beside a recording is what it says.
         text, transcript = "", text
+    script, fault = folder / text.replace("\\", "/") if names_a_script(text) else None, ""
+    try:
+        text = files.read_text(script) if script else text
+    except InputError as error:
+        fault = str(error)
     sound, beside = (folder / cell.replace("\\", "/") for cell in (audio, emotions))
     is_file = beside.suffix.lower() in READERS or os.path.isfile(beside)  # noqa: PTH113
     return BatchItem(
@@ -194,12 +211,16 @@ def _job(line: int, cells: Mapping[str, str], folder: Path, vocabulary: Vocabula
         sound if audio else None,
         text,
         beside if is_file else emotions or None,
+        fault,
         is_named=bool(cells.get("output")),
         is_tagged=has_tags(text, vocabulary),
         transcript=_transcript(transcript, folder),
         track=cells.get("audio_track", ""),
         channel=cells.get("audio_channel", ""),
         seed=cells.get("seed", ""),
+        voice=cells.get("voice", ""),
+        speed=cells.get("speed", ""),
+        script=script,
         cells={name: _option(name, cells[name], folder) for name in OPTIONS if cells.get(name)},
     )
 

@@ -19,7 +19,7 @@ from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Sound
 from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, InputWarning, TranscriptError, located, require
-from emoanim.speech import mandarin
+from emoanim.speech import numbers
 from emoanim.timeline import asides, cues, subtitles
 from emoanim.timeline.captions import Word, timed_sentences
 from emoanim.timeline.reading import Typed
@@ -134,7 +134,7 @@ def align_transcript(transcript: Transcript, sound: Sound) -> Aligned:
 def _transcript(timed: TimedText, vocabulary: Vocabulary, is_subtitles: bool) -> Transcript:
     check_length(timed.text)
     text = asides.with_square_tags(timed.text, vocabulary) if is_subtitles else timed.text
-    script = read_script(cues.without_asides(text, vocabulary), vocabulary, needs_words=False)
+    script = read_script(cues.without_asides(text, vocabulary), vocabulary)
     # A tag's place is found by counting the letters before it, which the script keeps.
     letters = [match.start() for match in re.finditer(r"[^\W_]|\Z", asides.without_square(text))]
     counts = (len(re.findall(r"[^\W_]", script.words[:before])) for before, _ in script.tags)
@@ -196,8 +196,7 @@ def _chinese_figures(text: str) -> list[tuple[int, int, str]]:
     """Returns each figure in a Chinese text, with the characters that are said for it."""
     if len(re.findall(pinyin.HAN, text)) <= len(re.findall("[A-Za-z]+", text)):
         return []
-    figures = re.finditer(rf"[¥￥$€£]?\d+(?:[-.,:/~]\d+)*[%％]?(?=({pinyin.HAN}?))", text)
-    return [(*m.span(), mandarin.spelt_out(m[0] + m[1]).removesuffix(m[1])) for m in figures]
+    return numbers.readings(text, "zh")
 
 
 def _as_given(text: str, timed: TimedText, seconds: float) -> list[_Stretch]:

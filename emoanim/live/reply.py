@@ -2,13 +2,11 @@
 
 import collections
 import dataclasses
-import re
 import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
-from emoanim.audio import decode
 from emoanim.audio.decode import Samples
 from emoanim.errors import InputError, InputWarning
 from emoanim.inference.animator import Animator
@@ -16,19 +14,14 @@ from emoanim.inference.chunk import Chunk
 from emoanim.inference.frame_rate import FrameRate, parse_frame_rate
 from emoanim.inference.style import NATURAL, Style
 from emoanim.speech import choice
-from emoanim.speech.mandarin import HAN
-from emoanim.speech.voice import Voice
-from emoanim.speech.words import Word, WordTimer
-from emoanim.timeline.clauses import Clauses, ends_sentence, spoken_part
-from emoanim.timeline.cues import without_brackets
-from emoanim.timeline.entries import emotions_of, is_only_cues
+from emoanim.speech.narrator import Narrator, Sounds, Stretch
+from emoanim.speech.phrases import Splitter, Step
+from emoanim.speech.words import Word
+from emoanim.timeline.directions import Act
 from emoanim.timeline.reading import Timeline
-from emoanim.timeline.script import Script, has_words, read_script
-from emoanim.timeline.spans import EASE_SECONDS, Span
+from emoanim.timeline.spans import Span
 
-# A voice's own silences give way to these. The lips move during the first.
-_LEAD_SECONDS, _COMMA_SECONDS, _STOP_SECONDS = 0.1, 0.15, 0.35
-_QUIET = 0.01  # Of a clause's peak.
+_SOON_SECONDS = 0.5  # A clause is said with the emotion that shows this long after its start.
 _NO_SOUND = np.zeros(0, np.float32)
 
 
@@ -68,6 +61,8 @@ class Reply:
         emotions: Timeline = None,
         *,
         voice: choice.VoiceChoice = None,
+        speed: float = 1.0,
+        sounds: Sounds = None,
         fps: FrameRate = 30,
         seed: int = 0,
         sample_rate: int = 24_000,
@@ -77,12 +72,15 @@ class Reply:
             emotions, fps=fps, seed=seed, sample_rate=sample_rate, style=style, lookahead="long"
         )
         self.stream.performance.make_eager()
-        self._vocabulary, self._voice = model.vocabulary, voice
+        self._narrator = Narrator(model.vocabulary, voice, speed, sounds, style.expression)
         self._rate, self._fps = sample_rate, parse_frame_rate(fps)
-        self._clauses, self._due = Clauses(), collections.deque[str | None]()  # None is the end.
+        self._clauses = Splitter(model.vocabulary, is_live=True)
+        self._due = collections.deque[
+            str | Step | None
+        ]()  # A string is a clause, and None the end.
         self._held = _NO_SOUND  # The end of a pause, whose frames depend on what follows.
         self._sample_count = self._frame_count = 0  # Of what has been given.
-        self._cues_end, self._is_finished = 0.0, False
+        self._is_finished = False
 
     def push(self, text: str) -> Iterator[Spoken]:
         """Takes the next piece of text, in which tags such as "[happy]" may be split anywhere.
@@ -115,15 +113,22 @@ class Reply:
 
     def speak_next(self) -> Spoken | None:
         """Speaks the next clause that is due, for a caller that runs each on a thread."""
-        if (clause := self._due.popleft()) is None:
-            return self._ending()
-        script = self._script(spoken_part(clause))
-        if not has_words(script.words):
-            for _, mix in script.tags:
-                self._act(mix)
-            return None
-        words = self._say(script)
-        return self._given(self.stream.pull(), words)
+        while self._due:
+            if isinstance(step := self._due.popleft(), str):
+                # A model's slip in a tag shouldn't silence its words.
+                self._due.extendleft(reversed(self._narrator.steps(step, forgives=True)))
+                continue
+            spans, now = self.stream.performance.runner.spans, self._seconds + _SOON_SECONDS
+            self._narrator.emotion = next(
+                (s.strengths for s in spans if s.start <= now < s.end), {}
+            )
+            stretch = self._narrator.perform(step)
+            words = self._play(stretch)
+            if step is None:
+                return self._given(self.stream.finish(), []) if self._seconds else None
+            if stretch.seconds:
+                return self._given(self.stream.pull(), words)
+        return None
 
     def _spoken(self) -> Iterator[Spoken]:
         while self._due:
@@ -134,64 +139,33 @@ class Reply:
     def _seconds(self) -> float:
         return (self._sample_count + len(self._held)) / self._rate
 
-    def _script(self, clause: str) -> Script:
-        try:
-            return read_script(clause, self._vocabulary, needs_words=False)
-        except InputError as error:  # A model's slip in a tag shouldn't silence its words.
-            warnings.warn(f"{error}. The clause's tags are left out.", InputWarning, stacklevel=2)
-            words = re.sub(r"[][［］【】]", " ", without_brackets(clause))
-            return read_script(words, self._vocabulary, needs_words=False)
-
-    def _voice_for(self, text: str) -> Voice:
-        """Chooses a voice. Once Chinese has chosen one, that says the rest of the reply."""
-        if self._voice is None and re.search(HAN, text):
-            self._voice = choice.CHINESE
-        return choice.voice_for(text, self._voice)
-
-    def _say(self, script: Script) -> list[Word]:
-        timer = WordTimer(self._voice_for)
-        speech = timer.say(script.words, [before for before, _ in script.tags])
-        sound = decode.open_sound(speech.samples, speech.sample_rate)
-        pause = _STOP_SECONDS if ends_sentence(script.words) else _COMMA_SECONDS
-        whole = np.concatenate(list(sound.chunks(self._rate)))
-        samples, cut_seconds = _trimmed(whole, self._rate, pause)
-        start, silent_from = self._seconds, len(samples) / self._rate - pause
-
-        def placed(time: float) -> float:
-            return start + min(max(time - cut_seconds, 0.0), silent_from)
-
-        phones = [(phone, placed(first), placed(last)) for phone, first, last in speech.phones]
-        self.stream.performance.runner.set_phones(phones)
-        for (before, mix), time in zip(script.tags, speech.mark_times, strict=True):
-            count = max(round((placed(time) - self._seconds) * self._rate), 0) if before else 0
+    def _play(self, stretch: Stretch) -> list[Word]:
+        """Feeds a stretch to the stream, and returns its words in the reply's time."""
+        start, samples = self._seconds, stretch.resampled(self._rate)
+        if stretch.words:
+            phones = [(phone, start + first, start + last) for phone, first, last in stretch.phones]
+            self.stream.performance.runner.set_phones(phones)
+        for time, act in stretch.acts:
+            count = max(round((start + time - self._seconds) * self._rate), 0)
             self._feed(samples[:count])
-            self._act(mix)
+            self._act(act)
             samples = samples[count:]
         self._feed(samples)
-        return [(word, placed(first), placed(last)) for word, first, last in timer.words]
+        return [(word, start + first, start + last) for word, first, last in stretch.words]
 
     def _feed(self, samples: Samples) -> None:
         self.stream.feed(samples)
         self._held = np.concatenate([self._held, samples])
 
-    def _act(self, mix: dict[str, float]) -> None:
-        kinds = self._vocabulary.cues
-        if not is_only_cues(mix, kinds):
-            self.stream.feed(emotion=Span(0, 0, emotions_of(mix, kinds)).mix)
-        for name in (name for name in mix if name in kinds):
-            try:
-                self.stream.feed(cue=f"{name}:{mix[name]:.2f}")
-            except InputError as error:
-                warnings.warn(f"[{name}] is left out: {error}", InputWarning, stacklevel=2)
-            else:
-                ends = self._seconds + kinds[name].seconds + EASE_SECONDS
-                self._cues_end = max(self._cues_end, ends)
-
-    def _ending(self) -> Spoken | None:
-        """Ends the reply, with silence for a cue after the last word, as in "Sure! [wink]"."""
-        count = max(round((self._cues_end - self._seconds) * self._rate), 0)
-        self._feed(np.zeros(count, np.float32))
-        return self._given(self.stream.finish(), []) if self._seconds else None
+    def _act(self, act: Act) -> None:
+        mix = Span(0, 0, act.strengths).mix
+        if not act.is_cue:
+            self.stream.feed(emotion=mix)
+            return
+        try:
+            self.stream.feed(cue=f"{mix} {act.seconds:f}s" if act.seconds else mix)
+        except InputError as error:
+            warnings.warn(f"[{mix}] is left out: {error}", InputWarning, stacklevel=2)
 
     def _given(self, frames: Chunk, words: list[Word]) -> Spoken:
         """Returns `frames` with as much sound as they cover."""
@@ -201,11 +175,3 @@ class Reply:
         spoken = Spoken(self._sample_count / self._rate, samples, self._rate, frames, words)
         self._sample_count += len(samples)
         return spoken
-
-
-def _trimmed(samples: Samples, rate: int, pause_seconds: float) -> tuple[Samples, float]:
-    """Returns a clause with our own silences around it, and the seconds cut from its start."""
-    loud = np.flatnonzero(np.abs(samples) >= _QUIET * np.abs(samples).max())
-    lead, pause = round(_LEAD_SECONDS * rate), round(pause_seconds * rate)
-    padded = np.pad(samples, (lead, pause))
-    return padded[loud[0] : loud[-1] + lead + pause], float(loud[0] - lead) / rate

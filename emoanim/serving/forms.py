@@ -13,6 +13,7 @@ from emoanim.export.staging import OPTIONS
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.serving.settings import MAX_FPS
+from emoanim.speech.narrator import FASTEST, SLOWEST
 
 _ABOUT = {field.name: field.metadata["about"] for field in dataclasses.fields(Style)}
 
@@ -39,6 +40,7 @@ class _Options(BaseModel):
 
     fps: str = Field("30", description=f"Like 24, 29.97 or 30000/1001, up to {MAX_FPS}")
     seed: int = Field(0, ge=0, lt=2**63, description="Chooses the blinks, glances and drift")
+    speed: float = Field(1.0, ge=SLOWEST, le=FASTEST, description="The pace of spoken text")
     lips: float = _scale("lips")
     expression: float = _scale("expression")
     blinks: float = _scale("blinks")

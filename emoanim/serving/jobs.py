@@ -70,10 +70,15 @@ class AnimateJob:
             self._check_picture_count(sound.seconds)
             words = self._optional("transcript", transcript.SUFFIXES)
             return self._animator.animate(sound, timeline, transcript=words, **self._arguments)
-        text, voice = form.text or "", self._settings.voice
-        spoken = self._animator.say(text, timeline, voice=voice, **self._arguments)
-        if spoken.sound.seconds > seconds:
-            raise LimitError(f"the speech is longer than the limit of {seconds} seconds")
+        spoken = self._animator.say(
+            form.text or "",
+            timeline,
+            voice=self._settings.voice,
+            speed=form.speed,
+            sounds=self._settings.sounds,
+            max_seconds=seconds,
+            **self._arguments,
+        )
         self._check_picture_count(spoken.sound.seconds)
         return spoken
 

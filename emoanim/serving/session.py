@@ -188,8 +188,14 @@ class _Session:
             await self._complain(_ONE_KIND, self._utterance)
             return
         if self._reply is None:
-            voice = self._service.settings.voice
-            self._reply = Reply(self._service.animator, voice=voice, **self._arguments())
+            settings = self._service.settings
+            self._reply = Reply(
+                self._service.animator,
+                voice=settings.voice,
+                speed=self._query.speed,
+                sounds=settings.sounds,
+                **self._arguments(),
+            )
             self._stream = self._reply.stream
             self._stream.feed(emotion=self._emotion)
             for cue in self._early_cues:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import ipaddress
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 MAX_FPS = 120
@@ -36,6 +38,7 @@ class Settings:
     origins: tuple[str, ...] = ()  # Other sites whose pages may call the server.
     voice: str | None = None
     limits: Limits = Limits()
+    sounds: Mapping[str, Path] | None = None  # Those that clients' tags may name.
 
 
 def is_loopback(host: str) -> bool:

@@ -9,8 +9,9 @@ import threading
 from collections.abc import Sequence
 
 from emoanim import files, processes
-from emoanim.speech import kokoro, mandarin, piper
-from emoanim.speech.voice import Speech, Voice
+from emoanim.speech import kokoro, mandarin, numbers, piper
+from emoanim.speech.delivery import PLAIN, Delivery, delivery_of, levelled
+from emoanim.speech.voice import Engine, Speech, Voice, check_script
 
 ENGLISH, CHINESE = "en_US-john-medium", "zf_xiaoxiao"
 VoiceChoice = files.PathLike | Voice | None
@@ -23,8 +24,13 @@ class NamedVoice:
 
     name: str
 
-    def say(self, text: str, marks: Sequence[int]) -> Speech:
-        return processes.call(_engine(self.name).__name__, _say, self.name, text, marks)
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery = PLAIN) -> Speech:
+        """Speaks text whose numbers have been written out as words."""
+        return processes.call(_engine(self.name).__name__, _say, self.name, text, marks, delivery)
+
+    def language_for(self, text: str) -> str | None:
+        """Returns "en", "zh" or None for another language. It refuses letters that it can't say."""
+        return processes.call(_engine(self.name).__name__, _language_for, self.name, text)
 
 
 def voice_for(text: str, choice: VoiceChoice) -> Voice:
@@ -43,17 +49,28 @@ def downloaded_defaults() -> list[str]:
 def warm_up(name: str) -> None:
     """Loads a voice, and has it say a word, since its first takes much longer than the rest."""
     is_chinese = _engine(name) is kokoro.Kokoro and name.startswith("z")
-    NamedVoice(name).say("好 OK" if is_chinese else "OK", [])
+    text = numbers.spelt_out("好 OK 10" if is_chinese else "10", "zh" if is_chinese else "en")
+    NamedVoice(name).say(text, [], delivery_of({"happy": 1}))
 
 
-def _say(name: str, text: str, marks: Sequence[int]) -> Speech:
+def _say(name: str, text: str, marks: Sequence[int], delivery: Delivery) -> Speech:
+    speech = _loaded(name).say(text, marks, delivery)
+    return dataclasses.replace(speech, samples=levelled(speech.samples, delivery.decibels))
+
+
+def _language_for(name: str, text: str) -> str | None:
+    voice = _loaded(name)
+    check_script(text, voice.language, name)
+    return voice.language
+
+
+def _loaded(name: str) -> Engine:
     with _loading[name]:  # Two threads would otherwise each load a copy.
-        voice = _load(name)
-    return voice.say(text, marks)
+        return _load(name)
 
 
 @functools.lru_cache(maxsize=3)
-def _load(name: str) -> Voice:
+def _load(name: str) -> Engine:
     return _engine(name)(name)
 
 

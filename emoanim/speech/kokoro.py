@@ -14,10 +14,10 @@ from jaxtyping import Float32
 from emoanim import files, hub
 from emoanim.errors import InputError, needs_extra, require
 from emoanim.speech import mandarin
+from emoanim.speech.delivery import Delivery
 from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
-    check_script,
     for_espeak,
     onnx_session,
     timed_phones,
@@ -27,13 +27,34 @@ from emoanim.speech.words import times_of_marks
 
 NAME = r"[a-z][fm]_[a-z]+"  # A language's letter, a gender's, and the name.
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
-# We read the durations from a node inside the graph, which another revision may name differently.
+# We read the durations and change the pitch inside the graph. Another revision may name them anew.
 _REVISION = "1939ad2a8e416c0acfeecc08a694d14ef25f2231"
 _NETWORK = "onnx/model.onnx"
 _VARIABLE = "EMOANIM_VOICES"
 _ACCENTS = {"a": "en-us", "b": "en-gb-x-rp", "z": "en-us"}
 _RATE, _STYLE_WIDTH = 24_000, 256
 _DURATIONS, _SECONDS_PER_UNIT = "/encoder/Clip_output_0", 0.025
+_PITCH = "/encoder/Reshape_output_0"  # In hertz, as the decoder is to say it.
+# It raises the pitch by the logarithm `rise`, and widens its range by the share `widening`.
+_PITCH_CHANGE = """change (float[1] rise, float[1] widening) => (float[1, frames] changed_pitch) {
+    lowest = Constant<value_float = 50.0>()
+    one = Constant<value_float = 1.0>()
+    is_voiced = Greater(own_pitch, lowest)
+    weights = Cast<to = 1>(is_voiced)
+    positive = Max(own_pitch, lowest)
+    logs = Log(positive)
+    weighted = Mul(logs, weights)
+    total = ReduceSum(weighted)
+    count = ReduceSum(weights)
+    divisor = Max(count, one)
+    middle = Div(total, divisor)
+    deviations = Sub(logs, middle)
+    widened = Mul(deviations, widening)
+    log_factors = Add(widened, rise)
+    factors = Exp(log_factors)
+    moved = Mul(own_pitch, factors)
+    changed_pitch = Where(is_voiced, moved, own_pitch)
+}"""
 _LEAD_SECONDS = 0.05  # It says each symbol this long before the time that its durations give.
 _MOST_SYMBOLS = 250  # At once. Memory grows with it, and the model hurries near its limit of 510.
 # Kokoro learned English from misaki, which spells some sounds differently from eSpeak.
@@ -55,14 +76,14 @@ class Kokoro:
                 "Its voices start with z for Mandarin, and a or b for English."
             )
         self._name = name
+        self.language: str | None = "zh" if name.startswith("z") else "en"
         # Before any download.
         for module in ("misaki", "piper") if self.is_chinese else ("piper",):
             require("chinese" if self.is_chinese else "speech", module)
         self._styles = _styles(name)
         self._session, self._ids = _model()
 
-    def say(self, text: str, marks: Sequence[int]) -> Speech:
-        check_script(text, ("LATIN", "CJK", "IDEO") if self.is_chinese else ("LATIN",), self._name)
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery) -> Speech:
         session, ids = self._session, self._ids
 
         def phonemes(part: str) -> str:
@@ -78,7 +99,9 @@ class Kokoro:
             inputs = {
                 "input_ids": [[0, *(ids[symbol] for symbol in sentence), 0]],
                 "style": self._styles[[len(sentence)]],
-                "speed": np.ones(1, np.float32),
+                "speed": np.float32([2**delivery.log_pace]),
+                "rise": np.float32([np.log(2) * delivery.semitones / 12]),
+                "widening": np.float32([2**delivery.log_range - 1]),
             }
             sound, units = session.run(["waveform", _DURATIONS], inputs)
             ends = now + _SECONDS_PER_UNIT * np.cumsum(units) - _LEAD_SECONDS
@@ -87,11 +110,11 @@ class Kokoro:
         samples = np.concatenate([*pieces, np.zeros(round(PAUSE_SECONDS * _RATE), np.float32)])
         mark_times = times_of_marks(text, marks, timed, phonemes)
         phones = timed_phones((_IPA.get(name, name), start, end) for name, start, end in timed)
-        return Speech(samples.clip(-1, 1), _RATE, mark_times, phones)
+        return Speech(samples, _RATE, mark_times, phones)
 
     @property
     def is_chinese(self) -> bool:
-        return self._name.startswith("z")
+        return self.language == "zh"
 
     def _phonemes(self, text: str) -> str:
         english = functools.partial(_english, _ACCENTS[self._name[0]])
@@ -148,7 +171,7 @@ def _styles(name: str) -> Float32[np.ndarray, "lengths 256"]:
 
 @functools.cache
 def _model() -> tuple[Any, dict[str, int]]:
-    """Loads the network with its durations made an output, and the id of each symbol."""
+    """Loads the network, opened up for its durations and its pitch, and the id of each symbol."""
     with needs_extra("speech"):
         import onnx
         import piper  # noqa: F401  It spells English.
@@ -158,6 +181,11 @@ def _model() -> tuple[Any, dict[str, int]]:
     try:
         model = onnx.load(network)
         model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
+        change = onnx.parser.parse_graph(_PITCH_CHANGE)
+        next(node for node in model.graph.node if _PITCH in node.output).output[0] = "own_pitch"
+        change.node[-1].output[0] = _PITCH
+        model.graph.node.extend(change.node)
+        model.graph.input.extend(change.input)
         session = onnx_session(model, keeps_memory=True)  # It is slower without.
         ids = json.loads(files.read_bytes(symbols))["model"]["vocab"]
     except Exception as error:  # ONNX, its runtime and protobuf share no kind of error.

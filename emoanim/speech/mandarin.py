@@ -1,4 +1,4 @@
-"""Mandarin text as it is read aloud, and as the phonemes that Kokoro learned."""
+"""Mandarin text as the phonemes that Kokoro learned, and readings in pinyin."""
 
 import logging
 import re
@@ -9,41 +9,30 @@ from collections.abc import Callable
 from emoanim.errors import InputError, needs_extra
 
 HAN = "[〇㐀-䶿一-鿿]"
-_NUMBER = r"\d+(?:\.\d+)?"
-_CURRENCIES = {"¥": "元", "$": "美元", "€": "欧元", "£": "英镑"}
-_COUNTED = "个位只件次天点元块张本条台种名岁周倍斤份杯瓶双套万亿千百小分美欧英"
+_PINYIN = r"[a-z]{1,6}[1-5]"  # Like "hang2". No other digit reaches the voice.
+_TONE_MARKS = "\u0304\u0301\u030c\u0300"
 _PUNCTUATION = str.maketrans("。、《》「」【】", ".,“”“”“”")
 
 
-def spelt_out(text: str) -> str:
-    """Writes numbers, prices, times and telephone numbers in the characters that are said."""
-    with needs_extra("chinese"):
-        import cn2an
+def numbered_tones(written: str, said: str) -> str:
+    """Returns pinyin such as "chóng qìng" as "chong2 qing4", and any other reading as it is."""
+    letters = unicodedata.normalize("NFD", said.lower()).replace("u\u0308", "v")
+    if not re.fullmatch(f"{HAN}+", written) or not re.search(f"[a-z][1-5{_TONE_MARKS}]", letters):
+        return said
+    syllables = []
+    for syllable in re.findall(f"[a-z{_TONE_MARKS}]+[1-5]?", letters):
+        tones = (str(tone) for tone, mark in enumerate(_TONE_MARKS, 1) if mark in syllable)
+        tone = syllable[-1] if syllable[-1].isdigit() else next(tones, "5")
+        syllables.append(re.sub("[^a-z]", "", syllable) + tone)
+    if len(syllables) != len(written):
+        raise InputError(
+            f"[{written}|{said}] needs one syllable for each character, with spaces between them"
+        )
+    return " ".join(syllables)
 
-    def digits(match: re.Match[str]) -> str:
-        return cn2an.an2cn(re.sub(r"\D", "", match[0]), "direct").replace("一", "幺")
 
-    def clock(match: re.Match[str]) -> str:
-        minutes = int(match[2])
-        return f"{int(match[1])}点" + (f"{'零' * (minutes < 10)}{minutes}分" if minutes else "")
-
-    rules: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-        (r"(?<=\d),(?=\d{3}(?!\d))", ""),
-        (r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?!\d)", lambda m: f"{m[1]}年{int(m[2])}月{int(m[3])}日"),
-        (rf"([¥$€£]) ?({_NUMBER}[万亿]?)", lambda m: m[2] + _CURRENCIES[m[1]]),
-        (r"(\.\d*?)0+(?=[美欧]?元|英镑)", lambda m: m[1].rstrip(".")),
-        (r"(?<!\d)([01]?\d|2[0-4]):([0-5]\d)(?!\d)", clock),
-        (r"(?<![\d.])(\d{3,4}-\d{3,4}-\d{4}|0\d{2,3}-?\d{7,8}|\d{11,}|0\d{2,})(?!\d)", digits),
-        (r"(?<=[\d%])[-~](?=\d)", "到"),
-        (rf"({_NUMBER})°C", r"\1摄氏度"),
-        (rf"(?<![\d.第])2(?=[{_COUNTED}])", "两"),
-    ]
-    text = unicodedata.normalize("NFKC", text)
-    for pattern, replacement in rules:
-        text = re.sub(pattern, replacement, text)
-    # It warns of a number that it can't read. `catch_warnings` would hide other threads' too.
-    warnings.filterwarnings("ignore", module="cn2an")
-    return cn2an.transform(text, "an2cn")
+def is_pinyin(said: str) -> bool:
+    return bool(re.fullmatch(f"{_PINYIN}(?: {_PINYIN})*", said))
 
 
 def phonemes(text: str, english: Callable[[str], str]) -> str:
@@ -55,15 +44,19 @@ def phonemes(text: str, english: Callable[[str], str]) -> str:
 
     def word_phonemes(word: str) -> str:
         try:
-            return ZHG2P.word2ipa(word)
+            return ZHG2P.py2ipa(word) if word.isascii() else ZHG2P.word2ipa(word)
         except (ValueError, IndexError):
             raise InputError(f"no reading of {word!r} is known. Write it another way.") from None
 
     jieba.setLogLevel(logging.WARNING)
-    parts, pattern = [], rf"({HAN}+)|([^\W\d_](?:(?!{HAN})[\w' -])*)|([;:,.!?…“”])"
-    for chinese, latin, stop in re.findall(pattern, spelt_out(text).translate(_PUNCTUATION)):
-        words = (
-            map(word_phonemes, jieba.cut(chinese)) if chinese else [english(latin)] * bool(latin)
-        )
-        parts.append(stop or "".join(f" {word}" for word in words))
+    latin = rf"[^\W\d_](?:(?!{HAN}| {_PINYIN})[\w' -])*"
+    pattern = rf"({HAN}+)|({_PINYIN}(?: {_PINYIN})*)|({latin})|([;:,.!?…“”])"
+    parts, plain = [], unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
+    for chinese, pinyin, foreign, stop in re.findall(pattern, plain):
+        if chinese:
+            parts += [f" {word_phonemes(word)}" for word in jieba.cut(chinese)]
+        elif pinyin:
+            parts += [" ", *map(word_phonemes, pinyin.split())]
+        else:
+            parts.append(stop or f" {english(foreign)}")
     return "".join(parts)

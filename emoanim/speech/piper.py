@@ -13,10 +13,11 @@ import numpy as np
 
 from emoanim import hub
 from emoanim.errors import InputError, needs_extra
+from emoanim.speech import pitch
+from emoanim.speech.delivery import Delivery
 from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
-    check_script,
     for_espeak,
     onnx_session,
     timed_phones,
@@ -27,9 +28,9 @@ _MOST_PHONEMES = 250  # At once, since Piper's memory grows with their square.
 _BREAKS = r"[.!?]\s|[。！？]", r"[,;:]\s|[，、；：]", r"\s", r"(?s)."  # The best come first.
 _REPOSITORY = "rhasspy/piper-voices"
 _LEAD_SECONDS = 0.015  # It says each phoneme this long before the time that it gives.
-_ANY_SCRIPT = ("",)
-# Its English voices say a Greek letter's name, as a reader would.
-_ENGLISH_SCRIPTS = ("LATIN", "GREEK")
+# Piper rounds each phoneme's length up, so this share of its time ignores its `length_scale`.
+_FIXED_SHARE = 0.17
+_LANGUAGES = {"en": "en", "cmn": "zh", "zh": "zh"}
 
 
 class Piper:
@@ -39,7 +40,7 @@ class Piper:
             import piper
             from piper.patch_voice_with_alignment import add_alignment_output
 
-        self._name, model = name, _model_file(name)
+        model = _model_file(name)
         try:
             config = piper.PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
             network = onnx.load(model)
@@ -48,29 +49,32 @@ class Piper:
             self._speaker = piper.PiperVoice(onnx_session(network, keeps_memory=False), config)
         except Exception as error:  # Piper, ONNX and its runtime share no kind of error.
             raise InputError(f"{model}, with its .json, is not a Piper voice: {error}") from None
+        self.language = _LANGUAGES.get(config.espeak_voice.partition("-")[0])
 
-    def say(self, text: str, marks: Sequence[int]) -> Speech:
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery) -> Speech:
         """Speaks the text a whole sentence at a time, which keeps its melody."""
         import piper
 
         speaker, rate = self._speaker, self._speaker.config.sample_rate
-        is_english = speaker.config.espeak_voice.startswith("en")
-        check_script(text, _ENGLISH_SCRIPTS if is_english else _ANY_SCRIPT, self._name)
-        prepared = for_espeak if is_english else str
+        prepared = for_espeak if self.language == "en" else str
         pause = np.zeros(round(PAUSE_SECONDS * rate), np.float32)
         pieces, now, symbols = [pause], len(pause), []
+        scale = (2**-delivery.log_pace - _FIXED_SHARE) / (1 - _FIXED_SHARE)
         # With no noise, the same text always gives the same sound.
-        steady = piper.SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, volume=0.7)
+        steady = piper.SynthesisConfig(
+            length_scale=scale * speaker.config.length_scale, noise_scale=0.0, noise_w_scale=0.0
+        )
         speak = functools.partial(speaker.synthesize, syn_config=steady, include_alignments=True)
         for chunk in itertools.chain.from_iterable(map(speak, self._parts(prepared(text)))):
-            if marks[1:] and not chunk.phoneme_alignments:
-                raise InputError(f"the voice {self._name} doesn't tell when it says each word")
             at = now
             for part in chunk.phoneme_alignments or ():
                 start = max(at / rate - _LEAD_SECONDS, 0)
                 symbols.append((part.phoneme, start, start + int(part.num_samples) / rate))
                 at += int(part.num_samples)
-            pieces += [chunk.audio_float_array, pause]
+            sound = chunk.audio_float_array
+            if delivery.semitones or delivery.log_range:  # Piper has no control of its pitch.
+                sound = pitch.changed(sound, rate, delivery.semitones, 2**delivery.log_range)
+            pieces += [sound, pause]
             now += len(pieces[-2]) + len(pause)
 
         def phonemes(part: str) -> str:
@@ -78,7 +82,11 @@ class Piper:
 
         is_ipa = speaker.config.phoneme_type == piper.PhonemeType.ESPEAK
         samples = np.concatenate(pieces).astype(np.float32)
-        mark_times = times_of_marks(text, marks, symbols, phonemes)
+        if symbols:
+            mark_times = times_of_marks(text, marks, symbols, phonemes)
+        else:  # A few voices can't tell when they say each phoneme.
+            ends = PAUSE_SECONDS, now / rate - PAUSE_SECONDS
+            mark_times = np.interp(marks, (0, len(text)), ends).tolist()
         return Speech(samples, rate, mark_times, timed_phones(symbols * is_ipa))
 
     def _parts(self, text: str) -> list[str]:

@@ -9,11 +9,14 @@ from typing import Any, Protocol, runtime_checkable
 from emoanim.audio.decode import Samples
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import InputError
+from emoanim.speech.delivery import Delivery
 from emoanim.timeline.clauses import ABBREVIATION
 
 PAUSE_SECONDS = 0.3  # Before, between and after sentences.
 STRESS = "ˈˌ"
 _TRAILING = "ːʰʲ→↗↓↘"  # Length, release and tone belong to the phoneme before them.
+# By Unicode's names. A voice says a Greek letter's name, as a reader would.
+_SCRIPTS = {"en": ("LATIN", "GREEK"), "zh": ("LATIN", "GREEK", "CJK", "IDEO")}
 _NARROW = {ord(wide): f"{mark} " for wide, mark in zip("，、；：。！？", ",,;:.!?", strict=True)}
 
 
@@ -39,15 +42,25 @@ class Voice(Protocol):
     """A text-to-speech engine with one voice chosen. `Animator.say` takes any such object."""
 
     def say(self, text: str, marks: Sequence[int]) -> Speech:
-        """Speaks `text`. `marks` are rising offsets into it, of words whose times are wanted."""
+        """Speaks a sentence or a clause. `marks` are the offsets of its words, to be timed."""
 
 
-def check_script(text: str, scripts: Sequence[str], voice: str) -> None:
-    """Refuses letters that a voice would only spell out. Scripts have Unicode's names."""
+@runtime_checkable
+class Engine(Protocol):
+    """A loaded voice of Piper or Kokoro. Its `language` is "en", "zh", or None for another."""
+
+    language: str | None
+
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery) -> Speech: ...
+
+
+def check_script(text: str, language: str | None, voice: str) -> None:
+    """Refuses letters that an English or Chinese voice would only spell out."""
+    scripts = _SCRIPTS.get(language or "", ("",))
     for letter in dict.fromkeys(unicodedata.normalize("NFKC", text)):
         name = unicodedata.name(letter, "")
         is_letter = unicodedata.category(letter) in ("Lu", "Ll", "Lo")
-        if is_letter and not name.startswith(tuple(scripts)):
+        if is_letter and not name.startswith(scripts):
             remedy = (
                 "Name no voice, or a Chinese one such as zf_xiaoxiao."
                 if name.startswith("CJK")

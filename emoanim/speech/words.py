@@ -1,15 +1,16 @@
 """When a voice says each word of a text."""
 
 import bisect
-import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 
 from emoanim.audio.phones import PAUSE, Phone
 from emoanim.errors import InputError
 from emoanim.speech.mandarin import HAN
-from emoanim.speech.voice import STRESS, Speech, Voice
+from emoanim.speech.numbers import Reading
+from emoanim.speech.voice import STRESS, Speech
 from emoanim.timeline.script import has_words
 
 Word = tuple[str, float, float]  # As it is written, with its start and end in seconds.
@@ -19,33 +20,26 @@ _WORD = re.compile(rf"[{_OPENERS}]*{HAN}[^\w\s{_OPENERS}￥¥$€£-]*|(?:(?!{HA
 _STOP = re.compile(r"(?:[,;!?]|\w{5}\.)\s|[。！；？]|(?<!\d)，")
 
 
-class WordTimer:
-    """A `Voice` that asks another for a mark at every word, and keeps the last text's `words`.
+def written(text: str, readings: Sequence[Reading]) -> list[tuple[int, int]]:
+    """Returns the start and end in `text` of each word, with its punctuation.
 
-    A word keeps its punctuation, for captions, and each Chinese character is a word.
+    Each Chinese character is a word, and so is whatever is read as one, such as "$3 million".
     """
+    inside = {place for start, end, _ in readings for place in range(start + 1, end)}
+    spans: list[tuple[int, int]] = []
+    for match in _WORD.finditer(text):
+        start = spans.pop()[0] if spans and match.start() in inside else match.start()
+        spans.append((start, match.end()))
+    return [(start, end) for start, end in spans if has_words(text[start:end])]
 
-    def __init__(self, voice_for: Callable[[str], Voice]) -> None:
-        self._voice_for = voice_for
-        self.words: list[Word] = []
 
-    def say(self, text: str, marks: Sequence[int]) -> Speech:
-        written = [match for match in _WORD.finditer(text) if has_words(match[0])]
-        asked = sorted({*marks, *(match.start() for match in written)})
-        speech = self._voice_for(text).say(text, asked)
-        if len(speech.mark_times) != len(asked):
-            raise InputError(
-                f"the voice gave {len(speech.mark_times)} times for {len(asked)} marks"
-            )
-        time_of = dict(zip(asked, map(float, speech.mark_times), strict=True))
-        starts = [time_of[match.start()] for match in written]
-        edges = [*starts, len(speech.samples) / speech.sample_rate]
-        phones = [phone for phone in speech.phones if phone[0] != PAUSE]
-        self.words = [
-            (match[0], *_without_pauses(start, end, phones))
-            for match, start, end in zip(written, edges, edges[1:], strict=False)
-        ]
-        return dataclasses.replace(speech, mark_times=[time_of[mark] for mark in marks])
+def times(speech: Speech, count: int) -> list[tuple[float, float]]:
+    """Returns the start and end of each of the `count` words that the voice was asked to time."""
+    if len(speech.mark_times) != count:
+        raise InputError(f"the voice gave {len(speech.mark_times)} times for {count} marks")
+    edges = [*map(float, speech.mark_times), len(speech.samples) / speech.sample_rate]
+    phones = [phone for phone in speech.phones if phone[0] != PAUSE]
+    return [_without_pauses(start, end, phones) for start, end in itertools.pairwise(edges)]
 
 
 def _without_pauses(start: float, end: float, phones: Sequence[Phone]) -> tuple[float, float]:

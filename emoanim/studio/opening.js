@@ -58,11 +58,11 @@ export class Opener {
   }
 
   /** `onSpoken` gets the new sound. */
-  speech(text, onSpoken) {
+  speech(text, speed, onSpoken) {
     return this.#replaceSound("Speaking…", async (task) => {
       const { model, desk } = this.store.doc;
       const path = withQuery("studio/sound", { model, voice: desk.voice });
-      const { wav, transcript: timed, ...timeline } = await json(path, { text }, task);
+      const { wav, transcript: timed, ...timeline } = await json(path, { text, speed }, task);
       const name =
         text
           .replace(/\[.*?\]/g, " ")

@@ -51,7 +51,7 @@ export function sourcePanel(store, server, opener, player) {
   $("microphone").onclick = () => player.toggleMicrophone();
   $("speak").onclick = () => {
     const text = $("text").value.trim() || $("text").placeholder.replace("Or type: ", "");
-    opener.speech(text, (sound) => (player.playsOnLoad = sound));
+    opener.speech(text, $("speed").value, (sound) => (player.playsOnLoad = sound));
   };
   $("align").onclick = () => opener.transcript($("words").value);
   $("default-avatar").onclick = () => opener.avatar(null);

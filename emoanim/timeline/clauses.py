@@ -11,24 +11,21 @@ _STOPS, _PAUSES = "!?。！？\n", ",;，、；—…"
 _FULL_WIDTH = "。！？，、；："
 _QUOTES = "\"'”’)）」』》"
 _WORD_ENDS = " 的了吗呢吧啊"  # Chinese has no spaces, but these particles mostly end a word.
-_SHORTEST_LATER, _LONGEST = 30, 100  # In letters, or what takes as long to say.
+# In letters, or what takes as long to say.
+_SHORTEST_LATER, _LONGEST_LIVE, _LONGEST = 30, 100, 400
 _MOST_CHARACTERS = 600  # Tags and spaces included.
-_UNSPOKEN = re.compile(
-    r"(?<!\d)\*+|\*+(?!\d)|`+|^\s*(?:#+|[-•>]) "  # Markdown
-    r"|[\u2600-\u27bf\u2b50\ufe0f\u200d\U0001f000-\U0001faff]"  # Emoji
-)
 
 
 class Clauses:
     """A splitter whose clauses are the same however the text is cut into pieces.
 
-    The first clause ends at the first pause, so that speech starts soon. Later ones run on past
-    an early comma, which sounds better. No tag, number or abbreviation is cut in two, and no clause
-    takes a voice long to say.
+    Live, the first clause ends at the first pause, so that speech starts soon, and later ones run
+    on past an early comma, which sounds better. Otherwise a clause is a whole sentence. No tag,
+    number or abbreviation is cut in two, and no clause takes a voice long to say.
     """
 
-    def __init__(self) -> None:
-        self._text, self._is_first = "", True
+    def __init__(self, is_live: bool = True) -> None:
+        self._text, self._is_live, self._is_first = "", is_live, is_live
 
     def push(self, text: str) -> list[str]:
         """Returns the clauses that `text` completes."""
@@ -44,27 +41,24 @@ class Clauses:
     def awaits_space(self) -> bool:
         """Whether it ends like "there.", which is a clause unless it goes on like "there.com"."""
         is_number = self._text[-2:-1].isdigit()
-        return not is_number and bool(_end_of_clause(self._text + " ", self._is_first, False))
+        return not is_number and bool(self._end(self._text + " ", is_final=False))
 
     def _completed(self, is_final: bool) -> list[str]:
         clauses = []
-        while end := _end_of_clause(self._text, self._is_first, is_final):
+        while end := self._end(self._text, is_final):
             clauses.append(self._text[:end])
             self._text, self._is_first = self._text[end:], False
         return clauses
 
-
-def spoken_part(clause: str) -> str:
-    """Drops Markdown's marks, emoji, and punctuation that is left over from the clause before."""
-    left_over = rf"^[\s{_STOPS}{_PAUSES}”’)）」』》]+|^\.+(?!\d)"
-    return re.sub(left_over, "", _UNSPOKEN.sub("", clause))
+    def _end(self, text: str, is_final: bool) -> int:
+        return _end_of_clause(text, self._is_live, self._is_first, is_final)
 
 
 def ends_sentence(words: str) -> bool:
     return words.rstrip(_QUOTES).endswith(tuple(_STOPS + "."))
 
 
-def _end_of_clause(text: str, is_first: bool, is_final: bool) -> int:
+def _end_of_clause(text: str, is_live: bool, is_first: bool, is_final: bool) -> int:
     """Returns the length of the clause that `text` starts with, or 0 until that is known."""
     length = tag_ends = last_pause = last_word = 0
     has_chinese = False
@@ -75,20 +69,22 @@ def _end_of_clause(text: str, is_first: bool, is_final: bool) -> int:
             tag_ends = tag.end()
             if not tag["closed"]:
                 return 0  # It may yet turn out to be a bracket before ordinary words.
+            length += 5 * any(bar in tag[0] for bar in "|｜")  # A word with its reading
         elif letters := _length_in_letters(character):
             length += letters
             has_chinese |= character >= "\u3000"
-            if length > _LONGEST:
+            if length > (_LONGEST_LIVE if is_live else _LONGEST):
                 return last_pause or last_word or end - 1
         elif length and character in _STOPS + _PAUSES + ".:：":
             # In "OK，好的", the Chinese that follows has to choose the voice for "OK" too.
             awaits_chinese = is_first and character in _FULL_WIDTH and not has_chinese
             may_end = (is_first or character in _STOPS + ".") and not awaits_chinese
             if character in _STOPS or _is_break(text[:end], text[end : end + 1]):
-                if may_end or length >= _SHORTEST_LATER:
+                if may_end or (is_live and length >= _SHORTEST_LATER):
                     return end
                 last_pause = end
-        if character in _WORD_ENDS and length >= _SHORTEST_LATER:
+        follows_number = text[max(end - 2, 0)].isdigit()  # Its unit may come next.
+        if character in _WORD_ENDS and length >= _SHORTEST_LATER and not follows_number:
             last_word = end
     return _MOST_CHARACTERS if len(text) >= _MOST_CHARACTERS else 0
 

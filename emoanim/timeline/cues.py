@@ -28,12 +28,12 @@ def split_script(script: str, vocabulary: Vocabulary) -> tuple[str, list[tuple[i
     words, tags, pending = "", [], ""
     for index, piece in enumerate(re.split(_SQUARE, script)):
         if index % 2 == 0:
-            _refuse_half_a_tag(piece, vocabulary)
+            refuse_half_a_tag(piece, vocabulary)
             pending += piece
-        elif _is_mix(piece, vocabulary):
+        elif is_mix(piece, vocabulary):
             words, pending = words + _spoken(pending), ""
             tags.append((len(words), piece))
-        elif meant := _near_miss(piece, vocabulary):
+        elif meant := near_miss(piece, vocabulary):
             _warn(f"[{piece}] is no emotion, and is left out. Did you mean [{meant}]?")
             pending += " "
         else:
@@ -45,7 +45,7 @@ def without_asides(script: str, vocabulary: Vocabulary) -> str:
     """Removes bracketed text that isn't a tag, such as [music], since it isn't spoken."""
 
     def kept(match: re.Match[str]) -> str:
-        is_tag = _is_mix(match[1], vocabulary) or _near_miss(match[1], vocabulary)
+        is_tag = is_mix(match[1], vocabulary) or near_miss(match[1], vocabulary)
         return match[0] if is_tag else " "
 
     return re.sub(_SQUARE, kept, script)
@@ -57,14 +57,14 @@ def without_brackets(script: str) -> str:
 
 def has_tags(script: str, vocabulary: Vocabulary) -> bool:
     """Tells whether any tag names an emotion, and not only cues."""
-    tags = [(0, piece) for piece in re.findall(_SQUARE, script) if _is_mix(piece, vocabulary)]
+    tags = [(0, piece) for piece in re.findall(_SQUARE, script) if is_mix(piece, vocabulary)]
     return not _names_only_gestures(tags, vocabulary)
 
 
 def mentions_tags(words: str, vocabulary: Vocabulary) -> bool:
     """Tells whether any brackets in a subtitle hold an emotion, even a misspelt one."""
     pieces = {square or round_ for square, round_ in re.findall(f"{_SQUARE}|{_ROUND}", words)}
-    return any(_is_mix(piece, vocabulary) or _near_miss(piece, vocabulary) for piece in pieces)
+    return any(is_mix(piece, vocabulary) or near_miss(piece, vocabulary) for piece in pieces)
 
 
 def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
@@ -72,7 +72,7 @@ def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
     subtitles, tagged, unknown = read_cues(text), [], set()
     has_brackets = any(re.search(f"{_SQUARE}|{_ROUND}", subtitle.words) for subtitle in subtitles)
     for subtitle in subtitles:
-        if _is_mix(subtitle.words, vocabulary) or not has_brackets:
+        if is_mix(subtitle.words, vocabulary) or not has_brackets:
             with located(subtitle.place):
                 _check_bare_mix(subtitle.words, vocabulary)
             tagged.append((subtitle, [(0, subtitle.words)], 0))
@@ -81,7 +81,7 @@ def read_subtitles(text: str, vocabulary: Vocabulary) -> list[Entry]:
         for index, piece in enumerate(re.split(f"{_SQUARE}|{_ROUND}", subtitle.words)):
             if index % 3 == 0:
                 spoken += len(piece.strip())
-            elif piece and _is_mix(piece, vocabulary):
+            elif piece and is_mix(piece, vocabulary):
                 tags.append((spoken, piece))
             elif piece:
                 unknown.add(piece)
@@ -126,7 +126,7 @@ def _ends(subtitles: Sequence[Subtitle]) -> dict[Subtitle, float]:
     return ends
 
 
-def _is_mix(text: str, vocabulary: Vocabulary) -> bool:
+def is_mix(text: str, vocabulary: Vocabulary) -> bool:
     """Tells whether `text` starts with an emotion or a cue, so that it must parse as a mix.
 
     Only a strength may follow the colon, since "JOY: It rains" names a speaker.
@@ -136,13 +136,13 @@ def _is_mix(text: str, vocabulary: Vocabulary) -> bool:
     return not has_words and vocabulary.meaning(name.rstrip(".")) is not None
 
 
-def _near_miss(text: str, vocabulary: Vocabulary) -> str | None:
+def near_miss(text: str, vocabulary: Vocabulary) -> str | None:
     """Returns the emotion that a tag like "hapy" or "very sad" was probably meant to name."""
     words = re.findall(_WORD, text)
     return next(filter(None, map(vocabulary.nearest, words)), None) if len(words) <= 2 else None
 
 
-def _refuse_half_a_tag(words: str, vocabulary: Vocabulary) -> None:
+def refuse_half_a_tag(words: str, vocabulary: Vocabulary) -> None:
     for stray in re.finditer(rf"[{_OPEN}] ?({_WORD})|({_WORD})(?::[\d.]{{1,9}})?[{_CLOSE}]", words):
         if vocabulary.get(stray[1] or stray[2]):
             raise InputError(f"the bracket at {stray[0]!r} has no partner")

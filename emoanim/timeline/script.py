@@ -1,11 +1,12 @@
-"""A script: words to be spoken, with tags that name emotions and cues between them."""
+"""A script: the words of a recording, with tags that name emotions and cues between them."""
 
 import dataclasses
 import itertools
 import re
+import warnings
 from collections.abc import Sequence
 
-from emoanim.errors import InputError, located
+from emoanim.errors import InputError, InputWarning, located
 from emoanim.timeline.cues import split_script
 from emoanim.timeline.entries import Entry, arranged, is_only_cues
 from emoanim.timeline.spans import Span
@@ -44,19 +45,26 @@ def has_words(text: str) -> bool:
     return bool(re.search(r"[^\W_]", text))
 
 
+def names_a_script(text: str) -> bool:
+    """Tells whether what was typed as a text to speak is the name of a file that holds one."""
+    return bool(re.fullmatch(r"(?:\S+|[^\n]*[/\\][^\n]*)\.(?:txt|md|ssml)", text, re.IGNORECASE))
+
+
 def check_length(text: str) -> None:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS} characters")
 
 
-def read_script(text: str, vocabulary: Vocabulary, needs_words: bool = True) -> Script:
+def read_script(text: str, vocabulary: Vocabulary) -> Script:
     check_length(text)
     words, tags = split_script(text.encode(errors="replace").decode().replace("\0", ""), vocabulary)
-    if needs_words and not has_words(words):
-        raise InputError("the text has no words to speak")
     mixes = []
     for before, neighbours in itertools.groupby(tags, lambda tag: tag[0]):
-        mix = "+".join(tag for _, tag in neighbours)
+        named = [tag for _, tag in neighbours]
+        mix = "+".join(named)
         with located(f"the tag [{mix[:60]}]"):
             mixes.append((before, parse_mix(mix, vocabulary)))
+        if sum(not is_only_cues(parse_mix(tag, vocabulary), vocabulary.cues) for tag in named) > 1:
+            note = f"[{']['.join(named)}] have no words between them, and are mixed as [{mix}]"
+            warnings.warn(note, InputWarning, stacklevel=2)
     return Script(words, mixes, vocabulary.cues)

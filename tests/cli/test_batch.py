@@ -34,8 +34,8 @@ def test_text_is_spoken_and_each_emotion_starts_with_its_words():
     samples = np.concatenate(list(animation.sound.chunks(16_000)))
     is_loud = activity.speaking(samples, 0.02)
     sad, angry = (round(50 * span.start) for span in animation.spans[1:])
-    assert is_loud[: sad - 15].any() and not is_loud[sad - 15 : sad - 3].any()
-    assert is_loud[sad : sad + 10].any()
+    assert is_loud[: sad - 8].any() and not is_loud[sad - 8 : sad + 2].any()
+    assert is_loud[sad : sad + 15].any()
     assert sad + 20 < angry < np.flatnonzero(is_loud)[-1] - 20
     again = emoanim.load().say("[happy] We won! [sad:0.5] But it took us [angry] seven years.")
     np.testing.assert_array_equal(again.weights, animation.weights)
@@ -175,8 +175,8 @@ def test_a_comma_that_cuts_a_cell_in_two_is_named(tmp_path, table, is_split):
 
 def test_every_column_and_file_is_read_or_named(tmp_path):
     table = tmp_path / "jobs.csv"
-    table.write_text("audio,mood,text,seed,voice,notes\na.wav,sad,Hello,3E+00,Ann,x\nTotal,,,3\n")
-    with pytest.warns(emoanim.InputWarning, match="'voice' isn't used"):
+    table.write_text("audio,mood,text,seed,actor,notes\na.wav,sad,Hello,3E+00,Ann,x\nTotal,,,3\n")
+    with pytest.warns(emoanim.InputWarning, match="'actor' isn't used"):
         (job,) = read_jobs(table)
     assert (job.timeline, job.transcript, job.chosen_seed(None)) == ("sad", "Hello", 3)
     table.write_text("audio,emotons\na.wav,sad\n")

@@ -8,7 +8,7 @@ import emoanim
 from emoanim.audio.decode import open_sound
 from emoanim.inference import auto
 from emoanim.labellers import dictation
-from emoanim.timeline.script import read_script
+from emoanim.speech.phrases import Phrase, Splitter, steps_of
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import Vocabulary
 from tests.helpers.sounds import SPEECH
@@ -99,10 +99,15 @@ def test_with_no_network_the_voice_decides_alone(monkeypatch):
 def test_a_script_is_tagged_by_its_words_in_both_languages():
     vocabulary = emoanim.load().vocabulary
     text = "Great, we won the cup! [nod] Dr. Li opens at nine. 很抱歉，您的包裹丢了。你太过分了！"
-    script = auto.tagged(read_script(text, vocabulary), vocabulary)
-    assert [(script.words[before:][:2], *mix) for before, mix in script.tags] == [
-        ("Gr", "happy"), ("Dr",), ("Dr", "nod"), ("很抱", "sad"), ("你太", "angry"),
-    ]  # fmt: skip
+    splitter = Splitter(vocabulary, is_live=False)
+    clauses = splitter.push(text) + splitter.finish()
+    steps = auto.tagged([s for c in clauses for s in steps_of(c, vocabulary, ())], vocabulary)
+    shown = [
+        s.text.strip()[:2] if isinstance(s, Phrase) else "+".join(s.strengths)
+        for s in steps
+        if s != Phrase(" ")
+    ]
+    assert shown[:9] == ["happy", "Gr", "nod", "", "Dr", "sad", "很抱", "angry", "你太"]
 
 
 @pytest.mark.slow

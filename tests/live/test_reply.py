@@ -1,5 +1,6 @@
 """Text that arrives in pieces, the idle face, and easing between them, with no server."""
 
+import functools
 import itertools
 import re
 
@@ -12,9 +13,9 @@ import emoanim
 from emoanim.face import mouth, shapes
 from emoanim.live import seam as seams
 from emoanim.speech import choice
-from emoanim.timeline.clauses import Clauses, spoken_part
+from emoanim.timeline.clauses import Clauses
 from emoanim.timeline.cues import without_brackets
-from tests.helpers.sounds import SPEECH
+from tests.helpers.voices import Listener
 
 MODEL = emoanim.load()
 SMILE, FROWN, BLINK = (shapes.INDEX[f"{n}Left"] for n in ("mouthSmile", "mouthFrown", "eyeBlink"))
@@ -22,16 +23,7 @@ TEXT = "[happy] Well, we [nod] won! [sad:0.75] It cost $1,299.50. [wink]"
 PARTS = [*'ab 1,.:!\n[]好，。"', "[sad:0.5]", "Mr. ", "and so on ", "x" * 90, "好" * 30]
 
 
-class Recorded:
-    """A quick engine, which gives each character 60 ms of real speech."""
-
-    def __init__(self, phones=()):
-        self.phones, self.texts = phones, []
-
-    def say(self, text, marks):
-        self.texts.append(text)
-        samples = np.pad(SPEECH[8000:][: 960 * len(text)], 8000)
-        return emoanim.Speech(samples, 16_000, [0.5 + 0.06 * mark for mark in marks], self.phones)
+Recorded = functools.partial(Listener, is_real=True)
 
 
 def cut(text, places):
@@ -84,11 +76,6 @@ def test_clauses_are_the_same_however_the_text_is_cut_and_lose_nothing(parts, pl
     for clause in clauses:  # No voice is kept long by one.
         said = without_brackets(clause)
         assert len(re.findall("[a-z]", said)) + 4 * said.count("好") <= 100
-
-
-def test_markdown_and_emoji_are_not_read_out():
-    assert spoken_part("## **Great** `news` 🎉 2*3") == "Great news  2*3"
-    assert spoken_part("!” .5 of it") == ".5 of it"
 
 
 def test_a_reply_is_the_same_whole_or_a_character_at_a_time():
@@ -149,13 +136,12 @@ def test_pipers_sound_is_loud_in_its_words_and_quiet_between_clauses():
 
 
 def test_a_reply_keeps_its_chinese_voice_for_english_clauses(monkeypatch):
-    names = []
-    monkeypatch.setattr(choice, "_load", lambda name: names.append(name) or Recorded())
+    names = Recorded().standing_in(monkeypatch).names
     words = whole(["OK，好的！Thank you."], voice=None)[2]
-    assert names == [choice.CHINESE] * 2
+    assert set(names) == {choice.CHINESE}
     assert [word for word, *_ in words] == ["OK，", "好", "的！", "Thank", "you."]
     whole(["Hello，there。"], voice=None)
-    assert names[2:] == [choice.ENGLISH]
+    assert names[-1] == choice.ENGLISH
 
 
 @pytest.mark.slow

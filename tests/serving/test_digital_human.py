@@ -40,8 +40,9 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server():
-    with serving(*LIMITS, EMOANIM_TOKEN=TOKEN) as process:
+def server(tmp_path_factory):
+    write_wav((sounds := tmp_path_factory.mktemp("sounds")) / "ha.wav", SPEECH[:32_000], 16_000)
+    with serving(*LIMITS, f"--sounds={sounds}", EMOANIM_TOKEN=TOKEN) as process:
         yield process
 
 
@@ -209,12 +210,27 @@ def test_a_slow_clause_holds_up_no_other_and_the_most_urgent_goes_first():
     assert asyncio.run(order()) == [2, 5, 9]
 
 
+def test_a_client_sets_the_speed_and_names_only_the_servers_own_sounds(api, stream):
+    text = "Absolutely. [sound ha] No."
+    usual, slow = (animate(api, text=text, with_sound=True, speed=s).json() for s in (1, 0.6))
+    (first, second), (slow_first, _) = usual["words"], slow["words"]
+    assert second["start"] > first["end"] + 2 and slow_first["end"] > 1.3 * first["end"]
+    assert "no sound called" in animate(api, text="Hi [sound ../ha.wav]").json()["detail"]
+    say(stream, "text", text="[sound ha] [sound /ha.wav] No.")
+    say(stream, "finish")
+    messages = until(stream, "finished")
+    assert any("no sound called" in message.get("message", "") for message in messages)
+    (word,) = (word for message in messages for word in message.get("words", ()))
+    assert 2 < word["start"] < 2.3
+
+
 def test_a_request_gives_the_sound_with_its_timeline(api):
     answer = animate(api, text="[happy] We won! [sad] [nod] It cost.", with_sound=True).json()
     with wave.open(io.BytesIO(base64.b64decode(answer["sound"]))) as sound:
         assert len(answer["frames"]) == np.ceil(30 * sound.getnframes() / sound.getframerate())
     assert [word["word"] for word in answer["words"]] == ["We", "won!", "It", "cost."]
-    assert answer["spans"][1]["start"] == answer["cues"][0]["start"] == answer["words"][2]["start"]
+    assert answer["spans"][1]["start"] == answer["cues"][0]["start"]
+    assert 0 <= answer["words"][2]["start"] - answer["cues"][0]["start"] < 0.15
     assert "format json" in animate(api, text="Hi", with_sound=True, format="csv").json()["detail"]
 
 

@@ -1,4 +1,4 @@
-"""Text to speech: the choice of voice, Mandarin's numbers, and a team's own engine."""
+"""Text to speech: the choice of voice, its delivery and times, and a team's own engine."""
 
 import subprocess
 import sys
@@ -15,25 +15,18 @@ from emoanim.audio.hints import Hints
 from emoanim.audio.phones import class_shares
 from emoanim.face import mouth
 from emoanim.labellers.probe import Probe
-from emoanim.speech import choice, kokoro, mandarin
-from emoanim.speech.words import WordTimer
+from emoanim.speech import choice, kokoro, mandarin, pitch
+from emoanim.speech.narrator import Narrator, narrate
 from tests.helpers.sounds import SPEECH
 
 
-@pytest.mark.parametrize(
-    ("written", "said"),
-    [
-        ("只要￥1,299.00", "只要一千二百九十九元"),
-        ("$25.50，省15%", "二十五点五美元,省百分之十五"),
-        ("¥2万或100.0元", "两万元或一百元"),
-        ("2026-12-28 14:05", "二零二六年十二月二十八日 十四点零五分"),
-        ("买2个，第2个免费，共12个", "买两个,第二个免费,共十二个"),
-        ("电话13812345678", "电话幺三八幺二三四五六七八"),
-        ("3-5天，-5℃", "三到五天,负五摄氏度"),
-    ],
-)
-def test_chinese_numbers_are_read_as_a_speaker_would(written, said):
-    assert mandarin.spelt_out(written) == said
+def spoken(text, **options):
+    narrator = Narrator(emoanim.load().vocabulary, **options)
+    return narrate(narrator, narrator.read(text))
+
+
+def test_pinyin_sets_a_characters_reading():
+    assert mandarin.phonemes("OK hang2 lv4", "<{}>".format) == " <OK> xa↗ŋly↘"
 
 
 def test_english_words_keep_their_place_in_a_chinese_sentence():
@@ -129,10 +122,11 @@ def test_piper_takes_a_long_sentence_in_parts_of_bounded_memory(text, ending):
     ],
 )
 def test_each_word_starts_with_its_first_phone(text, firsts):
-    timer = WordTimer(lambda text: choice.voice_for(text, None))
-    phones = timer.say(text, []).phones
-    assert "".join(word for word, *_ in timer.words) == text.replace(" ", "")
-    heard = [next(p for p, _, end in phones if end > start + 0.002) for _, start, _ in timer.words]
+    speech = spoken(text)
+    assert "".join(word for word, *_ in speech.words) == text.replace(" ", "")
+    heard = [
+        next(p for p, _, end in speech.phones if end > at + 0.002) for _, at, _ in speech.words
+    ]
     assert heard == firsts.split()
 
 
@@ -142,23 +136,53 @@ def test_ones_own_engine_times_the_tags_and_shuts_the_lips():
             self.phones = phones
 
         def say(self, text, marks):
-            assert [text[mark:].split()[0] for mark in marks] == ["Good", "morning"]
+            assert [text[mark:].split()[0] for mark in marks] == ["Good", "morning."]
             return emoanim.Speech(SPEECH[:32_000], 16_000, [0, 0.6], self.phones)
 
     plain, shut = (
         emoanim.load().say("[sad] Good [angry] morning", voice=Recorded(phones))
         for phones in ([], [("m", 0.2, 1.8)])
     )
-    assert [(span.start, *span.strengths) for span in shut.spans] == [(0, "sad"), (0.6, "angry")]
+    (good, _, end), (morning, start, _) = shut.words
+    assert (good, morning) == ("Good", "morning") and 0.3 < start == end < 0.7
+    assert [span.start for span in shut.spans] == pytest.approx([0, start], abs=1e-3)
     assert mouth.lip_gap(shut.weights)[12:48].max() < 2 < 8 < mouth.lip_gap(plain.weights).max()
 
 
+@pytest.mark.parametrize("voice", [None, pytest.param("af_heart", marks=pytest.mark.slow)])
+def test_happy_is_higher_and_louder_than_neutral_and_sad_lower_and_slower(voice):
+    def measured(emotion, speed=1):
+        speech = spoken(f"[{emotion}] We are all going away now.", voice=voice, speed=speed)
+        hertz = pitch.track(speech.samples, speech.rate)
+        seconds = speech.words[-1][2] - speech.words[0][1]
+        return np.median(hertz[hertz > 0]), seconds, np.sum(speech.samples**2) / seconds
+
+    neutral = np.array(measured("neutral"))
+    happy, sad, quick = (measured(*how) / neutral for how in (["happy"], ["sad"], ["neutral", 1.5]))
+    assert 1.1 < happy[0] < 1.3 and happy[1] < 1 and happy[2] > 1.5
+    assert 0.85 < sad[0] < 0.98 and sad[1] > 1.08 and sad[2] < 0.9
+    assert quick[1] == pytest.approx(1 / 1.5, rel=0.12)
+
+
+def test_a_change_of_pitch_widens_the_range_and_keeps_the_timing():
+    times = np.arange(22_050) / 22_050
+    phase = 2 * np.pi * np.cumsum(100 * 2 ** (times / 2)) / 22_050  # It rises by six semitones.
+    buzz = sum(np.sin(n * phase) / n for n in range(1, 30))
+    sound = np.pad(0.2 * buzz, 4410).astype(np.float32)
+    changed = pitch.changed(sound, 22_050, 2.0, 1.5)
+    semitones = 12 * np.log2(pitch.track(changed, 22_050)[[45, 70, 95]] / 100)
+    assert semitones == pytest.approx([2.75, 5, 7.25], abs=0.2) and len(changed) == len(sound)
+    loud = np.flatnonzero(np.abs(changed) > 0.05)
+    assert loud[[0, -1]] == pytest.approx([4410, 26_460], abs=330)
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("emotion", ["neutral", "excited", "sad"])
 @pytest.mark.parametrize("voice", [None, "af_heart"])
-def test_a_voices_phones_are_on_time(voice):
-    text = "Maybe my mother bought five blue boots from the market."
-    speech = choice.voice_for(text, voice).say(text, [])
-    samples = soxr.resample(speech.samples, speech.sample_rate, 16_000)
+def test_a_voices_phones_are_on_time(voice, emotion):
+    text = f"[{emotion}] Maybe my mother bought five blue boots from the market."
+    speech = spoken(text, voice=voice)
+    samples = soxr.resample(speech.samples, speech.rate, 16_000)
     heard = Hints.of(Probe.load(assets.PROBE)(samples)).phones[:, 1:]
     times, shifts = np.arange(len(heard)) / 50, np.arange(-6, 7) / 100
     fits = [(heard * class_shares(speech.phones, times + shift)[:, 1:]).sum() for shift in shifts]

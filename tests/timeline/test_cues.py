@@ -107,6 +107,8 @@ def test_a_cue_in_a_script_leaves_the_emotion_holding():
     script = read_script("[happy] Yes, [nod] we won. [sad][look down] But [1] it cost.", VOCABULARY)
     spans = ", ".join(map(str, script.spans([0.0, 1.0, 2.0], 4.0)))
     assert spans == "0-2 happy:1, 2-4 sad:1, 1-1.6 nod:1, 2-3.5 look down:1"
+    with pytest.warns(emoanim.InputWarning, match=r"are mixed as \[happy\+sad\]"):
+        read_script("[happy][sad] Yes", VOCABULARY)
     assert has_tags("[wink+joy] Hi", VOCABULARY) and not has_tags("[wink] Hi", VOCABULARY)
 
 
