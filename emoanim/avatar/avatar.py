@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Float32, Int32
 
-from emoanim.avatar import body, bones, facing, fitting, names, neck
+from emoanim.avatar import body, bones, facing, fitting, moods, names, neck
 from emoanim.avatar.bones import Bone
 from emoanim.avatar.gltf import Gltf
 from emoanim.avatar.mapping import Adaptation
@@ -24,7 +24,7 @@ _FACE_SIZE, _FACE_MIDDLE = 0.11, np.array([0, -0.0276, 0.0347])
 _FARTHEST = 1e3
 _PARTS = {  # What an audience would miss, and how the names of its controls start.
     "speech": ("jawOpen", *presets.VOWELS),
-    "emotions (brows or moods)": ("brow", *presets.MOODS),
+    "emotions (brows or moods)": ("brow", *moods.NAMES),
     "blinks": ("eyeBlink", "blink"),
 }
 
@@ -109,16 +109,10 @@ class Avatar:
         """Warnings about what this avatar can't show."""
         used = self.used
         lacking = [p for p, starts in _PARTS.items() if not any(n.startswith(starts) for n in used)]
-        notes = [
+        return [
             f"the avatar has no shapes for {' or '.join(lacking)}. "
             "`emoanim inspect` lists its own, and a mapping file can name them."
         ] * bool(lacking)
-        return notes + [
-            f"the avatar's {shape.name!r} stops its lips, since its overrideMouth is block. "
-            f"To keep them moving, use the mapping 'names: {{{shape.controls[0]}: null}}'."
-            for shape in self.rig.driven
-            if dict(shape.overrides).get(presets.VOWELS)
-        ]
 
 
 def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -> Avatar:
@@ -149,6 +143,7 @@ def read_avatar(path: Path, adaptation: Adaptation, is_in_place: bool = False) -
         meshes = [_moved(mesh, origin, scale, has_skeleton=head is not None) for mesh in meshes]
         pivot = neck.PIVOT if head is None else (scene.worlds[head][:3, 3:] - origin) / scale
         pivot = np.clip(pivot, -_FARTHEST, _FARTHEST).astype(np.float32)
+        fitting.shut_moods(meshes, rig)
         if adaptation.is_to_fit:
             rig.adaptation = fitting.fitted(meshes, adaptation)
         return Avatar(gltf, scene, rig, head, tuple(meshes), pivot, origin, scale, driven, skeleton)

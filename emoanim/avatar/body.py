@@ -56,15 +56,16 @@ def _breath(gap_mm: Float[np.ndarray, "frames"], seconds: float) -> Float[np.nda
     """
     speed = np.abs(np.diff(gap_mm, prepend=gap_mm[:1])) / seconds
     speed = _smoothed(speed, seconds / _SPEED_SECONDS)
-    lungs, phase, levels = 0.0, 0.0, []
-    for speaking in smoothstep((speed - _STILL_SPEED) / (_SPEAKING_SPEED - _STILL_SPEED)).tolist():
+    speech = smoothstep((speed - _STILL_SPEED) / (_SPEAKING_SPEED - _STILL_SPEED))
+    lungs, phase, levels = 0.0, 0.0, [0.0]
+    for speaking in speech[1:].tolist():
         phase = (phase + seconds / _CALM_SECONDS) % 1
         phase *= math.exp(-speaking * seconds / _RESTART_SECONDS)
         calm = 0.65 + 0.35 * math.cos(2 * math.pi * phase)
         lungs += (calm - lungs) * (1 - math.exp((speaking - 1) * seconds / _INHALE_SECONDS))
         lungs *= math.exp(-speaking * seconds / _EXHALE_SECONDS)
         levels.append(lungs)
-    return _smoothed(np.array(levels), seconds / _CHEST_SECONDS)
+    return _smoothed(np.array(levels[: len(gap_mm)]), seconds / _CHEST_SECONDS)
 
 
 def _pulse(pitch: Float[np.ndarray, "frames"], seconds: float) -> Float[np.ndarray, "frames"]:

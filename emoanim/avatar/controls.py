@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Float32
 
-from emoanim.avatar import names
+from emoanim.avatar import moods, names
 from emoanim.avatar.mapping import Adaptation, Lips
 from emoanim.face import mouth, oculus, presets, shapes
 
@@ -23,11 +23,12 @@ def from_weights(
     safe = mouth.without_folding(
         np.nan_to_num(weights[:, shapes.MIRROR] if adaptation.mirror else weights)
     )
+    parts = moods.parts(safe)
     # A blink alone shuts the eye, so the other lid shapes get only the room that it leaves.
     for side in ("Left", "Right"):
         lids = [shapes.INDEX[f"eye{name}{side}"] for name in _LID_SHAPES]
         safe[:, lids] = np.minimum(safe[:, lids], 1 - safe[:, [shapes.INDEX[f"eyeBlink{side}"]]])
-    controls = np.hstack([safe, presets.from_weights(safe), oculus.consonants(safe)])
+    controls = np.hstack([safe, presets.from_weights(safe), oculus.consonants(safe), parts])
     rest = _vector(adaptation.rest)
     controls = rest + (1 - rest) * gains(adaptation) * controls
     if adaptation.lips:
@@ -42,7 +43,8 @@ def head(
 
 
 def gains(adaptation: Adaptation) -> Float[np.ndarray, " controls"]:
-    return _vector(adaptation.gains, 1)
+    inherited = {part: adaptation.gains.get(mood, 1) for part, mood in moods.PARTS.items()}
+    return _vector(inherited | adaptation.gains, 1)
 
 
 def lip_remedies(lips: Lips) -> dict[str, np.ndarray]:

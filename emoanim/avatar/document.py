@@ -69,6 +69,7 @@ class Accessor(_Part, frozen=True):
     buffer_view: Index | None = None
     byte_offset: Index = 0
     normalized: bool = False
+    name: str = ""
     sparse: Sparse | None = None
     min: tuple[float, ...] = (-1,)
     max: tuple[float, ...] = (1,)

@@ -6,15 +6,17 @@ in the default head's space.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy
 from jaxtyping import Bool, Float, Int
 
-from emoanim.avatar import names
+from emoanim.avatar import moods, names
 from emoanim.avatar.mapping import Adaptation, Lips
 from emoanim.avatar.meshes import Mesh, movement
+from emoanim.avatar.rig import Rig
 from emoanim.face import mouth, presets, shapes
 
 # How far each shape moves the default head's skin with its gains, as `reach` measures it.
@@ -25,6 +27,7 @@ USUAL_REACH_MM = {
 _LEEWAY = 1.25  # A shape within this factor of the usual reach is left as its artist made it.
 _GAIN_RANGE = 0.4, 1.6
 _STEP_MM = 0.2
+_LEAST_OPENING = 0.05  # Of the open jaw. A mood that parts the lips less is left as it is.
 _LIP_SHAPES = ("mouthPucker", "mouthSmileLeft", "mouthFunnel", "ou")  # They leave the teeth still.
 _BLINK_GAINS = np.arange(0.6, 1.61, 0.05)
 _MOST_SEGMENTS = 5000  # In one profile. More would take too much memory, and is no ordinary face.
@@ -59,10 +62,43 @@ def _reach_gains(meshes: Sequence[Mesh]) -> dict[str, float]:
 
 def lips(meshes: Sequence[Mesh]) -> Lips | None:
     """Measures how each control changes the gap between the lips, or returns None without lips."""
+    if not any(name.startswith("mouth") for mesh in meshes for name in mesh.morphs):
+        return None  # Vowels alone need no fit: they are all 0 when the lips meet.
+    if not (measured := _lip_gaps(meshes)):
+        return None
+    opener, rest, gaps = measured
+    # A mouth that is drawn small isn't forced as wide as a real one, and vowels keep their size.
+    usual = mouth.LIP_GAP_MM[shapes.INDEX[opener]] if opener == "jawOpen" else presets.WIDE_MM
+    scale = gaps[opener] / float(usual)
+    scale = min(scale * _GAIN_RANGE[1], 1) if opener == "jawOpen" else scale
+    by_name = {name: round(gap / scale, 2) for name, gap in gaps.items()}
+    # Fading a mood at each closure would make the whole face flicker.
+    left_out = set(moods.NAMES)
+    if any(left_out & mesh.morphs.keys() for mesh in meshes):  # The smile gives way to those.
+        left_out.update(itertools.compress(shapes.NAMES, shapes.EXPRESSIVE))
+    kept = {name: gap for name, gap in by_name.items() if gap and name not in left_out}
+    return Lips(round(rest / scale, 2), kept)
+
+
+def shut_moods(meshes: Sequence[Mesh], rig: Rig) -> None:
+    """Takes from each mood as much of the open jaw as it holds, so that the lips can still meet."""
+    if rig.used.isdisjoint(moods.NAMES) or not (measured := _lip_gaps(meshes)):
+        return
+    opener, _, gaps = measured
+    for mood in moods.NAMES:
+        if (share := min(gaps[mood] / gaps[opener], 1)) > _LEAST_OPENING:
+            for matrix in rig.matrices.values():
+                matrix[names.INDEX[mood]] -= share * matrix[names.INDEX[opener]]
+            for morphs in (mesh.morphs for mesh in meshes if opener in mesh.morphs):
+                morphs[mood] = morphs.get(mood, 0) - share * morphs[opener]
+
+
+def _lip_gaps(meshes: Sequence[Mesh]) -> tuple[str, float, dict[str, float]] | None:
+    """Returns the control that opens the mouth, the gap at rest, and what each control adds."""
     moved = {name for mesh in meshes for name in mesh.morphs}
     opener = "jawOpen" if "jawOpen" in moved else presets.VOWELS[0]
-    if opener not in moved or not any(name.startswith("mouth") for name in moved):
-        return None  # Vowels alone need no fit: they are all 0 when the lips meet.
+    if opener not in moved:
+        return None
     x, y = _middle(meshes, opener)
     profile = _Profile.at(meshes, x)
     heights, deltas = profile.seen_at_rest(y + np.arange(60, -30, -_STEP_MM))
@@ -73,18 +109,8 @@ def lips(meshes: Sequence[Mesh]) -> Lips | None:
     if partings.max(initial=0) < 3:
         return None
     upper = int(partings.argmax())
-    gaps = rises[:, upper] - rises[:, upper + 1]
-    # A mouth that is drawn small isn't forced as wide as a real one, and vowels keep their size.
-    usual = mouth.LIP_GAP_MM[shapes.INDEX[opener]] if opener == "jawOpen" else presets.WIDE_MM
-    scale = partings.max() / usual
-    scale = min(scale * _GAIN_RANGE[1], 1) if opener == "jawOpen" else scale
-    rest = (heights[upper] - heights[upper + 1] - _STEP_MM) / scale
-    by_name = {
-        name: round(float(g / scale), 2) for name, g in zip(names.CONTROLS, gaps, strict=True)
-    }
-    # Fading a mood at each closure would make the whole face flicker.
-    kept = {name: gap for name, gap in by_name.items() if gap and name not in presets.MOODS}
-    return Lips(round(float(rest), 2), kept)
+    gaps = dict(zip(names.CONTROLS, (rises[:, upper] - rises[:, upper + 1]).tolist(), strict=True))
+    return opener, float(heights[upper] - heights[upper + 1] - _STEP_MM), gaps
 
 
 def _blink_gains(meshes: Sequence[Mesh]) -> dict[str, float]:

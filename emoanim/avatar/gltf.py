@@ -36,6 +36,7 @@ _COMPRESSIONS = {"EXT_meshopt_compression", "KHR_meshopt_compression", "KHR_drac
 _OTHER_FILES = {
     b"Kaydara FBX": "an FBX file", b"; FBX": "an FBX file", b"BLENDER": "a Blender file",
     b"\x89PNG": "a picture", b"\xff\xd8": "a picture", b"PK": "a ZIP archive",
+    b"PMX ": "an MMD model",
 }  # fmt: skip
 _T = TypeVar("_T")
 

@@ -32,8 +32,8 @@ class Scene:
         tops = [index for index in range(len(nodes)) if index not in self.parents]
         turn = -1 if document.extensions.vrm0 else 1
         self.facing = np.eye(3) if facing is None else facing
-        self._top = np.eye(4)  # The transform above the topmost nodes.
-        self._top[:3, :3] = self.facing * [turn, 1, turn]
+        self.top = np.eye(4)  # The transform above the topmost nodes.
+        self.top[:3, :3] = self.facing * [turn, 1, turn]
         self.worlds: dict[int, _Matrix] = {}
         for index in self.under(*tops):
             self.worlds[index] = self.parent_world(index) @ local_matrix(nodes[index])
@@ -65,7 +65,7 @@ class Scene:
         return self._document.nodes[node].children
 
     def parent_world(self, node: int) -> _Matrix:
-        return self.worlds[self.parents[node]] if node in self.parents else self._top
+        return self.worlds[self.parents[node]] if node in self.parents else self.top
 
     def above(self, node: int) -> list[int]:
         """Returns a node's ancestors, the nearest first."""

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from emoanim import files, storage
 from emoanim.audio.encoder_config import DEFAULT_ENCODER
+from emoanim.avatar import names
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.mapping import write_mapping
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.export.staging import Staging
-from emoanim.face import oculus, presets, shapes
+from emoanim.face import shapes
 from emoanim.inference import lookup
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -70,7 +71,10 @@ def _avatar(avatar: Avatar) -> _Lines:
     yield "Animations", _listed(str(one.get("name", "unnamed")) for one in document.animations)
     yield "ARKit shapes", f"{len(avatar.used & set(shapes.NAMES))} of {len(shapes.NAMES)}"
     yield "Missing", _listed(name for name in shapes.NAMES if name not in avatar.used)
-    yield "Presets", _listed(name for name in presets.NAMES + oculus.CONSONANTS if name in rig.used)
+    yield (
+        "Presets",
+        _listed(name for name in names.CONTROLS[len(shapes.NAMES) :] if name in rig.used),
+    )
     renamed = (shape for shape in rig.driven if shape.controls != (shape.name,))
     yield "Read as", _listed(f"{shape.name}={'+'.join(shape.controls)}" for shape in renamed)
     moved = {bind[:2] for shape in rig.driven for bind in shape.binds}
@@ -140,5 +144,5 @@ def _dataset(location: str) -> _Lines:
         )
 
 
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(names)) or "none"
+def _listed(items: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(items)) or "none"

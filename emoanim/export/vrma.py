@@ -1,6 +1,6 @@
 """VRM animation, which plays on any VRM avatar: expressions, gaze, the head and the body."""
 
-import itertools
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,21 @@ import scipy
 from emoanim.avatar import names, neck
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.document import Document
-from emoanim.avatar.rig import Rig
+from emoanim.avatar.rig import Rig, Shape
 from emoanim.avatar.scene import Scene
 from emoanim.avatar.skeleton import Skeleton
+from emoanim.errors import InputWarning
 from emoanim.export.frames import Frames
 from emoanim.export.gltf_writer import GltfWriter
 from emoanim.export.staging import Staging
 from emoanim.face import eyes, presets
 
 _EXTENSION = "VRMC_vrm_animation"
+# The presets of a file for any avatar, with their controls.
+_USUAL = {name: name for name in (*presets.VOWELS, *presets.MOODS, "relaxed", "blink")}
+_USUAL["happy"] = "beaming"
+# The most that an expression may be, where a player would let it take over the mouth.
+_MOST_BY_OVERRIDE = {"blend": 0.5, "block": 0}
 # The bones that VRM requires or that move, in a T pose, with their parents and offsets in metres.
 _BONES: dict[str, tuple[str, tuple[float, float, float]]] = {
     "hips": ("", (0, 0.9, 0)),
@@ -59,10 +65,15 @@ def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
 
     driven = _expressions(rig)
     expressions: dict[str, dict[str, Any]] = {}
-    for (kind, name), sources in driven.items():
+    for (kind, name), shape in driven.items():
         node = writer.append("nodes", {"name": f"expression {name}"})
         expressions.setdefault(kind, {})[name] = {"node": node}
-        weight = controls[:, [names.INDEX[source] for source in sources]].mean(axis=1)
+        weight = controls[:, [names.INDEX[source] for source in shape.controls]].mean(axis=1)
+        most = 1 if name in presets.VOWELS else _MOST_BY_OVERRIDE.get(shape.override_mouth, 1)
+        if weight.any() and not most:
+            note = f"the .vrma leaves out {name!r}, whose overrideMouth would stop the lips"
+            warnings.warn(note, InputWarning, stacklevel=2)
+        weight = np.minimum(weight, most)
         writer.animate(node, "translation", np.outer(weight, [1, 0, 0]))
 
     writer.append("scenes", {"nodes": [0, *range(look, len(writer.document["nodes"]))]})
@@ -71,7 +82,7 @@ def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
         "humanoid": {"humanBones": bones},
         "expressions": expressions,
     }
-    if not any(control.startswith("eyeLook") for control in itertools.chain(*driven.values())):
+    if not any(shape.controls[0].startswith("eyeLook") for shape in driven.values()):
         extension["lookAt"] = {"node": look}
     writer.document |= {"extensionsUsed": [_EXTENSION], "extensions": {_EXTENSION: extension}}
     writer.write(path)
@@ -96,13 +107,14 @@ def _skeleton(avatar: Avatar, writer: GltfWriter, bones: dict[str, dict[str, int
     return Skeleton.of(scene, bones["head"]["node"], avatar.rig.adaptation.moves_body)
 
 
-def _expressions(rig: Rig) -> dict[tuple[str, str], tuple[str, ...]]:
-    """Returns the controls that drive each VRM expression: either presets or ARKit's shapes."""
-    if not any(shape.is_expression for shape in rig.driven):
-        return {("preset", name): (name,) for name in (*presets.VOWELS, *presets.MOODS, "blink")}
+def _expressions(rig: Rig) -> dict[tuple[str, str], Shape]:
+    """Returns each VRM expression by its kind and name: the avatar's own, or the usual presets."""
+    if not rig.expressions:
+        return {("preset", name): Shape(name, (), controls=(c,)) for name, c in _USUAL.items()}
     found = {}
-    for shape in (shape for shape in rig.driven if shape.is_expression):
-        preset = next((name for name in names.meaning(shape.name)[0] if name in presets.NAMES), "")
+    for shape in rig.expressions:
+        meant = names.meaning(shape.name).controls
+        preset = next((name for name in meant if name in (*presets.NAMES, "relaxed")), "")
         if preset not in presets.LOOKS:  # VRM drives those from the gaze.
-            found[("preset", preset) if preset else ("custom", shape.name)] = shape.controls
+            found[("preset", preset) if preset else ("custom", shape.name)] = shape
     return found

@@ -14,7 +14,8 @@ _VOWELS = [presets.NAMES.index(name) for name in ("aa", "ee", "ih", "oh", "ou")]
 def consonants(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "frames 9"]:
     """Returns the strength of each of `CONSONANTS`. They add up to at most 1.
 
-    Each is told by the shape that `visemes.py` gives its sound. From outside, n looks like d.
+    Each is told by the shape that `visemes.py` gives its sound. From outside, n looks like d,
+    so those two share one shape about equally.
     """
 
     def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -34,7 +35,8 @@ def consonants(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "fr
         "CH": teeth_meet * ramp(funnel, 0.12, 0.3),
         "SS": teeth_meet * ramp(mean("mouthLowerDown"), 0.15, 0.4),
         "RR": 0.7 * parted * unrounded * ramp(pucker, 0.1, 0.25) * ramp(gap, 10, 7),
-        "DD": 0.7 * plain * ramp(gap, 8, 6),
+        "DD": 0.35 * plain * ramp(gap, 9, 6.5),
+        "nn": 0.5 * plain * ramp(gap, 9, 6.5),
         "kk": 0.5 * plain * ramp(gap, 11, 8),
     }
     result, left = np.zeros((len(weights), len(CONSONANTS))), np.ones(len(weights))

@@ -12,7 +12,7 @@ BLINKS = ("blink", "blinkLeft", "blinkRight")
 LOOKS = ("lookUp", "lookDown", "lookLeft", "lookRight")
 NAMES = VOWELS + MOODS + BLINKS + LOOKS
 WIDE_MM, _PARTED_MM = 17.0, 3.0
-# Neutral speech stirs the brows and lips a little, and in VRM any mood at all may stop the mouth.
+# Neutral speech stirs the brows and lips a little, which is no mood.
 _MOOD_DEAD_ZONE = 0.2
 
 
@@ -28,16 +28,19 @@ def from_weights(weights: Float[np.ndarray, "frames 52"]) -> Float[np.ndarray, "
     spread = np.minimum(2.5 * mean("mouthStretch", "mouthDimple"), 1) * (1 - rounded)
     narrow = parted * (1 - wide)
     inner, down, frown = mean("browInnerUp"), mean("browDown"), mean("mouthFrown")
+    # A smile's cheeks stay up while its lips round for a sound.
+    cheeks = mean("cheekSquint") - frown - mean("noseSneer")
+    raised = np.maximum(inner, mean("browOuterUp"))
     values = {
         "aa": wide * (1 - rounded - spread),
         "ih": 0.6 * narrow * spread,
         "ou": narrow * rounded,
         "ee": wide * spread,
         "oh": wide * rounded,
-        "happy": mean("mouthSmile"),
+        "happy": np.maximum(mean("mouthSmile"), cheeks),
         "angry": np.maximum(down * (1 - inner), 0.7 * mean("noseSneer")),
-        "sad": np.minimum(inner, frown),
-        "surprised": np.minimum(inner, mean("eyeWide")) * (1 - frown),
+        "sad": np.minimum(inner, 1.3 * frown),
+        "surprised": np.minimum(raised, 1.5 * mean("eyeWide")) * (1 - frown),
         "blink": mean("eyeBlink"),
         "blinkLeft": mean("eyeBlinkLeft"),
         "blinkRight": mean("eyeBlinkRight"),

@@ -94,7 +94,7 @@ def _described(avatar: Avatar) -> dict[str, Any]:
         "centre": camera.centre,
         "origin": avatar.origin[:, 0].tolist(),
         "scale": avatar.scale,
-        "isTurned": avatar.gltf.document.extensions.vrm0 is not None,
+        "top": avatar.scene.top.T.ravel().tolist(),
         "pivot": avatar.pivot[:, 0].tolist(),
         "head": avatar.head,
         "bones": [{"index": bone.node, "turns": bone.turns.T.tolist()} for bone in avatar.bones],

@@ -104,7 +104,9 @@ export class Preview {
     const { doc } = this.store;
     const [tile, index] = [this.#tiles.get(tileAt(doc, time)), frameAt(doc, time) % TILE_FRAMES];
     const row = tile?.frames[index];
-    if (row && row !== this.#shown.row) this.#shown = { row, frame: frameOf(row, tile.head?.[index]) };
+    if (row && row !== this.#shown.row) {
+      this.#shown = { row, frame: frameOf(row, tile.head?.[index], frameAt(doc, time) / FPS) };
+    }
     return this.#shown.frame;
   }
 

@@ -87,8 +87,8 @@ export class DigitalHuman extends EventTarget {
   cue(cue: string): void;
   idle(manner: Manner): void;
 
-  /** Poses an avatar in the page's own scene, until the returned function is called. */
-  drive(avatar: Avatar): () => void;
+  /** Poses an avatar in the page's scene, until the result is called. `body: false` moves only its head. */
+  drive(avatar: Avatar, options?: { body?: boolean }): () => void;
   /** Draws the default head, or the avatar in a glTF or VRM file, and resolves with its `Object3D`. */
   show(canvas: HTMLCanvasElement, source?: string | URL | Blob): Promise<Avatar>;
   close(): void;

@@ -1,18 +1,28 @@
-// From a frame to the controls of an avatar that the server has measured. It follows Rig.controls in
-// avatar/rig.py, so that the studio's preview is what an export would show.
+// From a frame to an avatar's controls. It follows Rig.controls in avatar/rig.py, and avatar/moods.py,
+// so that a page shows what an export would.
 
-const clamp = (value) => Math.min(Math.max(value, 0), 1);
+import { CONSONANTS, bothSides, clamp, ramp } from "./frames.js";
+
+// prettier-ignore
+export const MOOD_PARTS = {
+  relaxed: "happy", beaming: "happy", angryEyes: "angry", sadEyes: "sad", surprisedEyes: "surprised",
+};
+const LEAST_BEAM = 0.25;
+
 export const dot = (first, second) => first.reduce((sum, value, row) => sum + value * second[row], 0);
 
-/** `values` are a frame's weights, presets and consonants, in that order. */
-export function controlsOf(values, rig) {
-  let controls = values.map((value, row) => value * rig.gains[row]);
+/** Returns the value of each of `CONTROLS` in names.js, by the rules of a `rig`. */
+export function controlsOf(frame, rules) {
+  const rig = { binary: [], shared: [], room: [], isMood: [], ...rules };
+  const { weights, presets, visemes } = frame;
+  const values = [...Object.values(weights), ...Object.values(presets), ...CONSONANTS.map((name) => visemes[name])];
+  let controls = [...values, ...moodParts(frame)].map((value, row) => value * (rig.gains?.[row] ?? 1));
   if (rig.lips) controls = withFittedLips(controls, rig.lips);
   const snap = () => rig.binary.forEach((row) => (controls[row] = Number(controls[row] > 0.5)));
   snap();
-  for (const { yielding, by, blocking } of rig.overrides) {
+  for (const { yielding, by, blocking = [], share = 1 } of rig.overrides) {
     const taken = by.reduce((sum, row) => sum + controls[row], 0) + blocking.some((row) => controls[row] > 0);
-    for (const row of yielding) controls[row] *= clamp(1 - taken);
+    for (const row of yielding) controls[row] *= 1 - share * clamp(taken);
   }
   const room = [...rig.room];
   for (const isMood of [true, false]) {
@@ -24,6 +34,13 @@ export function controlsOf(values, rig) {
   }
   snap();
   return controls;
+}
+
+function moodParts({ weights, presets }) {
+  const shut = Math.min(presets.blink + ramp(bothSides(weights, "eyeSquint"), 0.15, 0.5), 1);
+  const beam = shut + (1 - shut) * LEAST_BEAM * Math.max(1 - 2 * bothSides(weights, "eyeWide"), 0);
+  const eyes = ["angry", "sad", "surprised"].map((mood) => presets[mood] * (1 - presets.blink));
+  return [presets.happy * (1 - beam), presets.happy * beam, ...eyes];
 }
 
 function withFittedLips(controls, lips) {

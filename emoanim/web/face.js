@@ -33,8 +33,8 @@ export class Face extends EventTarget {
     requestAnimationFrame(draw);
   }
 
-  drive(avatar) {
-    const pose = namedRig(avatar);
+  drive(avatar, options) {
+    const pose = namedRig(avatar, options);
     const listener = ({ detail }) => pose(detail);
     this.addEventListener("frame", listener);
     if (this.frame) pose(this.frame);

@@ -30,7 +30,8 @@ const MOOD_DEAD_ZONE = 0.2; // Neutral speech stirs the brows and lips a little,
 export const clamp = (value) => Math.min(Math.max(value, 0), 1);
 const mapped = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
-const bothSides = (weights, name) => (weights[`${name}Left`] + weights[`${name}Right`]) / 2;
+export const bothSides = (weights, name) => (weights[`${name}Left`] + weights[`${name}Right`]) / 2;
+export const lipGap = (weights) => Object.entries(LIP_GAP_MM).reduce((sum, [name, mm]) => sum + mm * weights[name], 0);
 
 /** Rises smoothly from 0 at `start` to 1 at `end`. */
 export function ramp(value, start, end) {
@@ -41,7 +42,7 @@ export function ramp(value, start, end) {
 /** Makes a `Frame` of client.d.ts from a row of weights in the order of `SHAPES`. */
 export function frameOf(row, head = [0, 0, 0], time = 0, isIdle = false) {
   const weights = Object.fromEntries(SHAPES.map((name, column) => [name, row[column]]));
-  const gap = Object.entries(LIP_GAP_MM).reduce((sum, [name, mm]) => sum + mm * weights[name], 0);
+  const gap = lipGap(weights);
   const presets = presetsOf(weights, Math.max(gap, 0));
   return { time, isIdle, weights, presets, visemes: visemesOf(weights, presets, gap), head };
 }
@@ -60,10 +61,10 @@ function presetsOf(weights, gap) {
     ou: narrow * rounded,
     ee: wide * spread,
     oh: wide * rounded,
-    happy: mood(both("mouthSmile")),
+    happy: mood(Math.max(both("mouthSmile"), both("cheekSquint") - frown - both("noseSneer"))),
     angry: mood(Math.max(both("browDown") * (1 - inner), 0.7 * both("noseSneer"))),
-    sad: mood(Math.min(inner, frown)),
-    surprised: mood(Math.min(inner, both("eyeWide")) * (1 - frown)),
+    sad: mood(Math.min(inner, 1.3 * frown)),
+    surprised: mood(Math.min(Math.max(inner, both("browOuterUp")), 1.5 * both("eyeWide")) * (1 - frown)),
     blink: both("eyeBlink"),
     blinkLeft: weights.eyeBlinkLeft,
     blinkRight: weights.eyeBlinkRight,
@@ -88,7 +89,8 @@ function visemesOf(weights, presets, gap) {
     CH: teethMeet * ramp(weights.mouthFunnel, 0.12, 0.3),
     SS: teethMeet * ramp(both("mouthLowerDown"), 0.15, 0.4),
     RR: 0.7 * parted * unrounded * ramp(pucker, 0.1, 0.25) * ramp(gap, 10, 7),
-    DD: 0.7 * plain * ramp(gap, 8, 6),
+    DD: 0.35 * plain * ramp(gap, 9, 6.5),
+    nn: 0.5 * plain * ramp(gap, 9, 6.5),
     kk: 0.5 * plain * ramp(gap, 11, 8),
   };
   // Each consonant takes its share of what those before it have left. The vowels get the rest.

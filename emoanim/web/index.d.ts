@@ -58,8 +58,8 @@ export class LocalHuman extends EventTarget {
   /** Stops playing or mirroring. The face eases on from the frame that was showing. */
   interrupt(): void;
 
-  /** Poses an avatar in the page's own scene, until the returned function is called. */
-  drive(avatar: Avatar): () => void;
+  /** Poses an avatar in the page's scene, until the result is called. `body: false` moves only its head. */
+  drive(avatar: Avatar, options?: { body?: boolean }): () => void;
   /** Draws the avatar in a glTF or VRM file, and resolves with its `Object3D`. */
   show(canvas: HTMLCanvasElement, source: string | URL | Blob): Promise<Avatar>;
   close(): void;

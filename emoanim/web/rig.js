@@ -3,22 +3,23 @@
 // This module uses only the classes of the objects that it is given, so any copy of three.js works.
 
 import { controlsOf, dot } from "./controls.js";
-import { CONSONANTS, SHAPES, frameOf } from "./frames.js";
+import { CONSONANTS } from "./frames.js";
+import { CONTROLS, chosen, moodOf } from "./names.js";
+import { ROLES, bodyBones, rotation, skeleton, turner } from "./skeleton.js";
 
-const RADIANS = Math.PI / 180;
 const FULL_LOOK_DEGREES = 35;
 const NECK = [0, -0.08, -0.08]; // A head with no skeleton turns about this point, in metres from between its eyes.
-const REST = frameOf(SHAPES.map(() => 0));
-const VRM0_PRESETS = { a: "aa", i: "ih", u: "ou", e: "ee", o: "oh", joy: "happy", sorrow: "sad" };
-const turners = new WeakMap(); // An avatar that is driven again keeps its first resting pose.
+const EXPRESSIVE = /^(brow|eyeSquint|eyeWide|cheek|nose|mouthSmile|mouthFrown|mouthDimple)/;
+const MOODS_SHARE = 0.75; // How far ARKit's expressive shapes give way to an avatar's own moods.
+const necks = new WeakMap(); // Those that were added to avatars with no skeleton.
 
 /**
- * Each of `binds` adds `gain` times one of a frame's `controls` to `holder[slot]`, which starts from `rest`.
- * Each of `turns` gets the frame and the controls, and turns a bone.
+ * Each of `binds` adds `gain` times one of a frame's controls to `holder[slot]`, which starts from `rest`.
+ * Each of `turns` gets the frame and the controls, and turns some bones.
  */
-function rig(controls, binds, turns) {
+function rig(rules, binds, turns) {
   return (frame) => {
-    const values = controls(frame);
+    const values = controlsOf(frame, rules);
     for (const { holder, slot, rest = 0 } of binds) holder[slot] = rest;
     for (const { holder, slot, control, gain } of binds) holder[slot] += gain * values[control];
     for (const turn of turns) turn(frame, values);
@@ -26,86 +27,75 @@ function rig(controls, binds, turns) {
 }
 
 /** Wires a glTF scene as `/studio/rig` describes it, with the fit that an export has. */
-export function measuredRig({ scene, nodes }, measured) {
-  const controls = ({ weights, presets, visemes }) => {
-    const consonants = CONSONANTS.map((name) => visemes[name]);
-    return controlsOf([...Object.values(weights), ...Object.values(presets), ...consonants], measured.rules);
-  };
+export function measuredRig(file, measured) {
+  const { scene, nodes } = file;
   const binds = measured.nodes.flatMap(({ index, rest, binds }) =>
     influencesOf(nodes, index).flatMap((holder) =>
       binds.map(([control, slot, gain]) => ({ holder, slot, control, gain, rest: rest[slot] })),
     ),
   );
   const bones = measured.bones.map(({ index, turns }) => {
-    const turn = turner(nodes[index]);
-    return (_, values) => turn(turns.map((angles) => dot(angles, values)));
+    const turn = turner(nodes[index], {});
+    return (_, values) =>
+      turn(
+        rotation(
+          scene,
+          turns.map((angles) => dot(angles, values)),
+        ),
+      );
   });
   const pivot = measured.pivot.map((value, axis) => measured.origin[axis] + measured.scale * value);
-  const turnHead = turner(
-    nodes[measured.head] ?? neckAt(scene, scene.worldToLocal(scene.position.clone().set(...pivot))),
-  );
-  return rig(controls, binds, [({ head }) => turnHead(head), ...bones]);
+  const head = nodes[measured.head] ?? neckAt(scene, scene.worldToLocal(scene.position.clone().set(...pivot)));
+  return rig(measured.rules, binds, [fileSkeleton(file, head), ...bones]);
 }
 
 /** Wires a three.js object, or a `VRM` of three-vrm, by the names of its shapes and bones. */
-export function namedRig(avatar) {
-  if (avatar.humanoid) return vrmRig(avatar);
-  if (!turners.has(avatar)) {
-    const head = headBone(avatar) ?? (avatar.isGroup && neckAt(avatar, avatar.position.clone().set(...NECK)));
-    turners.set(avatar, head ? turner(head, avatar) : () => {});
-  }
-  return rigOfShapes(morphTargets(avatar), ({ head }) => turners.get(avatar)(head));
+export function namedRig(avatar, { body = true } = {}) {
+  if (avatar.humanoid) return vrmRig(avatar, body);
+  const shapes = drivenShapes(morphTargets(avatar));
+  const head = headBone(avatar) ?? (avatar.isGroup && neckAt(avatar, avatar.position.clone().set(...NECK)));
+  const space = { root: avatar };
+  return rigOfShapes(shapes, skeleton({ ...(body && head && bodyBones(head, space)), head }, space));
 }
 
-/** Wires a glTF scene by name. A VRM file names its own expressions and head bone. */
+/** Wires a glTF scene by name. A VRM file names its own expressions and bones. */
 export function fileRig(file) {
   const expressions = vrmExpressions(file);
   if (!expressions) return namedRig(file.scene);
-  const turn = turner(headOf(file));
-  return rigOfShapes(expressions, ({ head }) => turn(head));
+  return rigOfShapes(drivenShapes([...expressions, ...morphTargets(file.scene)]), fileSkeleton(file, headOf(file)));
 }
 
-export function headOf({ scene, nodes, json: { extensions: { VRM, VRMC_vrm } = {} } }) {
-  const stated = VRMC_vrm?.humanoid.humanBones.head ?? VRM?.humanoid.humanBones.find(({ bone }) => bone === "head");
-  return nodes[stated?.node] ?? headBone(scene);
-}
+export const headOf = (file) => humanBone(file, "head") ?? headBone(file.scene);
 
 // Shapes by name. A shape is a `name` and the `parts` that it moves, each with a holder, a slot and a gain.
 
-/** The letters alone, with a side written in full: "mouthSmile_L" is "mouthsmileleft". */
-function folded(name) {
-  const sided = name.replace(/[_.\- ]l$/i, "left").replace(/[_.\- ]r$/i, "right");
-  return sided.toLowerCase().replace(/[^a-z]/g, "");
+function drivenShapes(offered) {
+  const shapes = chosen(offered.filter(({ parts }) => parts.length));
+  if (shapes.length) return shapes;
+  const some = offered.slice(0, 5).map(({ name }) => name);
+  const has = some.join(", ") || "none";
+  throw new Error(`The avatar has no shape that is named as in ARKit, Oculus or VRM, such as jawOpen. It has ${has}.`);
 }
 
-/** Uses ARKit's shapes. An avatar with no `jawOpen` also gets Oculus's visemes and VRM's presets. */
-function rigOfShapes(offered, turn) {
-  const shapes = offered.filter(({ parts }) => parts.length).map(({ name, parts }) => ({ name: folded(name), parts }));
-  const ending = (key) => shapes.filter(({ name }) => name.endsWith(folded(key)));
-  const preset = (key) => shapes.filter(({ name }) => (VRM0_PRESETS[name] ?? name) === folded(key));
-  const found = SHAPES.map((key) => ["weights", key, ending(key)]);
-  const hasJaw = ending("jawOpen").length > 0;
-  if (!hasJaw && ending("mouthPucker").length) {
-    // Only the jaw is lacking, so the open vowel stands in for it.
-    found.push(["weights", "jawOpen", ending("viseme aa").length ? ending("viseme aa") : preset("aa")]);
-  } else if (!hasJaw) {
-    const unused = preset("blinkLeft").length && preset("blinkRight").length ? /^blink$/ : /^blink./;
-    for (const key in REST.visemes) found.push(["visemes", key, ending(`viseme ${key}`)]);
-    for (const key in REST.presets) if (!unused.test(key)) found.push(["presets", key, preset(key)]);
-  }
-  const binds = found.flatMap(([, , matches], control) =>
-    matches.flatMap(({ parts }) => parts.map((part) => ({ ...part, control }))),
+function rigOfShapes(shapes, ...turns) {
+  const binds = shapes.flatMap(({ controls, parts, weight }) =>
+    controls.flatMap((name) =>
+      parts.map((part) => ({ ...part, control: CONTROLS.indexOf(name), gain: (part.gain * weight) / controls.length })),
+    ),
   );
-  if (!binds.length) {
-    const has = offered.length
-      ? `It has ${offered
-          .slice(0, 5)
-          .map(({ name }) => name)
-          .join(", ")}`
-      : "It has none";
-    throw new Error(`The avatar has no shape that is named as in ARKit, Oculus or VRM, such as jawOpen. ${has}.`);
-  }
-  return rig((frame) => found.map(([kind, key]) => frame[kind][key]), binds, [turn]);
+  const rows = (isWanted) => CONTROLS.flatMap((name, row) => (isWanted(name) ? [row] : []));
+  const used = shapes.flatMap(({ controls }) => controls);
+  const shutsEyes = shapes.some(({ controls, part }) => part && controls[0] === "beaming");
+  const overrides = [
+    { yielding: /^(aa|ih|ou|ee|oh)$/, by: CONSONANTS.filter((name) => used.includes(name)) },
+    { yielding: /^(blink|eye(?!Look))/, by: shutsEyes ? ["beaming"] : [] },
+    { yielding: EXPRESSIVE, by: shapes.map(moodOf), share: MOODS_SHARE },
+  ].map(({ yielding, by, share }) => ({
+    yielding: rows((name) => yielding.test(name)),
+    by: rows((name) => by.includes(name)),
+    share,
+  }));
+  return rig({ overrides }, binds, turns);
 }
 
 function morphTargets(root) {
@@ -114,7 +104,7 @@ function morphTargets(root) {
     for (const [name, slot] of Object.entries(morphTargetDictionary)) {
       // Some exporters write an empty target for every name that they know.
       if (!isEmpty(geometry.morphAttributes.position?.[slot]))
-        shapes.push({ name, parts: [{ holder, slot, gain: 1 }] });
+        shapes.push({ name, mesh: holder, parts: [{ holder, slot, gain: 1 }] });
     }
   });
   return shapes;
@@ -144,15 +134,17 @@ function vrmExpressions({ nodes, json }) {
 }
 
 /** three-vrm applies the expressions and the gaze itself, in `vrm.update`. */
-function vrmRig({ expressionManager, humanoid, lookAt, meta }) {
-  const shapes = Object.entries(expressionManager?.expressionMap ?? {})
+function vrmRig({ expressionManager, humanoid, lookAt, meta, scene }, hasBody) {
+  const expressions = Object.entries(expressionManager?.expressionMap ?? {})
     .filter(([name, { binds }]) => binds.length && !name.startsWith("look"))
     .map(([name, holder]) => ({ name, parts: [{ holder, slot: "weight", gain: 1 }] }));
-  const hasEyeShapes = shapes.some(({ name }) => folded(name) === "eyelookupleft");
-  const bone = humanoid.getNormalizedBoneNode("head");
-  const facing = meta.metaVersion === "0" ? -1 : 1; // Version 0 faces -Z.
-  return rigOfShapes(shapes, ({ presets, head: [yaw, pitch, roll] }) => {
-    bone.rotation.set(facing * pitch * RADIANS, yaw * RADIANS, facing * roll * RADIANS, "YXZ");
+  const shapes = drivenShapes([...expressions, ...morphTargets(scene)]);
+  for (const { mesh, parts } of shapes) if (!mesh) parts[0].holder.overrideMouth = "none"; // The lips always move.
+  const hasEyeShapes = shapes.some(({ controls }) => controls[0].startsWith("eyeLook"));
+  const roles = [...(hasBody ? ROLES : []), "head"];
+  const bones = Object.fromEntries(roles.map((role) => [role, humanoid.getNormalizedBoneNode(role)]));
+  const space = { root: scene, isBackward: meta.metaVersion === "0" };
+  return rigOfShapes(shapes, skeleton(bones, space, true), ({ presets }) => {
     if (!lookAt || lookAt.target || hasEyeShapes) return;
     lookAt.yaw = FULL_LOOK_DEGREES * (presets.lookLeft - presets.lookRight);
     lookAt.pitch = FULL_LOOK_DEGREES * (presets.lookDown - presets.lookUp);
@@ -168,23 +160,27 @@ function influencesOf(nodes, index) {
 
 // Bones
 
-const headBone = (root) => root.getObjectsByProperty("isBone", true).find(({ name }) => folded(name).endsWith("head"));
+const headBone = (root) =>
+  root.getObjectsByProperty("isBone", true).find(({ name }) => /(?<![a-z])(head|HEAD)|Head|頭/.test(name));
 
-/** Returns a function that turns `node` by a yaw, pitch and roll about the resting axes of `root`, or of the world. */
-function turner(node, root = null) {
-  const rest = node.quaternion.clone();
-  const axes = rest.clone().identity();
-  for (let part = node.parent; part !== root; part = part.parent) axes.premultiply(part.quaternion);
-  const [angles, turn] = [node.rotation.clone(), rest.clone()];
-  return ([yaw, pitch, roll]) => {
-    turn.setFromEuler(angles.set(pitch * RADIANS, yaw * RADIANS, roll * RADIANS, "YXZ"));
-    node.quaternion.copy(axes).invert().multiply(turn).multiply(axes).multiply(rest);
-  };
+function humanBone({ nodes, json: { extensions: { VRM, VRMC_vrm } = {} } }, role) {
+  const stated = VRMC_vrm?.humanoid?.humanBones[role] ?? VRM?.humanoid?.humanBones.find(({ bone }) => bone === role);
+  return nodes[stated?.node];
+}
+
+function fileSkeleton(file, head) {
+  const isVrm = Boolean(humanBone(file, "spine"));
+  const bones = isVrm
+    ? Object.fromEntries(ROLES.map((role) => [role, humanBone(file, role)]))
+    : head && bodyBones(head, {});
+  return skeleton({ ...bones, head }, {}, isVrm);
 }
 
 /** Moves the children of `root` into a new group at `position`, and returns that. Nothing moves in the world. */
 function neckAt(root, position) {
+  if (necks.has(root)) return necks.get(root);
   const neck = new root.constructor();
+  necks.set(root, neck);
   const parts = [...root.children];
   neck.position.copy(position);
   for (const part of parts) part.position.sub(position);

@@ -41,7 +41,8 @@ export class Stage {
     const load = ++this.#loads;
     const file = await readAvatar(source);
     const { scene } = file;
-    if (measured?.isTurned ?? file.json.extensions?.VRM) scene.rotation.y = Math.PI; // VRM 0 faces -Z.
+    if (measured) scene.applyMatrix4(new THREE.Matrix4().fromArray(measured.top));
+    else if (file.json.extensions?.VRM) scene.rotation.y = Math.PI; // VRM 0 faces -Z.
     scene.updateMatrixWorld(true);
     const { centre, span } = measured ? measuredFraming(measured) : framing(file);
     const pose = measured ? measuredRig(file, measured) : fileRig(file);
@@ -85,6 +86,7 @@ async function readAvatar(source) {
   // KTX2 needs a decoder, so a stand-in loader leaves those textures out.
   const loader = new GLTFLoader().setKTX2Loader({ load: (url, done, progress, fail) => fail() });
   loader.setMeshoptDecoder(library.MeshoptDecoder); // The server's build of three.js has none.
+  loader.register(({ json }) => ({ name: "emoanim_target_names", beforeRoot: () => nameTargets(json) }));
   try {
     const { scene, parser } = await (isBlob
       ? loader.parseAsync(await source.arrayBuffer(), "")
@@ -95,6 +97,15 @@ async function readAvatar(source) {
     if (/MeshoptDecoder|DRACOLoader/.test(reason))
       reason = "its meshes are compressed. Load it yourself, and use drive()";
     throw new Error(`Can't show ${isBlob ? (source.name ?? "the avatar") : source}: ${reason}.`, { cause });
+  }
+}
+
+/** three.js reads the names of morph targets from a mesh's extras, and some exporters put them elsewhere. */
+function nameTargets({ meshes = [], accessors }) {
+  for (const mesh of meshes) {
+    const [{ extras, targets }] = mesh.primitives;
+    const names = targets?.map(({ POSITION }, slot) => accessors[POSITION]?.name || `#${slot}`);
+    if (names) mesh.extras = { targetNames: extras?.targetNames ?? names, ...mesh.extras };
   }
 }
 

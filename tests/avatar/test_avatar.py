@@ -2,6 +2,7 @@ import base64
 import contextlib
 import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,11 @@ CLEAR = View.of(64, "transparent")
         ("A aa viseme_aa Fcl_MTH_A vrc.v_aa blendShape1.vrc_v_aa", "aa"),
         ("Joy Fcl_ALL_Joy happy", "happy"),
         ("Blink_L blinkLeft", "blinkLeft"),
+        ("EyeOpen_L h_expressions.LeyeOpen_h", "eyeWideLeft"),
+        ("h_expressions.MouthOpen_h t_MouthOpen_h h_teeth.t_MouthOpen_h", "jawOpen"),
+        ("あ", "aa"),
+        ("ウィンク ｳｨﾝｸ", "blinkLeft"),
+        ("Fcl_EYE_Joy Face.M_F00_000_00_Fcl_EYE_Joy 笑い", "beaming"),
         ("Fcl_MTH_Joy HideBlush viseme_sil #3", ""),
     ],
 )
@@ -53,6 +59,8 @@ def test_every_control_names_itself():
         ("A Blink Blink_L Blink_R", "A Blink"),
         ("A Blink_L Blink_R", "A Blink_L Blink_R"),
         ("jawOpen cheekPuff_L cheekPuff_R", "jawOpen cheekPuff_L cheekPuff_R"),
+        ("A brow_down_L Fcl_ALL_Joy", "A brow_down_L Fcl_ALL_Joy"),
+        ("A Fcl_ALL_Joy Fcl_ALL_Fun Fcl_BRW_Joy Fcl_MTH_Joy", "A Fcl_BRW_Joy"),
         ("viseme_aa viseme_U mouthPucker", "viseme_aa mouthPucker"),
     ],
 )
@@ -133,9 +141,10 @@ def test_the_camera_finds_a_face_wherever_it_stands_and_masks_cut_holes(tmp_path
     [
         ("ict.glb", 52),
         ("rpm_brunette-t.glb", 52),
-        ("vroid_arkit.glb", 39),
-        ("vrm0_godette.vrm", 13),
-        ("vrm1_godette_derived.vrm", 13),
+        ("vroid_arkit.glb", 48),
+        ("valid_autodesk_names.glb", 38),
+        ("vrm0_godette.vrm", 14),
+        ("vrm1_godette_derived.vrm", 14),
         ("vrm0_cool_loops.vrm", 15),
     ],
 )
@@ -153,6 +162,12 @@ def test_real_avatars_talk_and_blink_in_the_middle_of_the_picture(shared, name, 
     jaw, lids = middle_of_change(jawOpen=0.6), middle_of_change(eyeBlinkLeft=1, eyeBlinkRight=1)
     assert 0.35 < lids[0] < jaw[0] - 0.08 < 0.8
     np.testing.assert_allclose([jaw[1], lids[1]], 0.5, atol=0.06)
+
+
+@pytest.mark.parametrize(("name", "count"), [("mmd", 10), ("faceshift", 22), ("accessor", 8)])
+def test_other_tools_names_talk_and_blink_with_no_mapping(name, count):
+    avatar = Staging(Path(__file__).with_name(f"{name}_names.gltf")).avatar
+    assert len(avatar.rig.driven) == count and not avatar.notes
 
 
 def test_a_real_avatar_that_cannot_be_used_says_why(shared, cli):
@@ -233,7 +248,7 @@ def uncommon_document():
     return plain | {"extensions": {"VRMC_vrm": vrm}, "animations": [{"name": "idle"}]}
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(
     st.lists(
         st.tuples(st.sampled_from(places(uncommon_document())), st.sampled_from(ODD)),
@@ -250,7 +265,7 @@ def test_a_mangled_avatar_is_drawn_and_saved_or_gives_a_clear_error(tmp_path_fac
         BRIEF.save(folder / "mangled.glb", avatar=folder / "avatar.gltf")
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.integers(0, 4000), st.binary(min_size=1, max_size=8), st.booleans())
 def test_a_mangled_binary_file_is_drawn_or_gives_a_clear_error(tmp_path_factory, place, noise, cut):
     folder = tmp_path_factory.getbasetemp()

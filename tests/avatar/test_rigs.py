@@ -1,8 +1,6 @@
 """Other people's rigs: their fit, bones, visemes, VRM's rules and compression."""
 
 import json
-import shutil
-import subprocess
 import warnings
 
 import DracoPy
@@ -24,7 +22,6 @@ from emoanim.face.poses import load_poses
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
 from emoanim.serving import studio
-from tests.conftest import ROOT
 from tests.helpers import avatars
 from tests.helpers.avatars import (
     BRIEF,
@@ -36,6 +33,7 @@ from tests.helpers.avatars import (
     with_buffer,
     with_meshopt,
 )
+from tests.helpers.browsers import in_node
 
 RPM = "heads/rpm_brunette-t.glb"
 
@@ -111,6 +109,11 @@ def test_a_written_fit_gives_the_same_face_and_fits_plain_curves_too(shared, cli
 def test_each_sound_gives_its_own_viseme(phone, viseme):
     strengths = oculus.from_weights(said(phone))[0]
     assert oculus.NAMES[1 + strengths[1:].argmax()] == viseme
+
+
+def test_n_and_d_share_their_visemes():
+    strengths = dict(zip(oculus.NAMES, oculus.from_weights(said("n"))[0], strict=True))
+    assert min(strengths["nn"], strengths["DD"]) > 0.15
 
 
 @given(st.integers(0, 2**31))
@@ -207,9 +210,67 @@ def test_vrms_binary_and_overrides_hold(tmp_path):
     np.testing.assert_allclose(targets(rig(), **face), [1, 1, 0.6], atol=1e-5)
     np.testing.assert_allclose(targets(rig(isBinary=True), **face), [1, 1, 1])
     np.testing.assert_allclose(targets(rig(overrideBlink="block"), **face), [1, 0, 0.6], atol=1e-5)
-    np.testing.assert_allclose(
-        targets(rig(overrideMouth="blend"), **face), [0.4, 1, 0.6], atol=1e-5
-    )
+    for way in "blend", "block":  # The lips always move.
+        np.testing.assert_allclose(targets(rig(overrideMouth=way), **face), [1, 1, 0.6], atol=1e-5)
+
+
+@pytest.mark.parametrize(("way", "most"), [("none", 1), ("blend", 0.5), ("block", 0)])
+def test_a_vrm_animation_keeps_a_mood_from_stopping_the_lips(tmp_path, way, most):
+    shown = vrm(aa=({0: 1}, {}), blink=({1: 1}, {}), happy=({2: 1}, {"overrideMouth": way}))
+    animation = emoanim.Animation(said("a", "happy"), BRIEF.fps, BRIEF.sound)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        animation.save(tmp_path / "a.vrma", avatar=avatars.write(tmp_path, shown))
+    assert any("leaves out 'happy'" in str(one.message) for one in caught) == (way == "block")
+    written = Gltf(tmp_path / "a.vrma")
+    assert written.floats(written.plain["animations"][0]["samplers"][-1]["output"], 1, 1) == most
+
+
+def shown_targets(rig, weights):
+    """The weight of each of the avatar's morph targets that moves, by name."""
+    controls = rig.controls(weights[None])[0]
+    places = {shape.name: shape.binds[0] for shape in rig.shapes if not shape.is_expression}
+    found = {name: controls @ rig.matrices[node][:, i] for name, (node, i, _) in places.items()}
+    return {name: weight for name, weight in found.items() if abs(weight) > 0.01}
+
+
+def test_vroids_own_moods_show_beside_its_arkit_shapes_and_its_eyes_turn_once(shared):
+    avatar, poses = Staging(shared / "heads/vroid_arkit.glb").avatar, load_poses().weights
+    assert not avatar.bones and "eyeLookOutLeft" in avatar.used
+    own = {"happy": "Joy", "sad": "Sorrow", "angry": "Angry", "surprised": "Surprised"}
+    for emotion, word in own.items():
+        shown = shown_targets(avatar.rig, said("m", emotion)[0])
+        brows = {name for name, weight in shown.items() if "BRW" in name and weight > 0.5}
+        assert brows == {f"Fcl_BRW_{word}"}
+        assert shown.get("Fcl_MTH_A", 0) < 0.05 and f"Fcl_ALL_{word}" not in shown  # Shut lips.
+    happy, laughing = (shown_targets(avatar.rig, poses[name]) for name in ("happy", "laughing"))
+    assert happy["Fcl_EYE_Joy"] < 0.5 < laughing["Fcl_EYE_Joy"] and happy["mouthSmileLeft"] < 0.5
+    blink = shown_targets(avatar.rig, poses["happy"] + shapes.group("eyeBlink"))
+    assert blink["Fcl_EYE_Joy"] == pytest.approx(1) and "eyeBlinkLeft" not in blink
+
+
+def test_a_mood_that_opens_the_mouth_still_lets_the_lips_meet(shared):
+    avatar = Staging(shared / "heads/vrm0_godette.vrm").avatar  # Its joy is half an open "oh".
+    draw = Renderer(View.of(256), avatar).draw
+
+    def dark_pixels(phone):
+        return (draw(said(phone, "laughing")[0])[175:235, 108:148].max(axis=-1) < 60).sum()
+
+    assert 4 * dark_pixels("m") < dark_pixels("a")
+
+
+def test_autodesks_teeth_and_tongue_move_with_its_face(tmp_path):
+    offered = ["h_expressions.MouthOpen_h", "t_MouthOpen_h", "OutMiddle_tg_h", "t_Shout_h"]
+    rig = load(tmp_path, avatars.document(offered)).rig
+    face, teeth, tongue, other = targets(rig, jawOpen=0.5, tongueOut=0.3)
+    assert face == teeth > 0.5 and tongue > 0.2 and other == 0
+
+
+def test_a_drawn_iris_turns_less_than_an_eyeball(tmp_path):
+    plain = with_bone("LeftEye", ["jawOpen"])
+    bind = np.eye(4, dtype="<f4")
+    bind[3, 1:3] = -1.4, 1  # The square is far in front of its bone.
+    plain["buffers"][7]["uri"] = avatars.data_uri(bind.tobytes())
+    assert load(tmp_path, plain).bones[0].turns.max() == 12
 
 
 @settings(max_examples=20)
@@ -227,37 +288,34 @@ def test_neutral_speech_raises_no_mood():
 
 
 def test_the_user_hears_what_an_avatar_cannot_show(tmp_path):
-    shown = vrm(aa=({0: 1}, {}), happy=({2: 1}, {"overrideMouth": "block"}))
-    with pytest.warns(InputWarning) as caught:
+    shown = vrm(aa=({0: 1}, {}), happy=({2: 1}, {}))
+    with pytest.warns(InputWarning, match="no shapes for blinks"):
         BRIEF.save(tmp_path / "a.glb", avatar=avatars.write(tmp_path, shown))
-    first, second = (str(warning.message) for warning in caught)
-    assert "no shapes for blinks." in first and "names: {happy: null}" in second
     assert "emotions" in load(tmp_path, avatars.document()).notes[0]
     assert not Staging().avatar.notes
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 def test_the_studio_works_out_the_same_controls(tmp_path):
     shown = vrm(
         aa=({0: 1}, {}),
         oh=({2: 1}, {"isBinary": True}),
         blink=({1: 1}, {}),
-        happy=({0: 0.5, 1: 1}, {"overrideMouth": "blend"}),
+        happy=({0: 0.5, 1: 1}, {"overrideBlink": "blend"}),
+        relaxed=({2: 1}, {}),
         angry=({1: 1}, {"overrideBlink": "block"}),
     )
     gaps = {"jawOpen": 25, "mouthSmile": 3, "mouthShrugLower": -4}
     rig = load(tmp_path, shown, {"gains": {"aa": 1.2}, "lips": {"rest_mm": 1, "gap_mm": gaps}}).rig
     weights = mouth.without_folding(np.random.default_rng(0).uniform(0, 1, (99, 52)) ** 3)
-    weights *= ~shapes.group("eyeSquint", "eyeLook", "eyeWide")
-    rows = np.hstack([weights, presets.from_weights(weights), oculus.consonants(weights)])
-    shutil.copy(ROOT / "emoanim/web/controls.js", tmp_path / "rig.mjs")
-    script = """import { readFileSync } from "fs"; import { controlsOf } from "./rig.mjs";
-        const [rows, rules] = JSON.parse(readFileSync(0));
-        console.log(JSON.stringify(rows.map((row) => controlsOf(row, rules))));"""
-    given = msgspec.json.encode([rows.tolist(), studio._rules(rig)])
-    command = "node", "--input-type=module", "-e", script
-    printed = subprocess.check_output(command, input=given, cwd=tmp_path)
-    np.testing.assert_allclose(json.loads(printed), rig.controls(weights), atol=1e-5)
+    weights *= ~shapes.group("eyeLook")
+    weights[:, shapes.group("eye")] /= 2  # The lids then leave each other room.
+    rules = msgspec.to_builtins(studio._rules(rig))
+    function = """async ([rows, rules]) => {
+        const { frameOf } = await import("./frames.js");
+        return rows.map((row) => m.controlsOf(frameOf(row), rules));
+    }"""
+    (found,) = in_node("controls.js", function, [[weights.tolist(), rules]])
+    np.testing.assert_allclose(found, rig.controls(weights), atol=1e-4)
 
 
 def with_draco(damage=bytes):

@@ -70,9 +70,9 @@ def posed(path, only_head=False):
     return np.concatenate(points)
 
 
-def assert_among(ours, theirs):
+def assert_among(ours, theirs, metres=2e-4):
     assert len(ours) >= 4
-    assert KDTree(theirs).query(ours)[0].max() < 2e-4
+    assert KDTree(theirs).query(ours)[0].max() < metres
 
 
 def odd_avatar(folder, kind):
@@ -133,12 +133,12 @@ def test_three_vrm_plays_a_vrm_animation_as_we_draw_it(three, shared, tmp_path, 
     ANIMATION.save(tmp_path / "own.vrma", avatar=avatar)
     errors, points = three(tmp_path / "own.vrma", avatar)
     assert errors == []
-    assert_among(posed(avatar), points)
+    assert_among(posed(avatar), points, 1e-3)  # A player can't shut the mouth that a mood opens.
     if name.startswith("vrm0"):  # A file for no avatar in particular is close, arms included.
         errors, points = three(tmp_path / "a.vrma", avatar)
         assert errors == []
-        assert_among(posed(avatar, only_head=True), points)
-        assert KDTree(points).query(posed(avatar))[0].max() < 0.06
+        assert_among(posed(avatar, only_head=True), points, 1e-3)
+        assert_among(posed(avatar), points, 0.06)
 
 
 @pytest.mark.parametrize("suffix", ["usd", "usda"])
@@ -178,7 +178,7 @@ def test_an_fbx_keeps_a_real_avatars_skeleton_and_skin(three, shared, tmp_path):
     points = np.array(read["points"])
     assert_among(posed(avatar), points)
     # It is bound in the file's T pose and not in the skin's own, so a joint bends a little apart.
-    assert KDTree(points).query(three(tmp_path / "a.glb")[1])[0].max() < 0.02
+    assert_among(three(tmp_path / "a.glb")[1], points, 0.02)
 
 
 def test_visemes_have_a_named_column_each(tmp_path):

@@ -4,8 +4,10 @@ import contextlib
 import functools
 import http.server
 import io
+import json
 import os
 import shutil
+import subprocess
 import threading
 
 import numpy as np
@@ -25,6 +27,19 @@ expect.set_options(timeout=60_000)
 def needs(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def in_node(module, function, cases):
+    """Returns what `function`, which sees the module as `m`, gives or throws for each case."""
+    needs(shutil.which("node"), "Node on the PATH")
+    script = f"""import {{ readFileSync }} from "node:fs"; import * as m from "./{module}";
+        const attempt = async (one) => {{
+          try {{ return await ({function})(one); }} catch (error) {{ return error.message; }}
+        }};
+        console.log(JSON.stringify(await Promise.all(JSON.parse(readFileSync(0)).map(attempt))));"""
+    command = "node", "--input-type=module", "-e", script
+    given = json.dumps(cases).encode()
+    return json.loads(subprocess.check_output(command, input=given, cwd=ROOT / "emoanim/web"))
 
 
 @contextlib.contextmanager

@@ -1,44 +1,39 @@
 """The JavaScript that repeats Python's formulas and grammar gives Python's results, in Node."""
 
-import json
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 
 import emoanim
+from emoanim.avatar import names, recipes
 from emoanim.face import oculus, presets, shapes
 from emoanim.timeline.reading import Typed, open_timeline
-from tests.conftest import ROOT
-from tests.helpers.browsers import needs
-
-
-def in_node(module, function, cases):
-    """Returns what `function`, which sees the module as `m`, gives or throws for each case."""
-    needs(shutil.which("node"), "Node on the PATH")
-    script = f"""import {{ readFileSync }} from "node:fs"; import * as m from "./{module}";
-        const attempt = (one) => {{
-          try {{ return ({function})(one); }} catch (error) {{ return error.message; }}
-        }};
-        console.log(JSON.stringify(JSON.parse(readFileSync(0)).map(attempt)));"""
-    command = "node", "--input-type=module", "-e", script
-    given = json.dumps(cases).encode()
-    return json.loads(subprocess.check_output(command, input=given, cwd=ROOT / "emoanim/web"))
+from tests.helpers.browsers import in_node
 
 
 def test_a_frame_has_pythons_names_presets_and_visemes():
     random = np.random.default_rng(0)
     weights = random.uniform(0, 1, (400, 52)) ** random.integers(1, 12, (400, 1))
     frames = in_node("frames.js", "(row) => m.frameOf(row)", weights.tolist())
-    for kind, names, expected in [
+    for kind, listed, expected in [
         ("weights", shapes.NAMES, weights),
         ("presets", presets.NAMES, presets.from_weights(weights)),
         ("visemes", oculus.NAMES, oculus.from_weights(weights)),
     ]:
-        assert tuple(frames[0][kind]) == names
+        assert tuple(frames[0][kind]) == listed
         found = [list(frame[kind].values()) for frame in frames]
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_shapes_name_means_what_it_does_in_python():
+    words = [*names.CONTROLS, *names._PRESETS, *names._CREATOR_WORDS, *names._FACESHIFT_WORDS]
+    words += [
+        shape.replace("*", s) for mix in recipes.RECIPES.values() for shape in mix for s in "LR"
+    ]
+    words += ["Eye_L_Look", "Eye_R_Look", "Eye_R_Look_Up", "MouthSmile", "Fcl_ALL_Joy", "Fcl_MTH_A"]
+    forms = "{}", "{}_L", "R_{}", "viseme_{}", "h_teeth.t_{}"
+    spellings = [form.format(word) for word in [*words, "constructor", "ｳｨﾝｸ"] for form in forms]
+    found = in_node("names.js", "(name) => Object.values(m.meaning(name))", spellings)
+    assert [(tuple(c), *rest) for c, *rest in found] == list(map(names.meaning, spellings))
 
 
 def read(timelines):
