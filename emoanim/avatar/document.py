@@ -147,6 +147,7 @@ class Primitive(_Part, frozen=True):
 
 class Mesh(_Part, frozen=True):
     primitives: Annotated[tuple[Primitive, ...], msgspec.Meta(min_length=1)]
+    name: str = ""
     weights: tuple[Number, ...] = ()
     extras: Any = None
 

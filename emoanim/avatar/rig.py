@@ -163,14 +163,10 @@ def _mood_overrides(driven: Sequence[Shape]) -> Iterator[Override]:
 
 def _targets(document: Document, scene: Scene) -> Iterator[Shape]:
     for node, mesh in scene.meshes.items():
-        stated = _target_names(document, mesh)
-        for target in range(len(mesh.primitives[0].targets)):
-            name = stated[target] if target < len(stated) else None
+        for target, name in enumerate(target_names(document, mesh)):
             # Some exporters write an empty target for every name that they know.
             if any(_moves(document, primitive.targets[target]) for primitive in mesh.primitives):
-                yield Shape(
-                    name if name and isinstance(name, str) else f"#{target}", ((node, target, 1.0),)
-                )
+                yield Shape(name, ((node, target, 1.0),))
 
 
 def _moves(document: Document, target: dict[str, int]) -> bool:
@@ -180,13 +176,16 @@ def _moves(document: Document, target: dict[str, int]) -> bool:
     return any(accessor.min + accessor.max)
 
 
-def _target_names(document: Document, mesh: Mesh) -> list[object]:
-    for extras in mesh.extras, mesh.primitives[0].extras:
-        if isinstance(extras, dict) and isinstance(extras.get("targetNames"), list):
-            return extras["targetNames"]
-    # FBX2glTF and some others name only each target's accessor.
-    positions = (target.get("POSITION") for target in mesh.primitives[0].targets)
-    return [i is not None and item(document.accessors, i, "accessor").name for i in positions]
+def target_names(document: Document, mesh: Mesh) -> list[str]:
+    """Returns the name of each of a mesh's morph targets, or its number where it has none."""
+    targets = mesh.primitives[0].targets
+    # FBX2glTF and some other exporters name only each target's accessor.
+    positions = (target.get("POSITION") for target in targets)
+    stated = [i is not None and item(document.accessors, i, "accessor").name for i in positions]
+    for extras in mesh.primitives[0].extras, mesh.extras:
+        if isinstance(extras, dict) and isinstance(listed := extras.get("targetNames"), list):
+            stated[: len(listed)] = listed[: len(targets)]
+    return [name if name and isinstance(name, str) else f"#{i}" for i, name in enumerate(stated)]
 
 
 def _expressions(gltf: Gltf, counts: dict[int, int]) -> Iterator[Shape]:

@@ -18,6 +18,7 @@ from emoanim.avatar.meshes import LINEAR, Material, Mesh
 from emoanim.avatar.scene import turn_and_scale
 from emoanim.export.fbx_writer import TICKS_PER_SECOND, FbxWriter, Record, properties, records
 from emoanim.export.frames import Frames
+from emoanim.export.glb import SPECK
 from emoanim.export.staging import Staging
 
 _CENTIMETRES = 100  # In a metre. They are the usual unit of FBX.
@@ -50,11 +51,15 @@ def write_fbx(frames: Frames, path: Path, staging: Staging) -> None:
     models = _add_joints(writer, take, joints)
     binds = {models[node]: joint.world for node, joint in joints.items()}
     for number, (name, mesh) in enumerate(zip(_mesh_names(avatar, meshes), meshes, strict=True)):
+        if staging.no_mesh and not mesh.morphs:
+            continue
+        mesh = _speck(mesh) if staging.no_mesh else mesh
         model = writer.add("Model", name, "Mesh", *records(Version=232), properties(_OWN_ATTRIBUTE))
         geometry = _add_geometry(writer, name, mesh)
         writer.link(model, writer.ROOT)
         writer.link(geometry, model)
-        writer.link(_add_material(writer, f"Mesh{number}", mesh.material), model)
+        if not staging.no_mesh:
+            writer.link(_add_material(writer, f"Mesh{number}", mesh.material), model)
         held = np.intersect1d(mesh.joints, list(joints)).tolist()
         if shares := {models[node]: mesh.share([node]) for node in held}:
             writer.link(_add_skin(writer, name, shares, binds), geometry)
@@ -114,6 +119,22 @@ def _head_on_neck(
     return joints, meshes
 
 
+def _speck(mesh: Mesh) -> Mesh:
+    """FBX animates blendshapes only on a mesh, so a file with none keeps a speck of each."""
+    corners = np.vstack([SPECK, np.eye(3, dtype=np.float32)])
+    return dataclasses.replace(
+        mesh,
+        rest=corners,
+        colours=np.ones((3, 3), np.float32),
+        uvs=np.zeros((2, 3), np.float32),
+        triangles=np.array([[0, 1, 2]], np.int32),
+        morphs=dict.fromkeys(mesh.morphs, corners),
+        share_of_turn=np.zeros(3, np.float32),
+        joints=mesh.joints[[0, 0, 0]],
+        joint_weights=mesh.joint_weights[[0, 0, 0]],
+    )
+
+
 def _placed(rotation: Float[np.ndarray, "3 3"], metres: Float[np.ndarray, "3"]) -> _Matrix:
     return np.vstack([np.column_stack([rotation, _CENTIMETRES * metres]), [0, 0, 0, 1]])
 
@@ -136,7 +157,7 @@ class _Take:
         stops = [
             (name, "KTime", "Time", "", self.ticks[-1]) for name in ("LocalStop", "ReferenceStop")
         ]
-        stack = writer.add("AnimationStack AnimStack", "emoanim", "", properties(*stops))
+        stack = writer.add("AnimationStack AnimStack", frames.name, "", properties(*stops))
         self._layer = writer.add("AnimationLayer AnimLayer", "face", "")
         writer.link(self._layer, stack)
 

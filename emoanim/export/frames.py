@@ -2,6 +2,7 @@
 
 import dataclasses
 from fractions import Fraction
+from pathlib import PurePath
 
 import numpy as np
 from jaxtyping import Float
@@ -10,6 +11,8 @@ from emoanim.audio.decode import Sound
 from emoanim.face import shapes
 from emoanim.timeline.captions import PHONE_EMS, Caption, Measure, captions, ems
 from emoanim.timeline.spans import Span
+
+_LONGEST_NAME = 48
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Frames:
         words: From spoken text or a transcript, each word with its start and end in seconds.
         phones: The same for its phones, in the IPA.
         text: That text as it was written, without its tags.
+        title: A name for the line, in place of the one that `name` would give.
     """
 
     weights: Float[np.ndarray, "frames 52"] | None
@@ -38,6 +42,7 @@ class Frames:
     words: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
     phones: list[tuple[str, float, float]] = dataclasses.field(default_factory=list)
     text: str = ""
+    title: str = ""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -48,6 +53,13 @@ class Frames:
         values = self.points if self.weights is None else self.weights
         assert values is not None
         return values
+
+    @property
+    def name(self) -> str:
+        """The name of an exported clip: its sound's file, or else the start of its text."""
+        line = self.title or PurePath(self.sound.name).stem or self.text
+        shown = "".join(char for char in " ".join(line.split()) if char.isprintable())
+        return shown[:_LONGEST_NAME].strip() or "emoanim"
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
-"""Writing GLB: the avatar's own file, with the animation added."""
+"""Writing GLB: the avatar's own file, or only its nodes, with the animation added."""
 
 import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy
@@ -10,18 +11,22 @@ from jaxtyping import Float
 from emoanim.avatar import neck
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.gltf import Gltf
+from emoanim.avatar.rig import target_names
 from emoanim.avatar.scene import local_matrix, turn_and_scale
 from emoanim.export.frames import Frames
 from emoanim.export.gltf_writer import GltfWriter
 from emoanim.export.staging import Staging
 
 _IMAGE_TYPES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"RI": "webp", b"\xabK": "ktx2"}
+_NODE_KEYS = ("name", "children", "matrix", "translation", "rotation", "scale")
+SPECK = 1e-4 * np.eye(3, dtype=np.float32)  # The corners of a triangle too small to see, in metres.
 
 
 def write_glb(frames: Frames, path: Path, staging: Staging) -> None:
     avatar = staging.avatar
-    writer, rig = self_contained(avatar.gltf), avatar.rig
-    writer.start_animation(frames.times)
+    writer = _without_meshes(avatar) if staging.no_mesh else self_contained(avatar.gltf)
+    rig = avatar.rig
+    writer.start_animation(frames.name, frames.times)
     controls = rig.controls(frames.values)
     for node, matrix in rig.matrices.items():
         if matrix.any():
@@ -48,6 +53,44 @@ def self_contained(gltf: Gltf) -> GltfWriter:
         del image["uri"]
         kind = _IMAGE_TYPES.get(bytes(data[:2]), "png")
         image |= {"bufferView": writer.add_view(data), "mimeType": f"image/{kind}"}
+    return writer
+
+
+def _without_meshes(avatar: Avatar) -> GltfWriter:
+    """Returns a writer that holds the avatar's nodes and skins.
+
+    glTF animates morph targets only on a mesh, so each one that moves leaves a speck with its
+    targets. Its names and primitives are kept, since programs match a clip to a model by those.
+    """
+    gltf, plain = avatar.gltf, avatar.gltf.plain
+    nodes = [{key: node[key] for key in _NODE_KEYS if key in node} for node in plain["nodes"]]
+    scenes = [{"nodes": avatar.scene.roots}]
+    asset = {"version": "2.0", "generator": "emoanim"}
+    writer = GltfWriter({"asset": asset, "scene": 0, "scenes": scenes, "nodes": nodes})
+    corners = writer.add_accessor(SPECK, "VEC3", min=[0] * 3, max=SPECK.max(axis=0).tolist())
+    skinned = {
+        "JOINTS_0": writer.add_accessor(np.zeros((3, 4), np.uint8), "VEC4"),
+        "WEIGHTS_0": writer.add_accessor(np.tile(np.eye(1, 4), (3, 1)), "VEC4"),
+    }
+    for skin in gltf.document.skins:
+        kept: dict[str, Any] = {"joints": skin.joints}
+        if skin.inverse_bind_matrices is not None:
+            binds = gltf.floats(skin.inverse_bind_matrices, 16, None)
+            kept["inverseBindMatrices"] = writer.add_accessor(binds, "MAT4")
+        writer.append("skins", kept)
+    for node in (node for node, matrix in avatar.rig.matrices.items() if matrix.any()):
+        own, mesh = gltf.document.nodes[node], avatar.scene.meshes[node]
+        primitive = {
+            "attributes": {"POSITION": corners} | ({} if own.skin is None else skinned),
+            "targets": [{"POSITION": corners}] * len(mesh.primitives[0].targets),
+        }
+        speck = {
+            "name": mesh.name,
+            "primitives": [primitive] * len(mesh.primitives),
+            "extras": {"targetNames": target_names(gltf.document, mesh)},
+        }
+        nodes[node]["mesh"] = writer.append("meshes", speck)
+        nodes[node] |= {} if own.skin is None else {"skin": own.skin}
     return writer
 
 

@@ -10,8 +10,7 @@ from jaxtyping import Float
 from emoanim.avatar.gltf import CHUNK_HEADER, HEADER
 from emoanim.errors import InputError
 
-_FLOAT = 5126
-_NAME = "emoanim"
+_FLOAT, _BYTE = 5126, 5121
 _TYPES = {"weights": "SCALAR", "translation": "VEC3", "rotation": "VEC4"}
 
 
@@ -39,19 +38,19 @@ class GltfWriter:
         self.document.setdefault(kind, []).append(entry)
         return len(self.document[kind]) - 1
 
-    def start_animation(self, times: Float[np.ndarray, "frames"]) -> None:
+    def start_animation(self, name: str, times: Float[np.ndarray, "frames"]) -> None:
         earlier = [animation.get("name") for animation in self.document.get("animations", [])]
-        name = f"{_NAME} {len(earlier) + 1}" if _NAME in earlier else _NAME
+        name = f"{name} {len(earlier) + 1}" if name in earlier else name
         self._animation = {"name": name, "channels": [], "samplers": []}
         self.append("animations", self._animation)
         first, last = times[[0, -1]].astype(np.float32).tolist()
-        self._times = self._add_accessor(times, "SCALAR", min=[first], max=[last])
+        self._times = self.add_accessor(times, "SCALAR", min=[first], max=[last])
 
     def animate(self, node: int, path: str, values: Float[np.ndarray, "frames columns"]) -> None:
         samplers = self._animation["samplers"]
         target = {"node": node, "path": path}
         self._animation["channels"].append({"sampler": len(samplers), "target": target})
-        samplers.append({"input": self._times, "output": self._add_accessor(values, _TYPES[path])})
+        samplers.append({"input": self._times, "output": self.add_accessor(values, _TYPES[path])})
 
     def write(self, path: Path) -> None:
         self.document["buffers"] = [{"byteLength": len(self._binary)}]
@@ -65,10 +64,11 @@ class GltfWriter:
             file.write(CHUNK_HEADER.pack(len(self._binary), b"BIN\0"))
             file.write(self._binary)
 
-    def _add_accessor(self, values: np.ndarray, kind: str, **bounds: list[float]) -> int:
+    def add_accessor(self, values: np.ndarray, kind: str, **bounds: list[float]) -> int:
+        is_bytes = values.dtype == np.uint8
         accessor = {
-            "bufferView": self.add_view(values.astype("<f4").tobytes()),
-            "componentType": _FLOAT,
+            "bufferView": self.add_view(values.astype("u1" if is_bytes else "<f4").tobytes()),
+            "componentType": _BYTE if is_bytes else _FLOAT,
             "count": values.size if kind == "SCALAR" else len(values),
             "type": kind,
         }

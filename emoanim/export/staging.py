@@ -44,6 +44,7 @@ class Staging:
     avatar_file: files.PathLike | None = _option(None, "file", "a glTF, GLB or VRM file", "avatar")
     mapping: MappingSource = _option(None, "file", "its shapes' names, gains, rest and mirroring")
     map_curves: bool = _option(False, "switch", "apply the mapping to JSON, CSV and the like too")
+    no_mesh: bool = _option(False, "switch", "write only the animation to GLB, FBX or USD")
     size: Size = _option(SIZE, "text", f"in pixels, like 1024 or 1080x1920 (default: {SIZE})")
     shot: str | None = _option(None, "text", "close, medium or wide (default: by the size)")
     background: files.PathLike | None = _option(

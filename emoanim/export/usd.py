@@ -18,14 +18,14 @@ _JOINTS = ("root", "root/head")
 
 
 def write_usda(frames: Frames, path: Path, staging: Staging) -> None:
-    stage = _stage(frames, staging.avatar)  # Its layer lives only as long as it does.
+    stage = _stage(frames, staging)  # Its layer lives only as long as it does.
     path.write_bytes(stage.GetRootLayer().ExportToString().encode())
 
 
 def write_usd(frames: Frames, path: Path, staging: Staging) -> None:
     from pxr import Tf
 
-    stage = _stage(frames, staging.avatar)
+    stage = _stage(frames, staging)
     with tempfile.TemporaryDirectory() as folder:  # USD goes by the suffix, and `path` has none.
         try:
             stage.GetRootLayer().Export(f"{folder}/a.usdc")
@@ -34,10 +34,10 @@ def write_usd(frames: Frames, path: Path, staging: Staging) -> None:
         path.write_bytes(Path(folder, "a.usdc").read_bytes())
 
 
-def _stage(frames: Frames, avatar: Avatar) -> Any:
+def _stage(frames: Frames, staging: Staging) -> Any:
     from pxr import Gf, Usd, UsdGeom, UsdSkel, Vt
 
-    stage = Usd.Stage.CreateInMemory()
+    avatar, stage = staging.avatar, Usd.Stage.CreateInMemory()
     UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.y)
     UsdGeom.SetStageMetersPerUnit(stage, 1)
     stage.SetTimeCodesPerSecond(float(frames.fps))
@@ -67,7 +67,7 @@ def _stage(frames: Frames, avatar: Avatar) -> Any:
     source = UsdSkel.BindingAPI.Apply(skeleton.GetPrim()).CreateAnimationSourceRel()
     source.SetTargets([animation.GetPath()])
 
-    for number, mesh in enumerate(avatar.meshes):
+    for number, mesh in enumerate(() if staging.no_mesh else avatar.meshes):
         name = re.sub(r"[^A-Za-z0-9]", "_", f"Mesh{number}_{mesh.material.name}")
         _add_mesh(stage, f"{_ROOT}/{name}", mesh, avatar).SetTargets([skeleton.GetPath()])
     return stage

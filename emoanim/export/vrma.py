@@ -50,7 +50,7 @@ def write_vrma(frames: Frames, path: Path, staging: Staging) -> None:
     avatar, rig = staging.avatar, staging.avatar.rig
     controls = np.clip(rig.controls(frames.values, is_for_player=True), 0, 1)
     writer = GltfWriter({"asset": {"version": "2.0", "generator": "emoanim"}, "scene": 0})
-    writer.start_animation(frames.times)
+    writer.start_animation(frames.name, frames.times)
     bones = _add_skeleton(writer)
     postures = avatar.postures(frames.values, frames.head, float(frames.fps))
     for role, turns in _skeleton(avatar, writer, bones).turns(postures).items():

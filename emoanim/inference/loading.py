@@ -57,7 +57,7 @@ def load_frames(
         None if part is None else curves.resample(part, times, clock).astype(np.float32)
         for part in parts
     )
-    return Frames(weights, rate, sound, points, head)
+    return Frames(weights, rate, sound, points, head, title="" if audio else path.stem)
 
 
 def _regular(times: Float[np.ndarray, "frames"]) -> tuple[Fraction, Float[np.ndarray, "frames"]]:

@@ -89,6 +89,8 @@ class AnimateJob:
         formats.check(path, staging, True, [], has_transcript=bool(form.text or form.transcript))
         formats.warn_of_unused([path], staging)
         animation = self.animation()
+        if form.audio:  # Its file here is named after the field.
+            animation = dataclasses.replace(animation, title=Path(form.audio.filename or "").stem)
         check()
         write = formats.FORMATS[self.ending].write
         if self.queue == "export":

@@ -20,7 +20,7 @@ import emoanim
 from emoanim import assets
 from emoanim.audio.decode import open_sound
 from emoanim.avatar.gltf import Gltf
-from emoanim.export import livelink
+from emoanim.export import glb, livelink
 from emoanim.export.formats import FORMATS
 from emoanim.export.staging import Staging
 from emoanim.face import shapes
@@ -179,6 +179,40 @@ def test_an_fbx_keeps_a_real_avatars_skeleton_and_skin(three, shared, tmp_path):
     assert_among(posed(avatar), points)
     # It is bound in the file's T pose and not in the skin's own, so a joint bends a little apart.
     assert_among(three(tmp_path / "a.glb")[1], points, 0.02)
+
+
+def test_a_clip_without_the_mesh_plays_on_the_avatars_own_file(three, tmp_path):
+    plain = avatars.humanoid()
+    plain["meshes"][0]["primitives"] *= 2  # three.js then names each primitive after its mesh.
+    plain["meshes"][0]["name"] = "Skin"
+    avatar = avatars.write(tmp_path, plain)
+    glb.self_contained(Gltf(avatar)).write(tmp_path / "own.glb")
+    line = dataclasses.replace(ANIMATION, text="欢迎 back!")
+    for name in "a.glb", "a.fbx", "a.usda":
+        line.save(tmp_path / name, avatar=avatar, no_mesh=True)
+    assert b"PNG" not in (tmp_path / "a.glb").read_bytes() + (tmp_path / "a.fbx").read_bytes()
+    assert "def Mesh" not in (tmp_path / "a.usda").read_text()
+    errors, points = three(tmp_path / "a.glb", tmp_path / "own.glb")
+    assert errors == []
+    assert_among(posed(avatar), points)
+    read = read_fbx(tmp_path / "a.fbx")
+    assert read["clips"] == ["欢迎 back!"] and read["bones"]["LeftHand"] == "LeftForeArm"
+    assert read["shapes"]["jawOpen"] == pytest.approx(0.8 * FRAME / 9) and len(read["points"]) == 6
+
+
+def test_a_clip_is_named_after_its_sound_its_text_or_its_curves(tmp_path):
+    ANIMATION.save(tmp_path / "line 7.json")
+    ANIMATION.save(tmp_path / "hello.wav")
+    lines = {
+        "hello": emoanim.Animation.load(tmp_path / "line 7.json", audio=tmp_path / "hello.wav"),
+        "line 7": emoanim.Animation.load(tmp_path / "line 7.json"),
+        "Hi there. " * 4 + "Hi there": dataclasses.replace(ANIMATION, text="Hi\nthere.\0 " * 9),
+        "emoanim": ANIMATION,
+    }
+    avatar = avatars.write(tmp_path, avatars.document())
+    for (name, line), ending in zip(lines.items(), ["glb", "vrma"] * 2, strict=True):
+        line.save(tmp_path / f"a.{ending}", avatar=avatar)
+        assert Gltf(tmp_path / f"a.{ending}").plain["animations"][0]["name"] == name
 
 
 def test_visemes_have_a_named_column_each(tmp_path):

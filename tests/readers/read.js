@@ -1,5 +1,6 @@
 // Prints what the Khronos validator and three.js make of an animation at one moment.
 //   node read.js SECONDS ANIMATION.glb
+//   node read.js SECONDS ANIMATION.glb AVATAR.glb
 //   node read.js SECONDS ANIMATION.vrma AVATAR.vrm
 import { readFileSync } from "node:fs";
 import { VRMLoaderPlugin, VRMUtils } from "@pixiv/three-vrm";
@@ -14,7 +15,7 @@ const loader = new GLTFLoader();
 for (const name of ["blank", "EXT_texture_webp"]) {
   loader.register(() => ({ name, loadTexture: async () => new THREE.Texture() }));
 }
-if (avatar) {
+if (file.endsWith(".vrma")) {
   loader.register((parser) => new VRMLoaderPlugin(parser));
   loader.register((parser) => new VRMAnimationLoaderPlugin(parser));
 }
@@ -22,9 +23,8 @@ const bytes = (path) => new Uint8Array(readFileSync(path));
 const load = (path) => loader.parseAsync(bytes(path).buffer, "");
 
 const gltf = await load(file);
-const vrm = avatar && (await load(avatar)).userData.vrm;
+const { scene, userData: { vrm } } = avatar ? await load(avatar) : gltf;
 if (vrm) VRMUtils.rotateVRM0(vrm);
-const scene = vrm ? vrm.scene : gltf.scene;
 const clip = vrm
   ? createVRMAnimationClip(gltf.userData.vrmAnimations[0], vrm)
   : gltf.animations.at(-1);
