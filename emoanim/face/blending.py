@@ -20,7 +20,7 @@ _SMILE, _STRETCH = shapes.group("mouthSmile"), shapes.group("mouthStretch")
 _BARING = shapes.group("mouthUpperUp", "mouthLowerDown")
 _PARTING = _BARING | shapes.group("mouthShrugUpper", "mouthFunnel")
 _PRESSING = shapes.group("mouthPress", "mouthRoll", "mouthShrugLower", "cheekPuff")
-_SNEER = shapes.group("noseSneer")
+_SNEER, _FROWN = shapes.group("noseSneer"), shapes.group("mouthFrown")
 # An open pose and an open vowel share the jaw, or together they would gape.
 _JAW_KEPT = 0.45
 # The share of each of a pose's shapes that a full "oo" takes away. People say it with their cheeks
@@ -54,6 +54,7 @@ def with_expression(speech: _Weights, speaking: Float[Any, "frames"], pose: _Wei
         (_PRESSING, 1 - 0.6 * smoothstep(gap / 6)),
         (_ROUNDING, 1 - 0.5 * smoothstep(_total(speech, _SPREADING))),
         (_SNEER, 1 - 0.3 * shut),
+        (_FROWN, 1 - 0.35 * dropped),  # On a wide vowel, a full one would bare the gums.
     ):
         kept *= xp.where(group, share, 1)
     shaped = pose * (1 - speaking * (1 - kept)) * (1 - rounded * _YIELDED_TO_ROUNDING)

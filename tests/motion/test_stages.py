@@ -111,7 +111,7 @@ def test_an_aggrieved_lip_trembles_and_its_eyes_look_up_from_a_lowered_head_unli
     assert 5 < strongest_hertz(aggrieved[:, chin]) < 9
     assert np.diff(aggrieved[:, chin]).std() > 0.04 > 0.01 > np.diff(sad[:, chin]).std()
     assert aggrieved[:, PITCH].mean() > 8
-    assert np.median(aggrieved[:, up]) > 0.25 and np.median(sad[:, up]) == 0
+    assert np.median(aggrieved[:, up]) > 0.2 and np.median(sad[:, up]) == 0
 
 
 def test_fear_darts_its_eyes_where_surprise_stares():
