@@ -33,7 +33,7 @@ NAMED = {name: name for name in CLASSES} | {"laughing": "happy"}
 
 
 def drawn(renderer: Renderer, take: Take, frames: np.ndarray) -> Iterator[Picture]:
-    return (draw() for draw in renderer.jobs(take.weights[frames], take.head[frames]))
+    return (draw() for draw in renderer.jobs(take.weights, take.head, FRAME_RATE, list(frames)))
 
 
 def filmed(corpus: Path, emotion: str) -> Iterator[Picture]:
