@@ -50,19 +50,19 @@ emotions:
            mouthLowerDown: 0.3, eyeSquint: 0.9, cheekSquint: 0.8, mouthShrugLower: 0.3}
   excited:
     synonyms: [excitement, thrilled, eager, enthusiastic, 兴奋, 激动]
-    manner: {energy: 1.7, bounce: 1.6, fade: 0.08}
-    pose: {mouthSmile: 1, eyeWide: 0.55, browInnerUp: 0.15, browOuterUp: 0.7, cheekSquint: 0.5,
+    manner: {pitch: -4, energy: 1.5, bounce: 1.6, fade: 0.08}
+    pose: {mouthSmile: 1, eyeWide: 0.45, browInnerUp: 0.4, browOuterUp: 0.7, cheekSquint: 0.5,
            mouthDimple: 0.6, jawOpen: 0.2, mouthUpperUp: 0.65, mouthLowerDown: 0.7}
   delighted:  # A glad surprise.
     synonyms: [delight, elated, overjoyed, 惊喜, 欣喜, 喜悦]
     manner: {pitch: -4, roll: 6, energy: 0.8, fade: 0.1, glances: 0.3}
-    pose: {mouthSmile: 1, cheekSquint: 0.45, eyeWide: 0.9, browInnerUp: 0.85, browOuterUp: 1,
+    pose: {mouthSmile: 1, cheekSquint: 0.45, eyeWide: 0.8, browInnerUp: 0.7, browOuterUp: 1,
            jawOpen: 0.43, mouthUpperUp: 0.35}
   shy:
     synonyms: [shyness, bashful, timid, coy, embarrassed, 害羞, 羞涩, 腼腆]
     manner: {yaw: 8, pitch: 9, roll: 6, energy: 0.6, fade: 0.12, lids: 0.1, gaze_yaw: 17, gaze_pitch: 16, glances: 2}
     pose: {mouthSmile: 0.65, mouthPress: 0.5, mouthDimple: 0.4, mouthRollLower: 0.35,
-           cheekSquint: 0.5, browInnerUp: 0.65}
+           cheekSquint: 0.5, browInnerUp: 0.45}
   confused:
     synonyms: [confusion, puzzled, baffled, bewildered, perplexed, 困惑, 疑惑, 迷惑]
     manner: {yaw: -3, roll: -9, energy: 0.7, fade: 0.12, glances: 1.6}
@@ -71,7 +71,7 @@ emotions:
            noseSneerLeft: 0.3, mouthLeft: 0.2, jawOpen: 0.05}
   thinking:
     synonyms: [thoughtful, pensive, pondering, 思考, 沉思]
-    manner: {yaw: -6, pitch: -4, roll: 4, energy: 0.5, fade: 0.12, gaze_yaw: -26, gaze_pitch: -20}
+    manner: {yaw: -6, pitch: -4, roll: 4, energy: 0.5, fade: 0.12, gaze_yaw: -26, gaze_pitch: -16}
     pose: {browDown: 0.55, browInnerUp: 0.3, browOuterUpLeft: 0.45, eyeSquint: 0.35, mouthRight: 0.45,
            mouthPucker: 0.35, mouthPress: 0.3, mouthShrugLower: 0.4}
   contemptuous:
@@ -82,6 +82,6 @@ emotions:
            browDownLeft: 0.4, eyeSquint: 0.25}
   bored:
     synonyms: [boredom, uninterested, indifferent, 无聊, 厌倦]
-    manner: {yaw: 4, pitch: -1, roll: 9, energy: 0.35, fade: 0.12, lids: 0.42, gaze_yaw: 14}
+    manner: {yaw: 4, pitch: -1, roll: 9, energy: 0.35, fade: 0.12, lids: 0.36, gaze_yaw: 14}
     pose: {mouthFrown: 0.45, mouthStretch: 0.2, mouthPress: 0.25, mouthRight: 0.25, cheekPuff: 0.15,
            browInnerUp: 0.25, browOuterUp: 0.25}
