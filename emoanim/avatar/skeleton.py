@@ -23,7 +23,7 @@ _ABOVE_ELBOW = re.compile(f"{_UPPER_ARM.pattern}|shoulder", re.IGNORECASE)
 # Where the left upper arm and forearm point once they hang.
 _HANGING = np.array([[0.2, -1, -0.03], [0.12, -1, 0.2]])
 _VRM_SPLAY = 1.9  # Drawn characters have narrow shoulders and wide clothes.
-_SHOULDER_DROP_DEGREES = 7  # From a T pose, which lifts the collarbones.
+_SHOULDER_DROP_DEGREES = 10  # From a T pose, which lifts the collarbones.
 # An arm is in a T or an A pose if it points this far sideways, and is about this straight.
 _LEAST_SIDEWAYS, _LEAST_STRAIGHT = 0.45, 0.5
 _Rotations = Mapping[str, Float[np.ndarray, "*frames 3 3"]]
@@ -94,13 +94,14 @@ def _body_bones(scene: Scene, head: int) -> dict[str, int]:
         return list(itertools.takewhile(lambda n: is_named(pattern, n), scene.above(node)))
 
     found, trunk = {}, scene.above(head)
+    on_trunk = set(trunk)
     for elbow in (node for node in scene.worlds if is_named(_LOWER_ARM, node)):
         side = "left" if scene.place(elbow)[0] > scene.place(head)[0] else "right"
         parent = scene.parents.get(elbow, -1)
         if f"{side}LowerArm" not in found and is_named(_ABOVE_ELBOW, parent):
             arm = [parent, *run_above(elbow, _UPPER_ARM)][-1]
             found |= {f"{side}LowerArm": elbow, f"{side}UpperArm": arm}
-            collar = [node for node in scene.above(arm) if node not in trunk]
+            collar = [node for node in scene.above(arm) if node not in on_trunk]
             found |= {f"{side}Shoulder": collar[-1]} if collar else {}
     necks = run_above(head, _NECK)
     found |= {"neck": necks[-1]} if necks else {}

@@ -53,7 +53,7 @@ def write_fbx(frames: Frames, path: Path, staging: Staging) -> None:
     for number, (name, mesh) in enumerate(zip(_mesh_names(avatar, meshes), meshes, strict=True)):
         if staging.no_mesh and not mesh.morphs:
             continue
-        mesh = _speck(mesh) if staging.no_mesh else mesh
+        mesh = _speck(mesh) if staging.no_mesh else _with_tinted_texture(mesh)
         model = writer.add("Model", name, "Mesh", *records(Version=232), properties(_OWN_ATTRIBUTE))
         geometry = _add_geometry(writer, name, mesh)
         writer.link(model, writer.ROOT)
@@ -117,6 +117,14 @@ def _head_on_neck(
         for mesh in avatar.meshes
     ]
     return joints, meshes
+
+
+def _with_tinted_texture(mesh: Mesh) -> Mesh:
+    """Moves the main vertex colour into the texture, since most programs show only that."""
+    tint = np.maximum(np.quantile(mesh.colours, 0.8, axis=1), 1e-4).astype(np.float32)
+    texture = mesh.material.texture * np.append(tint, np.float32(1))
+    material = dataclasses.replace(mesh.material, texture=texture)
+    return dataclasses.replace(mesh, colours=mesh.colours / tint[:, None], material=material)
 
 
 def _speck(mesh: Mesh) -> Mesh:

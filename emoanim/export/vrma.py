@@ -21,9 +21,6 @@ from emoanim.export.staging import Staging
 from emoanim.face import eyes, presets
 
 _EXTENSION = "VRMC_vrm_animation"
-# The presets of a file for any avatar, with their controls.
-_USUAL = {name: name for name in (*presets.VOWELS, *presets.MOODS, "relaxed", "blink")}
-_USUAL["happy"] = "beaming"
 # The most that an expression may be, where a player would let it take over the mouth.
 _MOST_BY_OVERRIDE = {"blend": 0.5, "block": 0}
 # The bones that VRM requires or that move, in a T pose, with their parents and offsets in metres.
@@ -109,9 +106,15 @@ def _skeleton(avatar: Avatar, writer: GltfWriter, bones: dict[str, dict[str, int
 
 def _expressions(rig: Rig) -> dict[tuple[str, str], Shape]:
     """Returns each VRM expression by its kind and name: the avatar's own, or the usual presets."""
-    if not rig.expressions:
-        return {("preset", name): Shape(name, (), controls=(c,)) for name, c in _USUAL.items()}
-    found = {}
+    # Morph targets may move the avatar's mouth or lids elsewhere, and here its presets must.
+    used = [control for shape in rig.expressions for control in shape.controls]
+    usual = [*presets.MOODS, "relaxed"] * (not used)
+    usual += presets.VOWELS * {"jawOpen", "aa"}.isdisjoint(used)
+    usual += ["blink"] * (not any(name.startswith(("eyeBlink", "blink")) for name in used))
+    found = {
+        ("preset", name): Shape(name, (), controls=("beaming" if name == "happy" else name,))
+        for name in usual
+    }
     for shape in rig.expressions:
         meant = names.meaning(shape.name).controls
         preset = next((name for name in meant if name in (*presets.NAMES, "relaxed")), "")

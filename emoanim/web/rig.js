@@ -3,6 +3,7 @@
 // This module uses only the classes of the objects that it is given, so any copy of three.js works.
 
 import { controlsOf, dot } from "./controls.js";
+import { facingOf } from "./facing.js";
 import { CONSONANTS } from "./frames.js";
 import { CONTROLS, chosen, moodOf } from "./names.js";
 import { ROLES, bodyBones, rotation, skeleton, turner } from "./skeleton.js";
@@ -53,8 +54,12 @@ export function measuredRig(file, measured) {
 export function namedRig(avatar, { body = true } = {}) {
   if (avatar.humanoid) return vrmRig(avatar, body);
   const shapes = drivenShapes(morphTargets(avatar));
-  const head = headBone(avatar) ?? (avatar.isGroup && neckAt(avatar, avatar.position.clone().set(...NECK)));
-  const space = { root: avatar };
+  const space = { root: avatar, facing: facingOf(avatar) };
+  const neck = avatar.position
+    .clone()
+    .set(...NECK)
+    .applyQuaternion(space.facing.clone().invert());
+  const head = headBone(avatar) ?? (avatar.isGroup && neckAt(avatar, neck));
   return rigOfShapes(shapes, skeleton({ ...(body && head && bodyBones(head, space)), head }, space));
 }
 
@@ -85,6 +90,11 @@ function rigOfShapes(shapes, ...turns) {
   );
   const rows = (isWanted) => CONTROLS.flatMap((name, row) => (isWanted(name) ? [row] : []));
   const used = shapes.flatMap(({ controls }) => controls);
+  if (!used.includes("mouthClose")) {
+    // With no fit to shut the lips, the jaw opens that much less.
+    const jaws = binds.filter(({ control }) => CONTROLS[control] === "jawOpen");
+    binds.push(...jaws.map((bind) => ({ ...bind, control: CONTROLS.indexOf("mouthClose"), gain: -bind.gain })));
+  }
   const shutsEyes = shapes.some(({ controls, part }) => part && controls[0] === "beaming");
   const overrides = [
     { yielding: /^(aa|ih|ou|ee|oh)$/, by: CONSONANTS.filter((name) => used.includes(name)) },
@@ -143,7 +153,7 @@ function vrmRig({ expressionManager, humanoid, lookAt, meta, scene }, hasBody) {
   const hasEyeShapes = shapes.some(({ controls }) => controls[0].startsWith("eyeLook"));
   const roles = [...(hasBody ? ROLES : []), "head"];
   const bones = Object.fromEntries(roles.map((role) => [role, humanoid.getNormalizedBoneNode(role)]));
-  const space = { root: scene, isBackward: meta.metaVersion === "0" };
+  const space = { root: scene, facing: rotation(scene, [meta.metaVersion === "0" ? 180 : 0, 0, 0]) }; // VRM 0 faces -Z.
   return rigOfShapes(shapes, skeleton(bones, space, true), ({ presets }) => {
     if (!lookAt || lookAt.target || hasEyeShapes) return;
     lookAt.yaw = FULL_LOOK_DEGREES * (presets.lookLeft - presets.lookRight);

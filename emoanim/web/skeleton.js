@@ -1,6 +1,6 @@
 // The bones of the head, spine and arms: finding them, lowering the arms, and posing them.
 // It follows avatar/skeleton.py, and a test holds the two equal. A bone's role is its name in VRM.
-// A `space` is the `root` whose axes count, or null for the world's, and whether the avatar `isBackward` there.
+// A `space` is a `root` whose axes count in place of the world's, and a `facing` that turns those to glTF's.
 
 import { Body, anglesOf } from "./body.js";
 
@@ -11,7 +11,7 @@ export const ROLES = ["spine", "chest", "neck", ...Object.keys(SIDES).flatMap((s
 const [NECK, UPPER_ARM, LOWER_ARM] = [/neck|首/i, /arm(?!ature)|shldr|腕/i, /(fore|lower).?arm|elbow|ひじ/i];
 const ABOVE_ELBOW = new RegExp(`${UPPER_ARM.source}|shoulder`, "i");
 const HANGING = { upper: [0.2, -1, -0.03], lower: [0.12, -1, 0.2] };
-const [VRM_SPLAY, SHOULDER_DROP_DEGREES, LEAST_SIDEWAYS, LEAST_STRAIGHT] = [1.9, 7, 0.45, 0.5];
+const [VRM_SPLAY, SHOULDER_DROP_DEGREES, LEAST_SIDEWAYS, LEAST_STRAIGHT] = [1.9, 10, 0.45, 0.5];
 const rests = new WeakMap(); // An avatar that is driven again keeps its first resting pose.
 
 /** Lowers the arms among `bones`, which are by role, and returns a function that poses them all for a frame. */
@@ -88,15 +88,14 @@ export function rotation(node, [yaw, pitch, roll]) {
 }
 
 /** A node's `place`, and its parent's `axes`, with every bone above it at rest. */
-function placed(node, { root = null, isBackward = false }) {
+function placed(node, { root = null, facing }) {
   const [place, axes] = [node.position.clone(), node.quaternion.clone().identity()];
   for (const part of leading(above(node), (part) => part !== root)) {
     const turn = rests.get(part) ?? part.quaternion;
     place.multiply(part.scale).applyQuaternion(turn).add(part.position);
     axes.premultiply(turn);
   }
-  const front = rotation(node, [isBackward ? 180 : 0, 0, 0]);
-  return { place: place.applyQuaternion(front), axes: axes.premultiply(front) };
+  return facing ? { place: place.applyQuaternion(facing), axes: axes.premultiply(facing) } : { place, axes };
 }
 
 function restOf(node) {

@@ -1,5 +1,6 @@
 // Loads a glTF or VRM avatar, lights it, frames its head and draws it on a canvas.
 
+import { facingOf } from "./facing.js";
 import { fileRig, headOf, measuredRig } from "./rig.js";
 import * as library from "./three.js";
 
@@ -41,8 +42,10 @@ export class Stage {
     const load = ++this.#loads;
     const file = await readAvatar(source);
     const { scene } = file;
+    const { VRM, VRMC_vrm } = file.json.extensions ?? {}; // A VRM says which way it faces: -Z in version 0.
     if (measured) scene.applyMatrix4(new THREE.Matrix4().fromArray(measured.top));
-    else if (file.json.extensions?.VRM) scene.rotation.y = Math.PI; // VRM 0 faces -Z.
+    else if (VRM) scene.rotation.y = Math.PI;
+    else if (!VRMC_vrm) scene.quaternion.copy(facingOf(scene));
     scene.updateMatrixWorld(true);
     const { centre, span } = measured ? measuredFraming(measured) : framing(file);
     const pose = measured ? measuredRig(file, measured) : fileRig(file);

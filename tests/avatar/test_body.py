@@ -197,9 +197,12 @@ def check_in_browser(cases):
 
 
 def test_the_browser_poses_a_body_as_python_does(tmp_path):
-    for name, plain in ("a", humanoid()), ("b", turned(humanoid(), [0.5, 0.5, 0.5, 0.5])):
-        glb.self_contained(load(tmp_path, plain).gltf).write(tmp_path / f"{name}.glb")
-    check_in_browser([(tmp_path / "a.glb", "namedRig"), (tmp_path / "b.glb", "measuredRig")])
+    cases = []
+    for number, rotation in enumerate([[0, 0, 0, 1], [0, 1, 0, 0], [0.5, 0.5, 0.5, 0.5]]):
+        path = tmp_path / f"{number}.glb"
+        glb.self_contained(load(tmp_path, turned(humanoid(), rotation)).gltf).write(path)
+        cases += [(path, "namedRig"), (path, "measuredRig")]
+    check_in_browser(cases)
 
 
 def test_the_browser_poses_real_avatars_as_python_does(shared):

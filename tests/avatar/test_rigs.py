@@ -225,6 +225,14 @@ def test_a_vrm_animation_keeps_a_mood_from_stopping_the_lips(tmp_path, way, most
     assert written.floats(written.plain["animations"][0]["samplers"][-1]["output"], 1, 1) == most
 
 
+def test_a_vrm_animation_speaks_by_presets_where_morph_targets_speak_elsewhere(tmp_path):
+    plain = vrm(aa=({0: 1}, {}), happy=({2: 1}, {}))
+    plain["meshes"][0]["extras"]["targetNames"] = ["jawOpen", "eyeBlinkLeft", "toggle"]
+    BRIEF.save(tmp_path / "a.vrma", avatar=avatars.write(tmp_path, plain))
+    written = Gltf(tmp_path / "a.vrma").plain["extensions"]["VRMC_vrm_animation"]
+    assert written["expressions"]["preset"].keys() == {*presets.VOWELS, "blink", "happy"}
+
+
 def shown_targets(rig, weights):
     """The weight of each of the avatar's morph targets that moves, by name."""
     controls = rig.controls(weights[None])[0]

@@ -28,7 +28,10 @@ def seen(frames, head):
 
 def fbx(path):
     bpy.ops.import_scene.fbx(filepath=path)
-    return {"rows": seen(range(1, 60), "head"), "fps": bpy.context.scene.render.fps}
+    rows, rig = seen(range(1, 60), "Head"), bpy.data.objects["Armature"]
+    arm = [rig.matrix_world @ rig.pose.bones[name].head for name in ("LeftArm", "LeftHand")]
+    fps, down = bpy.context.scene.render.fps, -(arm[1] - arm[0]).normalized().z
+    return {"rows": rows, "fps": fps, "bones": len(rig.data.bones), "down": down}
 
 
 def addon(avatar, sound, command):

@@ -37,12 +37,13 @@ def check(rows, animation, avatar):
     assert np.ptp(rows[:, 0]) > 0.2 and np.ptp(animation.head[: len(rows)], axis=0).min() > 0.5
 
 
-def test_blender_plays_the_fbx(tmp_path):
+def test_blender_plays_the_fbx_on_the_avatars_own_skeleton(shared, tmp_path):
+    avatar = shared / "heads/rpm_brunette-t.glb"
     animation = emoanim.animate(assets.EXAMPLE_SPEECH, "happy", fps=25)
-    animation.save(tmp_path / "a.fbx")
+    animation.save(tmp_path / "a.fbx", avatar=avatar)
     saw = in_blender(tmp_path, "fbx", tmp_path / "a.fbx")
-    assert saw["fps"] == 25
-    check(saw["rows"], animation, None)
+    assert (saw["fps"], saw["bones"]) == (25, 67) and saw["down"] > 0.95
+    check(saw["rows"], animation, avatar)
 
 
 def test_the_add_on_keys_a_rig_from_its_markers_and_a_failure_changes_nothing(shared, tmp_path):

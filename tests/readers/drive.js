@@ -5,6 +5,7 @@ import { VRMLoaderPlugin, VRMUtils } from "@pixiv/three-vrm";
 import * as THREE from "three";
 import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 import { MeshoptDecoder } from "three/addons/libs/meshopt_decoder.module.js";
+import { facingOf } from "../../emoanim/web/facing.js";
 import { frameOf } from "../../emoanim/web/frames.js";
 import * as rigs from "../../emoanim/web/rig.js";
 
@@ -22,6 +23,7 @@ for (const { path, rig, argument } of avatars) {
   if (userData.vrm) VRMUtils.rotateVRM0(userData.vrm);
   else if (rig === "measuredRig") scene.applyMatrix4(new THREE.Matrix4().fromArray(argument.top));
   else if (file.json.extensions?.VRM) scene.rotation.y = Math.PI;
+  else scene.quaternion.copy(facingOf(scene));
   const wire = () => rigs[rig](rig === "namedRig" ? (userData.vrm ?? scene) : file, argument);
   wire()(frameOf(rows[0], [9, 9, 9])); // An avatar that was driven before must pose the same.
   const pose = wire();

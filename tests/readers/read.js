@@ -23,11 +23,12 @@ const bytes = (path) => new Uint8Array(readFileSync(path));
 const load = (path) => loader.parseAsync(bytes(path).buffer, "");
 
 const gltf = await load(file);
-const { scene, userData: { vrm } } = avatar ? await load(avatar) : gltf;
+const {
+  scene,
+  userData: { vrm },
+} = avatar ? await load(avatar) : gltf;
 if (vrm) VRMUtils.rotateVRM0(vrm);
-const clip = vrm
-  ? createVRMAnimationClip(gltf.userData.vrmAnimations[0], vrm)
-  : gltf.animations.at(-1);
+const clip = vrm ? createVRMAnimationClip(gltf.userData.vrmAnimations[0], vrm) : gltf.animations.at(-1);
 const mixer = new THREE.AnimationMixer(scene);
 mixer.clipAction(clip).play();
 mixer.update(Number(seconds));
