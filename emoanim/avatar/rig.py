@@ -241,7 +241,7 @@ def _chosen(offered: Sequence[Shape], adaptation: Adaptation) -> list[Shape]:
             raise InputError("the mapping asks for visemes, and it has none, such as viseme_aa")
         found = [shape for shape in found if shape.controls[0] not in _SPOKEN]
     present = {control for shape in named + found for control in shape.controls}
-    renamed = {}
+    renamed: dict[tuple[str, ...], tuple[str, ...]] = {}
     if "jawOpen" not in present and "mouthPucker" in present:  # Only the jaw is lacking.
         renamed["aa",] = ("jawOpen",)
     wholes = {shape.controls for shape in found if not shape.is_part}

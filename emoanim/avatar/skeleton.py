@@ -93,7 +93,8 @@ def _body_bones(scene: Scene, head: int) -> dict[str, int]:
     def run_above(node: int, pattern: re.Pattern[str]) -> list[int]:
         return list(itertools.takewhile(lambda n: is_named(pattern, n), scene.above(node)))
 
-    found, trunk = {}, scene.above(head)
+    found: dict[str, int] = {}
+    trunk = scene.above(head)
     on_trunk = set(trunk)
     for elbow in (node for node in scene.worlds if is_named(_LOWER_ARM, node)):
         side = "left" if scene.place(elbow)[0] > scene.place(head)[0] else "right"
