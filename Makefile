@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test test-quick test-long test-slow test-blender test-firefox test-slurm lint judge manual readers tutorial
+.PHONY: demo test test-quick test-long test-slow test-blender test-firefox test-slurm lint hosts judge manual readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -63,6 +63,13 @@ judge: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.emotions $(VENV)/judge/fer/data/emotion_model_quantized.tflite \
 		../shared/data/speech/english_reading.ogg woman man ../shared/heads/rpm_brunette-t.glb \
 		--corpus ../shared/data/corpus.csv
+
+# Rebuilds emoanim/assets/woman.glb and man.glb. MAKEHUMAN is a folder of MakeHuman's CC0 assets, with
+# clothes/male_elegantsuit01 and clothes/female_elegantsuit01. The wheel is only read, as a zip file.
+MAKEHUMAN ?= ../shared/heads/makehuman
+hosts: $(VENV)/.base
+	$(BIN)/pip download --quiet --no-deps --dest $(VENV) anny==0.6.2
+	$(BIN)/python -m scripts.hosts $(VENV)/anny-0.6.2-py3-none-any.whl $(MAKEHUMAN)
 
 # The manual as a site, in build/site. A broken link fails it.
 manual: $(VENV)/.dev

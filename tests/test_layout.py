@@ -57,7 +57,13 @@ def test_every_import_is_declared_and_the_products_own_need_no_development_extra
     for_all = set().union(*declared.values())
     for_users = set().union(*(declared[group] for group in declared.keys() - {"dev", "recipes"}))
     distributions = importlib.metadata.packages_distributions()
-    ours = {"emoanim", "benchmarks", "tests", *(path.stem for path in ROOT.glob("scripts/*.py"))}
+    ours = {
+        "emoanim",
+        "benchmarks",
+        "tests",
+        "scripts",
+        *(path.stem for path in ROOT.glob("scripts/*.py")),
+    }
     from_blender = {"aud", "bpy", "bpy_extras", "mathutils"}
     missing = set()
     for folder in "emoanim", "pipelines", "examples", "benchmarks", "scripts", "tests", "blender":

@@ -1,0 +1,1 @@
+"""Builds the two hosts from MakeHuman's CC0 parts. `make hosts` runs it."""
