@@ -98,7 +98,7 @@ def print_recognised(dataset: Path) -> None:
 
 
 def contact_sheet(rows: dict[str, Faces]) -> Image.Image:
-    """Each row's mean faces, on the default head."""
+    """Each row's mean faces, on the reference head."""
     renderer, side = Renderer(View.of(160)), 160
     sheet = Image.new("RGB", (side * len(EMOTIONS), side * len(rows)))
     for row, (title, faces) in enumerate(rows.items()):

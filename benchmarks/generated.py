@@ -17,7 +17,7 @@ _SHARD_RECORDS = 2  # The tests' S3 server reads a whole shard for each record.
 
 
 def face_points() -> np.ndarray:
-    """The default head's landmarks, in millimetres."""
+    """The reference head's landmarks, in millimetres."""
     return 1000 * head_points.skin().rest[:3, head_points.landmark_vertices()].T
 
 

@@ -1,4 +1,4 @@
-"""Renders a small corpus to practise on: the default head speaking in three synthetic voices."""
+"""Renders a small corpus to practise on: the reference head speaking in three synthetic voices."""
 
 import argparse
 from fractions import Fraction

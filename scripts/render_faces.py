@@ -1,4 +1,4 @@
-"""Renders and tracks variants of the default head, as examples for the expression solver.
+"""Renders and tracks variants of the reference head, as examples for the expression solver.
 
 Each variant has its own proportions, skin, light and camera, and pulls faces with known weights.
 A rerun keeps the variants that are already in the folder.

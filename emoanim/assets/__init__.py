@@ -5,6 +5,8 @@ from pathlib import Path
 _FOLDER = Path(__file__).parent
 
 HEAD = _FOLDER / "default.glb"
+AVATARS = {"woman": _FOLDER / "woman.glb", "man": _FOLDER / "man.glb", "head": HEAD}
+DEFAULT_AVATAR = "woman"
 HEAD_LANDMARKS = _FOLDER / "head_landmarks.json"
 PAGE = _FOLDER / "page.html"
 POSES = _FOLDER / "poses.yaml"

@@ -1,4 +1,4 @@
-"""Loading an avatar, and moving and scaling it to match the default head."""
+"""Loading an avatar, and moving and scaling it to match the reference head."""
 
 import dataclasses
 import functools
@@ -19,7 +19,7 @@ from emoanim.avatar.skeleton import Skeleton
 from emoanim.errors import InputError, located
 from emoanim.face import presets
 
-# What `_find_face` measures on the default head, in metres.
+# What `_find_face` measures on the reference head, in metres.
 _FACE_SIZE, _FACE_MIDDLE = 0.11, np.array([0, -0.0276, 0.0347])
 _FARTHEST = 1e3
 _PARTS = {  # What an audience would miss, and how the names of its controls start.
@@ -31,7 +31,7 @@ _PARTS = {  # What an audience would miss, and how the names of its controls sta
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Avatar:
-    """`meshes` and `pivot` are in the default head's space: +Y up, facing +Z, in its metres, with
+    """`meshes` and `pivot` are in the reference head's space: +Y up, facing +Z, in its metres, with
     the origin about between the eyes. A point there is `point * scale + origin` in the scene.
     The meshes have their arms down, whatever the file's own pose.
     """

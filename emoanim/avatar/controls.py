@@ -64,10 +64,10 @@ def lip_remedies(lips: Lips) -> dict[str, np.ndarray]:
 def _with_fitted_lips(
     controls: Float[np.ndarray, "frames controls"], lips: Lips
 ) -> Float[np.ndarray, "frames controls"]:
-    """Gives the avatar's lips the gap that the default head's would have."""
+    """Gives the avatar's lips the gap that the reference head's would have."""
     by = lip_remedies(lips)
     usual = controls @ by["usual"]
-    # A gap that looks shut on the default head may show another's teeth, so it is shut outright.
+    # A gap that looks shut on the reference head may show another's teeth, so it is shut outright.
     wanted = np.maximum(np.minimum(usual, 2 * (usual - mouth.SHUT_MM)), PRESSED_MM)
     # Each change goes only as far as is needed, and the least visible ones come first.
     for change in (

@@ -1,8 +1,8 @@
-"""Measuring an avatar's face, so that weights made for the default head look the same on it.
+"""Measuring an avatar's face, so that weights made for the reference head look the same on it.
 
 The face is cut by an upright plane and seen from the front. Along that profile, the lips meet where
 the jaw's movement begins, and an eye begins where its lid's movement ends. Lengths are millimetres
-in the default head's space.
+in the reference head's space.
 """
 
 import dataclasses
@@ -19,7 +19,7 @@ from emoanim.avatar.meshes import Mesh, movement
 from emoanim.avatar.rig import Rig
 from emoanim.face import mouth, presets, shapes
 
-# How far each shape moves the default head's skin with its gains, as `reach` measures it.
+# How far each shape moves the reference head's skin with its gains, as `reach` measures it.
 USUAL_REACH_MM = {
     "browDown": 8.2, "browInnerUp": 8.6, "browOuterUp": 7.7, "eyeWide": 3.9, "cheekSquint": 8.7,
     "noseSneer": 4.7, "mouthSmile": 18.3, "mouthFrown": 6.5,

@@ -1,4 +1,4 @@
-"""The default head's blendshapes as a linear basis, in millimetres."""
+"""The reference head's blendshapes as a linear basis, in millimetres."""
 
 import functools
 import json
@@ -14,7 +14,7 @@ from emoanim.face import shapes
 
 @functools.cache
 def skin() -> Mesh:
-    """Returns the mesh of the default head's skin."""
+    """Returns the mesh of the reference head's skin."""
     return next(mesh for mesh in default_head.load().meshes if mesh.material.name == "skin")
 
 

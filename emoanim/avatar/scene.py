@@ -110,7 +110,7 @@ def local_matrix(node: Node) -> _Matrix:
     if np.linalg.norm(node.rotation) < 1e-6:
         raise InputError(f"the rotation of node {node.name!r} is all zeros")
     matrix = np.diag([*node.scale, 1.0])
-    if any(node.rotation[:3]):  # The default head has none, and scipy.spatial is slow to import.
+    if any(node.rotation[:3]):  # The reference head has none, and scipy.spatial is slow to import.
         turn = scipy.spatial.transform.Rotation.from_quat(node.rotation)
         matrix[:3, :3] = turn.as_matrix() * node.scale
     matrix[:3, 3] = node.translation

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from emoanim import files, storage
+from emoanim import assets, files, storage
 from emoanim.audio.encoder_config import DEFAULT_ENCODER
 from emoanim.avatar import names
 from emoanim.avatar.avatar import Avatar
@@ -23,7 +23,7 @@ _Lines = Iterator[tuple[str, str]]
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "path", metavar="PATH", help="a glTF, GLB or VRM file, a model, a workdir or a data set"
+        "path", metavar="PATH", help="an avatar's name or file, a model, a workdir or a data set"
     )
     parser.add_argument("--mapping", metavar="FILE", type=Path, help="an avatar's mapping file")
     parser.add_argument(
@@ -36,7 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     path = args.path
-    if Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
+    is_shipped = path in assets.AVATARS and not Path(path).is_dir()
+    if is_shipped or Path(path).suffix.lower() in (".glb", ".gltf", ".vrm"):
         avatar = Staging(path, args.mapping).avatar
         if args.write_mapping:
             files.check_writable(args.write_mapping)

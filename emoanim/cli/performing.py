@@ -20,6 +20,7 @@ from emoanim.inference.code_cache import keep_compiled_code
 from emoanim.inference.frame_rate import parse_frame_rate
 from emoanim.inference.style import MAX_SCALE, Style
 from emoanim.model import store
+from emoanim.speech.choice import or_hosts
 from emoanim.speech.narrator import FASTEST, SLOWEST, checked_speed, sounds_by_name
 from emoanim.timeline.reading import Timeline
 
@@ -77,7 +78,7 @@ def load_model(args: argparse.Namespace) -> "emoanim.Animator":
 
 
 def add_voice(parser: argparse.ArgumentParser) -> None:
-    about = "a Piper or Kokoro voice's name, or Piper's file or folder (default: by the text)"
+    about = "woman, man, a Piper or Kokoro voice's name, or Piper's file (default: the host's)"
     parser.add_argument("--voice", help=about)
     about = "your own recordings for tags: [sound laugh] plays laugh.wav"
     parser.add_argument("--sounds", metavar="FOLDER", type=Path, help=about)
@@ -173,7 +174,7 @@ class Performer:
             animation = self._animator.say(
                 source,
                 timeline,
-                voice=self._voice,
+                voice=or_hosts(self._voice, self._staging.avatar_name),
                 speed=self._speed,
                 sounds=self._sounds,
                 **options,

@@ -28,7 +28,7 @@ from emoanim.tracking import PATIENCE_SECONDS, messages, supervisor, track
 LIMITS = (
     "Projection is the size of the mean change along the shipped pose, where 1 is the whole pose. "
     "It proves little for a model trained on that pose, and undersells one that learned another "
-    "look from footage. Recognition renders the default head, tracks it, and asks the shipped "
+    "look from footage. Recognition renders the reference head, tracks it, and asks the shipped "
     "recogniser. That knows six emotions and has seen these poses on variants of this head, so it "
     "is no independent judge of them."
 )

@@ -111,7 +111,7 @@ def check(
         )
     if chosen.needs_transcript and not has_transcript:
         raise InputError(f"{path} needs spoken text or a transcript, and there is none")
-    if not has_weights and staging.avatar_file:
+    if not has_weights and not staging.avatar_name:
         raise InputError("this model gives landmarks, which can't move an avatar")
     if staging.map_curves:
         if staging.mapping is None or not has_weights:
@@ -129,7 +129,7 @@ def check(
         require(*chosen.extra)
     files.check_writable(path)
     # A mapping for curves alone may name the shapes of a character that isn't here.
-    is_for_curves = staging.map_curves and not (chosen.shows_avatar or staging.avatar_file)
+    is_for_curves = staging.map_curves and staging.avatar_name and not chosen.shows_avatar
     has_avatar = staging.is_custom and not is_for_curves
     if has_avatar and chosen.is_picture and staging.avatar.gltf.has_ktx2:
         raise InputError(
@@ -153,9 +153,9 @@ def warn_of_unused(paths: Iterable[Path], staging: Staging) -> None:
     if staging.subtitles and not any(one.is_picture for one in chosen):
         note = "subtitles are drawn only in videos and pictures. For a file of them, write .srt."
         warnings.warn(note, InputWarning, stacklevel=3)
-    is_used = staging.map_curves and not staging.avatar_file
+    is_used = staging.map_curves and staging.avatar_name
     if any(one.shows_avatar for one in chosen):
-        for note in staging.avatar.notes if staging.avatar_file else ():
+        for note in () if staging.avatar_name else staging.avatar.notes:
             warnings.warn(note, InputWarning, stacklevel=3)
     elif staging.is_custom and not is_used:
         showing = ", ".join(name for name, other in FORMATS.items() if other.shows_avatar)

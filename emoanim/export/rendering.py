@@ -19,6 +19,7 @@ from emoanim.render.view import TRANSPARENT, View
 def render(
     frames: Frames, view: View, staging: Staging | None = None, chosen: Iterable[int] | None = None
 ) -> Iterator[np.ndarray]:
+    """Without a staging, it draws the reference head, as the measures need."""
     # Imported late: numba is slow to load, and the other formats don't need it.
     from emoanim.export import backgrounds
     from emoanim.export.lettering import Letterer
@@ -26,7 +27,8 @@ def render(
     from emoanim.render.renderer import Renderer
     from emoanim.render.sketch import Sketcher
 
-    staging, rows = staging or Staging(), list(range(len(frames)) if chosen is None else chosen)
+    staging = staging or Staging("head")
+    rows = list(range(len(frames)) if chosen is None else chosen)
     times, is_over_file = frames.times[rows].tolist(), isinstance(view.background, Path)
     own = dataclasses.replace(view, background=TRANSPARENT) if is_over_file else view
     artist: Renderer | Sketcher

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from emoanim import files, tables
+from emoanim import assets, files, tables
 from emoanim.audio.decode import Sound, open_sound
 from emoanim.avatar.mapping import MappingSource, read_mapping
 from emoanim.errors import InputError, suggestion
@@ -41,7 +41,9 @@ def _option(default: Any, kind: Kind, about: str, name: str = "") -> Any:
 class Staging:
     """The options of an export. Its files are read on first use, once for all outputs."""
 
-    avatar_file: files.PathLike | None = _option(None, "file", "a glTF, GLB or VRM file", "avatar")
+    avatar_file: files.PathLike | None = _option(
+        None, "text or file", "woman (the default), man, head, or a glTF, GLB or VRM file", "avatar"
+    )
     mapping: MappingSource = _option(None, "file", "its shapes' names, gains, rest and mirroring")
     map_curves: bool = _option(False, "switch", "apply the mapping to JSON, CSV and the like too")
     no_mesh: bool = _option(False, "switch", "write only the animation to GLB, FBX or USD")
@@ -72,8 +74,16 @@ class Staging:
         return other
 
     @property
+    def avatar_name(self) -> str | None:
+        """The name of the shipped avatar that is shown, or None for the user's own."""
+        if self.avatar_file is None:
+            return assets.DEFAULT_AVATAR
+        name = self.avatar_file.strip().lower() if isinstance(self.avatar_file, str) else None
+        return name if name in assets.AVATARS else None
+
+    @property
     def is_custom(self) -> bool:
-        return self.avatar_file is not None or self.mapping is not None
+        return not self.avatar_name or self.mapping is not None
 
     @property
     def avatar(self) -> "Avatar":
@@ -87,9 +97,17 @@ class Staging:
         from emoanim.avatar import default_head
         from emoanim.avatar.avatar import read_avatar
 
-        if self.avatar_file is None:
+        if self.avatar_name == "head":
             return default_head.load(self.mapping)
-        return read_avatar(Path(self.avatar_file), read_mapping(self.mapping))
+        adaptation, source = read_mapping(self.mapping), self.avatar_file or ""
+        if name := self.avatar_name:  # The hosts were sculpted to match the head, and need no fit.
+            unfitted = dataclasses.replace(adaptation, is_to_fit=False)
+            return read_avatar(assets.AVATARS[name], unfitted)
+        is_word = not names_file("text or file", source)
+        if is_word and (isinstance(source, Typed) or not Path(source).exists()):
+            known = ", ".join(assets.AVATARS)
+            raise InputError(f"the avatar must be {known} or a file, not {str(source)[:40]!r}")
+        return read_avatar(Path(source), adaptation)
 
     def view(self, usual_background: str = STUDIO) -> View:
         background = self.background or usual_background

@@ -1,4 +1,4 @@
-"""Measuring and setting the gap between the default head's lips, in NumPy or in JAX."""
+"""Measuring and setting the gap between the reference head's lips, in NumPy or in JAX."""
 
 from typing import Any
 

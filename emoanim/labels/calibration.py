@@ -32,7 +32,7 @@ _NARROWING_BY_JAW = 0.22
 _TYPICAL_WIDTH_DEVIATION_MM = 2.5
 # The solver takes over between these amounts of rest, and of rest with the mouth shut.
 _SOLVING_CALM_SECONDS, _SOLVING_SHUT_SECONDS = (0.3, 1.0), (0.02, 0.1)
-_BLINK_PER_SQUINT = 0.35  # On the default head, with the raised cheek that comes with a squint.
+_BLINK_PER_SQUINT = 0.35  # On the reference head, with the raised cheek that comes with a squint.
 _BLINKS, _SQUINTS = shapes.group("eyeBlink"), shapes.group("eyeSquint")
 _JAW = shapes.INDEX["jawOpen"]
 _PUCKER, _FUNNEL, _CLOSE = (shapes.INDEX[f"mouth{name}"] for name in ("Pucker", "Funnel", "Close"))

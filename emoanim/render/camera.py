@@ -1,4 +1,4 @@
-"""The portrait camera. All lengths are metres, in the default head's space."""
+"""The portrait camera. All lengths are metres, in the reference head's space."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from emoanim.render.view import CLOSE, MEDIUM, WIDE
 
 # A long lens flatters a face.
 _DISTANCE_IN_FRAMES = 3.5
-_SPAN, _CENTRE, _CROWN = 0.256, -0.003, 0.121  # For the default head.
+_SPAN, _CENTRE, _CROWN = 0.256, -0.003, 0.121  # For the reference head.
 _BROWS, _CHIN = 0.04, -0.115
 _MOST_TALLER = 0.25
 # The least width and height that each shot shows, as multiples of the square that holds the head.

@@ -25,7 +25,7 @@ _RIG_FRAMES = 256
 
 
 class Renderer:
-    """Draws an avatar, or else the default head. Threads may share one renderer."""
+    """Draws an avatar, or else the reference head. Threads may share one renderer."""
 
     def __init__(self, view: View, avatar: Avatar | None = None) -> None:
         self._avatar = avatar = avatar or default_head.load()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import prometheus_client
-from fastapi import APIRouter, Depends, WebSocket
+from fastapi import APIRouter, Depends, HTTPException, WebSocket
 from fastapi.responses import FileResponse, Response
 from fastapi.security import HTTPBearer
 
@@ -55,10 +55,13 @@ async def info(service: Shared) -> dict[str, Any]:
     }
 
 
-@router.get("/v1/head.glb", response_class=FileResponse)
-async def head() -> FileResponse:
-    """The default head, whose morph targets have the shapes' names."""
-    return FileResponse(assets.HEAD, media_type="model/gltf-binary")
+@router.get("/v1/{name}.glb", response_class=FileResponse)
+async def avatar(name: str) -> FileResponse:
+    """`woman`, `man` or `head`, whose morph targets have the shapes' names."""
+    if name not in assets.AVATARS:
+        raise HTTPException(404, f"the avatars are {', '.join(assets.AVATARS)}")
+    headers = {"Cache-Control": "no-cache"}
+    return FileResponse(assets.AVATARS[name], media_type="model/gltf-binary", headers=headers)
 
 
 @router.get("/v1/client.js", response_class=Response)

@@ -105,6 +105,7 @@ class LiveQuery(_Options):
     presets: bool = False
     visemes: bool = False
     lookahead: Literal["short", "long"] = "short"
+    avatar: Literal["woman", "man", "head"] = "woman"  # Whose voice speaks text.
     token: str | None = None
 
 

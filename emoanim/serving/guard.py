@@ -11,11 +11,13 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from emoanim import assets
 from emoanim.serving.service import QUEUES
 from emoanim.serving.settings import LOCAL_ORIGIN, Settings, is_loopback
 
 # These are the same for everyone, and a browser can't send a token when it fetches a page.
-_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/head.glb", "/v1/client.")
+_AVATARS = [f"/v1/{name}.glb" for name in assets.AVATARS]
+_PUBLIC = ("/healthz", "/docs", "/openapi.json", "/static/", "/v1/client.", *_AVATARS)
 _REMEDY = "Serve the page from localhost, or name its site with --allow-origin."
 
 

@@ -22,6 +22,7 @@ from emoanim.serving.forms import AnimateForm
 from emoanim.serving.queues import Check
 from emoanim.serving.settings import Limits, Settings
 from emoanim.serving.uploads import Uploads
+from emoanim.speech.choice import or_hosts
 from emoanim.timeline.reading import READERS, Typed
 
 _RENDER_LIMIT_FPS = 30
@@ -54,7 +55,8 @@ class AnimateJob:
         form, chosen = self._form, formats.FORMATS[self.ending]
         if chosen.is_picture:
             return "render"
-        if chosen.shows_avatar or chosen.extra or form.avatar or form.mapping:
+        has_own_avatar = form.avatar and not isinstance(form.avatar, str)
+        if chosen.shows_avatar or chosen.extra or has_own_avatar or form.mapping:
             return "export"
         if form.text is not None:
             return "speech"
@@ -73,7 +75,7 @@ class AnimateJob:
         spoken = self._animator.say(
             form.text or "",
             timeline,
-            voice=self._settings.voice,
+            voice=or_hosts(self._settings.voice, Staging(form.avatar).avatar_name),
             speed=form.speed,
             sounds=self._settings.sounds,
             max_seconds=seconds,

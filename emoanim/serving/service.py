@@ -47,7 +47,7 @@ class Service:
     def warm_up(self) -> None:
         """Compiles the model and the rasteriser, and loads the voices, so that no request does."""
         self.animator.compile()
-        for voice in [self.settings.voice] if self.settings.voice else choice.downloaded_defaults():
+        for voice in choice.to_warm_up(self.settings.voice):
             try:
                 choice.warm_up(voice)
             except InputError as error:  # Sound needs no voice, so the server starts all the same.

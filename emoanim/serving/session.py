@@ -22,6 +22,7 @@ from emoanim.serving.outbox import Outbox
 from emoanim.serving.queues import first_of
 from emoanim.serving.service import Service
 from emoanim.serving.speaker import TextAllowance
+from emoanim.speech.choice import or_hosts
 from emoanim.timeline.reading import Typed
 
 _POLICY_VIOLATION, _RESTARTING, _TRY_LATER = 1008, 1012, 1013
@@ -191,7 +192,7 @@ class _Session:
             settings = self._service.settings
             self._reply = Reply(
                 self._service.animator,
-                voice=settings.voice,
+                voice=or_hosts(settings.voice, self._query.avatar),
                 speed=self._query.speed,
                 sounds=settings.sounds,
                 **self._arguments(),

@@ -1,5 +1,6 @@
 """The studio's files, and the routes that give it whole sounds, curves and rigs."""
 
+import functools
 import importlib.metadata
 import importlib.resources
 import mimetypes
@@ -21,6 +22,7 @@ from emoanim.render.camera import Camera
 from emoanim.serving import studio_edits
 from emoanim.serving.calls import Called
 from emoanim.serving.studio_edits import Chosen
+from emoanim.timeline.reading import Typed
 
 _FOLDER = Path(str(importlib.resources.files("emoanim.studio")))
 _THREE = importlib.metadata.distribution("nicegui").locate_file(
@@ -32,7 +34,7 @@ _FILES = {
     for path in folder.iterdir()
     if path.suffix in (".css", ".js", ".svg")
 }
-_FILES |= {path.name: path for path in (assets.HEAD, assets.EXAMPLE_SPEECH)}
+_FILES[assets.EXAMPLE_SPEECH.name] = assets.EXAMPLE_SPEECH
 _FILES["web/three.js"] = Path(str(_THREE))  # The folder's own imports npm's three.js.
 # An avatar can then make the page fetch nothing, and no other site can frame it.
 _POLICY = (
@@ -73,9 +75,13 @@ async def sound(job: Chosen, call: Called) -> Response:
 
 
 @router.post("/studio/rig")
-async def rig(call: Called, avatar: UploadFile | None = None) -> Response:
+async def rig(
+    call: Called, avatar: UploadFile | None = None, host: str = assets.DEFAULT_AVATAR
+) -> Response:
     def work() -> dict[str, Any]:
-        read = Staging(call.uploads.file(avatar, "avatar") if avatar else None).avatar
+        if not avatar:
+            return _shipped(host)
+        read = Staging(call.uploads.file(avatar, "avatar")).avatar
         described = _described(read)
         if read.gltf.was_compressed:  # The page has no decoders, so it gets a plain copy.
             glb.self_contained(read.gltf).write(plain := call.uploads.folder / "plain.glb")
@@ -84,6 +90,11 @@ async def rig(call: Called, avatar: UploadFile | None = None) -> Response:
 
     # Someone is waiting to see it, so it doesn't queue behind a render.
     return await call.json("curves" if avatar else "edit", work)
+
+
+@functools.lru_cache(len(assets.AVATARS))
+def _shipped(name: str) -> dict[str, Any]:
+    return _described(Staging(Typed(name)).avatar)
 
 
 def _described(avatar: Avatar) -> dict[str, Any]:

@@ -8,12 +8,17 @@ import re
 import threading
 from collections.abc import Sequence
 
-from emoanim import files, processes
+from emoanim import assets, files, processes
 from emoanim.speech import kokoro, mandarin, numbers, piper
 from emoanim.speech.delivery import PLAIN, Delivery, delivery_of, levelled
 from emoanim.speech.voice import Engine, Speech, Voice, check_script
 
-ENGLISH, CHINESE = "en_US-john-medium", "zf_xiaoxiao"
+# Each host's voice for English and for Chinese. A host's name may stand for a voice's.
+HOSTS = {
+    "woman": ("en_US-ljspeech-medium", "zf_xiaoxiao"),
+    "man": ("en_US-john-medium", "zm_yunxi"),
+}
+ENGLISH, CHINESE = HOSTS[assets.DEFAULT_AVATAR]
 VoiceChoice = files.PathLike | Voice | None
 _loading = collections.defaultdict[str, threading.Lock](threading.Lock)
 
@@ -34,15 +39,26 @@ class NamedVoice:
 
 
 def voice_for(text: str, choice: VoiceChoice) -> Voice:
-    """Returns the chosen voice, or by default one for the text's language."""
+    """Returns the chosen voice. For a host, or by default, it depends on the text's language."""
     if isinstance(choice, Voice):
         return choice
-    return NamedVoice(os.fspath(choice or (CHINESE if re.search(mandarin.HAN, text) else ENGLISH)))
+    if (choice := choice or assets.DEFAULT_AVATAR) in HOSTS:
+        english, chinese = HOSTS[str(choice)]
+        choice = chinese if re.search(mandarin.HAN, text) else english
+    return NamedVoice(os.fspath(choice))
 
 
-def downloaded_defaults() -> list[str]:
-    """Returns the default voices that can be loaded with no request."""
-    found = {ENGLISH: piper.is_downloaded(ENGLISH), CHINESE: kokoro.is_downloaded(CHINESE)}
+def or_hosts(choice: VoiceChoice, avatar_name: str | None) -> VoiceChoice:
+    """Returns the choice, or else the host's own voice if the avatar is a host."""
+    return choice or (avatar_name if avatar_name in HOSTS else None)
+
+
+def to_warm_up(choice: str | None) -> list[str]:
+    """Returns a voice that is named, or else those of a host that load with no request."""
+    if choice and choice not in HOSTS:
+        return [choice]
+    english, chinese = HOSTS[choice or assets.DEFAULT_AVATAR]
+    found = {english: piper.is_downloaded(english), chinese: kokoro.is_downloaded(chinese)}
     return [name for name, is_downloaded in found.items() if is_downloaded]
 
 

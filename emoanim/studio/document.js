@@ -3,10 +3,13 @@
 
 import { asText, byStart, level, painted, tidy } from "./spans.js";
 
+export const HOSTS = { woman: "The woman", man: "The man", head: "The bare head" };
+
 export const BLANK = {
   sound: null, // { id, file, seconds }
   transcript: null, // { id, typed, text, words, phones }. `text` has no tags, and a word or phone is [name, start, end].
-  avatar: null, // A file, or null for the default head.
+  avatar: null, // A file, or null for the host.
+  host: "woman", // One of HOSTS.
   model: "", // The server's own.
   seed: 0,
   style: { lips: 1, expression: 1, acting: 1, head: 1, brows: 1, gaze: 1, blinks: 1 },
@@ -55,7 +58,7 @@ export function isSameWork(first, second) {
   const isSame = (name) => first[name] === second[name];
   const isSameLane = (lane) => isSame(lane) || asText(first[lane]) === asText(second[lane]);
   return (
-    ["sound", "transcript", "avatar", "model", "seed"].every(isSame) &&
+    ["sound", "transcript", "avatar", "host", "model", "seed"].every(isSame) &&
     Object.keys(first.style).every((name) => first.style[name] === second.style[name]) &&
     ["spans", "cues"].every(isSameLane)
   );

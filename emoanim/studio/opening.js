@@ -27,9 +27,9 @@ export function isUntouched(doc) {
   return isSameWork(bare, BLANK) && !text && draft === null && ["", EXAMPLE_WORDS].includes(words);
 }
 
-/** How the server says that an avatar, or else the default head, should be driven. */
+/** How the server says that an avatar should be driven. It is a file, or the name of a host. */
 export async function rigOf(avatar, task) {
-  if (!avatar) return json("studio/rig", {}, task);
+  if (typeof avatar === "string") return json(withQuery("studio/rig", { host: avatar }), {}, task);
   if (!rigs.has(avatar)) rigs.set(avatar, await json("studio/rig", { avatar }, task));
   return rigs.get(avatar);
 }
@@ -60,9 +60,10 @@ export class Opener {
   /** `onSpoken` gets the new sound. */
   speech(text, speed, onSpoken) {
     return this.#replaceSound("Speaking…", async (task) => {
-      const { model, desk } = this.store.doc;
+      const { model, desk, avatar, host } = this.store.doc;
       const path = withQuery("studio/sound", { model, voice: desk.voice });
-      const { wav, transcript: timed, ...timeline } = await json(path, { text, speed }, task);
+      const fields = { text, speed, avatar: avatar ? null : host };
+      const { wav, transcript: timed, ...timeline } = await json(path, fields, task);
       const name =
         text
           .replace(/\[.*?\]/g, " ")
@@ -96,11 +97,15 @@ export class Opener {
     });
   }
 
-  /** `file` is null for the default head. */
+  host(host) {
+    cancel("avatar");
+    this.store.change(set({ avatar: null, host }));
+  }
+
   avatar(file) {
-    return act("avatar", `Opening ${file?.name ?? "the default head"}…`, async (task) => {
-      const avatar = file && (await this.#copy(file));
-      if (avatar) (await rigOf(avatar, task)).notes.forEach(task.warn);
+    return act("avatar", `Opening ${file.name}…`, async (task) => {
+      const avatar = await this.#copy(file);
+      (await rigOf(avatar, task)).notes.forEach(task.warn);
       task.check();
       this.store.change(set({ avatar }));
     });

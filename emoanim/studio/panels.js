@@ -1,7 +1,7 @@
 // The controls around the face. Each shows a part of the document, and changes it through the store.
 
 import { readTime } from "../web/timeline.js";
-import { BLANK, clear, hasUnusedWords, inTurn, selection, set, setDesk, setStyle, timelineText } from "./document.js";
+import { BLANK, clear, hasUnusedWords, HOSTS, inTurn, selection, set, setDesk, setStyle, timelineText } from "./document.js";
 import { CURVE_COLOURS } from "./drawing.js";
 import { $, element, report, tell } from "./feedback.js";
 import { saveTimeline } from "./saving.js";
@@ -54,10 +54,11 @@ export function sourcePanel(store, server, opener, player) {
     opener.speech(text, $("speed").value, (sound) => (player.playsOnLoad = sound));
   };
   $("align").onclick = () => opener.transcript($("words").value);
-  $("default-avatar").onclick = () => opener.avatar(null);
+  for (const button of $("hosts").children) button.onclick = () => opener.host(button.value);
   follow(store, (doc) => {
     $("sound-name").textContent = doc.sound?.file.name ?? "No sound";
-    $("avatar-name").textContent = doc.avatar?.name ?? "The default head";
+    $("avatar-name").textContent = doc.avatar?.name ?? HOSTS[doc.host];
+    for (const button of $("hosts").children) button.ariaPressed = !doc.avatar && button.value === doc.host;
     $("words").classList.toggle("draft", hasUnusedWords(doc));
     $("words-note").hidden = !hasUnusedWords(doc);
     $("words-note").textContent = doc.transcript ? "Edited. The face still uses the earlier words." : "Not in use yet.";

@@ -3,7 +3,7 @@
 import { frameOf } from "../web/frames.js";
 import { Stage } from "../web/stage.js";
 import { OrbitControls } from "../web/three.js";
-import { asset, json } from "./api.js";
+import { blob, json } from "./api.js";
 import { clockText, drawCurves, drawSound } from "./drawing.js";
 import { $ } from "./feedback.js";
 import { rigOf } from "./opening.js";
@@ -75,9 +75,10 @@ export class Preview {
   }
 
   #nextAvatar() {
-    const { avatar } = this.store.doc;
+    const avatar = this.store.doc.avatar ?? this.store.doc.host;
     const run = async (signal) => {
-      const [file, rig] = await Promise.all([avatar ?? asset("default.glb", { signal }), rigOf(avatar, { signal })]);
+      const source = typeof avatar === "string" ? blob(`v1/${avatar}.glb`, null, { signal }) : avatar;
+      const [file, rig] = await Promise.all([source, rigOf(avatar, { signal })]);
       if (!this.#stage) this.#makeStage();
       // The page has no decoders, so the server sends a compressed avatar back as a plain one.
       await this.#stage.load(rig.file ? new Blob([fromBase64(rig.file)]) : file, rig);

@@ -1,6 +1,6 @@
 // The document as plain data, and as a project file: that data in JSON, with its files in base64.
 
-import { BLANK } from "./document.js";
+import { BLANK, HOSTS } from "./document.js";
 import { byStart, newId, tidy } from "./spans.js";
 
 const FORMAT = "emoanim studio";
@@ -25,6 +25,7 @@ const FIELDS = {
   sound: optional(holding({ name: text, seconds: time })),
   transcript: optional(holding({ text, words: listOf(timed), phones: listOf(timed), typed: absentOr(text) })),
   avatar: optional(holding({ name: text })),
+  host: (value) => text(value) && Object.hasOwn(HOSTS, value),
   model: text,
   seed: (value) => Number.isSafeInteger(value) && value >= 0,
   style: holding(Object.fromEntries(Object.keys(BLANK.style).map((name) => [name, upTo(2)]))),
@@ -60,6 +61,7 @@ export function fromRecord(record, contents, source) {
   }
   const damaged = (name) => new Error(`${source} is damaged: "${name}" can't be read.`);
   const doc = { ...BLANK };
+  record = { host: "head", ...record }; // A project that names no host was made with the head.
   for (const [name, isOfKind] of Object.entries(FIELDS)) {
     if (!isOfKind((doc[name] = record[name]))) throw damaged(name);
   }

@@ -46,7 +46,7 @@ export function download(store, { showsAvatar, ...options }) {
       transcript: doc.transcript && transcriptFile(doc.transcript, options.format !== "phones.tsv"),
       seed: doc.seed,
     };
-    if (showsAvatar) fields.avatar = doc.avatar;
+    if (showsAvatar) fields.avatar = doc.avatar ?? doc.host;
     const { format } = options;
     const answer = call(withQuery(path, { model: doc.model }), { ...fields, ...doc.style, ...options }, task);
     const response = await whileRendering(answer, path, pictures, task);

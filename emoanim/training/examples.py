@@ -258,7 +258,7 @@ def _landmark_targets(
     tracked: Float[np.ndarray, "frames 52"],
     uses_prior: bool,
 ) -> Float[np.ndarray, "frames 1434"]:
-    """Returns the speaker's landmark displacements, or for the prior the default head's."""
+    """Returns the speaker's landmark displacements, or for the prior the reference head's."""
     basis = head_points.landmark_basis().reshape(len(shapes.NAMES), -1)
     if uses_prior or not clip.has("landmarks"):
         return (weights * ~shapes.GENERATED) @ basis / landmarks.DISPLACEMENT_UNIT_MM

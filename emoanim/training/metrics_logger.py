@@ -103,7 +103,7 @@ class MetricsLogger:
             timeline = ", ".join(list(model.info.emotions)[:4])
             with self._tolerating("wandb's preview"), tempfile.TemporaryDirectory() as folder:
                 made = Animator(model).animate(assets.EXAMPLE_SPEECH, timeline, fps=_PREVIEW_FPS)
-                made.save(path := Path(folder, "preview.mp4"))
+                made.save(path := Path(folder, "preview.mp4"), avatar="head")
                 video = wandb.Video(str(path), caption=timeline, format="mp4")
                 self._wandb.log({"train_step": model.info.step, "preview": video})
 

@@ -1,6 +1,6 @@
 """The loss on video: the prediction is drawn on the speaker, and compared with their frames.
 
-A render of the default head shares no pixels with a real face, so it would give no gradient.
+A render of the reference head shares no pixels with a real face, so it would give no gradient.
 Instead the speaker's own resting picture is moved as the weights move the head's skin, and a soft
 dark opening is drawn between the lips.
 """

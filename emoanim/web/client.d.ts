@@ -10,6 +10,8 @@ export interface Options {
   token?: string | (() => string | Promise<string>);
   /** What the face does when it has nothing to say. It is "listening" by default. */
   idle?: Manner;
+  /** The shipped avatar whose voice speaks, and which `show` draws by default. */
+  avatar?: "woman" | "man" | "head";
   /** More of the live socket's query, such as `{ head: 0.5, seed: 3 }`. */
   query?: Record<string, string | number>;
 }
@@ -89,7 +91,7 @@ export class DigitalHuman extends EventTarget {
 
   /** Poses an avatar in the page's scene, until the result is called. `body: false` moves only its head. */
   drive(avatar: Avatar, options?: { body?: boolean }): () => void;
-  /** Draws the default head, or the avatar in a glTF or VRM file, and resolves with its `Object3D`. */
+  /** Draws the host, a shipped avatar by its name, or a glTF or VRM file, and resolves with its `Object3D`. */
   show(canvas: HTMLCanvasElement, source?: string | URL | Blob): Promise<Avatar>;
   close(): void;
 

@@ -34,10 +34,10 @@ export class DigitalHuman extends Face {
   #idleTime = 0;
   #tickedAt = 0;
 
-  constructor({ server = OWN_SERVER, token, idle = "listening", query = {} } = {}) {
+  constructor({ server = OWN_SERVER, token, idle = "listening", avatar = "woman", query = {} } = {}) {
     super(() => this.#tick());
     this.#server = new URL(`${server}`.replace(/^ws/, "http").replace(/\/?$/, "/"), location.href);
-    [this.#token, this.#query, this.#manner] = [token, query, idle];
+    [this.#token, this.#query, this.#manner] = [token, { avatar, ...query }, idle];
     this.#stayConnected();
   }
 
@@ -101,8 +101,9 @@ export class DigitalHuman extends Face {
     this.#send({ type: "idle", manner: (this.#manner = manner) });
   }
 
-  show(canvas, source = new URL("v1/head.glb", this.#server)) {
-    return super.show(canvas, source);
+  show(canvas, source = this.#query.avatar) {
+    const isShipped = ["woman", "man", "head"].includes(source);
+    return super.show(canvas, isShipped ? new URL(`v1/${source}.glb`, this.#server) : source);
   }
 
   close() {

@@ -14,7 +14,7 @@ export const SHAPES = words(`
   cheekPuff cheekSquintLeft cheekSquintRight noseSneerLeft noseSneerRight tongueOut`);
 export const CONSONANTS = words("PP FF TH DD kk CH SS nn RR");
 
-// What each shape, at weight 1, adds to the gap between the default head's lips.
+// What each shape, at weight 1, adds to the gap between the reference head's lips.
 // prettier-ignore
 const LIP_GAP_MM = {
   jawForward: 1.38, jawOpen: 33.6, mouthClose: -33.76, mouthFunnel: 11.64, mouthPucker: -2.57, mouthLeft: -1.43,

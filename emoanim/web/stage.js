@@ -6,10 +6,11 @@ import * as library from "./three.js";
 
 const { GLTFLoader, THREE } = library;
 const IN_MOUTH = { teeth: 0.6, tongue: 0.3 }; // Nothing casts a shadow here, so these would glow.
+// These match the portrait lights of render/shading.py.
 const LIGHTS = [
-  ["#fff5ea", 2.3, -0.45, 0.5, 0.8],
-  ["#dfe8ff", 0.5, 0.7, 0, 0.7],
-  ["#9cc4ff", 1.6, 0.8, 0.35, -0.7],
+  ["#fffaf4", 2.05, -0.42, 0.42, 0.85],
+  ["#f2f6ff", 0.7, 0.65, -0.1, 0.75],
+  ["#e4edff", 0.7, 0.7, 0.45, -0.7],
 ];
 const LENS_DEGREES = 16;
 const DISTANCE_IN_SPANS = 3.8;
@@ -29,7 +30,7 @@ export class Stage {
 
   constructor(canvas) {
     this.#renderer = new THREE.WebGLRenderer({ canvas, antialias: !isDrawnInSoftware(), alpha: true });
-    this.#scene.add(new THREE.HemisphereLight("#fff4ec", "#40302c", 0.8));
+    this.#scene.add(new THREE.HemisphereLight("#fff8f4", "#e0b8a8", 1.1));
     for (const [colour, power, ...place] of LIGHTS) {
       const light = new THREE.DirectionalLight(colour, power);
       light.position.set(...place);

@@ -62,8 +62,8 @@ def targets(rig, **weights):
     return (rig.controls(shapes.vector(weights)[None]) @ rig.matrices[0])[0]
 
 
-def test_the_fit_finds_the_default_heads_own_figures():
-    head = Staging().avatar
+def test_the_fit_finds_the_reference_heads_own_figures():
+    head = Staging("head").avatar
     lips = fitting.lips(head.meshes)
     found = shapes.vector(lips.gap_mm)
     np.testing.assert_allclose(found, mouth.LIP_GAP_MM, atol=1.8)

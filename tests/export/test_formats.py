@@ -91,10 +91,14 @@ def odd_avatar(folder, kind):
         plain = avatars.humanoid()
         plain["nodes"][5]["rotation"] = [0, 0.5**0.5, 0, 0.5**0.5]  # In gimbal lock, for FBX.
         plain["nodes"][2]["rotation"] = [0, -(0.5**0.5), 0, 0.5**0.5]
+    if kind in ("woman", "man"):
+        return kind
     return assets.HEAD if kind == "plain head" else avatars.write(folder, plain)
 
 
-@pytest.mark.parametrize("kind", ["plain head", "turned", "mirrored", "no skeleton", "body"])
+@pytest.mark.parametrize(
+    "kind", ["plain head", "woman", "man", "turned", "mirrored", "no skeleton", "body"]
+)
 def test_a_glb_is_valid_and_three_js_poses_it_as_we_do(three, tmp_path, kind):
     avatar = odd_avatar(tmp_path, kind)
     ANIMATION.save(tmp_path / "a.glb", avatar=avatar)

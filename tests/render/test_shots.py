@@ -18,7 +18,7 @@ SIDES = st.integers(16, 4096)
 
 
 def with_body(depth, slant):
-    """The default head on an open tube, which ends `depth` below the eyes. Returns its rim too."""
+    """The bare head on an open tube, which ends `depth` below the eyes. Returns its rim too."""
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     top = np.stack([0.2 * np.sin(angles), np.full(16, -0.2), 0.1 * np.cos(angles) - 0.08])
     rim = top * [[1], [0], [1]] + np.outer([0, 1, 0], slant * np.abs(np.sin(angles)) - depth)

@@ -151,6 +151,7 @@ def test_text_is_spoken_with_its_emotions(http):
         ({"transcript": "Привет"}, 400, "only English and Mandarin"),
         ({"format": "words.tsv"}, 400, "^animation.words.tsv needs spoken text or a transcript"),
         ({"audio": b"not sound"}, 400, "^audio is not audio"),
+        ({"format": "glb", "avatar": "emoanim/assets/man.glb"}, 400, "must be woman, man, head"),
         ({"format": "glb", "avatar": ("a.glb", b"glTF")}, 400, "^avatar: "),
         ({"fps": 240}, 413, "limit of 120"),
         ({"format": "mp4", "size": 2048}, 413, "limit for a video is 0.938 seconds"),

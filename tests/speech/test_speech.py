@@ -42,7 +42,9 @@ def test_sentences_lose_no_symbol_and_fit_the_model(text, repeats):
 
 
 def test_the_voice_follows_the_text_unless_one_is_named():
-    assert choice.voice_for("Hello", None).name == "en_US-john-medium"
+    assert choice.voice_for("Hello", None).name == "en_US-ljspeech-medium"
+    assert choice.voice_for("Hello", "man").name == "en_US-john-medium"
+    assert choice.voice_for("你好", "man").name == "zm_yunxi"
     assert choice.voice_for("Hello 大家", None).name == "zf_xiaoxiao"
     assert choice.voice_for("大家好", "zm_yunxi").name == "zm_yunxi"
 

@@ -100,6 +100,7 @@ test("a project of version 1 opens, and a damaged or later one is refused by nam
   const doc = await open(stored);
   assert.equal(timelineText(doc), "0-2 happy:0.5+sad, 1-1.6 nod");
   assert.match(await doc.sound.file.text(), /^RIFF/);
+  assert.equal(doc.host, "head");
   const changed = (fields) => JSON.stringify({ ...JSON.parse(stored), ...fields });
   for (const [text, message] of [
     ["[]", /line.emoanim is not a project/],

@@ -166,6 +166,13 @@ def test_it_opens_with_the_example_and_the_face_follows_an_edit(page):
     np.testing.assert_array_equal(face(page), happy)
 
 
+def test_the_woman_is_the_host_until_another_is_chosen(page):
+    woman = face(page)
+    expect(page.locator("#avatar-name")).to_have_text("The woman")
+    page.get_by_role("button", name="Man", exact=True).click()
+    assert np.abs(face(page) - woman).mean() > 5
+
+
 def test_a_slow_avatar_gives_way_to_a_later_one(page):
     before, gltf = face(page), json.dumps(with_meshopt()).encode()
     with held(page, "**/studio/rig"):
@@ -329,7 +336,7 @@ def test_work_comes_back_after_a_crash_and_from_a_file(page, server, tmp_path):
     # Another tab starts afresh, and keeps its own work.
     page.context.add_init_script(f"sessionStorage.token = '{TOKEN}'")
     other = page.context.new_page()
-    other.route("**/default.glb", lambda route: None)  # It is slow to draw, and not needed.
+    other.route("**/v1/*.glb", lambda route: None)  # It is slow to draw, and not needed.
     other.goto(server.url)
     expect(other.locator("#timeline")).to_have_value(EXAMPLE)
     open_file(other, "any", "a.emoanim", project.path().read_bytes())
@@ -348,7 +355,7 @@ def test_work_comes_back_after_a_crash_and_from_a_file(page, server, tmp_path):
 def test_kept_work_outlasts_the_example_and_a_spare_tab(browser, server):
     def tab():
         page = context.new_page()
-        page.route("**/default.glb", lambda route: None)  # It is slow to draw, and not needed.
+        page.route("**/v1/*.glb", lambda route: None)  # It is slow to draw, and not needed.
         page.goto(server.url)
         return page
 
