@@ -156,9 +156,13 @@ def _overrides(driven: Sequence[Shape]) -> Iterator[Override]:
 
 def _mood_overrides(driven: Sequence[Shape]) -> Iterator[Override]:
     """ARKit's expressive shapes give way to the avatar's own moods, or both would add up."""
-    if own := {mood for shape in driven if (mood := _mood(shape))}:
-        expressive = np.flatnonzero(shapes.EXPRESSIVE).tolist()
-        yield Override(expressive, sorted(names.INDEX[mood] for mood in own), [], _MOODS_SHARE)
+    own = {mood for shape in driven if (mood := _mood(shape))}
+    upper = shapes.group("brow", "eye")
+    # Drawn anger is often mild, so it keeps ARKit's slanted brows and narrowed eyes.
+    for region, by in (~upper, own), (upper, own - {"angry"}):
+        if by:
+            yielding = np.flatnonzero(shapes.EXPRESSIVE & region).tolist()
+            yield Override(yielding, sorted(names.INDEX[mood] for mood in by), [], _MOODS_SHARE)
 
 
 def _targets(document: Document, scene: Scene) -> Iterator[Shape]:

@@ -10,7 +10,6 @@ import { ROLES, bodyBones, rotation, skeleton, turner } from "./skeleton.js";
 
 const FULL_LOOK_DEGREES = 35;
 const NECK = [0, -0.08, -0.08]; // A head with no skeleton turns about this point, in metres from between its eyes.
-const EXPRESSIVE = /^(brow|eyeSquint|eyeWide|cheek|nose|mouthSmile|mouthFrown|mouthDimple)/;
 const MOODS_SHARE = 0.75; // How far ARKit's expressive shapes give way to an avatar's own moods.
 const necks = new WeakMap(); // Those that were added to avatars with no skeleton.
 
@@ -96,10 +95,12 @@ function rigOfShapes(shapes, ...turns) {
     binds.push(...jaws.map((bind) => ({ ...bind, control: CONTROLS.indexOf("mouthClose"), gain: -bind.gain })));
   }
   const shutsEyes = shapes.some(({ controls, part }) => part && controls[0] === "beaming");
+  const moods = shapes.map(moodOf);
   const overrides = [
     { yielding: /^(aa|ih|ou|ee|oh)$/, by: CONSONANTS.filter((name) => used.includes(name)) },
     { yielding: /^(blink|eye(?!Look))/, by: shutsEyes ? ["beaming"] : [] },
-    { yielding: EXPRESSIVE, by: shapes.map(moodOf), share: MOODS_SHARE },
+    { yielding: /^(cheek|nose|mouth(Smile|Frown|Dimple))/, by: moods, share: MOODS_SHARE },
+    { yielding: /^(brow|eye(Squint|Wide))/, by: moods.filter((mood) => mood !== "angry"), share: MOODS_SHARE },
   ].map(({ yielding, by, share }) => ({
     yielding: rows((name) => yielding.test(name)),
     by: rows((name) => by.includes(name)),
