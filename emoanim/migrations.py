@@ -17,8 +17,18 @@ _Plain = dict[str, Any]
 
 # Runs of format 1 didn't record the shipped poses, and these are the ones that they trained on.
 FIRST_POSES = assets.POSES.with_name("poses_v1.yaml")
+# The classes of sound of a probe that doesn't list its own.
+FIRST_SOUNDS = "pbmfvθtdnlszʃkɡŋhɹwjiɪɛæaʌɔoʊuɚ"
 _FIRST_WHISPER = f"{__name__}:FirstWhisper"
 ENCODERS = (_FIRST_WHISPER,)  # Migrated models import these, which needs no permission.
+# Names that scripts and workdirs may hold, each with the config and settings that it stands for.
+FORMER_CONFIGS = {
+    "student": "default steps=11000",
+    "causal": "default steps=6000",
+    "teacher": "whisper steps=4000",
+    "plain": "footage steps=600 data.leave_out=['*javased*']",
+    "visemes": "finetune init=whisper steps=1200 data.rehearsal=0 optimiser.freeze=[]",
+}
 _RENAMED_LAYERS = {"feed_in": "mlp_in", "feed_out": "mlp_out", "feed_norm": "mlp_norm"}
 
 

@@ -23,13 +23,16 @@ def encoded(
 
 
 def linear(
-    heard: Float[Array, "batch 250 width"], kernel: Float[Array, "width lags outputs"]
+    heard: Float[Array, "batch 250 width"],
+    kernel: Float[Array, "width lags outputs"],
+    dilation: int = 1,
 ) -> Float[Array, "batch 250 outputs"]:
     """Applies a convolution over neighbouring frames."""
     lags = kernel.shape[1]
     terms = (heard @ kernel.reshape(len(kernel), -1)).reshape(*heard.shape[:2], lags, -1)
-    terms = jnp.pad(terms, [(0, 0), (lags // 2, lags // 2), (0, 0), (0, 0)])
-    return jnp.stack([terms[:, lag : lag + heard.shape[1], lag] for lag in range(lags)]).sum(0)
+    terms = jnp.pad(terms, [(0, 0), (lags // 2 * dilation,) * 2, (0, 0), (0, 0)])
+    shifted = [terms[:, lag * dilation :, lag][:, : heard.shape[1]] for lag in range(lags)]
+    return jnp.stack(shifted).sum(0)
 
 
 def read(

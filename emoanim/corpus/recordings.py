@@ -34,13 +34,13 @@ _TRANSCRIPTS = (".txt", ".lab")
 _COLUMNS = {"start": "start", "end": "end", "language": "language"} | dict.fromkeys(
     ("text", "transcript", "sentence"), "text"
 )
-_ENGLISH = ("", "en", "eng", "english")
+_ALIGNED = ("", "en", "eng", "english", "zh", "zho", "cmn", "chinese", "mandarin")
 
 
 class Utterance(Struct, frozen=True):
     start: float = 0.0
     end: float | None = None  # None is the end of the file.
-    text: str = ""  # In English.
+    text: str = ""  # In English or Mandarin.
     emotion: str = ""
 
 
@@ -146,8 +146,8 @@ def _from_table(name: str) -> Iterator[Recording]:
         start = 0.0 if start is None else start
         if not 0 <= start < (math.inf if end is None else end):
             raise InputError(f"{name}, line {line}: start and end must be seconds, in order")
-        is_english = fold(cells.get("language", "")).replace("_", "-").split("-")[0] in _ENGLISH
-        said = Utterance(start, end, cells.get("text", "") * is_english, entry.emotion)
+        is_aligned = fold(cells.get("language", "")).replace("_", "-").split("-")[0] in _ALIGNED
+        said = Utterance(start, end, cells.get("text", "") * is_aligned, entry.emotion)
         speaker, split = entry.speaker or entry.path, entry.split or "train"
         whole = Recording(entry.path, entry.location, speaker, split, (), entry.selection)
         by_file.setdefault(whole, []).append(said)

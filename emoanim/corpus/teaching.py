@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from emoanim import storage, tensors
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.hints import WIDTH, Hints
-from emoanim.audio.phones import Phone, class_shares
+from emoanim.audio.phones import Phone, class_shares, regrouped
 from emoanim.corpus.recordings import Piece, Recording, pieces
 from emoanim.curves import smoothstep
 from emoanim.dataset.record import SpeechRecord, speech_record
@@ -24,7 +24,7 @@ from emoanim.model.store import StoredModel
 from emoanim.schema import Struct
 
 # Raise it when the same sound would get other labels, so that those in caches aren't used.
-VERSION = 2
+VERSION = 3
 _MOST_TRUST = 0.65  # The aligner's largest share. The probe times a phone better.
 
 
@@ -66,8 +66,10 @@ class Teacher:
         hints, phones = self._heard(piece)
         times = np.arange(-(-len(piece.audio) // SAMPLES_PER_FRAME)) / FRAME_RATE
         if self._model is None:
+            assert self.probe
             read = Hints.of(hints.astype(np.float32))
-            shares = _agreed(class_shares(phones, times), read.phones)
+            heard = visemes.plausible(regrouped(read.phones, self.probe.classes), read.movement)
+            shares = _agreed(class_shares(phones, times), heard)
             weights = visemes.spoken(read.movement, read.effort, shares)
         else:
             weights = self._model.animate(

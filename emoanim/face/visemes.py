@@ -57,11 +57,16 @@ _VISEMES = (
     _Viseme("ʊ", 6.0, 1.2, {"mouthPucker": 0.65, "mouthFunnel": 0.27}, (3, 9)),
     _Viseme("u", 4.5, 1.5, {"mouthPucker": 0.88, "mouthFunnel": 0.32}, (3, 6)),
     _Viseme("w", 3.0, 1.8, {"mouthPucker": 0.95, "mouthFunnel": 0.3}, (2.5, 4.5)),
-    _Viseme("ɹɚ", 6.0, 0.6, {"mouthPucker": 0.3, "mouthFunnel": 0.12}, (2.5, np.inf)),
-    _Viseme("kɡŋhl", 8.5, 0.1, gap_mm=(3.5, np.inf)),
+    # Mandarin's ü is as tight as u, without the flare.
+    _Viseme("y", 4.5, 1.5, {"mouthPucker": 0.85, "mouthFunnel": 0.15}, (2.5, 5.5)),
+    _Viseme("ɹ", 6.0, 0.6, {"mouthPucker": 0.3, "mouthFunnel": 0.12}, (2.5, np.inf)),
+    _Viseme("kŋhl", 8.5, 0.1, gap_mm=(3.5, np.inf)),
     _Viseme("tdn", 6.5, gap_mm=(3.5, np.inf)),
     _Viseme("θ", 6.5, gap_mm=(4.5, 9), contact={"tongueOut": 0.3}),
-    _Viseme("sz", 6.0, 0.3, {"mouthStretch": 0.1, "mouthLowerDown": 0.2}, (4, 7), 0.05),
+    _Viseme("s", 6.0, 0.3, {"mouthStretch": 0.1, "mouthLowerDown": 0.2}, (4, 7), 0.05),
+    # Unlike English sh, pinyin's x is spread, and its sh only flares the lips a little.
+    _Viseme("ɕ", 6.0, 0.2, _SPREAD | {"mouthLowerDown": 0.3}, (4, 7), 0.05),
+    _Viseme("ʂ", 6.5, 0.4, {"mouthFunnel": 0.18, "mouthUpperUp": 0.15}, (4, 8), 0.07),
     _Viseme(
         "ʃ",
         5.5,
@@ -90,16 +95,21 @@ _BARING = poses.read_pose({"mouthLowerDown": 1.0, "mouthUpperUp": 0.6}, "viseme"
 _MOST_BARED_MM = 4.2
 _REPLACED = SHAPES * (1 - 0.5 * shapes.group("mouthPucker"))  # The b of "boot" is half rounded.
 _ROUNDING, _ROUNDING_SHARE = shapes.group("mouthPucker", "mouthFunnel"), 0.8
-_REST_DOMINANCE = 0.04
+# The second applies in a pause, where a faint guess at "oo" would otherwise pucker the lips.
+_REST_DOMINANCE, _PAUSE_DOMINANCE = 0.04, 0.6
 _LEAD_FRAMES = 1  # Lips move before they are heard.
 _SHAPE_FRAMES, _GAP_FRAMES, _HOLD_FRAMES = 1.9, 1.5, 0.9  # Deviations of the blending in time.
-_MIDDLE_MM, _SPREAD_MM = 8.2, 6.2
+_MIDDLE_MM, _SPREAD_MM = 8.4, 6.7
+_MIDDLE_FRAMES = 60
+_NARROWED_SHARE = 0.45  # Of a gap's excess over what its sound allows. On video, lips keep much.
 _PHONES_SHARE = 0.25  # Of the gap. The rest comes from video.
 _EFFORT_GAIN = 0.35
 _PARTED_MM = 2.5
+_OPEN_FROM, _OPEN_WITHIN = -0.2, 0.8  # In the probe's movement.
 _RELAXED_SHARE = 0.45  # Of the probe's gap, which in a pause would leave the mouth hanging open.
 # Before speech, and after it.
-_OPEN_FRAMES, _PARTED_FRAMES, _MOVING_FRAMES = (9, 2), (6, 10), (20, 14)
+_OPEN_FRAMES, _PARTED_FRAMES, _MOVING_FRAMES = (9, 2), (6, 10), (24, 14)
+_BREATH_FRAMES, _RECENT_FRAMES = (22, 0), (0, 20)
 
 
 def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
@@ -109,17 +119,27 @@ def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
     voice = _smoothed(early.sum(axis=1), _GAP_FRAMES)
     # With no voice to go by, the probe's quicker changes are only noise.
     slow = _smoothed(movement, 3.0)
-    gap = _MIDDLE_MM + _SPREAD_MM * (slow + voice * (movement - slow))
+    # The movement is relative to the speech around it, so in a held vowel it fades to 0.
+    middle = _MIDDLE_MM + _smoothed(usual - voice * _MIDDLE_MM, _MIDDLE_FRAMES)
+    gap = middle + _SPREAD_MM * (slow + voice * (movement - slow))
     gap += _PHONES_SHARE * (usual - voice * gap)
     gap = np.maximum(gap, 0) * np.exp(_EFFORT_GAIN * np.clip(effort, -1, 1.2))
 
-    # The lips stay parted through a short pause. They may open before speech, as for a breath.
+    # The lips stay parted through a short pause. After a long one, they open early for a breath.
     is_speech = smoothstep((_smoothed(voice, 2.5) - 0.3) / 0.4)
-    is_near = np.maximum(_around(is_speech, *_OPEN_FRAMES), voice)
+    breath = _around(is_speech, *_BREATH_FRAMES) * (1 - _around(is_speech, *_RECENT_FRAMES))
+    is_near = np.max([_around(is_speech, *_OPEN_FRAMES), voice, breath], axis=0)
     gap *= _RELAXED_SHARE + (1 - _RELAXED_SHARE) * is_near
     gap += (1 - voice) * np.maximum(_PARTED_MM * _around(is_speech, *_PARTED_FRAMES) - gap, 0)
-    weights = _shaped(np.zeros((len(gap), len(shapes.NAMES))), gap, early)
+    weights = _shaped(np.zeros((len(gap), len(shapes.NAMES))), gap, early, _NARROWED_SHARE)
     return (weights * _around(is_speech, *_MOVING_FRAMES)[:, None]).astype(np.float32)
+
+
+def plausible(shares: _Shares, movement: _Curve) -> _Shares:
+    """Takes a guess at m, b, p, f or v for a d, where the probe also reads open lips."""
+    is_open = smoothstep((scipy.ndimage.minimum_filter1d(movement, 5) - _OPEN_FROM) / _OPEN_WITHIN)
+    doubted = shares * is_open[:, None] * np.isin(CLASSES, list("pbmfv"))
+    return shares - doubted + doubted.sum(axis=1, keepdims=True) * np.equal(CLASSES, "d")
 
 
 def articulated(weights: _Weights, times: _Curve, phones: Sequence[Phone]) -> _Weights:
@@ -165,7 +185,9 @@ def _early(shares: _Shares) -> _Shares:
 def _blended(shares: _Visemes) -> _Weights:
     pulls = _smoothed(shares * [v.dominance for v in _VISEMES], _SHAPE_FRAMES)
     targets = np.array([poses.read_pose(viseme.pose, "viseme") for viseme in _VISEMES])
-    return pulls @ targets / (pulls.sum(axis=1, keepdims=True) + _REST_DOMINANCE)
+    pause = _smoothed(1 - shares.sum(axis=1), _SHAPE_FRAMES)
+    rest = _REST_DOMINANCE + _PAUSE_DOMINANCE * pause**2
+    return pulls @ targets / (pulls.sum(axis=1) + rest)[:, None]
 
 
 def _holds(shares: _Visemes) -> _Visemes:
@@ -173,17 +195,20 @@ def _holds(shares: _Visemes) -> _Visemes:
 
 
 def _allowed(
-    gap: Float[Any, "frames"], holds: Float[Any, "frames visemes"]
+    gap: Float[Any, "frames"], holds: Float[Any, "frames visemes"], narrowed: float = 1
 ) -> Float[Any, "frames"]:
+    """Limits the gap. Unless the lips touch something, only `narrowed` of an excess is removed."""
     for column, viseme in enumerate(_VISEMES):
         if viseme.gap_mm != _ANY_GAP_MM:
-            gap = gap + holds[:, column] * (gap.clip(*viseme.gap_mm) - gap)
+            least, most = viseme.gap_mm
+            excess = (gap - most).clip(min=0) * (1 if viseme.contact else narrowed)
+            gap = gap + holds[:, column] * ((least - gap).clip(min=0) - excess)
     return gap
 
 
-def _shaped(face: _Weights, gap: _Curve, shares: _Visemes) -> _Weights:
+def _shaped(face: _Weights, gap: _Curve, shares: _Visemes, narrowed: float = 1) -> _Weights:
     holds = _holds(shares)
-    face, gap = face + _blended(shares), _allowed(gap, holds)
+    face, gap = face + _blended(shares), _allowed(gap, holds, narrowed)
     for viseme, hold in zip(_VISEMES, holds.T, strict=True):
         if viseme.contact:
             face += hold[:, None] * (poses.read_pose(viseme.contact, "viseme") - _REPLACED * face)

@@ -14,11 +14,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from emoanim import files, schema, tensors
+from emoanim import files, migrations, schema, tensors
 from emoanim.audio import spectrum, whisper
 from emoanim.audio.clock import SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.audio.encoder_config import EncoderConfig
+from emoanim.audio.phones import PAUSE
 from emoanim.audio.probe_features import encoded, read
 
 FORMAT_VERSION = 1
@@ -55,6 +56,12 @@ class Probe:
     @functools.cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.to_bytes()).hexdigest()[:16]
+
+    @property
+    def classes(self) -> list[str]:
+        """The sound that each of its probabilities stands for. The first is a pause."""
+        codes = self.arrays.get("probe/classes")
+        return [PAUSE, *(migrations.FIRST_SOUNDS if codes is None else map(chr, codes))]
 
     def __call__(
         self, samples: Samples, precision: str = "float32"

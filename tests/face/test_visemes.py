@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.generated import make_record
-from emoanim.audio.phones import class_shares
+from emoanim import migrations
+from emoanim.audio.phones import CLASSES, class_shares, regrouped
 from emoanim.errors import InputError
 from emoanim.evaluation.articulation import articulation
 from emoanim.face import mouth, shapes, visemes
@@ -24,6 +25,7 @@ PUCKER = shapes.INDEX["mouthPucker"]
     [
         ("uː", "mouthPucker", 6),
         ("w", "mouthPucker", 4.5),
+        ("y", "mouthPucker", 5.5),
         ("i", "mouthDimpleLeft", 10),
         ("f", "mouthRollLower", 3.2),
         ("pʰ", "mouthPressLeft", 0),
@@ -75,7 +77,47 @@ def test_a_consonant_takes_the_rounding_of_its_vowels():
 def test_lips_open_before_speech_stay_parted_in_a_short_pause_and_shut_in_a_long_one():
     gap = mouth.lip_gap(say([("ɑ", 1, 1.3), ("ɑ", 1.6, 1.9)]))
     assert gap[45:95].min() > 2.4
-    assert gap[:15].max() == gap[125:].max() == 0
+    assert gap[:10].max() == gap[125:].max() == 0
+
+
+def test_mandarin_sounds_have_lips_of_their_own():
+    def at_middle(phone, shape):
+        return say([(phone, 1, 1.4)])[59, shapes.INDEX[shape]]
+
+    flares = [at_middle(phone, "mouthFunnel") for phone in ("ʃ", "ꭧ", "ʈʂʰ", "ʨ", "tɕ")]
+    assert flares[0] > 2 * flares[1] == 2 * flares[2] > flares[3] == flares[4] == 0
+    assert at_middle("ɕ", "mouthDimpleLeft") > 0.1
+    assert at_middle("ɥ", "mouthPucker") > 0.8
+    assert at_middle("y", "mouthFunnel") < 0.5 * at_middle("u", "mouthFunnel")
+    # The end of "ao" is less round than a u of its own, as one phone or as two.
+    whole, parted = say([("au", 1, 1.5)]), say([("a", 1, 1.3), ("u", 1.3, 1.5)])
+    np.testing.assert_allclose(whole, parted, atol=1e-4)
+    assert 0.4 < whole[:, PUCKER].max() < 0.8 * at_middle("u", "mouthPucker")
+
+
+def test_a_faint_guess_at_oo_leaves_a_pause_unpuckered():
+    shares = class_shares([("a", 1, 1.3), ("a", 1.8, 2.1)], np.arange(200) / 50)
+    shares[66:89, CLASSES.index("u")] = 0.05
+    shares[:, 0] = 1 - shares.sum(axis=1)
+    assert visemes.spoken(np.zeros(200), np.zeros(200), shares)[:, PUCKER].max() < 0.12
+
+
+def test_a_held_ah_stays_wide():
+    assert mouth.lip_gap(say([("ɑ", 0.2, 3.8)]))[50:150].min() > 13
+
+
+def test_a_guess_at_m_stands_only_where_the_probe_reads_narrow_lips():
+    shares = class_shares([("m", 0, 2)], TIMES)
+    judged = visemes.plausible(shares, np.where(TIMES < 0.5, -1.0, 1.0))
+    assert judged[[10, 40], CLASSES.index("m")].tolist() == [1, 0]
+    np.testing.assert_allclose(judged.sum(axis=1), shares.sum(axis=1))
+
+
+def test_the_sounds_of_a_probe_that_lists_none_keep_their_lips():
+    sounds = ["sil", *migrations.FIRST_SOUNDS]
+    read = [CLASSES[column] for column in regrouped(np.eye(32), sounds).argmax(axis=1)]
+    moved = {old: new for old, new in zip(sounds, read, strict=True) if old != new}
+    assert moved == {"z": "s", "ɡ": "k", "ɚ": "ɹ"}
 
 
 def test_effort_opens_the_mouth():

@@ -14,8 +14,10 @@ import scipy.linalg
 from jaxtyping import Float
 from tqdm import tqdm
 
+from emoanim import assets
 from emoanim.audio import activity, phones
 from emoanim.audio.clock import FRAME_RATE, SAMPLES_PER_FRAME
+from emoanim.audio.decode import Samples
 from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.audio.hints import COMPONENTS
 from emoanim.audio.probe_features import linear
@@ -30,9 +32,11 @@ from emoanim.training import augment
 # Model-authored, from how loud and tense each acted emotion usually is. Other speech counts as 0.
 _EFFORTS = {"angry": 1.0, "happy": 0.7, "fearful": 0.4, "bored": -0.3, "sad": -0.8}
 _REACH = 4
-_GAP_LAGS, _PHONE_LAGS = (-3, 0, 3), (-2, 0, 2)
-_GAP_PENALTY, _EFFORT_PENALTY = 0.2, 0.3
-_DEGRADED_SHARE, _NOISE_SHARE = 0.35, 0.25
+_GAP_LAGS, _PHONE_DILATION = (-3, 0, 3), 2
+_GAP_PENALTY, _EFFORT_PENALTY = 0.15, 0.3
+_EFFORT_FRAMES, _QUIET_SECONDS = 30, 0.06
+_PAUSE = np.eye(len(phones.CLASSES), dtype=np.float32)[0]
+_ALTERED_SHARE, _HISSING_SHARE, _NOISE_SHARE = 0.55, 0.4, 0.25
 _EPOCHS, _BATCH_SIZE = 8, 8
 _progress = functools.partial(tqdm, leave=False, disable=None)
 _log = logging.getLogger(__name__)
@@ -68,19 +72,24 @@ def fit_probe(
     gap = _fit_gap(encoder, footage, places)
     for lag, row in zip(_GAP_LAGS, gap, strict=True):
         kernel[:, _REACH + lag - 1 :, 0][:, :3] += np.outer(row, [0.25, 0.5, 0.25])
-    rows, efforts = _in_speech(spoken, places)
-    kernel[:, _REACH, 1] = _ridge(rows.T @ rows, rows.T @ efforts, _EFFORT_PENALTY)
-    by_lag, phone_bias = _fit_phones([*spoken, *silent], places, rng)
-    kernel[:, np.add(_PHONE_LAGS, _REACH), 2:] = by_lag[:, np.add(_PHONE_LAGS, 2)]
+    kernel[:, _REACH, 1], effort_bias = _fit_effort(spoken, places)
+    kernel[:, ::_PHONE_DILATION, 2:], phone_bias = _fit_phones([*spoken, *silent], places, rng)
+    rows = np.concatenate([(w.heard - places)[~np.isnan(w.effort)][::3] for w in spoken])
     scale = rows.std(axis=0)
     basis = pca_whitening((rows - rows.mean(axis=0)) / scale, COMPONENTS, 0.0) / scale[:, None]
+    if (shipped := probe.Probe.load(assets.PROBE)).encoder == encoder:
+        # With its axes turned to match, the shipped models can go on learning from this probe.
+        theirs = rows @ shipped.arrays["probe/basis"]
+        basis = basis @ scipy.linalg.orthogonal_procrustes(rows @ basis, theirs)[0]
 
     # Subtracting each window position's mean feature is the same as a bias for each position.
     bias = -np.hstack([linear(jnp.asarray(places[None]), jnp.asarray(kernel))[0], places @ basis])
-    bias[:, 1] += efforts.mean()
+    bias[:, 1] += effort_bias
     bias[:, 2:-COMPONENTS] += phone_bias
     arrays = {"probe/kernel": kernel, "probe/basis": basis, "probe/bias": bias}
-    return probe.Probe({name: a.astype(np.float32) for name, a in arrays.items()}, encoder)
+    arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
+    classes = np.array([ord(letter) for letter in phones.CLASSES[1:]], np.int32)
+    return probe.Probe(arrays | {"probe/classes": classes}, encoder)
 
 
 def _windows(
@@ -89,28 +98,42 @@ def _windows(
     timed, samples = piece.phones(), piece.samples
     if not timed and not any(said.emotion for said in piece.utterances):
         return
-    times = np.arange(len(samples) // SAMPLES_PER_FRAME + probe.WINDOW_FRAMES) / FRAME_RATE
+    speed = augment.draw_speed(rng) if (is_altered := rng.random() < _ALTERED_SHARE) else 1
+    samples = augment.at_speed(samples, speed, round(len(samples) / speed))
+    times = np.arange(len(samples) // SAMPLES_PER_FRAME + probe.WINDOW_FRAMES) * speed / FRAME_RATE
     shares, effort = phones.class_shares(timed, times), np.zeros(len(times), np.float32)
     for said in piece.utterances:
         effort[times >= said.start] = _EFFORTS.get(said.emotion, 0)
     sounding = activity.speaking(samples, 0)
-    effort[~np.pad(sounding, (0, len(times) - len(sounding)))] = np.nan
-    if rng.random() < _DEGRADED_SHARE:
-        samples = augment.degraded(noises.under(samples, rng) if noises else samples, rng)
+    sounding = np.pad(sounding, (0, len(times) - len(sounding)))
+    effort[~sounding] = np.nan
+    # An aligner or a synthesiser lets a phone run on into the silence beside it.
+    shares[shares.any(axis=1) & ~activity.widened(sounding, _QUIET_SECONDS)] = _PAUSE
+    if is_altered:
+        samples = _in_noise(samples, noises, rng)
     for heard, start in zip(*probe.listen(encoder, samples), strict=True):
         inside = slice(start, start + probe.WINDOW_FRAMES)
         if shares[inside].any() or not timed:
             yield _Window(heard.astype(np.float16), shares[inside], effort[inside])
 
 
+def _in_noise(samples: Samples, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
+    """Adds loud hiss more often than training does, since it hides m, b and p from the encoder."""
+    if rng.random() < _HISSING_SHARE:
+        level = samples.std() * 10 ** (rng.uniform(-20, -5) / 20)
+        return samples + np.float32(level) * rng.standard_normal(len(samples), np.float32)
+    return augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
+
+
 def _without_a_voice(
     encoder: EncoderConfig, count: int, noises: augment.Noises | None, rng: np.random.Generator
 ) -> Iterator[_Window]:
     length = probe.WINDOW_FRAMES * SAMPLES_PER_FRAME
-    pause = np.tile(np.eye(len(phones.CLASSES), dtype=np.float32)[0], (probe.WINDOW_FRAMES, 1))
+    pause = np.tile(_PAUSE, (probe.WINDOW_FRAMES, 1))
     for _ in _progress(range(count)):
         samples = np.zeros(length, np.float32)
-        samples = augment.degraded(noises.alone(length, rng) if noises else samples, rng)
+        # Without other noise, the channel often adds hum, which is much like a held vowel.
+        samples = augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
         samples[round(rng.uniform(0.2, 3) * length) :] = 0  # A short file ends in mid-window.
         heard = probe.listen(encoder, samples)[0][0]
         yield _Window(heard.astype(np.float16), pause, np.full(len(pause), np.nan))
@@ -139,28 +162,36 @@ def _fit_gap(
     return _ridge(gram, products, _GAP_PENALTY).reshape(len(_GAP_LAGS), -1)
 
 
-def _in_speech(
+def _fit_effort(
     windows: Sequence[_Window], places: Float[np.ndarray, "250 width"]
-) -> tuple[Float[np.ndarray, "frames width"], Float[np.ndarray, "frames"]]:
-    """Returns the features of every third frame that has a voice, and its effort."""
-    kept = [(w, np.flatnonzero(~np.isnan(w.effort))[::3]) for w in windows]
-    rows = np.concatenate([w.heard[frames] - places[frames] for w, frames in kept])
-    return rows, np.concatenate([w.effort[frames] for w, frames in kept])
+) -> tuple[Float[np.ndarray, "width"], float]:
+    """Fits the effort to means over about half a second of voice.
+
+    A single frame mostly tells its phone, and a fit to those shrinks every effort toward 0.
+    """
+    means = []
+    for window in windows:
+        rows = np.column_stack([window.heard - places, window.effort])[~np.isnan(window.effort)]
+        if count := len(rows) // _EFFORT_FRAMES:
+            means += [part.mean(axis=0) for part in np.array_split(rows, count)]
+    middle = np.mean(means, axis=0)
+    rows, efforts = np.hsplit(means - middle, [-1])
+    kernel = _ridge(rows.T @ rows, rows.T @ efforts[:, 0], _EFFORT_PENALTY)
+    return kernel, middle[-1] - middle[:-1] @ kernel
 
 
 def _fit_phones(
     windows: Sequence[_Window], places: Float[np.ndarray, "250 width"], rng: np.random.Generator
-) -> tuple[Float[np.ndarray, "width 5 classes"], Float[np.ndarray, "classes"]]:
+) -> tuple[Float[np.ndarray, "width lags classes"], Float[np.ndarray, "classes"]]:
     """Fits the phones by multinomial logistic regression, on standardised features."""
     known = [window for window in windows if window.shares.any()]
     scale = np.concatenate([w.heard[::25] - places[::25] for w in known]).std(axis=0)[:, None, None]
-    is_used = np.isin(np.arange(-2, 3), _PHONE_LAGS)[:, None]
     steps = max(_EPOCHS * len(known) // _BATCH_SIZE, 100)
     optimiser = optax.adamw(optax.cosine_decay_schedule(2e-3, steps), weight_decay=0.5)
 
     def loss(fitted: tuple, batch: tuple) -> jax.Array:
         heard, shares = batch
-        logits = linear(heard - places, fitted[0] * is_used / scale) + fitted[1]
+        logits = linear(heard - places, fitted[0] / scale, _PHONE_DILATION) + fitted[1]
         return optax.softmax_cross_entropy(logits, shares).sum() / (shares.sum() + 1)
 
     def batches() -> Iterator[tuple]:
@@ -171,7 +202,7 @@ def _fit_phones(
             yield np.stack([w.heard for w in chosen]), np.stack([w.shares for w in chosen])
 
     bias = np.zeros(len(phones.CLASSES), np.float32)
-    kernel = np.zeros((len(scale), len(is_used), len(bias)), np.float32)
+    kernel = np.zeros((len(scale), 2 * _REACH // _PHONE_DILATION + 1, len(bias)), np.float32)
     (kernel, bias), losses = fit(loss, (kernel, bias), optimiser, batches(), steps)
     _log.info("the phones' cross-entropy on the training speech is %.2f", np.mean(losses[-50:]))
     return kernel / scale, bias
