@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TUTORIAL ?= tutorial
 
-.PHONY: demo test test-quick test-long test-slow test-blender test-firefox test-slurm lint hosts judge manual readers tutorial
+.PHONY: demo test test-quick test-long test-slow test-blender test-firefox test-slurm lint hosts judge manual models readers tutorial
 
 demo: $(VENV)/.base
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -o demo.mp4 \
@@ -90,6 +90,22 @@ tutorial: $(VENV)/.dev
 	$(BIN)/emoanim evaluate $(TUTORIAL)/run --data $(TUTORIAL)/dataset -o $(TUTORIAL)/evaluation
 	$(BIN)/emoanim animate emoanim/assets/example.ogg -e "happy, surprised, laughing, sad" \
 		--model $(TUTORIAL)/run -o $(TUTORIAL)/talk.mp4
+
+# Remakes the shipped models and the model card's tables. See docs/model-card.md.
+DATA ?= ../shared/data
+MODELS ?= build/models
+STAGE ?= all
+models: $(VENV)/.dev $(VENV)/.recipes $(VENV)/package/voices
+	mkdir -p $(MODELS)
+	EMOANIM_VOICES=$(abspath $(VENV))/package/voices $(MAKE) -C $(MODELS) -f $(CURDIR)/scripts/models.mk \
+		$(STAGE) ROOT=$(CURDIR) BIN=$(abspath $(BIN)) DATA=$(abspath $(DATA))
+
+# tinysoundfont asks for PyAudio, which only plays sound.
+$(VENV)/.recipes: | $(BIN)/uv
+	$(INSTALL) --no-deps tinysoundfont==0.3.7
+	test -e /usr/share/sounds/sf2/FluidR3_GM.sf2 -o -n "$(SOUND_FONT)" || \
+		{ apt-get update -qq && apt-get install -qq -y --no-install-recommends fluid-soundfont-gm; }
+	touch $@
 
 $(BIN)/uv:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emoanim needs Python 3.11 or later")'

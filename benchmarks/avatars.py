@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.quality import Trial
+from benchmarks.voices import Trial
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError

@@ -45,7 +45,7 @@ def main() -> None:
         str(args.folder.absolute() / name.split(",")[0].replace(" ", "-")) for name in FORMS
     ]
     for workdir, settings in zip(workdirs, FORMS.values(), strict=True):
-        train("whisper", [*BUDGET, *settings], [args.dataset], workdir)
+        train("footage", [*BUDGET, *settings], [args.dataset], workdir)
     results = evaluate(workdirs, args.dataset, split=args.split, video=False)
     differences = {
         c.second: c.differences["lip_sync"] for c in results.comparisons if c.first == workdirs[0]

@@ -1,8 +1,13 @@
-# A small transformer on the frozen Whisper encoder. It learns straight from video.
-#   emoanim train whisper --data DATASET --workdir DIR
-# About ten minutes on two CPU cores. The config visemes then teaches it lip shapes.
-steps: 1200
+# The model that `--model whisper` names: a small network that turns what the probe reads into a face.
+#   emoanim train whisper --data LABELLED --workdir DIR
+# It trains on the data set's stored hints, and so runs no encoder.
+steps: 8000
 batch_size: 16
-model: {features: whisper, width: 128, layers: 3, heads: 4, dropout: 0.4}
-optimiser: {weight_decay: 0.2}
-log: {checkpoint_every: 300}
+model: {features: probe, encoder: {size: small, layer: 5}, width: 128, bottleneck: 48, layers: 2,
+        speech_layers: 1, long_layers: 2, speech_attention: false, heads: 4, lookahead_frames: 4,
+        context_frames: 10, mixing_frames: 4, window_frames: 250}
+data: {prior: 0.7, speaker_balance: 0.25}
+loss: {closures: 4, lip_shapes: 1}
+optimiser: {kind: muon, learning_rate: 0.003, warmup_steps: 100, weight_decay: 0.05}
+scale: {reader_threads: 1}
+log: {every: 100, checkpoint_every: 1000, validation_batches: 12}

@@ -2,7 +2,7 @@
 
 python scripts/split_voices.py DATA OUT
 
-DATA holds `voices/utterances.csv` and `noise/`. It writes OUT/noise/SPLIT, OUT/voices.csv, and
+DATA holds `voices/`, `aishell1/` and `noise/`. It writes OUT/noise/SPLIT, OUT/voices.csv, and
 OUT/probe.csv, which is the part of the train split that the probe is fitted to.
 """
 
@@ -22,37 +22,41 @@ from emoanim.audio.decode import open_sound
 # The speechocean speakers here are children of nine or younger.
 HELD_OUT = {
     "validation": "librispeech-1737 librispeech-669 librispeech-7312 speechocean-0005 "
-    "speechocean-1044 speechocean-1419 speechocean-3021",
+    "speechocean-1044 speechocean-1419 speechocean-3021 emodb-03 emodb-08",
     "test": "librispeech-32 librispeech-2136 librispeech-3664 librispeech-6848 speechocean-0054 "
-    "speechocean-0104 speechocean-1203 speechocean-3049",
+    "speechocean-0104 speechocean-1203 speechocean-3049 emodb-11 emodb-14",
 }
 SPLIT_OF = {speaker: split for split, speakers in HELD_OUT.items() for speaker in speakers.split()}
-# Many voices are worth more than much of one.
-TRAIN_SECONDS = {"librispeech": 450, "speechocean": 24}
-HELD_OUT_SECONDS = {"validation": 200, "test": 270}
-PROBE_SECONDS = {"librispeech": 150, "speechocean": 6, "emodb": 90}
+SPLIT_OF |= {"aishell1-S0150": "validation", "aishell1-S0252": "test"}  # Never for training.
+# The most of each speaker. For the probe, many voices are worth more than much of one.
+HELD_OUT_SECONDS = {"librispeech": 120, "speechocean": 60, "emodb": 300, "aishell1": 240}
+PROBE_SECONDS = {"librispeech": 100, "speechocean": 5, "emodb": 300}
 UNHEARD = ("chainsaw", "sea_waves", "music_strings")
 NOISE_SHARES = {"train": (0, 0.7), "validation": (0.7, 0.8), "test": (0.8, 1)}
 
 
-def split_voices(table: Path, output: Path) -> None:
+def split_voices(sources: list[Path], output: Path, share: float) -> None:
+    """Keeps a `share` of the training speakers' English text, and all the other speech."""
     taken: dict[str, float] = collections.defaultdict(float)
     written: dict[str, list] = {"voices.csv": [], "probe.csv": []}
-    for given in csv.DictReader(table.read_text().splitlines()):
-        speaker, split = given["speaker"], SPLIT_OF.get(given["speaker"], "train")
-        row = given | {
-            "path": os.path.relpath(table.parent / given["path"], output),
-            "split": split,
-        }
-        corpus = speaker.partition("-")[0]
-        if taken[speaker] < HELD_OUT_SECONDS.get(split, TRAIN_SECONDS.get(corpus, 720)):
-            written["voices.csv"].append(row.values())
-        is_known = split == "train" and (row["text"] or row["emotion"])
-        if is_known and taken[speaker] < PROBE_SECONDS[corpus]:
-            written["probe.csv"].append(row.values())
-        taken[speaker] += float(row["end"]) - float(row["start"])
-    for name, rows in written.items():
-        (output / name).write_bytes(tables.table_bytes(list(row), rows))
+    for table in sources:
+        rows = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
+        totals: dict[str, float] = collections.defaultdict(float)
+        for row in rows:
+            totals[row["speaker"]] += float(row["end"]) - float(row["start"])
+        for row in rows:
+            speaker = row["speaker"]
+            corpus, split = speaker.partition("-")[0], SPLIT_OF.get(speaker, "train")
+            row |= {"path": os.path.relpath(table.parent / row["path"], output), "split": split}
+            kept = totals[speaker] * (share if row["text"] else 1)
+            if taken[speaker] < (kept if split == "train" else HELD_OUT_SECONDS[corpus]):
+                written["voices.csv"].append(row.values())
+            is_known = split == "train" and (row["text"] or row["emotion"])
+            if is_known and taken[speaker] < PROBE_SECONDS[corpus]:
+                written["probe.csv"].append(row.values())
+            taken[speaker] += float(row["end"]) - float(row["start"])
+    for name, chosen in written.items():
+        (output / name).write_bytes(tables.table_bytes(list(row), chosen))
 
 
 def split_noise(folder: Path, output: Path) -> None:
@@ -73,9 +77,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--share", type=float, default=1, help="of the English that has text")
     args = parser.parse_args()
     split_noise(args.data / "noise", args.output / "noise")
-    split_voices(args.data / "voices/utterances.csv", args.output)
+    sources = [args.data / name / "utterances.csv" for name in ("voices", "aishell1")]
+    split_voices(sources, args.output, args.share)
 
 
 if __name__ == "__main__":

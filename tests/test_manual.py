@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,10 +54,28 @@ def test_every_command_has_real_flags_and_settings(page, readers_folder, monkeyp
         args, rest = cli._parser(words[:1]).parse_known_args(words)
         if args.command == "train":
             # An earlier command of the page makes the model that `init` names.
-            earlier = "whisper" if args.config == "teacher" else "default"
-            load_config(args.config, [re.sub("^init=.*", f"init={earlier}", w) for w in rest])
+            load_config(args.config, [re.sub("^init=.*", "init=default", w) for w in rest])
         else:
             assert not rest, words
+
+
+def test_the_recipe_of_the_models_has_real_commands_and_skips_what_is_done(tmp_path):
+    def planned():
+        variables = f"ROOT={ROOT}", "BIN=bin", "DATA=data"
+        command = ["make", "-n", "-f", ROOT / "scripts/models.mk", *variables]
+        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+        return [shlex.split(line) for line in printed.replace("\\\n", "").splitlines()]
+
+    for program, *words in planned():
+        if program == "bin/python":
+            assert Path(words[0]).is_file()
+        elif program == "bin/emoanim":
+            args, rest = cli._parser(words[:1]).parse_known_args(words)
+            assert load_config(args.config, rest) if words[0] == "train" else not rest
+    (tmp_path / "done").mkdir()
+    for step in "footage", "sounds", "probe", "labels", "whisper":
+        (tmp_path / "done" / step).touch()
+    assert planned()[0][:3] == ["bin/emoanim", "train", "default"]
 
 
 @pytest.mark.filterwarnings("ignore::emoanim.InputWarning")

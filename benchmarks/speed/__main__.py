@@ -28,7 +28,7 @@ def main() -> None:
     add("--batch", type=int, default=16, help="sounds at once, for inference")
     add("--streams", type=int, nargs="+", default=[32, 64, 100])
     add("--churn-minutes", type=float, default=10, help="of clients coming and going")
-    about = "a config, then settings like seed=1; may be repeated (default: whisper)"
+    about = "a config, then settings like seed=1; may be repeated (default: footage)"
     add("--train", nargs="+", action="append", help=about)
     add("--peak-teraflops", type=float, help="one accelerator's, if emoanim doesn't know it")
     add("--footage", type=Path, help="a folder of clips at 25 fps, such as GRID's")

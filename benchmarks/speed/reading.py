@@ -19,7 +19,7 @@ _WARM_UP_BATCHES, _TIMED_BATCHES = 10, 80  # For each reader.
 
 
 def rows(args: argparse.Namespace) -> Iterator[Row]:
-    config = load_config("causal", ["data.weights=[]", "loss.hints=0"])
+    config = load_config("default", ["loss.hints=0"])
     seconds = config.batch_size * config.model.window_frames / FRAME_RATE
 
     def rate(source: BatchLoader, processes: int) -> float:

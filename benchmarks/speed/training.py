@@ -21,7 +21,7 @@ from emoanim.training.throughput import peak_rate
 from emoanim.training.train import train
 
 _BRIEF = ["steps=60", "log.every=20", "log.checkpoint_every=99999", "log.validation_batches=0"]
-_NO_SPEECH = ["data.weights=[]", "loss.hints=0"]
+_NO_SPEECH = ["loss.hints=0"]
 
 
 def random_whisper(path: Path) -> None:
@@ -50,7 +50,7 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
     on_cpu = not any(find_spec(name) for name in ("jax_plugins", "libtpu"))
     if on_cpu:  # The advice of docs/training.md.
         jax.config.update("jax_num_cpu_devices", core_count())
-    for name, *settings in args.train or [["whisper"]]:
+    for name, *settings in args.train or [["footage"]]:
         speeds = _speeds(name, [*_BRIEF, *_NO_SPEECH, *["scale.accumulate=4"] * on_cpu, *settings])
         seconds, rate = speeds["step_seconds"], speeds["teraflops"]
         yield Row(

@@ -1,5 +1,6 @@
 """Whether the mouth makes each sound, in speech whose phones are timed."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
@@ -23,30 +24,41 @@ def articulation(takes: Iterable[_Take]) -> dict[str, float]:
     """Returns the articulation metrics over all the phones of `takes`, or NaN where none apply."""
     takes = list(takes)
     gap, jaw = mouth.LIP_GAP_MM, shapes.vector({"jawOpen": 1})
-
-    def each(names: str, curve: np.ndarray, pick: Callable, margin: float = 0) -> np.ndarray:
-        return np.array([
-            pick(rows @ curve)
-            for weights, phones in takes
-            for phone, start, end in phones
-            if phone in names.split()
-            if len(rows := _during(weights, start - margin, end + margin))
-        ])  # fmt: skip
-
+    each = functools.partial(_each, takes)
     widest_jaw = _of(np.median, each(_AH, jaw, max))
     return {
         "mbp_shut": _of(np.mean, each("m b p", gap, min, _MARGIN_SECONDS) <= mouth.SHUT_MM),
         "fv_narrow": _of(np.mean, each("f v", gap, min, _MARGIN_SECONDS) <= _NARROW_MM),
         "tdnks_open": _of(np.mean, each("t d n k s", gap, max) > mouth.SHUT_MM),
         "ah_over_ee": _share_above(each(_AH, gap, max), each(_EE, gap, max)),
-        "oo_rounder": _share_above(each("u w oʊ", _ROUNDING, max), each("i ɪ eɪ", _ROUNDING, max)),
+        "oo_rounder": rounder(takes, "u w oʊ", "i ɪ eɪ"),
         "jaw_on_s": _of(np.median, each("s z", jaw, min)) / (widest_jaw or math.nan),
         "jaw_on_ah": widest_jaw,
     }
 
 
-def _during(weights: _Weights, start: float, end: float) -> Float[np.ndarray, "some 52"]:
-    return weights[max(math.ceil(start * FRAME_RATE), 0) : max(math.floor(end * FRAME_RATE) + 1, 0)]
+def rounder(takes: Sequence[_Take], these: str, those: str) -> float:
+    """Returns the share of pairs in which one of `these` phones is rounder than one of `those`."""
+    return _share_above(*(_each(takes, names, _ROUNDING, max) for names in (these, those)))
+
+
+def during(
+    rows: Float[np.ndarray, "frames *shapes"], start: float, end: float
+) -> Float[np.ndarray, "some *shapes"]:
+    return rows[max(math.ceil(start * FRAME_RATE), 0) : max(math.floor(end * FRAME_RATE) + 1, 0)]
+
+
+def _each(
+    takes: Sequence[_Take], names: str, curve: np.ndarray, pick: Callable, margin: float = 0
+) -> Float[np.ndarray, "phones"]:
+    """Returns a value for each of the named phones, picked from its frames' `weights @ curve`."""
+    return np.array([
+        pick(rows @ curve)
+        for weights, phones in takes
+        for phone, start, end in phones
+        if phone in names.split()
+        if len(rows := during(weights, start - margin, end + margin))
+    ])  # fmt: skip
 
 
 def _of(summary: Callable, values: np.ndarray) -> float:

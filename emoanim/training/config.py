@@ -189,7 +189,14 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
 def read_config_file(name: str) -> ConfigFile:
     """Reads a config by its path or its shipped name."""
     shipped, is_own = shipped_configs(), Path(name).is_file()
-    path = Path(name) if is_own else shipped.get(name.removesuffix(".yaml"))
+    stem = name.removesuffix(".yaml")
+    if not is_own and stem in migrations.FORMER_CONFIGS:
+        current, *overrides = migrations.FORMER_CONFIGS[stem].split()
+        settings = files.read_yaml(shipped[current])
+        for override in overrides:
+            _apply(override, settings)
+        return ConfigFile(stem, True, settings)
+    path = Path(name) if is_own else shipped.get(stem)
     if path is None:
         raise InputError(
             f"there is no config file {name}.{suggestion(name, shipped)} "

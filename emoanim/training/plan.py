@@ -206,7 +206,7 @@ def stored_acting(
 def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:
     if config.model.features != PROBE:
         return None
-    if init and config.model.encoder:
+    if init and config.model.encoder and not config.data.probe:
         return Probe.within(init.constants, config.model.encoder)
     probe = Probe.load(Path(config.data.probe or assets.PROBE))
     if probe.encoder != config.model.encoder:

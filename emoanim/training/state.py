@@ -34,6 +34,7 @@ def load_state(
     else:
         given = _finetuned_parameters(plan, plan.init, functions) if plan.init else {}
         constants = plan.init.constants if plan.init else _constants(plan, pretrained)
+        constants = {**constants, **(plan.probe.arrays if plan.probe else {})}
         # Made in place, so that no device ever holds the whole state.
         state = jax.jit(functions.initial_state, out_shardings=sharding.of(like))(given)
     lowered = {name: array.astype(config.scale.precision) for name, array in pretrained.items()}

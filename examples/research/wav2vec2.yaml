@@ -1,4 +1,4 @@
-# The config whisper, on layer 4 of wav2vec 2.0. Its weights are a 380 MB download.
+# The config footage, on layer 4 of wav2vec 2.0. Its weights are a 380 MB download.
 steps: 1200
 model:
   features: custom

@@ -36,7 +36,7 @@ def test_an_encoder_equals_the_reference(size, layer):
     assert error(EncoderConfig(size, layer), f"{size}/{layer}") < 1e-3
 
 
-@pytest.mark.parametrize("name", ["whisper", "plain", "large", "video"])
+@pytest.mark.parametrize("name", ["footage", "large", "video"])
 def test_a_config_that_names_no_encoder_gets_the_one_that_equals_the_reference(name):
     assert load_config(name).model.encoder_config == EncoderConfig("tiny", 3)
 
@@ -53,4 +53,4 @@ def test_each_size_comes_from_the_named_file_that_holds_it(monkeypatch, tmp_path
 
 def test_a_layer_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="from 1 to 4 for whisper-tiny"):
-        load_config("whisper", ["model.encoder={size: tiny, layer: 5}"])
+        load_config("footage", ["model.encoder={size: tiny, layer: 5}"])

@@ -107,7 +107,7 @@ def test_a_probe_model_learns_from_stored_hints_and_then_hears_for_itself(
 ):
     settings = [*TINY, f"data.probe={probe_file}", "steps=200", "batch_size=4", "data.prior=0"]
     missing = str(tmp_path / "no encoder is needed")
-    arguments = "train", "teacher", "--data", labelled, "--workdir", tmp_path / "run", *settings
+    arguments = "train", "whisper", "--data", labelled, "--workdir", tmp_path / "run", *settings
     finish(start(*arguments, "optimiser.learning_rate=0.01", EMOANIM_WHISPER=missing))
     scores = evaluate(tmp_path / "run", labelled, video=False).overall
     model, loudness = scores[str(tmp_path / "run")], scores["loudness"]
@@ -124,7 +124,7 @@ def test_a_probe_model_learns_from_stored_hints_and_then_hears_for_itself(
 
 def test_noise_is_heard_alone_with_the_lips_at_rest_and_no_phone(labelled, corpus):
     def silent_examples(*settings):
-        config = load_config("student", ["data.prior=0", *settings])
+        config = load_config("default", ["data.prior=0", *settings])
         examples = make_plan(config, [str(labelled)], []).training.examples()
         resting = (e for e, _ in zip(examples, range(60), strict=False) if not e["targets"].any())
         return list(resting)

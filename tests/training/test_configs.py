@@ -23,17 +23,13 @@ SHRUNK = "model.width=64 model.layers=2 model.window_frames=100"
 LONG, SLOW = pytest.mark.long, pytest.mark.slow  # The probe's encoder is a large download.
 # The tier, and what each needs besides. `tiny` is the fixture `workdir`.
 RUNS = {
-    "whisper": (LONG, "--data {video}"),
-    "plain": (LONG, "--data {video}"),
+    "footage": (LONG, "--data {video}"),
     "video": (LONG, "--data {filmed} model.window_frames=60 batch_size=2"),
     "large": (LONG, f"--data {{video}} {SHRUNK} scale.fsdp=1 scale.reader_processes=0"),
     "finetune": (LONG, "--data {video}"),
-    "student": (SLOW, "--data {labelled}"),
-    "teacher": (SLOW, "--data {labelled}"),
+    "default": (SLOW, "--data {labelled}"),
+    "whisper": (SLOW, "--data {labelled}"),
     "emotions": (SLOW, "--data {labelled} data.poses=[default,{poses}]"),
-    "causal": (SLOW, "--data {video} --speech {labelled} --speech {labelled}"),
-    # From a model that has seen only video, since the shipped one knows these shapes already.
-    "visemes": (SLOW, "--data {labelled} --speech {labelled} init={workdir}"),
 }
 
 
@@ -102,7 +98,7 @@ def test_tiny_ends_better_than_it_began_and_no_config_is_untested(workdir):
 def test_a_config_ends_better_than_it_began(name, dataset, tmp_path, request):
     (poses := tmp_path / "smug.yaml").write_text("emotions: {smug: {pose: {mouthSmileLeft: 1}}}")
     words = RUNS[name][1]
-    needed = [n for n in ("labelled", "filmed", "workdir") if f"{{{n}}}" in words]
+    needed = [n for n in ("labelled", "filmed") if f"{{{n}}}" in words]
     made = {n: request.getfixturevalue(n) for n in needed}
     given = [word.format(video=dataset, poses=poses, **made) for word in words.split()]
     printed = finish(start("train", name, "--workdir", tmp_path / "run", *BRIEF.split(), *given))

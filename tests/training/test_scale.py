@@ -124,7 +124,7 @@ def test_a_window_reads_a_small_part_of_its_record_and_gives_the_same(tmp_path, 
 
     with pytest.warns(UserWarning, match="no validation split"):
         examples = make_plan(
-            load_config("causal", ["data.weights=[]", "loss.hints=0"]), [str(tmp_path)], []
+            load_config("default", ["loss.hints=0"]), [str(tmp_path)], []
         ).training.examples()
     next(examples)
     sizes, read = [], storage.read_range

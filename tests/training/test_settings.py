@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from emoanim import InputError, plugins, schema
+from emoanim import InputError, migrations, plugins, schema
+from emoanim.inference import lookup
 from emoanim.training import config, sources, workdir
 from emoanim.training.throughput import peak_rate
 from tests.conftest import ROOT
@@ -34,7 +35,7 @@ def test_a_resumed_run_keeps_every_setting_that_is_not_stated_again(started):
         "tiny", [*first.split(), "steps=2000"]
     )
     with pytest.raises(InputError, match="model.features was mel and is now whisper"):
-        resume("whisper")
+        resume("footage")
 
 
 def test_only_the_edits_to_a_config_file_reach_a_resumed_run(started, tmp_path):
@@ -52,6 +53,18 @@ def test_a_run_resumes_after_a_release_has_changed_its_config(started, tmp_path,
     (tmp_path / "tiny.yaml").write_text("optimiser: {learning_rate: 1}")
     monkeypatch.setattr(config, "shipped_configs", lambda: {"tiny": tmp_path / "tiny.yaml"})
     assert resume("tiny").optimiser.learning_rate == 0.004
+
+
+@pytest.mark.parametrize("name", migrations.FORMER_CONFIGS)
+def test_a_former_name_of_a_config_starts_and_resumes_a_run(name, started):
+    assert name not in config.shipped_configs()
+    assert started(name, "seed=3")(name) == config.load_config(name, ["seed=3"])
+
+
+def test_a_shipped_model_has_the_architecture_of_the_config_of_its_name():
+    for name in "default", "whisper":
+        assert config.load_config(name).model == lookup.read_model(name).info.config
+    assert config.load_config("plain").data.leave_out == ("*javased*",)
 
 
 def test_a_workdir_cannot_allow_its_own_imports(started, monkeypatch):
