@@ -9,7 +9,6 @@ another character of a sound.
 import argparse
 import difflib
 import re
-import time
 from unittest import mock
 
 import numpy as np
@@ -43,11 +42,8 @@ def main() -> None:
     args = parser.parse_args()
     text, vocabulary, rows = TEXTS[args.language], emoanim.load().vocabulary, []
     narrator = Narrator(vocabulary, args.voice)
-    narrate(narrator, narrator.read(f"[happy] {text[:4]}10"))  # This loads all that is needed.
     for emotion in EMOTIONS:
-        started = time.process_time()
         speech = narrate(narrator, narrator.read(f"[{emotion}] {text}"))
-        cost = time.process_time() - started
         samples = speech.resampled(SAMPLE_RATE)
         hertz = pitch.track(samples, SAMPLE_RATE)
         low, middle, high = np.percentile(12 * np.log2(hertz[hertz > 0]), [10, 50, 90])
@@ -59,14 +55,14 @@ def main() -> None:
         said, found = tokens(text, args.language), tokens(heard, args.language)
         blocks = difflib.SequenceMatcher(a=said, b=found, autojunk=False).get_matching_blocks()
         right = f"{sum(block.size for block in blocks)} of {len(said)}"
-        rows.append((emotion, middle, high - low, seconds, level, cost, right))
-    print("| Emotion | Pitch, semitones | Range | Pace | Loudness, dB | CPU time | Heard |")
+        rows.append((emotion, middle, high - low, seconds, level, right))
+    print("| Emotion | Pitch, semitones | Range | Pace | Loudness, dB | Heard |")
     _, *usual, _ = rows[0]
-    for emotion, middle, span, seconds, level, cost, right in rows:
+    for emotion, middle, span, seconds, level, right in rows:
         print(
             f"| {emotion} | {middle - usual[0]:+.1f} | {span / usual[1] - 1:+.0%} "
             f"| {usual[2] / seconds - 1:+.0%} | {level - usual[3]:+.1f} "
-            f"| {cost / usual[4] - 1:+.0%} | {right} |"
+            f"| {right} |"
         )
 
 

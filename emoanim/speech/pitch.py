@@ -9,6 +9,7 @@ from emoanim.errors import needs_extra
 FRAME_SECONDS = 0.01
 _LOWEST_HERTZ, _HIGHEST_HERTZ = 60.0, 600.0
 _QUIET = 0.01  # Of the peak.
+_STRIDE = 3  # Aperiodicity changes slowly and costs the most, so it is measured less often.
 _NOISY = 0.99  # WORLD gives a frame with no pitch an aperiodicity of almost 1.
 
 
@@ -41,12 +42,18 @@ def changed(samples: Samples, rate: int, semitones: float, stretch: float) -> Sa
     firsts = np.minimum((times * rate).astype(int), len(sound) - 1)
     peaks = np.maximum.reduceat(np.abs(sound), firsts)
     hertz = np.where(peaks > _QUIET * peaks.max(), 2**octaves, 0.0)
+    coarse = pyworld.d4c(sound, hertz[::_STRIDE].copy(), times[::_STRIDE].copy(), rate)
+    if not (is_periodic := coarse[:, 0] < _NOISY).any():
+        return samples
+    periodic = np.interp(times, times[::_STRIDE], is_periodic)
+    is_voiced = periodic > np.where(found > 0, 0, 0.5)
+    nearest = np.interp(times, times[::_STRIDE][is_periodic], np.arange(is_periodic.sum()))
+    aperiodicity = coarse[is_periodic][nearest.round().astype(int)]
     envelope = pyworld.cheaptrick(sound, hertz, times, rate)
-    aperiodicity = pyworld.d4c(sound, hertz, times, rate)
     middle = np.median(np.log2(found[found > 0]))
     wanted = 2 ** (middle + stretch * (octaves - middle) + semitones / 12)
     remade = pyworld.synthesize(wanted, envelope, aperiodicity, rate, 1000 * FRAME_SECONDS)
     remade = np.pad(remade, (0, len(sound)))[: len(sound)]
-    voiced = np.interp(np.arange(len(sound)) / rate, times, aperiodicity[:, 0] < _NOISY)
-    remade *= np.linalg.norm(voiced * sound) / max(np.linalg.norm(voiced * remade), 1e-9)
+    voiced = np.interp(np.arange(len(sound)) / rate, times, is_voiced)
+    remade *= np.std(voiced * sound) / max(np.std(voiced * remade), 1e-9)
     return (voiced * remade + (1 - voiced) * sound).astype(np.float32)
