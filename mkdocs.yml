@@ -18,6 +18,7 @@ nav:
   - docs/installing.md
   - Animate:
       - docs/animating.md
+      - docs/spoken-text.md
       - docs/short-videos.md
       - docs/acting.md
       - docs/avatars.md

@@ -17,6 +17,7 @@ from emoanim.serving.queues import WorkQueue
 from emoanim.serving.settings import Settings
 from emoanim.serving.speaker import Speaker
 from emoanim.speech import choice
+from emoanim.speech.phrases import Splitter
 
 # Each kind of work has its own queue, so that it never waits behind a slower kind. These are its
 # threads and their niceness. Beside a busy program, 10 gets a tenth of a core, and 2 nearly half.
@@ -47,6 +48,7 @@ class Service:
     def warm_up(self) -> None:
         """Compiles the model and the rasteriser, and loads the voices, so that no request does."""
         self.animator.compile()
+        Splitter(self.animator.vocabulary, is_live=True).finish()  # This compiles its patterns.
         for voice in choice.to_warm_up(self.settings.voice):
             try:
                 choice.warm_up(voice)

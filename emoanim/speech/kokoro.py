@@ -14,7 +14,7 @@ from jaxtyping import Float32
 from emoanim import files, hub
 from emoanim.errors import InputError, needs_extra, require
 from emoanim.speech import mandarin
-from emoanim.speech.delivery import Delivery
+from emoanim.speech.delivery import PLAIN, Delivery
 from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
@@ -83,7 +83,7 @@ class Kokoro:
         self._styles = _styles(name)
         self._session, self._ids = _model()
 
-    def say(self, text: str, marks: Sequence[int], delivery: Delivery) -> Speech:
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery = PLAIN) -> Speech:
         session, ids = self._session, self._ids
 
         def phonemes(part: str) -> str:

@@ -11,7 +11,7 @@ from emoanim.errors import InputError, needs_extra
 HAN = "[〇㐀-䶿一-鿿]"
 _PINYIN = r"[a-z]{1,6}[1-5]"  # Like "hang2". No other digit reaches the voice.
 _TONE_MARKS = "\u0304\u0301\u030c\u0300"
-_PUNCTUATION = str.maketrans("。、《》「」【】", ".,“”“”“”")
+_PUNCTUATION = str.maketrans("。、《》「」【】’", ".,“”“”“”'")
 
 
 def numbered_tones(written: str, said: str) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection
 
@@ -128,7 +129,8 @@ def steps_of(
 
 
 def tidy(text: str) -> str:
-    """Removes the spaces that tags and markup leave behind."""
+    """Removes the spaces that tags and markup leave behind, and joins accents to their letters."""
+    text = unicodedata.normalize("NFC", text)
     text = re.sub(r" {2,}", " ", re.sub(r"\s*\n\s*", "\n", text))
     return re.sub(r" (?=[,;!?，。！？；：、]|\.(?!\w))|(?<=[，。！？；：、]) ", "", text)
 

@@ -14,7 +14,7 @@ import numpy as np
 from emoanim import hub
 from emoanim.errors import InputError, needs_extra
 from emoanim.speech import pitch
-from emoanim.speech.delivery import Delivery
+from emoanim.speech.delivery import PLAIN, Delivery
 from emoanim.speech.voice import (
     PAUSE_SECONDS,
     Speech,
@@ -51,7 +51,7 @@ class Piper:
             raise InputError(f"{model}, with its .json, is not a Piper voice: {error}") from None
         self.language = _LANGUAGES.get(config.espeak_voice.partition("-")[0])
 
-    def say(self, text: str, marks: Sequence[int], delivery: Delivery) -> Speech:
+    def say(self, text: str, marks: Sequence[int], delivery: Delivery = PLAIN) -> Speech:
         """Speaks the text a whole sentence at a time, which keeps its melody."""
         import piper
 

@@ -92,6 +92,7 @@ class Markup:
 _RULES: dict[str, str | _Replace] = {
     r"(?s:<(?:think|thinking|reasoning|thought)>.*?(?:</(?:think\w*|reasoning|thought)>|\Z))": "\n",
     r"(?s:<!--.*?-->)": "",
+    r"\x1b\[[\d;]{0,20}m": "",  # A terminal's colour
     r"(?s:```(?P<kind>[\w+# -]{0,20})\n(?P<body>.*?)```)": Markup._fenced,
     rf"(?<![\w!?])!\[[^][\n]{{0,200}}\]{_TARGET}": " ",
     rf"\[([^][\n]{{1,200}})\]{_TARGET}": lambda markup, match: markup._inner(match[1]),

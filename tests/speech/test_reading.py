@@ -80,6 +80,7 @@ def test_a_file_and_a_live_reply_say_what_a_person_would(voice, name):
         ("```text\nAll of it.\n```", "All of it."),
         ("> Tom &amp; _Ann_\n---\n- [x] ~~Go~~", "Tom & Ann. Go."),
         ("Fine ¯\\_(ツ)_/¯ thanks (T_T) ^_^", "Fine thanks."),
+        ("\x1b[32mHi\x1b[0m Zoe\u0308", "Hi Zo\u00eb."),
         ("Wait. <think>Never closed", "Wait."),
         ('<sub alias="jif">GIF</sub> <say-as interpret-as="digits">12</say-as>', "jif one two."),
         ("I [read|red] it on [v2|version 2].", "I red it on version two."),
