@@ -27,6 +27,7 @@ IPA = {
 }  # fmt: skip
 _HOP_SAMPLES = SAMPLE_RATE // 100
 _WINDOW_LAG_SECONDS = 0.008  # Its windows are 26 ms long, and it numbers them by their starts.
+_MANDARIN_LAG_SECONDS = 0.015  # It finds Mandarin syllables this much early, on the whole.
 _ADDED = "_"  # Marks the entries that we add to the dictionary, so that guesses stay unknown.
 # Timing phones takes memory by the square of the length, so a longer sound is timed in parts.
 _LONGEST_HOPS = 3000
@@ -107,8 +108,11 @@ def _timed(decoder: Any, audio: _Audio, start: int, entries: list[str], first: i
     decoder.set_alignment()  # The first pass found the words, and the second finds the phones.
     _decode(decoder, part)
 
+    mandarin = np.mean([pinyin.is_syllable(e.removeprefix(_ADDED)) for e in entries[first:]])
+    lag = _WINDOW_LAG_SECONDS + _MANDARIN_LAG_SECONDS * float(mandarin)
+
     def at(hop: float) -> float:
-        return round((start + hop) * _HOP_SAMPLES / SAMPLE_RATE + _WINDOW_LAG_SECONDS, 3)
+        return round((start + hop) * _HOP_SAMPLES / SAMPLE_RATE + lag, 3)
 
     timed = [
         Timed(

@@ -21,7 +21,7 @@ from emoanim.audio.phones import Phone
 from emoanim.errors import InputError, InputWarning, TranscriptError, located, require
 from emoanim.speech import numbers
 from emoanim.timeline import asides, cues, subtitles
-from emoanim.timeline.captions import Word, timed_sentences
+from emoanim.timeline.captions import Word, sentences, timed_sentences
 from emoanim.timeline.reading import Typed
 from emoanim.timeline.script import Script, check_length, read_script
 from emoanim.timeline.spans import Span
@@ -30,8 +30,8 @@ from emoanim.timeline.vocabulary import Vocabulary
 
 MAX_SECONDS = 1800
 # The aligner scores right English words at about -12, or -20 in noise, and wrong ones at about
-# -30. Right Mandarin syllables score about -23, since its model is English, and wrong ones -45.
-_POOR_FIT, _POOR_MANDARIN_FIT = -25, -36
+# -30. Right Mandarin syllables score about -23, or -35 under music, and wrong ones about -45.
+_POOR_FIT, _POOR_MANDARIN_FIT = -25, -40
 _WRONG_SYLLABLE_FIT = -55  # One syllable's score varies much more than a line's.
 _AGREEING_SECONDS = 0.15  # Between a file's time for a word and the aligner's.
 _Stretch = tuple[int, int, float, float]  # A word's offsets in its text, and its times.
@@ -92,15 +92,10 @@ def align_transcript(transcript: Transcript, sound: Sound) -> Aligned:
         raise TranscriptError(
             f"with a transcript, a sound may last {MAX_SECONDS // 60} minutes at most"
         )
-    timed, seconds, phones = (
-        transcript.timed,
-        float(sound.seconds),
-        _in_ipa(transcript.timed.phones),
-    )
-    is_given = timed.is_by_word and phones
-    found = (
-        _best_timing(transcript.versions, sound) if transcript.can_align and not is_given else None
-    )
+    timed, seconds = transcript.timed, float(sound.seconds)
+    phones = _in_ipa(timed.phones)
+    needs_aligner = transcript.can_align and not (timed.is_by_word and phones)
+    found = _best_timing(transcript.versions, sound) if needs_aligner else None
     if timed.is_by_word or (timed.stretches and (not found or found.is_poor)):
         text, words = transcript.versions[0], _as_given(transcript.versions[0], timed, seconds)
         if not timed.is_by_word:
@@ -133,7 +128,8 @@ def align_transcript(transcript: Transcript, sound: Sound) -> Aligned:
 
 def _transcript(timed: TimedText, vocabulary: Vocabulary, is_subtitles: bool) -> Transcript:
     check_length(timed.text)
-    text = asides.with_square_tags(timed.text, vocabulary) if is_subtitles else timed.text
+    text = asides.without_readings(timed.text)
+    text = asides.with_square_tags(text, vocabulary) if is_subtitles else text
     script = read_script(cues.without_asides(text, vocabulary), vocabulary)
     # A tag's place is found by counting the letters before it, which the script keeps.
     letters = [match.start() for match in re.finditer(r"[^\W_]|\Z", asides.without_square(text))]
@@ -171,7 +167,7 @@ def _best_timing(versions: Sequence[str], sound: Sound) -> _Timing | None:
 
 
 def _timing(text: str, audio: np.ndarray) -> _Timing | None:
-    readings = pronouncing.readings(text, _chinese_figures(text))
+    readings = pronouncing.readings(text, _figures(text))
     said = [word for reading in readings for word in reading.said]
     timed = processes.call(_aligner(), alignment.align_words, audio, said)
     if not (spoken := [part for part in timed if part.number is not None]):
@@ -192,11 +188,16 @@ def _timing(text: str, audio: np.ndarray) -> _Timing | None:
     return _Timing(text, words, [p for part in timed for p in part.phones], sure, score, is_poor)
 
 
-def _chinese_figures(text: str) -> list[tuple[int, int, str]]:
-    """Returns each figure in a Chinese text, with the characters that are said for it."""
-    if len(re.findall(pinyin.HAN, text)) <= len(re.findall("[A-Za-z]+", text)):
-        return []
-    return numbers.readings(text, "zh")
+def _figures(text: str) -> list[tuple[int, int, str]]:
+    """Returns each price, time or other figure of a text, with the words that are said for it."""
+    usual = numbers.language_of(text, "en")
+    return [
+        (first + start, first + end, said)
+        for first, last in sentences(text)
+        for start, end, said in numbers.readings(
+            text[first:last], numbers.language_of(text[first:last], usual)
+        )
+    ]
 
 
 def _as_given(text: str, timed: TimedText, seconds: float) -> list[_Stretch]:

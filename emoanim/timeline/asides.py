@@ -13,6 +13,7 @@ from emoanim.timeline.vocabulary import Vocabulary
 
 _BLANK = "\0"
 _SQUARE = re.compile(r"[\[［【][^\[［【\]］】]{1,100}[\]］】](?:[:：](?= ))?")
+_READING = re.compile(r"\[([^][|]{1,40})\|[^][|]{1,40}\]")
 _ROUND = re.compile(r"[(（][^()（）]{1,100}[)）]")
 # A speaker's name opens a line, or follows the sentence of the speaker before.
 _TURN = r"(?:^|(?<=[.!?。！？] ))(?:[-–>\0]{1,102} ?){0,3}"
@@ -37,6 +38,11 @@ def with_square_tags(text: str, vocabulary: Vocabulary) -> str:
     return _ROUND.sub(
         lambda m: f"[{m[0][1:-1]}]" if cues.mentions_tags(m[0], vocabulary) else m[0], text
     )
+
+
+def without_readings(text: str) -> str:
+    """Leaves only the word of [行|hang2], which a script for a voice may hold."""
+    return _READING.sub(lambda match: (_BLANK + match[1]).ljust(len(match[0]), _BLANK), text)
 
 
 def without_square(text: str) -> str:

@@ -129,6 +129,7 @@ def test_a_bad_file_is_refused_with_its_cause(given, name, text, cause):
     [
         ("Dr. Robert: Good morning, (a door slams shut) and welcome back!", "Good morning, and"),
         ("Good Morning: and (welcome back, ) !", "Good Morning: and (welcome"),
+        ("Good [morning|mawning], [pause 1s] and welcome back!", "Good morning, and"),
         ("Speaker 1  0:03\nGood morning, *sighs* and welcome back (laughs)!", "Good morning, and"),
     ],
 )
@@ -148,12 +149,14 @@ def test_every_syllable_has_the_phones_that_the_voices_give_it():
 
 def test_mixed_text_is_read_in_both_languages():
     text = "银行的App收¥20，行吗"
-    readings = pronouncing.readings(text, transcript._chinese_figures(text))
+    readings = pronouncing.readings(text, transcript._figures(text))
     assert {text[first:last]: " ".join(said) for first, last, said in readings[2:]} == {
         "的": "de5", "App": "app", "收": "shou1", "¥20": "er4 shi2 yuan2",
         "行": "xing2", "吗": "ma5",
     }  # fmt: skip
     assert readings[1].said == ["hang2"]
+    (_, _, chinese), (_, _, english) = transcript._figures("只要$3。It is $3.")
+    assert (chinese, english) == ("三美元", "three dollars")
 
 
 def test_real_mandarin_is_timed_and_tagged(shared):

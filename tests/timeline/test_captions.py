@@ -14,7 +14,7 @@ from emoanim.audio.pronouncing import written_words
 from emoanim.timeline.captions import ems
 from emoanim.timeline.subtitles import read_cues
 
-SOUND = open_sound(np.zeros(60 * 8000, np.float32), 8000)
+SOUND = open_sound(np.full(60 * 8000, 0.1, np.float32), 8000)
 
 
 def spoken(text):
