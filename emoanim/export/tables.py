@@ -99,14 +99,19 @@ def write_timeline(frames: Frames, path: Path, _: Staging) -> None:
 
 def write_words(frames: Frames, path: Path, _: Staging) -> None:
     rows = [(word.strip(_PUNCTUATION), start, end) for word, start, end in frames.words]
-    path.write_bytes(table_bytes(("word", "start", "end"), rows, "\t"))
+    _write_timed(path, "word", rows)
 
 
 def write_phones(frames: Frames, path: Path, _: Staging) -> None:
     if not frames.phones:
         note = "the table of phones is empty, since only the words have times"
         warnings.warn(note, InputWarning, stacklevel=2)
-    path.write_bytes(table_bytes(("phone", "start", "end"), frames.phones, "\t"))
+    _write_timed(path, "phone", frames.phones)
+
+
+def _write_timed(path: Path, label: str, rows: list[tuple[str, float, float]]) -> None:
+    rounded = [(name, round(start, 3), round(end, 3)) for name, start, end in rows]
+    path.write_bytes(table_bytes((label, "start", "end"), rounded, "\t"))
 
 
 def _fps(frames: Frames) -> float:
