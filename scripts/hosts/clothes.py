@@ -102,8 +102,8 @@ def _top(host: Host, skin: Points, skeleton: Skeleton) -> Part:
         np.linspace(1, -1, 25), np.r_[0, 0.004, 0.02, np.linspace(0.06, 1, 12)]
     )
     neckline = -host.neckline + 27 * np.abs(across) ** 2.3
-    x, y = across * (64 - 48 * down), neckline + (-400 - neckline) * down
-    chest = skin[(np.abs(skin[:, :2] - (0, -290)) < (90, 145)).all(axis=1) & (skin[:, 2] > -85)]
+    x, y = across * (64 - 48 * down), neckline + (-435 - neckline) * down
+    chest = skin[(np.abs(skin[:, :2] - (0, -305)) < (90, 160)).all(axis=1) & (skin[:, 2] > -85)]
     depth = scipy.interpolate.RBFInterpolator(chest[:, :2], chest[:, 2], smoothing=5)
     points = xyz(
         x, y, 3 + 7 * across**2 * (1 - down) + depth(np.c_[x.ravel(), y.ravel()]).reshape(x.shape)

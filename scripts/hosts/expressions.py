@@ -123,16 +123,12 @@ def _mouth(face: Face) -> dict[str, Points]:
     sealing *= ramp(x, half + 22, half - 2) * front
 
     def narrowed(by: float) -> Field:
-        return (
-            -by
-            * curve(x, {0: 0, half: 1, half + 8: 0.85, half + 45: 0})
-            * bump(height / 21)
-            * front
-        )
+        across = curve(x, {0: 0, half: 1, half + 8: 0.85, half + 45: 0})
+        return -by * across * bump(height / 21) * front * (0.25 + 0.75 * below_nose)
 
     baring = _parting(face, 2, -2)  # An open mouth shows its upper teeth more than its lower ones.
     # Presses the lips together at the sides, so that whatever opens them leaves a round hole.
-    rounding = _parting(face, 2, 2, 4) - _parting(face, 2, 2, 0.7)
+    rounding = _parting(face, 1.4, 1.4, 4) - _parting(face, 1.4, 1.4, 0.9)
     return {
         "jawOpen": opening * share[:, None] + xyz(narrowed(1.5)) + baring,
         "mouthClose": opening * sealing[:, None] - baring,
@@ -144,15 +140,15 @@ def _mouth(face: Face) -> dict[str, Points]:
         + xyz(1.0, 0.9, -0.4) * wing[:, None]
         + xyz(0.9 * fold, 0, 2.2 * fold),
         "cheekSquint": xyz(0.3, 4.4, 2.4) * apple[:, None]
-        + face.lids(0, 2.1 * face.eye_opening, 14)
+        + face.lids(0, 2.6 * face.eye_opening**1.4, 15)
         + xyz(0, 0, 0.8 * bump((face.from_lids - 4) / 2.5) * face.eye_opening * ~face.is_upper_lid)
         + xyz(0.2 * fold, 0, 0.6 * fold),
         "mouthFrown": _corners(face, 1.2, -6.8, -1, 17)
         + xyz(0, 0.8 * chin + 0.6 * lips, 1.2 * lower),
         "mouthDimple": _corners(face, 3, 0.8, -3.5, 13),
         "mouthStretch": _corners(face, 6, -3, -4) + xyz(0, -0.12 * fuller, -lips),
-        "mouthPucker": xyz(narrowed(7.5), 0.1 * fuller, 6 * around * below_nose + 1.5 * lips)
-        + _corners(face, 0, -2.2, 0, 12)
+        "mouthPucker": xyz(narrowed(6.4), 0.1 * fuller, 6 * around * below_nose + 1.5 * lips)
+        + _corners(face, 0, -1.8, 0, 16)
         + rounding,
         "mouthFunnel": xyz(
             narrowed(5.5), 0.1 * fuller, 4 * around * below_nose + 3 * (upper + lower)
@@ -168,7 +164,7 @@ def _mouth(face: Face) -> dict[str, Points]:
         "mouthShrugUpper": _parting(face, 3.5, 0) + xyz(0, 0, 1.5 * upper),
         "mouthLowerDown": _parting(face, 0, 4, 1.3) + xyz(0, 0, 0.8 * lower),
         "mouthUpperUp": _parting(face, 5, 0, 1) + xyz(0, wing + 0.8 * fold, 0.9 * fold),
-        "noseSneer": xyz(0.4 * wrinkles, 1.5 * wing + 1.5 * fold, 1.2 * fold + 0.5 * wrinkles),
+        "noseSneer": xyz(0.7 * wrinkles, 2.2 * wing + 1.8 * fold, 1.2 * fold + 0.8 * wrinkles),
         "tongueOut": 0 * opening,
     }
 
@@ -178,11 +174,11 @@ def _eyes(face: Face) -> dict[str, Points]:
     look = _LID_PER_DEGREE * eyes.FULL_LOOK_DEGREES * arch
     blink = face.lids(-0.88 * gap - 0.5 * arch, 0.12 * gap, 15)
     # The upper lid closes in front of the lower one, so that a squint can't push through it.
-    blink[:, 2] += 0.9 * arch * face.is_upper_lid * ramp(face.from_lids, 12, 3)
+    blink[:, 2] += 1.1 * arch * face.is_upper_lid * ramp(face.from_lids, 12, 3)
     sideways = xyz(0.9 * arch * ramp(face.from_lids, 8, 1))
     return {
         "eyeBlink": blink,
-        "eyeSquint": face.lids(-0.9 * arch, 2.3 * arch, 13),
+        "eyeSquint": face.lids(-0.5 * arch, 2.7 * arch**1.4, 14),
         "eyeWide": face.lids(3.7 * arch, -0.9 * arch),
         "eyeLookDown": face.lids(-1.8 * look, -0.5 * look),
         "eyeLookUp": face.lids(0.75 * look, 0.35 * look),

@@ -6,6 +6,7 @@ distance from its middle, and a move along it is outward on both sides.
 
 import numpy as np
 import scipy
+from jaxtyping import Bool, Float
 
 from scripts.hosts import surface
 from scripts.hosts.fields import Field, bump, curve, ramp, xyz
@@ -13,19 +14,25 @@ from scripts.hosts.makehuman import Base, Points
 
 # Vertices of the base mesh.
 _UNDER_NOSE, _UPPER_LIP, _LOWER_LIP, _IN_MOUTH, _BEHIND_EYE = 343, 474, 493, 625, 8023
-# Loops of quads, counted from the lining of the mouth and of each eye socket.
+# The rings at the edges of the lips and of the lids.
 LIP_RING, LID_RING = 2, 2
 
 
 class Face:
+    """Most attributes have a value for each vertex.
+
+    Attributes:
+        mouth_ring, eye_ring: Loops of quads, counted outward from the lining, where they are 0.
+        above_lips, from_lips: The height above the line where the lips meet, and distance from it.
+        lip_side: 1 above the mouth and -1 below. Along the lips, it falls to 0 at the corners.
+        upper_lid, lower_lid: The vertices on the edge of each left lid, from the nose outward.
+        upper_y, lower_y: The height of those edges at the vertex's `x`.
+        along_eye: 0 at the eye's inner corner, and 1 at its outer one.
+        nose, lips, ear: The points under the nose, between the lips and at the left ear's rim.
+    """
+
     def __init__(self, base: Base, body: Points, neckline: float) -> None:
-        x, y, z = np.moveaxis(body[base.mesh.quads], -1, 0)
-        # Skin that the clothes hide is left out, so that it can't show through them.
-        lowest = (
-            -neckline - 12 + (neckline - 135) * np.maximum(ramp(abs(x), 35, 80), ramp(z, -50, -110))
-        )
-        is_kept = (base.mesh.groups == "body") & (y > lowest).any(axis=1)
-        is_kept &= ((abs(x) < 74) | (y > -100)).all(axis=1)
+        is_kept = (base.mesh.groups == "body") & _is_bare(body[base.mesh.quads], neckline)
         quads, uvs = base.mesh.quads[is_kept], base.mesh.uvs[is_kept]
         self.subdivided = fine = surface.Subdivision(quads, len(body))
         self.points, self.quads, self.uvs = fine(body), fine.quads, fine.uvs(uvs)
@@ -41,7 +48,8 @@ class Face:
 
         self.is_textured = island_of(_UNDER_NOSE).repeat(4)
         self.mouth_ring = rings_around(island_of(_IN_MOUTH))
-        other_eye = np.linalg.norm(body - body[_BEHIND_EYE] * (-1, 1, 1), axis=1)[:13380].argmin()
+        skin = body[base.group("body")]
+        other_eye = np.linalg.norm(skin - skin[_BEHIND_EYE] * (-1, 1, 1), axis=1).argmin()
         self.eye_ring = rings_around(island_of(_BEHIND_EYE) | island_of(other_eye))
         # The lining of the cheeks would hide the back teeth.
         self.points[:, 0] *= 1 + 0.25 * ramp(self.mouth_ring, 0, -2)
@@ -51,11 +59,9 @@ class Face:
         self.chin_y = self.y[is_chin].min()
 
         is_head = self.is_used & (self.y > -60)
-        self.ear = xyz(self.x, self.y, self.z)[is_head & (self.x > self.x[is_head].max() - 5)].mean(
-            0
-        )
+        self.ear = self.folded[is_head & (self.x > self.x[is_head].max() - 5)].mean(axis=0)
         # MakeHuman's earlobes end in a square corner.
-        x, y, z = (xyz(self.x, self.y, self.z) - self.ear).T
+        x, y, z = (self.folded - self.ear).T
         lobe = ramp(x, -13, 0) * bump((y + 32) / 15, (z - 8) / 22)
         self.points += self.mirrored(lobe[:, None] * (-4, 8, 0))
         eyeball = body[base.group("helper-l-eye")]
@@ -77,6 +83,11 @@ class Face:
     @property
     def z(self) -> Field:
         return self.points[:, 2]
+
+    @property
+    def folded(self) -> Points:
+        """The points, with the right half laid on the left."""
+        return xyz(self.x, self.y, self.z)
 
     def mirrored(self, moves: Points) -> Points:
         """Turns outward moves into moves along X."""
@@ -100,7 +111,6 @@ class Face:
         self.above_lips = height = self.y - middle
         height = np.where(self.x < half, side * np.maximum(side * height, 1e-3), height)
         elliptic = np.arccosh((self.x + 1j * height) / half)
-        # 1 above the mouth and -1 below. Along the lips, it falls to 0 at the corners.
         self.lip_side = np.sin(elliptic.imag)
         self.from_lips = half * np.sinh(elliptic.real)
 
@@ -122,13 +132,13 @@ class Face:
             self._line(lid[1:-1], inner, outer) for lid in (self.upper_lid, self.lower_lid)
         )
         self.is_upper_lid = self.y > (self.upper_y + self.lower_y) / 2
-        folded = xyz(self.x, self.y, self.z)
+        folded = self.folded
         self.from_lids = scipy.spatial.KDTree(folded[edge]).query(folded)[0]
 
     def lids(self, upper: Field | float, lower: Field | float, reach: float = 11) -> Points:
         """Raises the edge of each lid, and slides the skin near it over the eyeball."""
         rise = np.where(self.is_upper_lid, upper, lower) * ramp(self.from_lids, reach, 1.2)
-        offset = xyz(self.x, self.y, self.z) - self.eye_centre
+        offset = self.folded - self.eye_centre
         squared = (offset[:, 1:] ** 2).sum(axis=1).clip(min=1)
         forward = np.sqrt((squared - (offset[:, 1] + rise) ** 2).clip(min=0)) - np.abs(offset[:, 2])
         return xyz(0, rise, forward.clip(-4, 4) * (offset[:, 2] > 1))
@@ -137,7 +147,7 @@ class Face:
     def eye_opening(self) -> Field:
         """The gap between the lids at each vertex's `x`, as a share of the widest."""
         gap = self.upper_y - self.lower_y
-        return gap / gap.max()
+        return gap.clip(min=0) / gap.max()
 
     def shape_eyes(self, upper: dict[float, float], lower: dict[float, float]) -> None:
         """Redraws the edges of the lids through the given heights, and lays them on the eyeball."""
@@ -151,7 +161,7 @@ class Face:
         self.points += surface.blurred(moves, self.quads, 2)
         self._find_lids()
         edge = np.concatenate([self.upper_lid, self.lower_lid])
-        folded = xyz(self.x, self.y, self.z)
+        folded = self.folded
         gaps = (self.on_eyeball(folded[edge], 0.4)[:, 2] - self.z[edge]).clip(-2, 2.5)
         distances, nearest = scipy.spatial.KDTree(folded[edge]).query(folded, 8)
         self.points[:, 2] += (
@@ -167,3 +177,13 @@ class Face:
         across = ((points - self.eye_centre)[..., :2] ** 2).sum(axis=-1)
         depth = np.sqrt(((self.eye_radius + lift) ** 2 - across).clip(min=4))
         return xyz(points[..., 0], points[..., 1], self.eye_centre[2] + depth)
+
+
+def _is_bare(
+    corners: Float[np.ndarray, "quads 4 3"], neckline: float
+) -> Bool[np.ndarray, " quads"]:
+    """Skin that the clothes hide is left out, so that it can't show through them."""
+    x, y, z = np.moveaxis(corners, -1, 0)
+    toward_collar = np.maximum(ramp(abs(x), 35, 80), ramp(z, -50, -110))
+    lowest = -neckline - 12 + (neckline - 135) * toward_collar
+    return (y > lowest).any(axis=1) & ((abs(x) < 74) | (y > -100)).all(axis=1)

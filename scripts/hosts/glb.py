@@ -51,7 +51,6 @@ def _mesh(writer: GltfWriter, part: Part, floor: float) -> dict[str, Any]:
     keys = np.c_[part.quads.ravel(), uvs.reshape(-1, 2).round(6)]
     unique, corners = np.unique(keys, axis=0, return_inverse=True)
     kept, triangles = unique[:, 0].astype(int), surface.triangles(corners.reshape(-1, 4))
-    triangles = triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)]
 
     bones = np.argsort(-part.weights[kept], axis=1)[:, :4]
     shares = np.take_along_axis(part.weights[kept], bones, axis=1)

@@ -19,11 +19,11 @@ _GUIDES = np.array([
     [(19, 103, -45), (0, 114, -45), (-42, 104, -45), (-75, 67, -48),
      (-91, 12, -55), (-100, -45, -60), (-100, -96, -64), (-74, -130, -66)],
     [(14, 103, -92), (-2, 111, -98), (-34, 101, -108), (-64, 66, -122),
-     (-76, 10, -132), (-81, -45, -134), (-80, -96, -136), (-68, -138, -136)],
+     (-76, 10, -132), (-81, -45, -134), (-80, -98, -136), (-70, -144, -140)],
     [(9, 96, -116), (7, 96, -128), (3, 82, -150), (0, 50, -168),
      (0, 5, -176), (0, -45, -173), (0, -96, -170), (0, -140, -166)],
     [(13, 103, -92), (26, 106, -98), (46, 93, -108), (66, 60, -122),
-     (76, 10, -132), (81, -45, -134), (80, -96, -136), (68, -138, -136)],
+     (76, 10, -132), (81, -45, -134), (80, -98, -136), (70, -144, -140)],
     [(17, 103, -45), (32, 107, -45), (57, 92, -45), (78, 58, -48),
      (90, 8, -55), (98, -45, -60), (98, -96, -64), (74, -130, -66)],
     [(18, 84, -6), (31, 89, -2), (53, 74, 0), (72, 44, -6),
@@ -58,7 +58,7 @@ def _bob(host: Host, rng: np.random.Generator) -> Part:
     rank, each = np.arange(count)[:, None], (count, 1)
     is_lining, is_inward = rank < 2 * lining, rank < lining
     around = np.r_[
-        np.tile(np.linspace(0.02, 0.98, lining), 2), rng.beta(0.5, 0.5, count - 2 * lining)
+        np.tile(np.linspace(0.028, 0.972, lining), 2), rng.beta(0.5, 0.5, count - 2 * lining)
     ]
     around = around[:, None]
     clump = np.interp(around, np.linspace(0, 1, 70), rng.normal(size=70))
@@ -83,7 +83,9 @@ def _bob(host: Host, rng: np.random.Generator) -> Part:
     )
 
     width = np.where(is_stray, rng.uniform(0.1, 0.35, each), rng.uniform(1.2, 3.2, each))
-    width = np.where(is_lining, 7 * ramp(down, 1.06, 0.9), width * ramp(down, 1.01, 0.88))
+    width = np.where(
+        is_lining, 9 * ramp(down, 1.06 + is_inward, 0.9), width * ramp(down, 1.01, 0.88)
+    )
     width *= 0.35 + 0.65 * ramp(down, 0, 0.2)
     tone = np.where(is_lining, 0.8, rng.lognormal(0.08, 0.17, each) * (1 + 0.12 * clump))
     normals *= 1 - 2 * is_inward[..., None]
@@ -122,8 +124,8 @@ def _crop(face: Face, host: Host, above: Field, is_scalp: Field, rng: np.random.
     trim = 0.3 + 0.7 * ramp(np.linalg.norm(xyz(np.abs(x), y, z) - face.ear, axis=1), 28, 65)
     length *= trim
     clump = rng.normal(size=170)[tufts]
-    lift = (1.5 + 3 * inside + 6 * top + 10.5 * is_swept * front) * (1 + 0.08 * clump)
-    lift *= trim * rng.uniform(0.65, 1, count)
+    lift = 1.5 + 3 * inside + 3 * top + is_swept * (3 * top + 10.5 * front)
+    lift *= trim * (1 + 0.08 * clump) * rng.uniform(0.65, 1, count)
 
     middles, normals, down = [], [], np.linspace(0, 1, steps)
     for share in down:

@@ -18,7 +18,7 @@ _MM = 100  # MakeHuman's unit is the decimetre.
 
 class Obj(NamedTuple):
     points: Points
-    quads: Int[np.ndarray, "quads 4"]  # A triangle repeats its last corner.
+    quads: Int[np.ndarray, "quads 4"]
     uvs: Float[np.ndarray, "quads 4 2"]  # From the top left, as in glTF.
     groups: np.ndarray  # The name of each quad's group.
 
@@ -33,7 +33,7 @@ class Obj(NamedTuple):
             elif kind == "g":
                 group = fields[0]
             elif kind == "f":
-                corners.append([field.split("/")[:2] for field in [*fields, fields[-1]][:4]])
+                corners.append([field.split("/")[:2] for field in fields])
                 groups.append(group)
         indices, flipped = np.array(corners, int) - 1, np.array(uvs, float) * (1, -1) + (0, 1)
         return cls(

@@ -110,6 +110,7 @@ def _paint(
     )
     colour = mix(colour, linear("#cf8d83"), ramp(eye_ring, 3, 2))
     liner = upper * ramp(eye_ring - make_up * 1.2 * outward, 4.4, 3.5) * ramp(along_eye, 0, 0.2)
+    liner += upper * 0.8 * ramp(from_lids, 2.2, 1.2) * ramp(along_eye, 0.05, 0.3)
     liner += (1 - upper) * bump((eye_ring - 3.4) / 0.7) * (0.15 + (0.25 + 0.3 * make_up) * outward)
     colour = mix(colour, linear("#21140f"), 0.97 * liner)
 

@@ -10,15 +10,15 @@ from scripts.hosts.surface import Part
 
 # Each tooth's width and height, and how far its edge falls short of the middle tooth's.
 _UPPER = (
-    (8.4, 11.5, 0),
-    (6.6, 10.5, 0.7),
-    (7.2, 11, 0.8),
+    (8.1, 10.6, 0),
+    (6.3, 9.7, 0.6),
+    (6.9, 10.4, 0.7),
     (6.6, 10, 1.9),
     (6.6, 9.5, 2.9),
     (10, 9, 4),
 )
 _LOWER = (5.3, 9, 0), (5.7, 9, 0), (6.6, 9.5, -0.3), (7, 8, -1), (7, 8, -2), (10.5, 7, -3)
-_BEHIND_LIPS, _BELOW_LIPS = 5.5, 3.7  # The edge of the upper front teeth.
+_BEHIND_LIPS, _BELOW_LIPS = 5.5, 3.3  # The edge of the upper front teeth.
 
 
 def parts(face: Face) -> list[Part]:
@@ -51,7 +51,7 @@ def _follow_jaw(part: Part, face: Face, share: Field) -> None:
 
 
 def _light(points: Points, edge: Field, falloff: float) -> Field:
-    return np.exp((points[:, 2:] - edge[2]).clip(max=0) / (falloff * np.array([1.1, 1, 0.95])))
+    return np.exp((points[:, 2:] - edge[2]).clip(max=0) / (falloff * np.array([1.3, 1, 0.85])))
 
 
 def _arch(along: Field) -> Points:
@@ -78,13 +78,13 @@ def _row(teeth: tuple, edge: Field, up: int) -> tuple[Points, surface.Quads, Fie
     along, rise = np.meshgrid(np.linspace(-48, 48, 33), [5, 8.6, 10.5, 14, 19][::up])
     gum = _placed(
         along,
-        up * (rise + 1.2) + np.abs(along) / 14,
+        up * (rise + 0.7) + np.abs(along) / 14,
         curve(rise, {5: -2, 8.6: 0.2, 10.5: 0.9, 19: -1}),
     )
     points = edge + np.vstack([crowns.reshape(-1, 3), gum.reshape(-1, 3)])
     quads = surface.grid(*crowns.shape[:-1]), crowns.size // 3 + surface.grid(*gum.shape[:-1])
     colours = np.vstack([enamel.reshape(-1, 3), np.tile(linear("#c9747a"), (along.size, 1))])
-    return points, np.vstack(quads), colours * _light(points, edge, 19)
+    return points, np.vstack(quads), colours * _light(points, edge, 16)
 
 
 def _placed(along: Field, height: Field, outward: Field) -> Points:
