@@ -449,7 +449,8 @@ def picture(page):
 
 def test_the_example_avatar_shows_the_chosen_emotion(page, site, server, tmp_path):
     needs(MODULES.exists(), "`make readers`")
-    page.goto(f"{site.url}/avatar.html?server={server.url}&token={TOKEN}&idle=off")
+    head = f"{server.url}/v1/head.glb"  # With no GPU, a host is slow to draw in this page.
+    page.goto(f"{site.url}/avatar.html?server={server.url}&token={TOKEN}&idle=off&avatar={head}")
     expect(page.locator("input")).to_be_enabled()
     wait_until(lambda: 100 < picture(page)[256, 256, 0] < 255, server)
     resting = picture(page)

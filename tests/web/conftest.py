@@ -19,7 +19,7 @@ def site(tmp_path_factory):
         with tarfile.open(site.folder / packed) as archive:
             archive.extractall(site.folder, filter="data")
         (site.folder / "package").rename(site.folder / "node_modules/emoanim")
-        for path in assets.AVATARS["woman"], assets.EXAMPLE_SPEECH:
+        for path in assets.HEAD, assets.EXAMPLE_SPEECH:
             shutil.copy(path, site.folder)
         assert cli.main(["export", "default", "--frames=2", f"-o{site.folder / 'face.onnx'}"]) == 0
         yield site

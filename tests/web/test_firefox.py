@@ -191,7 +191,7 @@ def test_the_client_shows_speaks_plays_mirrors_and_is_interrupted(firefox, serve
 
 def test_the_package_gives_pythons_frames_plays_and_mirrors(firefox, site):
     write_wav(site.folder / "brief.wav", SPEECH[:32_000], 16_000)
-    page = Page(firefox, f"{site.url}/device.html?idle=off")
+    page = Page(firefox, f"{site.url}/device.html?idle=off&avatar=default.glb")
     page.wait('!$("fieldset").disabled')
     found = page.run(
         """const { Animator } = await import("emoanim");

@@ -31,7 +31,7 @@ def page(site, tmp_path_factory):
         page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
         page.on("request", lambda r: site.url in r.url or faults.append(r.url))
-        page.goto(f"{site.url}/device.html?idle=off")
+        page.goto(f"{site.url}/device.html?idle=off&avatar=default.glb")
         expect(page.locator("#play")).to_be_enabled()
         page.evaluate("""async () => {
           Object.assign(window, await import("emoanim"));
