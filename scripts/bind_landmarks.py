@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from emoanim import assets
-from emoanim.avatar import default_head, head_points
+from emoanim.avatar import head_points, reference_head
 from emoanim.face import shapes
 from emoanim.render.camera import Camera
 from emoanim.render.renderer import Renderer
@@ -22,7 +22,7 @@ def main() -> None:
     tracker = Tracker(find_landmarker().read_bytes(), Box(0, 0, SIZE, SIZE))
     detection = tracker.track(Renderer(View.of(SIZE)).draw(POSE), 0.0)
     tracker.close()
-    avatar = default_head.load()
+    avatar = reference_head.load()
     positions, normals = head_points.skin().posed(avatar.rig.controls(POSE[None])[0])
     projected = Camera.framing(avatar.meshes, SIZE, SIZE).project(positions)
     distances = np.linalg.norm(detection.pixels[:, None, :2] - projected[None, :, :2], axis=-1)

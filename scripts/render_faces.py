@@ -16,7 +16,7 @@ from PIL import Image, ImageFilter
 from tqdm import tqdm
 
 from emoanim import files
-from emoanim.avatar import default_head
+from emoanim.avatar import reference_head
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.meshes import Mesh
 from emoanim.face import mouth, shapes
@@ -144,7 +144,7 @@ def main() -> None:
     parser.add_argument("--variants", type=int, default=240)
     args = parser.parse_args()
     files.make_folder(args.folder)
-    head, model = default_head.load(), files.read_bytes(find_landmarker(None))
+    head, model = reference_head.load(), files.read_bytes(find_landmarker(None))
     detector, poses = landmarker.FaceDetector(model), np.stack(list(load_poses().weights.values()))
     for seed in tqdm(range(args.variants), "rendering", unit="variant", disable=None):
         if (path := args.folder / f"{seed:04}.safetensors").exists():

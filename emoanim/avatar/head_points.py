@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from emoanim import assets
-from emoanim.avatar import default_head
+from emoanim.avatar import reference_head
 from emoanim.avatar.meshes import Mesh
 from emoanim.face import shapes
 
@@ -15,7 +15,7 @@ from emoanim.face import shapes
 @functools.cache
 def skin() -> Mesh:
     """Returns the mesh of the reference head's skin."""
-    return next(mesh for mesh in default_head.load().meshes if mesh.material.name == "skin")
+    return next(mesh for mesh in reference_head.load().meshes if mesh.material.name == "skin")
 
 
 def vertex_basis(vertices: np.ndarray) -> Float[np.ndarray, "52 vertices 3"]:

@@ -94,11 +94,11 @@ class Staging:
 
     def _read_avatar(self) -> "Avatar":
         # Imported late, since curves need no avatar.
-        from emoanim.avatar import default_head
+        from emoanim.avatar import reference_head
         from emoanim.avatar.avatar import read_avatar
 
         if self.avatar_name == "head":
-            return default_head.load(self.mapping)
+            return reference_head.load(self.mapping)
         adaptation, source = read_mapping(self.mapping), self.avatar_file or ""
         if name := self.avatar_name:  # The hosts were sculpted to match the head, and need no fit.
             unfitted = dataclasses.replace(adaptation, is_to_fit=False)

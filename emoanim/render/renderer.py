@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int32, Int64, UInt8
 
-from emoanim.avatar import default_head
+from emoanim.avatar import reference_head
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.meshes import LINEAR, Mesh
 from emoanim.face import shapes
@@ -28,7 +28,7 @@ class Renderer:
     """Draws an avatar, or else the reference head. Threads may share one renderer."""
 
     def __init__(self, view: View, avatar: Avatar | None = None) -> None:
-        self._avatar = avatar = avatar or default_head.load()
+        self._avatar = avatar = avatar or reference_head.load()
         self._camera = camera = Camera.framing(avatar.meshes, view.width, view.height, view.shot)
         self.face_rows = camera.face_rows
         lights = shading.BUST if avatar.is_reference else shading.PORTRAIT

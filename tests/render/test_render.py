@@ -7,7 +7,7 @@ import yaml
 from scipy.spatial import Delaunay
 
 from emoanim import assets
-from emoanim.avatar import default_head, neck
+from emoanim.avatar import neck, reference_head
 from emoanim.avatar.gltf import Gltf
 from emoanim.errors import InputError
 from emoanim.face import mouth, shapes
@@ -27,7 +27,7 @@ def renderer():
 
 @pytest.fixture(scope="module")
 def avatar():
-    return default_head.load()
+    return reference_head.load()
 
 
 def draw(renderer, **weights):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emoanim.avatar import default_head
+from emoanim.avatar import reference_head
 from emoanim.export.staging import Staging
 from emoanim.render.camera import Camera
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import SHOTS, View
 
-HEAD = default_head.load()
+HEAD = reference_head.load()
 SIDES = st.integers(16, 4096)
 
 
