@@ -1,6 +1,7 @@
 """Mandarin syllables as the English phones nearest to them, which an English aligner can time."""
 
 import re
+from typing import Any
 
 from emoanim.errors import needs_extra
 
@@ -35,12 +36,11 @@ def syllables(characters: str) -> list[str]:
     with needs_extra("transcript"):
         import pypinyin
 
-    return pypinyin.lazy_pinyin(
-        characters,
-        pypinyin.Style.TONE3,
-        errors=lambda unread: ["e5"] * len(unread),  # A vowel holds the place of a rare character.
-        neutral_tone_with_five=True,
-    )
+    def vowels(unread: str) -> Any:
+        return ["e5"] * len(unread)  # These hold the places of characters with no known reading.
+
+    style = pypinyin.Style.TONE3
+    return pypinyin.lazy_pinyin(characters, style, vowels, neutral_tone_with_five=True)
 
 
 def is_syllable(word: str) -> bool:

@@ -59,7 +59,7 @@ def cues_after_auto(timeline: Timeline, vocabulary: Vocabulary) -> Typed | None:
 def tagged(steps: Sequence[Step], vocabulary: Vocabulary) -> list[Step]:
     """Tags each sentence of a text with what its words suggest, so that the voice acts it too."""
     texts = [step.text.strip() for step in steps if isinstance(step, Phrase)]
-    mixes, before, result = iter(_mixes(texts, vocabulary)), {}, list[Step]()
+    mixes, before, result = iter(_mixes(texts, vocabulary)), dict[str, float](), list[Step]()
     for previous, step in zip([None, *steps], steps, strict=False):
         if isinstance(step, Phrase) and (mix := next(mixes)) != before and has_words(step.text):
             is_directed = isinstance(previous, Act) and not (previous.is_cue or previous.seconds)

@@ -202,7 +202,7 @@ def _figures(text: str) -> list[tuple[int, int, str]]:
 
 def _as_given(text: str, timed: TimedText, seconds: float) -> list[_Stretch]:
     """Times words by the file's own times. Those in one stretch share it by their letters."""
-    offsets, times = [], []
+    offsets, times = list[float](), list[float]()
     for first, last, start, end in timed.stretches:
         if inside := pronouncing.written_words(text[first:last]):
             # These lie just inside the stretch, since Chinese has no space between two.
