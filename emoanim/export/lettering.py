@@ -23,6 +23,8 @@ class _Layout(NamedTuple):
 # Short-video apps put tabs along the top, buttons down the right, and a caption at the bottom.
 _PORTRAIT, _LANDSCAPE = _Layout(0.07, 0.76, 0.12, 0.77), _Layout(0.06, 0.9, 0.04, 0.95)
 _LINE_EMS, _OUTLINE_EMS, _LONGEST_EMS = 1.3, 0.09, 22
+# Chinese subtitles leave these out at a line's end, where they would push it off centre.
+_WIDE_STOPS = "\uff0c\u3002\u3001\uff1b"
 
 
 class Letterer:
@@ -57,8 +59,11 @@ class Letterer:
         index = bisect.bisect_right(self._starts, time) - 1
         return self._drawn(index) if index >= 0 and time < self._captions[index].end else None
 
+    def _shown(self, line: str) -> str:
+        return line.translate(self._unshown).strip().rstrip(_WIDE_STOPS)
+
     def _length(self, line: str) -> float:
-        return self._font.getlength(line.translate(self._unshown))
+        return self._font.getlength(self._shown(line))
 
     def _draw(self, index: int) -> Overlay:
         lines, outline = self._captions[index].lines, self._outline
@@ -68,7 +73,7 @@ class Letterer:
             middle = width / 2, outline + (row + 0.5) * self._line
             ImageDraw.Draw(image).text(
                 middle,
-                line.translate(self._unshown).strip(),
+                self._shown(line),
                 "white",
                 self._font,
                 "mm",

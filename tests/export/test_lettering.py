@@ -63,6 +63,14 @@ def test_letters_are_white_in_a_black_outline_and_come_with_their_words(tmp_path
     assert (added == (0, 0, 0, 255)).all(axis=1).mean() > 0.1
 
 
+def test_a_chinese_line_ends_with_no_comma_or_full_stop(chinese_font):
+    bare, stopped, shouted = (
+        Letterer(saying([word]), View(540, 960), (0.0, 9.0), None).at(1.1).image.tobytes()
+        for word in ("好茶", "好茶。", "好茶！")
+    )
+    assert bare == stopped != shouted
+
+
 def test_a_missing_font_is_named_and_an_emoji_needs_none(tmp_path, monkeypatch):
     monkeypatch.setattr(fonts, "_INSTALLED", ())
     plain, smiling = (
