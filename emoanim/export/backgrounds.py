@@ -74,7 +74,8 @@ def _in_srgb(image: Image.Image) -> Image.Image:
         with contextlib.suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
             mode = "RGBA" if image.has_transparency_data else "RGB"
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, 0, mode) or image
+            own = io.BytesIO(profile)
+            image = ImageCms.profileToProfile(image, own, srgb, outputMode=mode) or image
     return image.convert("RGBA")
 
 

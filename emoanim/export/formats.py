@@ -120,7 +120,7 @@ def check(
     if chosen.is_opaque and view.background == TRANSPARENT:
         raise InputError(f"{path} can't be transparent. Use .webm, .mov or .png.")
     if name in (".mp4", ".mov") and (view.width % 2 or view.height % 2):
-        raise InputError(f"{path} needs an even width and height, not {view.width}x{view.height}")
+        raise InputError(f"the sides of {path} must be even, not {view.width}x{view.height}")
     if chosen.is_picture:
         if staging.subtitles and not has_transcript:
             raise InputError("subtitles need the words: give a text to speak, or a transcript")

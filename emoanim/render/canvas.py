@@ -96,7 +96,7 @@ class Canvas:
         colours, depths = (_aligned((step, width, SAMPLES), t) for t in (np.int64, np.float32))
         scratch = np.empty(step * width, np.int64), np.empty((step * width, 4), np.float32)
         slopes = np.empty((max([0, *(len(s.triangles) for s in surfaces)]), 7, 4), np.float32)
-        extents = np.tile(np.float32([width, -1]), (-(-height // step), 1))
+        extents = np.tile(np.array([width, -1], np.float32), (-(-height // step), 1))
         ordered = sorted(surfaces, key=_turn)
         culled = [(surface, *_culled(surface, height, step, extents)) for surface in ordered]
         # Whole blocks are cleared, since a kernel reads whole blocks.
