@@ -143,11 +143,13 @@ class Staging:
 
     def check_picture(self) -> None:
         """Refuses a background, a font, music or a level that a video couldn't use."""
-        from emoanim.export import backgrounds, fonts  # Late, since curves need no Pillow.
-
         if isinstance((view := self.view()).background, Path):
+            from emoanim.export import backgrounds  # Late, since Pillow is slow to load.
+
             next(backgrounds.pictures(dataclasses.replace(view, width=16, height=16), [0.0]))
         if self.font:
+            from emoanim.export import fonts
+
             fonts.for_text("", self.font)
         _ = self.music_gain, self.lufs, self.music_sound
 
