@@ -14,7 +14,7 @@ from emoanim.avatar.mapping import write_mapping
 from emoanim.dataset import manifest
 from emoanim.errors import InputError, needs_extra
 from emoanim.export.staging import Staging
-from emoanim.face import shapes
+from emoanim.face import habits, shapes
 from emoanim.inference import lookup
 from emoanim.timeline.vocabulary import NEUTRAL
 
@@ -112,6 +112,14 @@ def _model(location: str) -> _Lines:
     reach = f"delay_frames {live.delay_frames}, warm_up_frames {live.frames_before}"
     yield "Live use", f"causal: {reach}" if config.is_causal else "waits for its whole window"
     yield "Emotions", _listed([NEUTRAL, *info.emotions])
+    looks = (f"{name} {look.share:.0%}" for name, look in info.looks.items())
+    yield "Video's looks", _listed(looks)
+    if config.gives_weights:
+        yield "Motion", habits.summary(info.motion)
+    if info.motion and info.motion.scores:
+        pairs = info.motion.scores.items()
+        scores = (f"{part} {flow.energy:.3f} ({rules.energy:.3f})" for part, (rules, flow) in pairs)
+        yield "Energy scores", f"the flow's (and the fitted rules'), held out: {_listed(scores)}"
     if info.speakers:
         yield "Speakers", _listed(info.speakers)
     if info.validation_loss is not None:

@@ -46,9 +46,14 @@ class Candidate:
 
 
 def of_model(name: str, animator: Animator) -> Candidate:
+    def of_pose(emotion: str, strength: float) -> float:
+        """A model that took a pose from video shows it whole at 1, whatever the data's strength."""
+        look = animator.model.info.looks.get(emotion)
+        return min(strength / look.strength, 1.0) if look else strength
+
     def animated(record: Record, spans: Sequence[Span], **options: Any) -> Animation:
         known = [
-            Span(span.start, end, span.strengths)
+            Span(span.start, end, {name: of_pose(name, s) for name, s in span.strengths.items()})
             for span in spans
             if span.strengths.keys() <= set(animator.emotions)
             and (end := min(span.end, record.seconds)) > span.start

@@ -33,6 +33,28 @@ class Metric(NamedTuple):
     meaning: str
 
 
+MOTION = {
+    "head_speed": Metric("head °/s", 1, 0, "The head's median speed, in degrees a second."),
+    "head_speed_distance": Metric(
+        "speed off", 1, -1, "The Wasserstein distance from its speeds to the real head's."
+    ),
+    "head_range": Metric(
+        "head °", 1, 0, "The root mean square of the head's angle from its mean, in degrees."
+    ),
+    "head_range_distance": Metric(
+        "range off", 1, -1, "The Wasserstein distance from those angles to the real head's."
+    ),
+    "head_variety": Metric("variety °", 1, 0, "The mean angle between the heads of two seeds."),
+    "blinks_a_minute": Metric("blinks", 1, 0, "Blinks a minute."),
+    "blink_ms": Metric("blink ms", 0, 0, "How long a blink is at least half shut."),
+    "glances_a_minute": Metric(
+        "glances", 1, 0, "Moves of the gaze by 3 degrees within 120 ms, a minute."
+    ),
+    "nods_on_stress": Metric(
+        "nods", 2, 0, "Pearson r between changes in the head's pitch and in the voice's stress."
+    ),
+    "brows_on_stress": Metric("brows", 2, 0, "The same for the rise of the brows."),
+}
 METRICS = {
     "lip_sync": Metric(
         "lip sync",
@@ -127,6 +149,7 @@ METRICS = {
         "How much of each emotion's shipped pose shows, where 1 is all of it. Its interval "
         "resamples the emotions.",
     ),
+    **MOTION,
 }
 
 

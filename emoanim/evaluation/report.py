@@ -58,7 +58,7 @@ def write_report(
         example = {"path": record.path, "curves": _curves(acts)}
         if with_video and position < _FILMED_EXAMPLES:
             example["video"] = f"example-{position + 1}.mp4"
-            _film(record, dict(list(acts.items())[: 1 + _FILMED_MODELS]), folder / example["video"])
+            _film(record, shown[: 1 + _FILMED_MODELS], folder / example["video"])
         examples.append(example)
     page = pages.render(
         "Evaluation",
@@ -95,15 +95,20 @@ def _curves(acts: dict[str, np.ndarray]) -> Any:
     return {"lines": lines, "top": top, "seconds": len(next(iter(gaps.values()))) / FRAME_RATE}
 
 
-def _film(record: Record, acts: dict[str, np.ndarray], path: Path) -> None:
+def _film(record: Record, shown: Sequence[candidates.Candidate], path: Path) -> None:
     sound = open_sound(record.audio[: _SECONDS * SAMPLE_RATE], SAMPLE_RATE)
     fps = Fraction(FRAME_RATE, _STRIDE)
     panels = {"video": _speaker(record, fps)} if len(record.crops) else {}
-    for name, values in acts.items():
-        weights, points = (
-            (values[::_STRIDE], None) if values.ndim == 2 else (None, values[::_STRIDE])
+    for candidate in shown:
+        values, head = (
+            None if part is None else part[: _SECONDS * FRAME_RATE : _STRIDE]
+            for part in candidate.samples(record)[0]
         )
-        panels[name] = render(Frames(weights, fps, sound, points), View.of(_PANEL))
+        assert values is not None
+        if head is not None and candidate.name == candidates.LABELS:
+            head = head - head.mean(axis=0)  # The camera's offset.
+        weights, points = (values, None) if values.ndim == 2 else (None, values)
+        panels[candidate.name] = render(Frames(weights, fps, sound, points, head), View.of(_PANEL))
 
     def captioned(pictures: tuple[np.ndarray, ...]) -> np.ndarray:
         image = Image.fromarray(np.concatenate(pictures, axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from emoanim.evaluation.bootstrap import FEWEST_UNITS, Bootstrap, Estimate
 from emoanim.evaluation.expression import Shown
-from emoanim.evaluation.metrics import METRICS
+from emoanim.evaluation.metrics import METRICS, MOTION
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
@@ -84,19 +84,12 @@ class Results(Struct, frozen=True):
         return [name for name in METRICS if any(name in row for row in self.overall.values())]
 
     def __str__(self) -> str:
-        rows = [["", *(METRICS[name].title for name in self.metrics), "95% interval of lip sync"]]
-        for candidate, estimates in self.overall.items():
-            cells = [
-                cell(name, estimates[name].value) if name in estimates else "-"
-                for name in self.metrics
-            ]
-            rows.append([candidate, *cells, interval("lip_sync", estimates["lip_sync"])])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [f"{self.scope}; intervals resample {self.resampled}"]
-        lines += [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in rows
-        ]
+        shown = [name for name in self.metrics if name not in MOTION]
+        rows = [["", *(METRICS[name].title for name in shown), "95% interval of lip sync"]]
+        for candidate, found in self.overall.items():
+            cells = [cell(name, found[name].value) if name in found else "-" for name in shown]
+            rows.append([candidate, *cells, interval("lip_sync", found["lip_sync"])])
+        lines = [f"{self.scope}; intervals resample {self.resampled}", *_aligned(rows)]
         for comparison in self.comparisons:
             if comparison.first == self.models[0]:
                 difference = comparison.differences["lip_sync"]
@@ -108,7 +101,23 @@ class Results(Struct, frozen=True):
                 for verdict in ("better", "worse") if comparison.second in self.models else ():
                     if metrics := comparison.metrics_that_are(verdict):
                         lines.append(f"    {verdict} in {', '.join(metrics)}")
+        lines += self._motion_table()
         return "\n".join(lines + [f"FAILED: {failure}" for failure in self.failures])
+
+    def _motion_table(self) -> list[str]:
+        """Has a column for each candidate that moves, so that there is room for the intervals."""
+        moving = {name: row for name, row in self.overall.items() if row.keys() & MOTION.keys()}
+        rows = [["motion", *moving]]
+        for name in (name for name in self.metrics if name in MOTION):
+            found = (row.get(name) for row in moving.values())
+            cells = (f"{cell(name, e.value)} ({interval(name, e)})" if e else "-" for e in found)
+            rows.append([name, *cells])
+        return ["", *_aligned(rows)] if moving else []
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows]
 
 
 def cell(metric: str, value: float) -> str:

@@ -10,8 +10,9 @@ import numpy as np
 from emoanim import curves, tables
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
+from emoanim.dataset import motion_labels
 from emoanim.dataset.record import Record, SpeechRecord
-from emoanim.evaluation import candidates, expression, metrics, results
+from emoanim.evaluation import candidates, expression, metrics, motion, results
 from emoanim.evaluation.articulation import articulation
 from emoanim.inference.animator import Animator
 
@@ -67,9 +68,26 @@ def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict
         if samples and (head := samples[0].head) is not None:
             loudness = activity.loudness_db(record.samples)
             scores["beat_alignment"] = metrics.beat_alignment(head, loudness)
+        if samples and motion_labels.has_motion(record):
+            scores |= _motion(None if candidate.name == candidates.LABELS else samples, record)
         if isinstance(record, SpeechRecord):
             scores |= articulation([(neutral, record.phones)])
     return scores
+
+
+def _motion(samples: list[candidates.Sample] | None, record: Record) -> dict[str, float]:
+    """Measures samples over the stretches that the record shows, or with None the record itself."""
+    real = motion_labels.of_record(record)
+    rows = np.arange(len(real.stretches))
+
+    def labelled(sample: candidates.Sample) -> motion_labels.MotionLabels:
+        head = np.zeros((1, 3)) if sample.head is None else sample.head
+        weights, head = (part.take(rows, 0, mode="clip") for part in (sample.weights, head))
+        return motion_labels.of_curves(weights, head, real.stretches)
+
+    heard = motion_labels.heard(motion_labels.at_frames(record, record.weights), record.samples)
+    takes = [real] if samples is None else list(map(labelled, samples))
+    return motion.measures(takes, real, np.asarray(heard.stress))
 
 
 def read_words(path: Path) -> dict[str, Words]:

@@ -33,6 +33,14 @@ class PoseFile(schema.Struct, frozen=True):
     acting: Acting | None = None
 
 
+class Look(schema.Struct, frozen=True):
+    """An emotion's pose as it was learned from video."""
+
+    pose: Pose
+    share: float  # How much of it is the video's. The rest is the prior's.
+    strength: Annotated[float, msgspec.Meta(gt=0)]  # At which the data's spans show all of it.
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class PoseLibrary:
     synonyms: dict[str, tuple[str, ...]]
@@ -46,10 +54,11 @@ class PoseLibrary:
 
     def named(self) -> dict[str, Pose]:
         """Returns each pose by the names of its shapes, as a model stores it."""
-        return {
-            emotion: {shapes.NAMES[i]: round(float(pose[i]), 4) for i in np.flatnonzero(pose)}
-            for emotion, pose in self.weights.items()
-        }
+        return {emotion: named(pose) for emotion, pose in self.weights.items()}
+
+
+def named(pose: Float[np.ndarray, "52"]) -> Pose:
+    return {shapes.NAMES[i]: round(float(pose[i]), 4) for i in np.flatnonzero(pose)}
 
 
 def read_pose_file(path: Path) -> PoseFile:

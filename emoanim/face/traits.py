@@ -16,7 +16,7 @@ class MotionTraits(Struct, frozen=True):
     yaw: _Degrees = 0.0
     pitch: _Degrees = 0.0
     roll: _Degrees = 0.0
-    energy: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales the head's motion.
+    energy: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales the sway and the nods.
     bounce: Annotated[float, msgspec.Meta(ge=0, le=5)] = 0.0  # Degrees of a quick bob of the head.
     laugh: _Share = 0.0
     tremble: _Share = 0.0  # Of the lower lip and the chin.
@@ -25,6 +25,18 @@ class MotionTraits(Struct, frozen=True):
     gaze_yaw: _Degrees = 0.0  # Where the eyes rest, from the listener, with the head's signs.
     gaze_pitch: _Degrees = 0.0
     glances: Annotated[float, msgspec.Meta(ge=0, le=4)] = 1.0  # Scales them. 0 is a stare.
+    range: Annotated[float, msgspec.Meta(ge=0, le=3)] | None = None  # Scales slow head motion.
+    blinks: Annotated[float, msgspec.Meta(ge=0, le=3)] = 1.0  # Scales their rate.
+
+    @property
+    def scales(self) -> tuple[float, float, float]:
+        """`energy`, `range` and `glances`."""
+        # Energy quickens the head more than it widens its range, which would turn the face away.
+        return (
+            self.energy,
+            min(self.energy, 1.2) if self.range is None else self.range,
+            self.glances,
+        )
 
 
 class Acting(Struct, frozen=True):

@@ -18,6 +18,8 @@ _FEATURE_FRAMES = 64  # Levelled features remember this many.
 # How far the stages of motion, taken together, may look back on the network's frames, and on the
 # sound or the emotions.
 _FACE_MEMORY_FRAMES, _SOUND_MEMORY_FRAMES = 2 * FRAME_RATE, 4 * FRAME_RATE
+# A flow looks back further, and makes the gaze depend on the speech, which blinks look back on.
+_FLOW_MEMORY_FRAMES = 5 * FRAME_RATE
 _SPARE_FRAMES = 15  # For the blending of phones, and the lead of stress.
 
 
@@ -64,4 +66,5 @@ def _memory_frames(info: ModelInfo) -> int:
     """Returns how many earlier frames affect a frame, through the network or through acting."""
     network = info.config.frames_before + _FEATURE_FRAMES * info.config.is_causal
     acting = math.ceil(((info.acting or Acting()).settle_seconds + 1) * FRAME_RATE)
-    return max(network + _FACE_MEMORY_FRAMES, _SOUND_MEMORY_FRAMES, acting)
+    flow = _FLOW_MEMORY_FRAMES if info.motion and info.motion.flow else 0
+    return max(network + _FACE_MEMORY_FRAMES, _SOUND_MEMORY_FRAMES, acting) + flow

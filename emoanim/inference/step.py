@@ -33,7 +33,7 @@ class Arrays(NamedTuple):
     """A model's arrays, which are arguments of the step so that it compiles without them."""
 
     parameters: Mapping[str, Any]
-    frontend: Mapping[str, Any]  # Spectral bases, feature statistics and any pretrained encoder.
+    frontend: Mapping[str, Any]  # The model's constants, and any pretrained encoder.
     silent: Any  # From `Face.in_silence`. Only a scale of the lips other than 1 reads it.
 
 
@@ -74,7 +74,9 @@ class Face:
             outputs += (style.lips - 1) * (outputs - silent)
             clock = Clock(block.first, block.count, shape.frames)
             heard = amplitude(block.samples[shape.samples_before :], shape.frames)
-            context = Context(clock, emotions[own], heard, block.phones, style, block.seed)
+            context = Context(
+                clock, emotions[own], heard, block.phones, style, block.seed, arrays.frontend
+            )
             if self._config.gives_weights:
                 face = (outputs + block.rest).clip(0, 1)
             else:

@@ -12,7 +12,8 @@ import numpy as np
 
 from emoanim import migrations, schema, storage, tensors
 from emoanim.errors import InputError, suggestion
-from emoanim.face.poses import Pose
+from emoanim.face.habits import Motion
+from emoanim.face.poses import Look, Pose
 from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.config import ModelConfig
 
@@ -39,6 +40,8 @@ class ModelInfo(schema.Struct, frozen=True):
     poses: dict[str, Pose] = {}  # noqa: RUF012 (those that it learned, which acting varies)
     score: float | None = None  # By `log.best`, where that isn't the loss. Higher is better.
     speakers: tuple[str, ...] = ()  # Those whose styles it has learned.
+    looks: dict[str, Look] = {}  # noqa: RUF012 (those of `poses` that video showed)
+    motion: Motion | None = None
 
     @property
     def rank(self) -> float | None:
@@ -58,7 +61,7 @@ class StoredModel:
 
     info: ModelInfo
     parameters: Mapping[str, np.ndarray]
-    # Spectral bases, feature statistics and, for landmarks, the face that they displace.
+    # Spectral bases, feature statistics, any flow of motion, and the face that landmarks displace.
     constants: Mapping[str, np.ndarray]
     # What each speaker adds to the emotion's embedding. The network runs without them.
     styles: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -95,10 +98,13 @@ class StoredModel:
             if not 0 <= share < math.inf:
                 raise InputError(f"the share of {name} must be a number of 0 or more, not {share}")
         total = max(sum(shares.values()), 1)  # What is left under 1 is the plain style's.
-        style = sum(share / total * self.styles[name] for name, share in shares.items())
+        shares = {name: share / total for name, share in shares.items()}
+        style = sum(share * self.styles[name] for name, share in shares.items())
         # A style is added where this bias is, so the network needs no input for it.
         bias = {"emotion_out/bias": self.parameters["emotion_out/bias"] + STYLE_GAIN * style}
-        info = msgspec.structs.replace(self.info, speakers=())
+        info = msgspec.structs.replace(
+            self.info, speakers=(), motion=self.info.motion and self.info.motion.styled(shares)
+        )
         return dataclasses.replace(
             self, info=info, parameters={**self.parameters, **bias}, styles={}
         )

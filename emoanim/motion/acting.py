@@ -1,7 +1,7 @@
 """The stages that make an expression arrive, peak, settle and keep changing while it is held.
 
-Acting scales the part of each frame that is owed to a pose. An emotion that was learned from
-footage alone has no pose, and is left as the network gives it.
+Acting scales the part of each frame that is owed to a pose. An emotion that has no pose is left
+as the network gives it.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from emoanim.curves import smoothstep
 from emoanim.face import mouth, shapes
-from emoanim.motion import noise
+from emoanim.motion import moves, noise
 from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.stage import (
     Context,
@@ -27,7 +27,6 @@ from emoanim.motion.stage import (
 
 _Weights = Float[Array, "frames 52"]
 _PEAK_SECONDS = 0.7  # An expression peaks for this long, and then starts to settle.
-_USUAL_STRESS = 0.1
 # The parts of the face, in the order that an expression reaches them.
 _BROWS, _MOUTH = shapes.group("brow"), shapes.group("jaw", "mouth", "tongue")
 _PARTS = _BROWS, ~(_BROWS | _MOUTH), _MOUTH
@@ -53,7 +52,7 @@ def acting(emotions: EmotionSet) -> Stage:
         begun = smoothstep((time - _PEAK_SECONDS) / max(settings.settle_seconds, 1e-6))
         settled = begun * smoothed(felt, settings.settle_seconds, delay=_PEAK_SECONDS)
 
-        living = _living(emotions, frames.prosody, context)
+        living = _living(emotions, frames, context)
         acted = jnp.zeros_like(frames.weights)
         for number, (part, strengths) in enumerate(zip(_PARTS, arrived, strict=True)):
             hold = (1 - jnp.minimum(scale * fades, 0.8)) * living[:, number, None]
@@ -86,14 +85,10 @@ def trembling(emotions: EmotionSet) -> Stage:
     return stateless(update) if trembles.any() else chain()
 
 
-def _living(emotions: EmotionSet, prosody: Prosody, context: Context) -> Float[Array, "frames 3"]:
-    """Returns a factor near 1 for each part of the face, which drifts and swells on stress."""
-    settings, busy = emotions.acting, prosody.busy[:, None]
-    wander = noise.smooth(context, "wander", 0.12, 0.5, channels=4)
-    # The parts move mostly together, and the bound keeps a face from going blank.
-    wander = 1.4 * jnp.tanh(wander[:, :1] + 0.5 * wander[:, 1:]) * (0.6 + 0.4 * busy)
-    swell = settings.swell * (prosody.stress[:, None] - _USUAL_STRESS * busy)
-    return (1 + context.style.acting * (settings.wander * wander + swell)).clip(0.3, 2)
+def _living(emotions: EmotionSet, frames: Frames, context: Context) -> Float[Array, "frames 3"]:
+    """Returns a factor near 1 for each part of the face. The parts move mostly together."""
+    apart = 0.4 * emotions.habits.wander * jnp.tanh(moves.wandering(context)[:, 1:])
+    return (1 + context.style.acting * (frames.swell[:, None] + apart)).clip(0.3, 2)
 
 
 def _rescaled(weights: _Weights, pose: _Weights, acted: _Weights, prosody: Prosody) -> _Weights:

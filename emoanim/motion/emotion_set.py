@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 from emoanim import files
 from emoanim.errors import InputError
 from emoanim.face import shapes
+from emoanim.face.habits import Habits, Motion
 from emoanim.face.poses import load_poses
 from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.store import ModelInfo
@@ -28,6 +29,12 @@ class EmotionSet:
     poses: Float[np.ndarray, "emotions 52"]  # Zeros where the pose isn't known.
     is_laid_over: Bool[np.ndarray, "emotions"]  # By a user's pose, in place of the network's.
     acting: Acting
+    motion: Motion | None = None
+
+    @property
+    def habits(self) -> Habits:
+        stock = Habits(wander=self.acting.wander, swell=self.acting.swell)
+        return self.motion.habits if self.motion else stock
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -36,7 +43,11 @@ class EmotionSet:
     @property
     def identity(self) -> tuple:
         """All that the stages of motion take from it, as a key for their compiled code."""
-        return self.traits, self.poses.tolist(), self.is_laid_over.tolist(), self.acting
+        poses, flow = (
+            (self.poses.tolist(), self.is_laid_over.tolist()),
+            self.motion and self.motion.flow,
+        )
+        return self.traits, poses, self.acting, self.habits, flow
 
 
 def emotion_set(info: ModelInfo, pose_files: PoseFiles = None) -> EmotionSet:
@@ -58,10 +69,15 @@ def emotion_set(info: ModelInfo, pose_files: PoseFiles = None) -> EmotionSet:
     for shape in {shape for pose in info.poses.values() for shape in pose} - set(shapes.NAMES):
         raise InputError(f"the model is damaged: its poses hold the unknown shape {shape!r}")
     poses = {name: shapes.vector(pose) for name, pose in info.poses.items()} | posed
+    habits = info.motion.habits if info.motion else Habits()
+    manners = {
+        name: habits.manner(name, info.traits.get(name, MotionTraits())) for name in synonyms
+    }
     return EmotionSet(
         synonyms,
-        [(info.traits | stated).get(name, MotionTraits()) for name in synonyms],
+        list((manners | stated).values()),
         np.stack([poses.get(name, shapes.vector({})) for name in synonyms]),
         np.array([name in posed for name in synonyms]),
         info.acting or Acting(),
+        info.motion,
     )

@@ -1,7 +1,7 @@
-"""The stages of the eyes: glances, blinks, and writing both into the weights.
+"""The stages of the eyes: blinks, and writing the lids and the gaze into the weights.
 
-Time is cut into slots, with one glance or one blink in each. A frame then depends only on its own
-slot and the one before, and not on every blink since the start.
+Time is cut into slots, with at most one blink in each. A frame then depends only on its own slot
+and the one before, and not on every blink since the start.
 """
 
 from typing import Any, NamedTuple
@@ -16,41 +16,31 @@ from emoanim.motion import noise
 from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.stage import Context, Frames, Stage, history, stateless
 
-_GLANCE_SLOT_FRAMES, _SACCADE_FRAMES = 65, 2.5
-_GLANCE_DEGREES = np.array([4.2, -2.1])  # The most yaw and pitch.
 _WIDE_GLANCE_DEGREES = 1.75  # From one frame to the next.
-
-_BLINK_SLOT_FRAMES = 160  # About 19 a minute, as in conversation.
 _LEAST_APART, _WAITING = 0.15, 0.65  # As shares of a slot.
 _LONGEST_WAIT_SECONDS = 2.1
-# The lids, by the time since a blink began. They close in 80 ms, rest for 40 and open in 160.
-_AGES = np.arange(13, -1, -1) / FRAME_RATE
-_BLINK = smoothstep(_AGES / 0.08) - smoothstep((_AGES - 0.12) / 0.16)
-
-
-def glances(emotions: EmotionSet) -> Stage:
-    widening = np.array([t.glances - 1 for t in emotions.traits])
-
-    def update(frames: Frames, context: Context) -> Frames:
-        glance = noise.shifting(context, "glances", _GLANCE_SLOT_FRAMES, _SACCADE_FRAMES, 2)
-        scale = context.style.gaze * (1 + context.emotions @ widening).clip(0, 4)
-        return frames._replace(gaze=frames.gaze + scale[:, None] * glance * _GLANCE_DEGREES)
-
-    return stateless(update)
 
 
 class _BlinkState(NamedTuple):
-    yaw: Any = history(0.04)
-    reasons: Any = history(_LONGEST_WAIT_SECONDS)
-    starts: Any = history(len(_BLINK) / FRAME_RATE)
+    yaw: Any
+    reasons: Any
+    starts: Any
 
 
-def blinks() -> Stage:
+def blinks(emotions: EmotionSet) -> Stage:
     """From a random time in its slot, a blink waits a while for a pause or a wide glance."""
+    habits, changes = emotions.habits, np.array([t.blinks - 1 for t in emotions.traits])
+    # The slots suit the emotion that blinks most, and the others leave some of them empty.
+    most = 1 + changes.max(initial=0)
+    slot_frames = float(60 * FRAME_RATE / habits.blinks_a_minute / most)
+    # The lids, by the time since a blink began. They open half as fast as they close.
+    ages = np.arange(round(1.75 * habits.blink_seconds * FRAME_RATE))[::-1]
+    ages = ages / (habits.blink_seconds * FRAME_RATE)
+    blink = smoothstep(ages / 0.5) - smoothstep(ages - 0.75)
 
     def update(state: _BlinkState, frames: Frames, context: Context) -> tuple[_BlinkState, Frames]:
         rate, recent = context.style.blinks, context.clock.recent
-        length = (_BLINK_SLOT_FRAMES / jnp.maximum(rate, 1e-4)).astype(jnp.int32)
+        length = (slot_frames / jnp.maximum(rate, 1e-4)).astype(jnp.int32)
         slot, place = divmod(context.clock.frames, length)
         drawn = noise.uniform(context, "blinks", 2 * slot[:, None] + np.arange(2))
         longest = jnp.minimum(_WAITING * length, len(state.reasons))
@@ -66,13 +56,17 @@ def blinks() -> Stage:
         past_reasons, reasons = recent(state.reasons, reason)
         is_in_wait = np.arange(len(state.reasons), 0, -1)[:, None] <= waited
         has_blinked = (reasons[:-1] * is_in_wait).max(axis=0)
-        past_starts, starts = recent(state.starts, reason * (1 - has_blinked))
+        start = reason * (1 - has_blinked)
+        if changes.any():
+            start *= most * noise.uniform(context, "kept", slot) < 1 + context.emotions @ changes
+        past_starts, starts = recent(state.starts, start)
 
         # Where the lids blink less, they also droop less.
-        is_open = (1 - jnp.minimum(rate, 1) * frames.lids) * (1 - jnp.minimum(_BLINK @ starts, 1))
+        is_open = (1 - jnp.minimum(rate, 1) * frames.lids) * (1 - jnp.minimum(blink @ starts, 1))
         return _BlinkState(past_yaw, past_reasons, past_starts), frames._replace(lids=1 - is_open)
 
-    return Stage(_BlinkState(), update)
+    seconds = 0.04, _LONGEST_WAIT_SECONDS, len(blink) / FRAME_RATE
+    return Stage(_BlinkState(*map(history, seconds)), update)
 
 
 def finish() -> Stage:

@@ -39,15 +39,31 @@ def smooth(
 
 
 def shifting(
-    context: Context, name: str, slot_frames: int, moving_frames: float, channels: int
+    context: Context,
+    name: str,
+    slot_frames: Int[Array, ""] | int,
+    moving_frames: float,
+    channels: int,
+    cues: Float[Array, "window frames"] | None = None,
 ) -> Float[Array, "frames channels"]:
-    """Returns values from -1 to 1 that hold still, and move to new ones once in each slot."""
+    """Returns values from -1 to 1 that hold still, and move to new ones once in each slot.
+
+    Args:
+        cues: Windows as long as a slot. The move waits for the first 1 in them, as long as it can.
+    """
     slot, place = divmod(context.clock.frames[:, None], slot_frames)
     # The slot before this one, and then this one, each draw their values and a time.
     drawn = uniform(context, name, (channels + 1) * slot + np.arange(2 * channels + 2))
     before, after, time = drawn[:, :channels], drawn[:, channels + 1 : -1], drawn[:, -1:]
-    moved = smoothstep((place - time * (slot_frames - moving_frames)) / moving_frames)
-    return 2 * (before + moved * (after - before)) - 1
+    if cues is None:
+        moved = place - time * (slot_frames - moving_frames)
+    else:
+        ages = np.arange(len(cues), dtype=np.int32)[::-1, None]
+        cued = (cues * (ages <= place.T) * np.minimum(ages, moving_frames)).max(axis=0)
+        moved = jnp.maximum(
+            place - (0.7 + 0.3 * time) * (slot_frames - moving_frames), cued[:, None]
+        )
+    return 2 * (before + smoothstep(moved / moving_frames) * (after - before)) - 1
 
 
 def _hashed(seed: Int[Array, ""], name: str, places: Int[Array, "*shape"]) -> Int[Array, "*shape"]:

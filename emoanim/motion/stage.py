@@ -6,7 +6,7 @@ looks back only through `Clock.recent`, and takes its randomness only from `nois
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -38,13 +38,14 @@ class Frames(NamedTuple):
     head: Float[Array, "frames 3"]  # Yaw, pitch and roll, in degrees.
     lids: Curve  # From 0 for open eyes to 1 for shut.
     gaze: Float[Array, "frames 2"]  # Yaw and pitch from the listener, in degrees.
+    swell: Curve  # How far the expression is above its usual size, as a share of that.
     prosody: Prosody  # Zeros until the `prosody` stage has run.
 
     @classmethod
     def still(cls, weights: Float[Array, "frames outputs"]) -> "Frames":
         """Returns frames with these weights, a level head, and open eyes that look ahead."""
         flat, head = jnp.zeros(len(weights)), jnp.zeros((len(weights), 3))
-        return cls(weights, head, flat, head[:, :2], Prosody(*[flat] * len(Prosody._fields)))
+        return cls(weights, head, flat, head[:, :2], flat, Prosody(*[flat] * len(Prosody._fields)))
 
 
 class Scales(NamedTuple):
@@ -99,14 +100,18 @@ class Clock:
 
 
 class Context(NamedTuple):
-    """What every stage may read about a block, and none may change."""
+    """What every stage may read about a block, and none may change.
+
+    A caller that runs one stage alone may leave out what that doesn't read.
+    """
 
     clock: Clock
-    emotions: Float[Array, "frames emotions"]  # Eased strengths.
-    amplitude: Curve  # Of the sound, three frames early, since smoothing delays what follows it.
-    phones: Float[Array, "frames constraints"] | None  # From `visemes.constraints`.
-    style: Scales
-    seed: Int[Array, ""]
+    emotions: Any = None  # [frames, emotions]: eased strengths.
+    amplitude: Any = None  # Of the sound, three frames early, since smoothing delays what follows.
+    phones: Float[Array, "frames constraints"] | None = None  # From `visemes.constraints`.
+    style: Any = None  # The `Scales`.
+    seed: Any = None
+    constants: Mapping[str, Any] = {}  # The model's arrays that aren't the network's parameters.
 
 
 class Stage(NamedTuple):

@@ -83,6 +83,13 @@ class LossConfig(Struct, frozen=True):
         return hash(repr(self))
 
 
+class MotionConfig(Struct, frozen=True):
+    """How a run on video learns its speakers' motion, before it trains the network."""
+
+    hours: Amount = 4.0  # The most video that is read for it, and held in memory. 0 learns none.
+    steps: Whole = 2000  # Of the flow. With 0, only the rules are fitted.
+
+
 class OptimiserConfig(Struct, frozen=True):
     """The optimiser and its learning rate schedule."""
 
@@ -151,6 +158,7 @@ class TrainConfig(Struct, frozen=True):
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
     loss: LossConfig = LossConfig()
+    motion: MotionConfig = MotionConfig()
     optimiser: OptimiserConfig = OptimiserConfig()
     scale: ScaleConfig = ScaleConfig()
     log: LogConfig = LogConfig()

@@ -44,6 +44,8 @@ class ExampleMaker:
     # The stored hints are a probe model's features, so its encoder needn't run.
     hears_hints: bool = False
     speakers: Mapping[str, int] | None = None  # Each one's row of the styles, if those are learned.
+    # For each emotion, the strength in the data that stands for its whole pose.
+    full_strengths: Float[np.ndarray, "emotions"] | float = 1.0
 
     def __call__(
         self,
@@ -141,6 +143,7 @@ class ExampleMaker:
             is_known = is_seen | (speaking == 0)
         else:
             strengths = strengths_at(clip.spans, self.emotions, times, clip.seconds)
+            strengths = np.minimum(strengths / self.full_strengths, 1)
             felt = np.clip(strengths.sum(axis=1, keepdims=True), 0, 1)
             # A neutral face rests in silence, and shows no mood that the timeline doesn't explain.
             moving = np.maximum(speaking[:, None], felt)

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,18 @@ import numpy as np
 from emoanim import __version__, assets
 from emoanim.dataset import overlap
 from emoanim.dataset.manifest import IndexEntry
+from emoanim.dataset.reader import Split
 from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.evaluation.metrics import METRICS
-from emoanim.face.poses import Pose, PoseLibrary, load_poses, read_pose_file
+from emoanim.face import shapes
+from emoanim.face.poses import Look, Pose, PoseLibrary, load_poses, read_pose_file
 from emoanim.face.traits import Acting
 from emoanim.inference import lookup
 from emoanim.labellers.probe import Probe
 from emoanim.model import store
 from emoanim.model.forward import Network
 from emoanim.timeline.vocabulary import NEUTRAL, check_name
-from emoanim.training import checkpoints, sources, workdir
+from emoanim.training import checkpoints, looks, sources, workdir
 from emoanim.training.augment import read_noises
 from emoanim.training.config import PROBE, SPEECH, TrainConfig, is_within
 from emoanim.training.examples import ExampleMaker
@@ -49,6 +51,7 @@ class Plan:
     probe: Probe | None  # What a model with probe features uses as its front end.
     hears_hints: bool  # Every record holds that probe's output, so its encoder needn't run.
     reader_threads: int
+    videos: Sequence[Split]  # The training records that have real faces.
 
     @property
     def training_in_step(self) -> BatchLoader:
@@ -80,14 +83,18 @@ def make_plan(
     added = before.new_emotions if before else added
     speakers = opened.speakers if config.data.speaker_styles else ()
     hears_hints = bool(probe and opened.probes == {probe.digest})
+    priors = dict(zip(emotions, poses, strict=True))
+    seen = before.looks if before else _looks(config, opened.videos, priors, init)
+    posed = priors | {name: shapes.vector(look.pose) for name, look in seen.items()}
     make = ExampleMaker(
         config,
         tuple(emotions),
-        poses,
-        _prior_emotions(dict(zip(emotions, poses, strict=True)), added),
+        np.stack(list(posed.values())),
+        _prior_emotions(posed, [*added, *seen] if init else added),
         noises,
         hears_hints,
         {name: row for row, name in enumerate(speakers)} or None,
+        np.array([seen[name].strength if name in seen else 1 for name in emotions], np.float32),
     )
     info = RunInfo(
         version=workdir.FORMAT_VERSION,
@@ -99,8 +106,9 @@ def make_plan(
         data=tuple(map(str, [*data, *speech])),
         emoanim_version=__version__,
         new_emotions=added,
+        looks=seen,
     )
-    acting, named_poses = stored_acting(config, library, init)
+    acting, named_poses = stored_acting(config, library, init, seen)
     model = store.ModelInfo(
         store.FORMAT_VERSION,
         config.model,
@@ -110,6 +118,8 @@ def make_plan(
         acting=acting,
         poses=named_poses,
         speakers=speakers,
+        looks=seen,
+        motion=init.info.motion if init else None,
     )
 
     def loader(mixture: Mixture, is_training: bool, seed: int) -> BatchLoader:
@@ -128,6 +138,7 @@ def make_plan(
         probe=probe,
         hears_hints=hears_hints,
         reader_threads=sources.reader_threads(config, data),
+        videos=opened.videos,
     )
 
 
@@ -183,6 +194,23 @@ def _emotions(
     return emotions, poses
 
 
+def _looks(
+    config: TrainConfig,
+    videos: Sequence[Split],
+    priors: Mapping[str, np.ndarray],
+    init: store.StoredModel | None,
+) -> dict[str, Look]:
+    """Returns the poses that video has shown, in this run or before. A user's own poses stand."""
+    if not config.loss.parameters:
+        return {}
+    own = load_poses([path for path in config.data.poses if path != "default"]).weights
+    free = [name for name in priors if not (name in own and own[name].any())]
+    earlier = {name: init.info.looks[name] for name in free if init and name in init.info.looks}
+    poses = {**priors, **{name: shapes.vector(look.pose) for name, look in earlier.items()}}
+    in_use = {name: poses[name] * bool(config.data.prior) for name in free}
+    return looks.inherited(looks.measure(videos, in_use), earlier)
+
+
 def _prior_emotions(poses: dict[str, np.ndarray], added: Sequence[str]) -> tuple[str, ...]:
     """Lists the emotions to draw from. In fine-tuning, the new come up as often as the old."""
     posed = [name for name, pose in poses.items() if pose.any()]
@@ -191,16 +219,17 @@ def _prior_emotions(poses: dict[str, np.ndarray], added: Sequence[str]) -> tuple
 
 
 def stored_acting(
-    config: TrainConfig, library: PoseLibrary, init: store.StoredModel | None
+    config: TrainConfig,
+    library: PoseLibrary,
+    init: store.StoredModel | None,
+    seen: Mapping[str, Look],
 ) -> tuple[Acting | None, dict[str, Pose]]:
-    """Returns the acting that a model stores, and the poses that it varies.
-
-    A model that learns its emotions from footage alone has the footage's acting, and gets none.
-    """
+    """Returns the acting that a model stores, and the learned poses that it varies."""
     acting = library.acting or (init.info.acting if init else None)
-    if not (acting and config.data.prior and config.loss.parameters):
-        return None, {}
-    return acting, (init.info.poses if init else {}) | library.named()
+    poses = {name: look.pose for name, look in seen.items()}
+    if acting and config.data.prior and config.loss.parameters:
+        poses = (init.info.poses if init else {}) | library.named() | poses
+    return acting if poses else None, poses
 
 
 def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:

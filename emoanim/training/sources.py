@@ -26,6 +26,7 @@ _THREADS, _REMOTE_THREADS = 2, 16
 class Sources:
     training: Mixture
     validation: Mixture | None
+    videos: list[Split]  # The part of `training` that has real faces.
     speakers: tuple[str, ...]  # Those of the data that the user named.
     probes: set[str]  # The digests of the probes whose output the records hold, or "" for none.
     # The records as they were named, by which a resumed run knows its data.
@@ -78,6 +79,9 @@ def open_sources(
         training=Mixture(training + practice, weights, config.data.speaker_balance),
         # Every speaker counts the same here, since what matters is how it does on new voices.
         validation=Mixture(validation, (), 1.0) if any(validation) else None,
+        videos=[
+            s for s, w in zip(training[: len(data)], weights, strict=False) if w and not s.probe
+        ],
         speakers=tuple(speakers),
         probes={split.probe for split in training + practice},
         training_index=msgspec.json.encode(_index(named + practice)),

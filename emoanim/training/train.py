@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import gc
 import logging
@@ -19,13 +20,16 @@ from jax.sharding import Mesh
 
 from emoanim import schema, storage
 from emoanim.errors import InputError, RunError
+from emoanim.face.habits import summary
 from emoanim.inference import lookup
 from emoanim.locking import sole_writer
 from emoanim.model import store
+from emoanim.motion import flow
 from emoanim.training import sharding, validation
 from emoanim.training.checkpoints import Checkpoints
 from emoanim.training.config import TrainConfig
 from emoanim.training.metrics_logger import MetricsLogger
+from emoanim.training.motion.learn import learn
 from emoanim.training.plan import Plan, make_plan
 from emoanim.training.state import load_state
 from emoanim.training.step import StepFunctions, TrainState
@@ -73,6 +77,8 @@ def _run(plan: Plan, mesh: Mesh, workdir: str, done: int) -> None:
     if done >= config.steps:
         _announce("%s has already reached step %d", workdir, done)
         return
+    first_model = functools.partial(_gathered, _as_it_began(plan), constants, mesh)
+    plan, constants = _with_motion(plan, constants, mesh, workdir, done)
     count = sum(array.size for array in state.parameters.values())
     about = "compiling for %.2fM parameters on a mesh of %s, from step %d"
     _announce(about, count / 1e6, dict(mesh.shape), done)
@@ -95,7 +101,7 @@ def _run(plan: Plan, mesh: Mesh, workdir: str, done: int) -> None:
         ):
             if not done:
                 scores = plan.info.start_scores
-                checkpoints.save_start(gathered(state, scores) if config.init else None)
+                checkpoints.save_start(first_model(state, scores) if config.init else None)
                 logger.write_scores(0, scores)
             for state, is_due in steps:
                 done, scores = int(state.step), validate(state) if is_due else {}
@@ -111,6 +117,33 @@ def _run(plan: Plan, mesh: Mesh, workdir: str, done: int) -> None:
     _announce("trained %s to step %d", workdir, done)
     if jax.process_index() == 0:
         validation.warn_if_worse(plan, scores, workdir)
+
+
+def _as_it_began(plan: Plan) -> Plan:
+    """Returns the plan with the poses of `init`, which step 0 still shows."""
+    if plan.init is None:
+        return plan
+    earlier = plan.init.info
+    poses = plan.model.poses | earlier.poses
+    model = msgspec.structs.replace(plan.model, poses=poses, looks=earlier.looks)
+    return dataclasses.replace(plan, model=model)
+
+
+def _with_motion(
+    plan: Plan, constants: Mapping[str, np.ndarray], mesh: Mesh, workdir: str, done: int
+) -> tuple[Plan, Mapping[str, np.ndarray]]:
+    """A new run learns motion from its video, or keeps that of `init`. Each checkpoint holds it."""
+    motion = plan.model.motion
+    if done:
+        motion = store.read_info(lookup.checkpoint_folder(workdir, done)).motion
+    elif learned := learn(plan.videos, plan.model, plan.info.config, mesh):
+        motion, parameters = learned
+        constants = {
+            k: a for k, a in constants.items() if not k.startswith(flow.PREFIX)
+        } | parameters
+        _announce("motion: %s", summary(motion))
+    model = msgspec.structs.replace(plan.model, motion=motion)
+    return dataclasses.replace(plan, model=model), constants
 
 
 def _steps(

@@ -8,7 +8,7 @@ import msgspec
 
 from emoanim import migrations, schema, storage
 from emoanim.errors import InputError
-from emoanim.face.poses import PoseFile
+from emoanim.face.poses import Look, PoseFile
 from emoanim.inference import lookup
 from emoanim.training.config import ConfigFile, TrainConfig, read_config_file, resolve
 
@@ -34,6 +34,7 @@ class RunInfo(schema.Struct, frozen=True):
     config_file: ConfigFile | None = None  # As it was when the run was last started.
     new_emotions: tuple[str, ...] = ()  # Those that the model `init` didn't have.
     start_scores: dict[str, float] = {}  # noqa: RUF012 (the validation scores at step 0)
+    looks: dict[str, Look] = {}  # noqa: RUF012 (as they were measured when the run began)
 
 
 def resumable(workdir: str) -> RunInfo | None:

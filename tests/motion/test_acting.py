@@ -97,10 +97,10 @@ def test_a_stream_acts_as_a_file_does(model, cuts, seed):
 
 
 def test_only_a_model_that_learns_the_poses_stores_acting():
-    acting, poses = stored_acting(load_config("tiny", []), LIBRARY, None)
+    acting, poses = stored_acting(load_config("tiny", []), LIBRARY, None, {})
     assert acting == LIBRARY.acting is not None
     np.testing.assert_allclose(shapes.vector(poses["shy"]), LIBRARY.weights["shy"])
-    assert stored_acting(load_config("tiny", ["data.prior=0"]), LIBRARY, None) == (None, {})
+    assert stored_acting(load_config("tiny", ["data.prior=0"]), LIBRARY, None, {}) == (None, {})
 
 
 def test_a_users_poses_add_and_replace_emotions_and_keep_the_words(model):

@@ -60,3 +60,15 @@ def test_the_largest_style_keeps_every_weight_in_range():
     animation = act(4 * SPEECH, "laughing+surprised+fearful+angry", **largest)
     assert 0 <= animation.weights.min() <= animation.weights.max() <= 1
     assert np.abs(animation.head).max() < 45
+
+
+def test_the_head_moves_at_a_persons_speed_and_rests_in_pauses():
+    phrases = np.tile(np.append(SPEECH, SILENCE[:24_000]), 3)
+    neutral, sad, angry = (
+        50 * np.linalg.norm(np.diff(act(phrases, name).head, axis=0), axis=1)
+        for name in (None, "sad", "angry")
+    )
+    is_pause = np.arange(len(neutral)) * 320 % (len(SPEECH) + 24_000) > len(SPEECH)
+    usual, slow, sharp = (np.median(speeds[~is_pause]) for speeds in (neutral, sad, angry))
+    assert 11 < usual < 22 and slow < 0.7 * usual and sharp > 1.3 * usual
+    assert np.median(neutral[is_pause]) < 0.4 * usual

@@ -1,0 +1,89 @@
+"""How each emotion looks in a run's video, which replaces its pose as far as it shows clearly."""
+
+import concurrent.futures
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import msgspec
+import numpy as np
+from jaxtyping import Float
+
+from emoanim.curves import smoothstep
+from emoanim.dataset.manifest import IndexEntry
+from emoanim.dataset.reader import Split
+from emoanim.dataset.record import Record
+from emoanim.face import shapes
+from emoanim.face.poses import Look, named
+
+# The video takes over between these lengths of the mean expression, whose shipped poses are about
+# 2 long, and between these seconds of footage.
+_SIZES, _SECONDS = (0.4, 0.8), (2.0, 10.0)
+_MOST_SECONDS = 1200  # Of each emotion, are read.
+_HELD_PERCENTILE = 10
+_READER_THREADS = 16
+
+
+def measure(
+    videos: Sequence[Split], priors: Mapping[str, Float[np.ndarray, "52"]]
+) -> dict[str, Look]:
+    """Returns the look of each emotion in `priors` that shows. A pose of zeros is no prior."""
+    looks = {}
+    for emotion, prior in priors.items():
+        records = sampled(videos, _MOST_SECONDS, lambda e, name=emotion: name in e.emotion_seconds)
+        spans = [span for record in records for span in _spans(record, emotion)]
+        if not spans:
+            continue
+        faces, strengths, seconds = map(np.array, zip(*spans, strict=True))
+        size = np.linalg.norm(np.average(faces, axis=0, weights=seconds)[shapes.EXPRESSIVE])
+        clarity = smoothstep((size - _SIZES[0]) / np.ptp(_SIZES))
+        clarity *= np.interp(seconds.sum(), _SECONDS, (0, 1))
+        if clarity:
+            share = float(clarity) if prior.any() else 1.0
+            # The stronger spans count for more, since a pose is an expression at its fullest.
+            face, strength = (np.average(a, 0, seconds * strengths) for a in (faces, strengths))
+            pose = named((prior + share * (face - prior)).round(2))
+            looks[emotion] = Look(
+                pose, round(share, 2), round(float(1 + share * (strength - 1)), 2)
+            )
+    return looks
+
+
+def inherited(looks: Mapping[str, Look], earlier: Mapping[str, Look]) -> dict[str, Look]:
+    """Adds the looks of the model that a run starts from, which were the priors of its own."""
+
+    def joined(look: Look, before: Look | None) -> Look:
+        kept = (1 - look.share) * before.share if before else 0
+        return msgspec.structs.replace(look, share=round(look.share + kept, 2))
+
+    return {**earlier, **{name: joined(look, earlier.get(name)) for name, look in looks.items()}}
+
+
+def sampled(
+    videos: Sequence[Split], seconds: float, is_wanted: Callable[..., bool] = lambda _: True
+) -> Iterator[Record]:
+    """Reads a random `seconds` of the wanted records, which are the same on every host."""
+    places: list[tuple[Split, int, IndexEntry]] = [
+        (split, index, entry)
+        for split in videos
+        for index, entry in enumerate(split.entries)
+        if is_wanted(entry)
+    ]
+    order = np.random.default_rng(0).permutation(len(places))
+    lengths = np.array([places[number][2].seconds for number in order])
+    chosen = (places[number] for number in sorted(order[np.cumsum(lengths) - lengths < seconds]))
+    with concurrent.futures.ThreadPoolExecutor(_READER_THREADS) as readers:
+        while batch := list(itertools.islice(chosen, _READER_THREADS)):  # A record is 3 MB.
+            yield from readers.map(lambda place: place[0][place[1]], batch)
+
+
+def _spans(record: Record, emotion: str) -> Iterator[tuple[np.ndarray, float, float]]:
+    """Yields the face, the strength and the seconds of each span that has this emotion alone."""
+    for span in record.spans:
+        inside = record.valid & (record.times >= span.start) & (record.times < span.end)
+        weights = record.weights[inside].astype(np.float32)
+        is_alone = span.strengths.keys() == {emotion} and span.strengths[emotion] > 0
+        if is_alone and len(weights) and np.isfinite(weights).all():
+            # Speech moves the other shapes, so only what they hold throughout is the emotion's.
+            held = np.percentile(weights, _HELD_PERCENTILE, axis=0) * ~shapes.GENERATED
+            face = np.where(shapes.EXPRESSIVE, weights.mean(axis=0), held)
+            yield face, span.strengths[emotion], span.end - span.start

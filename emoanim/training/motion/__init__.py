@@ -1,0 +1,1 @@
+"""Learning motion from video: fitting the rules, training the flow, and choosing between them."""
