@@ -36,7 +36,7 @@ nav:
       - docs/recogniser.md
       - docs/teaching.md
       - docs/training.md
-      - Learning motion: learning-motion.md
+      - docs/learning-motion.md
       - docs/research.md
       - docs/evaluating.md
   - Look up:
