@@ -1,39 +1,38 @@
-"""Remakes docs/demo.gif, the README's picture."""
+"""Remakes docs/demo.webp, the README's picture."""
 
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import emoanim
 from emoanim import assets
 from emoanim.export.rendering import render
+from emoanim.export.staging import Staging
 from emoanim.render.view import View
 
-SPANS = [(0, 2.4, "happy"), (2.4, 4.7, "surprised"), (4.7, 6.8, "laughing"), (6.8, 8.9, "sad")]
-SIZE, FPS = 240, 12.5
+SPANS = {"happy": (0, 2.4), "surprised": (2.4, 4.7), "laughing": (4.7, 6.8), "sad": (6.8, 8.9)}
+HOSTS, SIZE, BAR, FPS = ("woman", "man"), (400, 440), 48, 20
 
 
 def main() -> None:
-    texts = [f"{start}-{end} {emotion}" for start, end, emotion in SPANS]
-    animation = emoanim.animate(assets.EXAMPLE_SPEECH, ", ".join(texts), fps=FPS)
+    texts = {emotion: f"{start}-{end} {emotion}" for emotion, (start, end) in SPANS.items()}
+    width, font, films = len(HOSTS) * SIZE[0], ImageFont.load_default(19), []
+    for seed, host in enumerate(HOSTS):
+        timeline = ", ".join(texts.values())
+        animation = emoanim.animate(assets.EXAMPLE_SPEECH, timeline, fps=FPS, seed=seed)
+        films.append(render(animation, View.of(SIZE, shot="medium"), Staging(host)))
     frames = []
-    for time, picture in zip(animation.times, render(animation, View.of(SIZE)), strict=True):
-        frame = Image.new("RGB", (SIZE + 200, SIZE), "#161b24")
-        frame.paste(Image.fromarray(picture))
-        for row, ((start, end, _), text) in enumerate(zip(SPANS, texts, strict=True)):
+    for time, *pictures in zip(animation.times, *films, strict=True):
+        frame = Image.new("RGB", (width, SIZE[1] + BAR), "#161b24")
+        frame.paste(Image.fromarray(np.hstack(pictures)))
+        for column, (emotion, (start, end)) in enumerate(SPANS.items()):
+            place = (column + 0.5) * width / len(SPANS), SIZE[1] + BAR / 2
             colour = "#ffffff" if start <= time < end else "#566173"
-            ImageDraw.Draw(frame).text(
-                (SIZE + 22, 55 + 36 * row), text, colour, ImageFont.load_default(19)
-            )
+            ImageDraw.Draw(frame).text(place, texts[emotion], colour, font, anchor="mm")
         frames.append(frame)
-    # One palette and no dithering, so that only what moves is stored again.
-    samples = Image.new("RGB", (frames[0].width, SIZE * 8))
-    for row in range(8):
-        samples.paste(frames[row * len(frames) // 8], (0, row * SIZE))
-    palette = samples.quantize(160)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    path = Path(__file__).parents[1] / "docs" / "demo.gif"
-    first.save(path, save_all=True, append_images=rest, duration=1000 / FPS, loop=0, optimize=True)
+    path = Path(__file__).parents[1] / "docs" / "demo.webp"
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=1000 // FPS, quality=70)
 
 
 if __name__ == "__main__":
