@@ -21,7 +21,7 @@ test-quick: $(VENV)/.dev
 test-long: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m long
 
-# These download whisper-small, which is 1 GB, wav2vec2 and Kokoro, whose voices come from its npm package.
+# These download whisper-small, which is 1 GB, wav2vec2, MiniLM and Kokoro, whose voices come from its npm package.
 test-slow: $(VENV)/.dev $(VENV)/package/voices
 	EMOANIM_VOICES=$(abspath $(VENV))/package/voices $(BIN)/pytest -m slow
 

@@ -96,6 +96,7 @@ def test_with_no_network_the_voice_decides_alone(monkeypatch):
     assert span.strengths == {"angry": 1}
 
 
+@pytest.mark.slow
 def test_a_script_is_tagged_by_its_words_in_both_languages():
     vocabulary = emoanim.load().vocabulary
     text = "Great, we won the cup! [nod] Dr. Li opens at nine. 很抱歉，您的包裹丢了。你太过分了！"

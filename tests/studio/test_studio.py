@@ -576,6 +576,7 @@ def test_on_a_phone_the_face_palette_and_lanes_share_a_screen_and_pan_by_touch(p
     page.fill("#zoom", "0")
 
 
+@pytest.mark.slow
 def test_a_proposal_follows_the_words_and_changes_nothing_when_they_are_plain(page, tmp_path):
     page.set_input_files("#sound-file", write_wav(tmp_path / "a.wav", SPEECH[:38_400], 16_000))
     expect(page.locator("#sound-name")).to_have_text("a.wav")
@@ -593,6 +594,7 @@ def test_a_proposal_follows_the_words_and_changes_nothing_when_they_are_plain(pa
         expect(page.locator("#spans .span")).to_have_text([re.compile(emotion)])
 
 
+@pytest.mark.slow
 def test_a_proposal_replaces_the_emotions_and_keeps_the_cues(page, shared, tmp_path):
     with (shared / "data/voices/utterances.csv").open(encoding="utf-8") as table:
         row = next(row for row in csv.DictReader(table) if row["emotion"] == "angry")
