@@ -7,25 +7,23 @@ It measures EmoDB's ten actors, and the eight of Java-SED's train split.
 
 import argparse
 import collections
-import csv
-import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from fit_voice_emotions import Spoken, acted, filmed
 from jaxtyping import Float
 from scipy import signal
 
 from emoanim import assets
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.audio.decode import Samples, open_sound
+from emoanim.audio.decode import Samples
 from emoanim.speech import pitch
 from emoanim.speech.delivery import Delivery
 from emoanim.timeline.vocabulary import NEUTRAL
 
 Measures = Float[np.ndarray, "4"]  # In the order and the units of `Delivery`.
-Line = tuple[str, str, Samples]  # The speaker, the emotion and the sound.
 _PITCH, _RANGE, _PACE, _LOUDNESS = range(4)
 # Actors rise by up to 9 semitones, where a synthetic voice would sound like someone else. So small
 # changes are kept, and large ones are compressed towards these limits.
@@ -42,29 +40,10 @@ _MIXES = {
 }
 
 
-def samples_of(path: Path) -> Samples:
-    return np.concatenate(list(open_sound(path).chunks(SAMPLE_RATE)))
-
-
-def rows_of(path: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
-
-
-def emodb(data: Path) -> Iterator[Line]:
-    rows = [row for row in rows_of(data / "voices/utterances.csv") if "emodb" in row["speaker"]]
-    for path, group in itertools.groupby(rows, lambda row: row["path"]):
-        samples = samples_of(data / "voices" / path)
-        for row in group:
-            start, end = (round(float(row[edge]) * SAMPLE_RATE) for edge in ("start", "end"))
-            yield row["speaker"], row["emotion"], samples[start:end]
-
-
-def javased(data: Path) -> Iterator[Line]:
+def javased(data: Path) -> Iterator[Spoken]:
     """Its sad actors weep in a high voice, unlike EmoDB's, so they stand for "aggrieved"."""
-    for row in rows_of(data / "corpus.csv"):
-        if row["path"].startswith("javased") and row["split"] == "train":
-            emotion = "aggrieved" if row["emotion"] == "sad" else row["emotion"]
-            yield row["speaker"], emotion, samples_of(data / row["path"])
+    for speaker, emotion, samples in filmed(data, "javased", "train"):
+        yield speaker, "aggrieved" if emotion == "sad" else emotion, samples
 
 
 def measured(samples: Samples) -> Measures:
@@ -83,7 +62,7 @@ def measured(samples: Samples) -> Measures:
     return np.array([middle, np.log2(high - low), np.log2(pace), loudness])
 
 
-def changes(lines: Iterator[Line]) -> dict[str, Measures]:
+def changes(lines: Iterator[Spoken]) -> dict[str, Measures]:
     """Returns the median speaker's change from their own neutral lines, for each emotion.
 
     Actors hurry through their neutral lines, so pace is compared with their mean over all emotions.
@@ -119,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    table = fitted(changes(emodb(data)), changes(javased(data)))
+    table = fitted(changes(acted(data)), changes(javased(data)))
     rows = {name: Delivery(*row.round(2).tolist())._asdict() for name, row in table.items()}
     lines = ",\n".join(f'  "{name}": {json.dumps(row)}' for name, row in rows.items())
     assets.DELIVERY.write_text(f"{{\n{lines}\n}}\n")

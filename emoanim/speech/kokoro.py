@@ -99,9 +99,9 @@ class Kokoro:
             inputs = {
                 "input_ids": [[0, *(ids[symbol] for symbol in sentence), 0]],
                 "style": self._styles[[len(sentence)]],
-                "speed": np.float32([2**delivery.log_pace]),
-                "rise": np.float32([np.log(2) * delivery.semitones / 12]),
-                "widening": np.float32([2**delivery.log_range - 1]),
+                "speed": np.array([2**delivery.log_pace], np.float32),
+                "rise": np.array([np.log(2) * delivery.semitones / 12], np.float32),
+                "widening": np.array([2**delivery.log_range - 1], np.float32),
             }
             sound, units = session.run(["waveform", _DURATIONS], inputs)
             ends = now + _SECONDS_PER_UNIT * np.cumsum(units) - _LEAD_SECONDS

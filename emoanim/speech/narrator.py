@@ -3,6 +3,7 @@
 Files and live replies both use `Narrator`, so they read a text alike.
 """
 
+import bisect
 import collections
 import dataclasses
 import itertools
@@ -178,10 +179,10 @@ class Narrator:
         rate = speech.sample_rate
         whole = _resampled(speech.samples, rate, rate)
         samples, placed = _trimmed(whole, rate, self._quiet - _LEAD_SECONDS, longest / pace)
-        times = [tuple(map(placed, pair)) for pair in words.times(speech, len(spans))]
+        times = [(placed(start), placed(end)) for start, end in words.times(speech, len(spans))]
         ends = [end for _, end in spans]
         acts = [
-            (times[min(np.searchsorted(ends, before, "right"), len(ends) - 1)][0], act)
+            (times[min(bisect.bisect(ends, before), len(ends) - 1)][0], act)
             for before, act in phrase.acts
         ]
         timed = [(phrase.text[a:b], *pair) for (a, b), pair in zip(spans, times, strict=True)]

@@ -29,10 +29,11 @@ def readings(text: str, language: str) -> list[Reading]:
         language: "en" or "zh".
     """
     any_rule, rules = _compiled(language)
-    found, narrow = [], text.translate(_NARROW)
+    found, narrow = list[Reading](), text.translate(_NARROW)
     for place in any_rule.finditer(narrow):
         match, read = next((m, read) for p, read in rules if (m := p.match(narrow, place.start())))
-        found.append((*match.span(), read if isinstance(read, str) else read(*match.groups())))
+        said = read if isinstance(read, str) else read(*match.groups())
+        found.append((match.start(), match.end(), said))
     return found
 
 
@@ -150,7 +151,7 @@ def _english_measure(number: str, unit: str) -> str:
 
 
 _ENGLISH: _Rules = {
-    rf"{_YEAR}[-/]{_DAY}[-/]{_DAY}(?!\d)": lambda year, *date: _english_date(*date, year),
+    rf"{_YEAR}[-/]{_DAY}[-/]{_DAY}(?!\d)": lambda y, m, d: _english_date(m, d, y),
     rf"{_DAY}/{_DAY}/{_YEAR}": _english_date,
     rf"{_MONTH} {_DAY}(?:st|nd|rd|th)?\b(?![.:]\d)(?:,? {_YEAR})?": _english_date,
     rf"(?:US)?([$€£¥]) ?{_SUM}(?:(?:[-~][$€£¥]?| [-~] [$€£¥]){_SUM})?": _english_price,

@@ -27,7 +27,8 @@ from emoanim.speech.words import times_of_marks
 _MOST_PHONEMES = 250  # At once, since Piper's memory grows with their square.
 _BREAKS = r"[.!?]\s|[。！？]", r"[,;:]\s|[，、；：]", r"\s", r"(?s)."  # The best come first.
 _REPOSITORY = "rhasspy/piper-voices"
-_LEAD_SECONDS = 0.015  # It says each phoneme this long before the time that it gives.
+# A voice says each phoneme this long before the time that it gives.
+_LEAD_SECONDS, _OTHER_LEADS = 0.015, {"en_US-ljspeech-medium": 0.035}
 # Piper rounds each phoneme's length up, so this share of its time ignores its `length_scale`.
 _FIXED_SHARE = 0.17
 _LANGUAGES = {"en": "en", "cmn": "zh", "zh": "zh"}
@@ -41,6 +42,7 @@ class Piper:
             from piper.patch_voice_with_alignment import add_alignment_output
 
         model = _model_file(name)
+        self._lead = _OTHER_LEADS.get(model.stem, _LEAD_SECONDS)
         try:
             config = piper.PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
             network = onnx.load(model)
@@ -68,7 +70,7 @@ class Piper:
         for chunk in itertools.chain.from_iterable(map(speak, self._parts(prepared(text)))):
             at = now
             for part in chunk.phoneme_alignments or ():
-                start = max(at / rate - _LEAD_SECONDS, 0)
+                start = max(at / rate - self._lead, 0)
                 symbols.append((part.phoneme, start, start + int(part.num_samples) / rate))
                 at += int(part.num_samples)
             sound = chunk.audio_float_array

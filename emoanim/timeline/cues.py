@@ -1,4 +1,4 @@
-"""Tags, like the [happy] in "[happy] We won!", in a script to be spoken or in subtitles."""
+"""Tags, like the [happy] in "[happy] We won!", in a transcript or in subtitles."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ _ROUNDING_SECONDS = 0.1
 
 
 def split_script(script: str, vocabulary: Vocabulary) -> tuple[str, list[tuple[int, str]]]:
-    """Returns the words to speak, and each tag with the number of characters before it.
+    """Returns the words, and each tag with the number of characters before it.
 
     Brackets that hold no emotion are ordinary words.
     """
@@ -149,7 +149,7 @@ def refuse_half_a_tag(words: str, vocabulary: Vocabulary) -> None:
 
 
 def _spoken(words: str) -> str:
-    """Makes all brackets round, since Piper reads double square ones as phonemes."""
+    """Makes all brackets round, so that none is taken for a tag again."""
     words = re.sub(f"[{_CLOSE}]", ")", re.sub(f"[{_OPEN}]", "(", words))
     return " ".join(words.split()) + " " if words.strip() else ""
 

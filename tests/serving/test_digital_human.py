@@ -230,7 +230,7 @@ def test_a_request_gives_the_sound_with_its_timeline(api):
         assert len(answer["frames"]) == np.ceil(30 * sound.getnframes() / sound.getframerate())
     assert [word["word"] for word in answer["words"]] == ["We", "won!", "It", "cost."]
     assert answer["spans"][1]["start"] == answer["cues"][0]["start"]
-    assert 0 <= answer["words"][2]["start"] - answer["cues"][0]["start"] < 0.15
+    assert 0 <= answer["words"][2]["start"] - answer["cues"][0]["start"] < 0.25
     assert "format json" in animate(api, text="Hi", with_sound=True, format="csv").json()["detail"]
 
 

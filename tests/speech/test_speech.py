@@ -180,7 +180,7 @@ def test_a_change_of_pitch_widens_the_range_and_keeps_the_timing():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("emotion", ["neutral", "excited", "sad"])
-@pytest.mark.parametrize("voice", [None, "af_heart"])
+@pytest.mark.parametrize("voice", ["woman", "man", "af_heart"])
 def test_a_voices_phones_are_on_time(voice, emotion):
     text = f"[{emotion}] Maybe my mother bought five blue boots from the market."
     speech = spoken(text, voice=voice)
