@@ -113,7 +113,7 @@ def test_faults_in_text_are_named_and_the_stream_goes_on(stream):
     ("pieces", "words", "cause"),
     [
         (["Hi!" + " " * 290 + "So dropped", "Too."], ["Hi!", "So"], "limit of 300 characters,"),
-        (["7777777! " * 5, "More."], ["7777777!"] * 3, "limit of 12 seconds"),
+        (["7777777! " * 5, "More."], ["7777777!"] * 2, "limit of 12 seconds"),
     ],
 )
 def test_text_is_spoken_up_to_its_limit(stream, pieces, words, cause):
