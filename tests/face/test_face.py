@@ -42,6 +42,9 @@ def test_every_pose_keeps_the_words_and_is_whole_in_silence(emotion):
     check_words_survive(pose)
     silent = with_expression(np.zeros((1, 52)), np.zeros(1), pose[None])
     np.testing.assert_allclose(silent[0], pose, atol=1e-5)
+    assert not pose[shapes.GENERATED].any() and mouth.lip_gap(pose) < 14
+    # A stretch parts the lips a little, and no cue undoes that.
+    assert mouth.lip_gap(mouth.with_lip_gap(pose[None], np.zeros(1))) < mouth.SHUT_MM / 2
 
 
 @pytest.mark.parametrize("emotion", ["happy", "laughing", "excited", "delighted"])

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import yaml
 from scipy.spatial import Delaunay
 
 from emoanim import assets
@@ -191,18 +190,6 @@ def test_a_broken_file_is_refused(tmp_path):
     path.write_bytes(b"Kaydara FBX Binary  \0\x1a\0\xe8")
     with pytest.raises(InputError, match=r"an FBX file.*Export the character as \.glb"):
         Gltf(path)
-
-
-def test_every_shipped_pose_can_close_its_lips():
-    for name, emotion in yaml.safe_load(assets.POSES.read_text("utf-8"))["emotions"].items():
-        pose = shapes.vector({
-            shape + side: float(weight)
-            for shape, weight in emotion["pose"].items()
-            for side in ([""] if shape in shapes.INDEX else ["Left", "Right"])
-        })  # fmt: skip
-        assert not pose[shapes.GENERATED].any(), name
-        assert mouth.lip_gap(pose) < 14, name
-        assert mouth.lip_gap(mouth.with_lip_gap(pose[None], np.zeros(1))) < 0.1, name
 
 
 def test_positive_angles_turn_the_face_to_its_left_and_down(renderer):
