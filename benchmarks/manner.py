@@ -7,11 +7,13 @@ new speech. What is already in FOLDER is kept, so delete the data set or a run t
 """
 
 import argparse
+import dataclasses
 import functools
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 import emoanim
 from benchmarks.closed_loop import run_unless_there
@@ -100,6 +102,12 @@ def compare(name: str, voice: Path, dataset: Path, models: dict[str, emoanim.Ani
     print(f"\nThe cosine of {name}'s mean face with the true look: {'; '.join(notes)}\n")
 
 
+def without_flow(animator: emoanim.Animator) -> emoanim.Animator:
+    model = animator.model
+    info = replace(model.info, motion=replace(model.info.motion, flow=()))
+    return emoanim.Animator(dataclasses.replace(model, info=info))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voices", type=Path, nargs=len(PRESENTERS))
@@ -115,7 +123,8 @@ def main() -> None:
     print(habits.summary(emoanim.load(run).model.info.motion))
     for name, voice in voices.items():
         print(f"| | {' | '.join(m.title for m in SHOWN.values())} |\n|---|{'--:|' * len(SHOWN)}")
-        compare(name, voice, dataset, {"learned": emoanim.load(run, speaker=name)})
+        learned = emoanim.load(run, speaker=name)
+        compare(name, voice, dataset, {"fitted rules": without_flow(learned), "learned": learned})
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ _LONGEST_GAP_SECONDS, _CUT_DEGREES, _SHORTEST_FRAMES = 0.2, 3.0, 25
 _JITTER_FRAMES = 1.5  # The deviation of the Gaussian filter that removes it.
 _LEAST_BLINK, _BLINK_FRAMES = 0.25, (2, 25)  # MediaPipe scores shut eyes at only about 0.65.
 GLANCE_DEGREES = 3.0
+_GAZE_FRAMES = 13  # Of a median filter, which keeps glances and removes the tracker's flicker.
 _LEAST_EXPRESSION = 0.4  # The tracker's error is much of any weaker one.
 _RAISED = shapes.group("browInnerUp", "browOuterUp")
 _PADDED_FRAMES = 1600  # More than a record holds, so that `heard` compiles once.
@@ -149,7 +150,9 @@ def _gaze(
     # The tracker's scale for the eyes differs between faces. A ridge regression toward 1 finds it.
     by_eyes, by_head = (np.diff(curve[is_open][::10], axis=0) for curve in (look, turn))
     gain = (100 - (by_eyes * by_head).sum(axis=0)) / (100 + (by_head**2).sum(axis=0))
-    gaze = median_filter((look + gain.clip(0.5, 2) * turn)[is_open], (5, 1), mode="nearest")
+    gaze = median_filter(
+        (look + gain.clip(0.5, 2) * turn)[is_open], (_GAZE_FRAMES, 1), mode="nearest"
+    )
     return curves.resample(gaze, 1.0 * np.flatnonzero(is_open), 1.0 * np.arange(len(look)))
 
 
