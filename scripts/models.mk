@@ -43,20 +43,22 @@ done/probe: done/footage done/sounds
 		$(addprefix --speech ,probe.csv songs/train $(wildcard $(foreach n,1 2 3,mandarin/00??.wav)) javased.csv)
 	$(FINISH)
 
+# Short lines and Mandarin are scarce, so they are a data set apart, which is drawn more often.
 done/labels: done/probe
-	$(EMOANIM) label voices.csv $(CORPUS) songs/train mandarin -o labelled --probe probe.safetensors
+	$(EMOANIM) label voices.csv songs/train -o labelled --probe probe.safetensors
+	$(EMOANIM) label $(CORPUS) mandarin -o scarce --probe probe.safetensors
 	$(EMOANIM) label noise/train -o quiet --probe probe.safetensors
 	$(FINISH)
 
 # The default model hears the noise through its augmentation, and this one through the probe.
 done/whisper: done/labels
-	$(EMOANIM) train whisper --data labelled --data quiet --workdir runs/whisper \
-		"data.weights=[6,1]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
+	$(EMOANIM) train whisper --data labelled --data scarce --data quiet --workdir runs/whisper \
+		"data.weights=[5,1,1]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
 	$(FINISH)
 
 done/default: done/labels
-	$(EMOANIM) train default --data labelled --workdir runs/default \
-		"data.noise=[noise/train]" scale.accumulate=4 $(DEFAULT)
+	$(EMOANIM) train default --data labelled --data scarce --workdir runs/default \
+		"data.weights=[4,1]" "data.noise=[noise/train]" scale.accumulate=4 $(DEFAULT)
 	$(FINISH)
 
 done/shipped: done/default done/whisper

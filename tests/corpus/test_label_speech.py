@@ -122,6 +122,23 @@ def test_a_probe_model_learns_from_stored_hints_and_then_hears_for_itself(
     np.testing.assert_allclose(live.weights, whole.weights, atol=1e-4)
 
 
+@pytest.mark.long
+def test_a_probe_model_can_go_on_learning_through_another_probe(labelled, probe_file, tmp_path):
+    first = probe.Probe.load(probe_file)
+    other = probe.Probe(
+        {**first.arrays, "probe/bias": first.arrays["probe/bias"] + 1}, first.encoder
+    )
+    (tmp_path / "other").write_bytes(other.to_bytes())
+    for run, settings in (
+        ("a", [f"data.probe={probe_file}"]),
+        ("b", [f"data.probe={tmp_path}/other", f"init={tmp_path}/a"]),
+    ):
+        brief = *TINY, "steps=1", "batch_size=2", *settings
+        finish(start("train", "whisper", "--data", labelled, "--workdir", tmp_path / run, *brief))
+    constants = emoanim.load(tmp_path / "b").model.constants
+    assert probe.Probe.within(constants, first.encoder).digest == other.digest
+
+
 def test_noise_is_heard_alone_with_the_lips_at_rest_and_no_phone(labelled, corpus):
     def silent_examples(*settings):
         config = load_config("default", ["data.prior=0", *settings])

@@ -117,6 +117,12 @@ def test_the_shipped_weights_keep_the_model_cards_lips(model, lip_sync, new_voic
     assert shut_on_b_and_p > 0.9 and shut_in_speech < 0.25
 
 
+@pytest.mark.parametrize("model", ["default", "causal", pytest.param("whisper", marks=SLOW)])
+def test_a_vowel_that_is_held_for_two_seconds_keeps_the_mouth_open(model, shared):
+    face = emoanim.load(model).animate(shared / "faults/held_vowel.flac", fps=50, style=BARE)
+    assert mouth.lip_gap(face.weights)[25:120].min() > 4
+
+
 @pytest.mark.long
 def test_fine_tuning_on_real_footage_costs_no_lip_sync_on_new_voices(new_voices, shared, tmp_path):
     rows = [row for row in corpus(shared) if row["speaker"] in ("javased-01", "javased-02")]
