@@ -200,7 +200,7 @@ def test_a_bad_table_is_refused(cli, tmp_path, table, cause):
     assert (status, cause in printed, (tmp_path / "out").exists()) == (2, True, False)
 
 
-@pytest.mark.parametrize("text", ["Good morning, Zzyxq", "早上好", "", TEXT * 9])
+@pytest.mark.parametrize("text", ["Good morning, Zzyxq", "Доброе утро", "", TEXT * 9])
 def test_text_that_cannot_be_aligned_gives_no_phones(text):
     said = [recordings.Utterance(0, 2, text)]
     audio = (SPEECH[:32_000] * 32_767).astype(np.int16)

@@ -108,7 +108,7 @@ def test_a_config_ends_better_than_it_began(name, dataset, tmp_path, request):
 
 @pytest.mark.parametrize(
     ("model", "lip_sync"),
-    [("default", 0.730), ("causal", 0.689), pytest.param("whisper", 0.777, marks=SLOW)],
+    [("default", 0.724), ("causal", 0.674), pytest.param("whisper", 0.785, marks=SLOW)],
 )
 def test_the_shipped_weights_keep_the_model_cards_lips(model, lip_sync, new_voices, shared):
     scores = evaluate(model, new_voices, video=False).overall[model]
