@@ -99,7 +99,7 @@ def heard(weights: _Weights, samples: Float[np.ndarray, "samples"]) -> Prosody:
     length = (frames + blocks.STRESS_LEAD_FRAMES) * SAMPLES_PER_FRAME
     amplitude = step.amplitude(np.pad(samples, (0, length - len(samples))), frames)
     found = _prosody(np.pad(weights, ((0, frames - len(weights)), (0, 0))), amplitude, 0)
-    return Prosody(*(np.asarray(curve)[: len(weights)] for curve in found))
+    return jax.tree.map(lambda curve: np.asarray(curve)[: len(weights)], found)
 
 
 @jax.jit

@@ -34,8 +34,8 @@ def blinks(emotions: EmotionSet) -> Stage:
     most = 1 + changes.max(initial=0)
     slot_frames = float(60 * FRAME_RATE / habits.blinks_a_minute / most)
     # The lids, by the time since a blink began. They open half as fast as they close.
-    ages = np.arange(round(1.75 * habits.blink_seconds * FRAME_RATE))[::-1]
-    ages = ages / (habits.blink_seconds * FRAME_RATE)
+    blink_frames = habits.blink_seconds * FRAME_RATE
+    ages = np.arange(round(1.75 * blink_frames))[::-1] / blink_frames
     blink = smoothstep(ages / 0.5) - smoothstep(ages - 0.75)
 
     def update(state: _BlinkState, frames: Frames, context: Context) -> tuple[_BlinkState, Frames]:

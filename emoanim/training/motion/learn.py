@@ -84,7 +84,7 @@ def learn(
 def _by_speaker(
     videos: Sequence[Split], seconds: float, manners: _Manners
 ) -> dict[str, list[Tape]]:
-    named, grouped = collections.defaultdict(list), collections.defaultdict(list)
+    named, grouped = (collections.defaultdict[str, list[Tape]](list) for _ in range(2))
     for record in filter(motion_labels.has_motion, looks.sampled(videos, seconds)):
         if (tape := Tape.of(record, manners)).labels.minutes:
             named[record.speaker].append(tape)

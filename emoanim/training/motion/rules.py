@@ -86,7 +86,7 @@ def _mean(values: Float[np.ndarray, "frames columns"]) -> Float[np.ndarray, "col
     return np.nansum(values, axis=0) / np.where(counts < _LEAST_PAIRS, np.nan, counts)
 
 
-def _slopes(labels: MotionLabels, stress: Float[np.ndarray, "frames"]) -> Float[np.ndarray, "7"]:
+def _slopes(labels: MotionLabels, stress: Float[Any, "frames"]) -> Float[np.ndarray, "7"]:
     """Regresses the changes of each column on those of the stress."""
     moved, stressed = (labels.changes(a, _LAGS[_QUICK]) for a in (labels.moves, stress[:, None]))
     return _mean(moved * stressed) / (_mean(np.where(np.isnan(moved), np.nan, stressed**2)) + 1e-4)

@@ -56,11 +56,11 @@ class Tape(NamedTuple):
 class Ruled(NamedTuple):
     """What the rules make of a tape's speech, and what the flow is told of them."""
 
-    at_random: Float[np.ndarray, "frames 7"]
-    on_stress: Float[np.ndarray, "frames 7"]
-    sizes: Float[np.ndarray, "frames 7"]
-    style: Float[np.ndarray, "frames 13"]
-    speech: Float[np.ndarray, "frames 2"]
+    at_random: Float[Any, "frames 7"]
+    on_stress: Float[Any, "frames 7"]
+    sizes: Float[Any, "frames 7"]
+    style: Float[Any, "frames 13"]
+    speech: Float[Any, "frames 2"]
 
 
 def ruled(tape: Tape, habits: Habits, scales: Float[np.ndarray, "frames 3"], seed: int) -> Ruled:
