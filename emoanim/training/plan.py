@@ -73,7 +73,7 @@ def make_plan(
     default_poses = before.default_poses if before else read_pose_file(assets.POSES)
     library = load_poses(config.data.poses, default_poses)
     init = _starting_model(config, folder if before else None)
-    probe, noises = _probe(config, init), read_noises(config.data.noise)
+    probe, noises = _probe(config, init, folder if before else None), read_noises(config.data.noise)
     if noises and config.scale.reader_processes:
         noises.share()
     opened = sources.open_sources(config, data, speech, init, probe)
@@ -232,11 +232,16 @@ def stored_acting(
     return acting if poses else None, poses
 
 
-def _probe(config: TrainConfig, init: store.StoredModel | None) -> Probe | None:
+def _probe(
+    config: TrainConfig, init: store.StoredModel | None, resumed: str | None
+) -> Probe | None:
     if config.model.features != PROBE:
         return None
-    if init and config.model.encoder and not config.data.probe:
-        return Probe.within(init.constants, config.model.encoder)
+    owner = None if config.data.probe else init
+    if resumed:  # The shipped probe may have changed since the run began.
+        owner = checkpoints.read_model(resumed, workdir.last_step(resumed))
+    if owner and config.model.encoder:
+        return Probe.within(owner.constants, config.model.encoder)
     probe = Probe.load(Path(config.data.probe or assets.PROBE))
     if probe.encoder != config.model.encoder:
         raise InputError(

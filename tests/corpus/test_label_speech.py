@@ -21,6 +21,7 @@ from emoanim.labellers import probe
 from emoanim.training import speech
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan
+from emoanim.training.workdir import run_config
 from tests.conftest import finish, start
 from tests.helpers.sounds import write_wav
 
@@ -129,14 +130,18 @@ def test_a_probe_model_can_go_on_learning_through_another_probe(labelled, probe_
         {**first.arrays, "probe/bias": first.arrays["probe/bias"] + 1}, first.encoder
     )
     (tmp_path / "other").write_bytes(other.to_bytes())
-    for run, settings in (
+    for run, own in (
         ("a", [f"data.probe={probe_file}"]),
         ("b", [f"data.probe={tmp_path}/other", f"init={tmp_path}/a"]),
     ):
-        brief = *TINY, "steps=1", "batch_size=2", *settings
+        brief = *TINY, "steps=1", "batch_size=2", *own
         finish(start("train", "whisper", "--data", labelled, "--workdir", tmp_path / run, *brief))
     constants = emoanim.load(tmp_path / "b").model.constants
     assert probe.Probe.within(constants, first.encoder).digest == other.digest
+
+    (tmp_path / "other").unlink()
+    config, _ = run_config(str(tmp_path / "b"), "whisper", [])
+    assert make_plan(config, [str(labelled)], [], str(tmp_path / "b")).probe.digest == other.digest
 
 
 def test_noise_is_heard_alone_with_the_lips_at_rest_and_no_phone(labelled, corpus):
