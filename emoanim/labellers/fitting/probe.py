@@ -134,7 +134,7 @@ def _without_a_voice(
         samples = np.zeros(length, np.float32)
         # Without other noise, the channel often adds hum, which is much like a held vowel.
         samples = augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
-        samples[round(rng.uniform(0.2, 3) * length) :] = 0  # A short file ends in mid-window.
+        samples[round(rng.uniform(0.02, 2) * length) :] = 0  # A short file ends in mid-window.
         heard = probe.listen(encoder, samples)[0][0]
         yield _Window(heard.astype(np.float16), pause, np.full(len(pause), np.nan))
 
