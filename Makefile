@@ -35,7 +35,7 @@ test-blender: $(VENV)/.dev $(BLENDER_PYTHON)
 
 $(abspath $(VENV))/blender/bin/python: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(VENV)/blender
-	$(BIN)/uv pip install --quiet --native-tls --python $@ bpy==5.0.1 || { rm $@; false; }
+	$(BIN)/uv pip install --quiet --python $@ bpy==5.0.1 || { rm $@; false; }
 
 # Firefox needs a display for WebGL, and a sound server for its audio clock. Debian has no geckodriver,
 # so micromamba gets conda-forge's, unless one is on the PATH.
@@ -110,10 +110,12 @@ $(VENV)/.recipes: | $(BIN)/uv
 $(BIN)/uv:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "emoanim needs Python 3.11 or later")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet uv
+	$(BIN)/pip install --quiet uv==0.14.0
 
 export UV_COMPILE_BYTECODE ?= 1
-INSTALL = $(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -c constraints.txt
+# A company's proxy needs the machine's own certificates.
+export UV_TLS_CA_STORE ?= system
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
 
 $(VENV)/.base: setup.cfg constraints.txt | $(BIN)/uv
 	$(INSTALL) -e .

@@ -14,7 +14,7 @@ git archive --prefix=emoanim/ -o "$archive" HEAD
 gcloud compute tpus tpu-vm scp "$archive" "$TPU:emoanim.tar.gz" "${on_every_host[@]}"
 # The stock image has Python 3.10, so uv fetches a later one.
 gcloud compute tpus tpu-vm ssh "$TPU" "${on_every_host[@]}" --command="
-    tar xzf emoanim.tar.gz && pip install --user uv &&
+    tar xzf emoanim.tar.gz && pip install --user uv==0.14.0 &&
     python3 -m uv venv --allow-existing --python 3.11 venv &&
     python3 -m uv pip install --python venv/bin/python --reinstall-package emoanim \
         -c emoanim/constraints.txt './emoanim[train,tpu,gcs]'"
