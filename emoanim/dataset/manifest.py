@@ -11,6 +11,20 @@ SPLITS = ("train", "validation", "test")
 STAGING = ".staging"  # A folder that is there while the data set is being made.
 
 
+class Measures(Struct, frozen=True, omit_defaults=True):
+    """What preprocessing measured in a record. The names are columns of `segments.csv`."""
+
+    sync: float | None = None  # How well lips and sound agree, from 0 to 1.
+    confidence: float | None = None  # The recogniser's probability of the labels.
+    face_pixels: float | None = None  # Across the outer corners of the eyes.
+    yaw: float | None = None  # The head's median turn to either side, in degrees.
+    pitch: float | None = None  # The same, up or down.
+    mouth_hidden: float | None = None  # The share of the time.
+    snr_db: float | None = None  # How far the speech stands above the sound in its pauses.
+    music: float | None = None  # From 0 to 1.
+    language: str | None = None  # Whisper's code for it, such as "zh".
+
+
 class IndexEntry(Struct, frozen=True):
     offset: int  # Of the record's frame in its shard.
     size: int
@@ -19,11 +33,14 @@ class IndexEntry(Struct, frozen=True):
     seconds: float
     emotion_seconds: dict[str, float]
     sound: str = ""  # A digest of its audio, by which it is known in other data sets.
+    start: float = 0.0  # Seconds into its clip.
+    measures: Measures = Measures()
 
 
 class Shard(Struct, frozen=True):
     name: str
     records: list[IndexEntry]
+    revision: int = 0  # That of the data set when this shard was last written.
 
 
 class Manifest(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +49,7 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
     has_crops: bool
     splits: dict[str, list[Shard]]
     probe: str = ""  # Only for labelled speech: the digest of the probe that its hints are from.
+    revision: int = 0  # It rises by one whenever records are added, changed or removed.
 
     def entries(self) -> list[tuple[str, IndexEntry]]:
         """Lists every record, each with its split."""

@@ -180,4 +180,6 @@ def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:
         emotion = next(iter(span.strengths), NEUTRAL)
         by_emotion[emotion] = round(by_emotion.get(emotion, 0) + span.end - span.start, 3)
     sound = hashlib.sha256(record.audio.tobytes()).hexdigest()[:16]
-    return IndexEntry(offset, size, record.path, record.speaker, record.seconds, by_emotion, sound)
+    return IndexEntry(
+        offset, size, record.path, record.speaker, record.seconds, by_emotion, sound, record.start
+    )
