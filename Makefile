@@ -75,7 +75,7 @@ hosts: $(VENV)/.base
 manual: $(VENV)/.dev
 	rm -rf build/manual && mkdir -p build/manual
 	tar c --exclude __pycache__ --exclude '*.safetensors' --exclude '*.glb' --exclude '*.ogg' \
-		README.md CHANGELOG.md LICENSE blender configs docs emoanim examples | tar x -C build/manual
+		README.md CHANGELOG.md LICENSE benchmarks blender configs docs emoanim examples scripts | tar x -C build/manual
 	$(BIN)/mkdocs build
 
 # The Khronos validator, three.js and onnxruntime-web, which read our files in some tests. It needs Node.
