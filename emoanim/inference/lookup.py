@@ -7,6 +7,7 @@ import warnings
 
 from emoanim import assets, files, storage
 from emoanim.errors import InputError, InputWarning
+from emoanim.model.provenance import SHIPPED_TERMS
 from emoanim.model.store import INFO_FILE, StoredModel, read_folder, read_info
 
 RUN_FILE = "run.json"  # In a workdir, beside its checkpoints.
@@ -18,9 +19,11 @@ SHIPPED = {"default": assets.MODEL, "causal": assets.MODEL, "whisper": assets.WH
 def read_model(model: files.PathLike) -> StoredModel:
     """Reads a model folder, a workdir's latest, `/best` or `@STEP`, or a shipped model by name."""
     try:
-        stored = read_folder(locate(os.fspath(model)))
+        stored = read_folder(folder := locate(os.fspath(model)))
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from None
+    if os.path.realpath(folder) in map(os.path.realpath, SHIPPED.values()):
+        stored = stored.with_terms([SHIPPED_TERMS])
     return stored.live if model == "causal" else stored
 
 

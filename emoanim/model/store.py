@@ -5,7 +5,7 @@ import functools
 import hashlib
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from emoanim.face.habits import Motion
 from emoanim.face.poses import Look, Pose
 from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.config import ModelConfig
+from emoanim.model.provenance import Parent, Provenance, short_name
 
 FORMAT_VERSION = 3
 INFO_FILE = "model.json"
@@ -42,6 +43,7 @@ class ModelInfo(schema.Struct, frozen=True):
     speakers: tuple[str, ...] = ()  # Those whose styles it has learned.
     looks: dict[str, Look] = {}  # noqa: RUF012 (those of `poses` that video showed)
     motion: Motion | None = None
+    provenance: Provenance = Provenance()
 
     @property
     def rank(self) -> float | None:
@@ -65,7 +67,7 @@ class StoredModel:
     constants: Mapping[str, np.ndarray]
     # What each speaker adds to the emotion's embedding. The network runs without them.
     styles: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    # The fingerprints of the records that it and the models before it trained on, if known.
+    # Hashes of the records and speakers that it and the models before it trained on, if known.
     trained_on: np.ndarray = dataclasses.field(default_factory=_no_records)
 
     def with_trainable(self, parameters: Mapping[str, np.ndarray]) -> "StoredModel":
@@ -111,8 +113,22 @@ class StoredModel:
 
     @property
     def digest(self) -> str:
+        """Changes with what the model does, and so not with the terms that an export adds."""
         arrays = tensors.pack({**self.parameters, **self.constants})
-        return hashlib.sha256(schema.to_json(self.info) + arrays).hexdigest()[:16]
+        info = msgspec.structs.replace(self.info, provenance=Provenance())
+        return hashlib.sha256(schema.to_json(info) + arrays).hexdigest()[:16]
+
+    def with_terms(self, terms: Iterable[str]) -> "StoredModel":
+        provenance = self.info.provenance.with_terms(terms)
+        info = msgspec.structs.replace(self.info, provenance=provenance)
+        return dataclasses.replace(self, info=info)
+
+    def as_parent(self, location: str) -> Provenance:
+        """Returns what a run that starts from this model, read from `location`, inherits."""
+        own = self.info.provenance
+        parent = Parent(short_name(location), self.info.step, self.digest, own.data)
+        unknown = f"Its ancestor {parent.name} doesn't record what it learned from, or its terms."
+        return Provenance((), (parent, *own.parents), (unknown,) if own == Provenance() else own.terms)
 
     @property
     def live(self) -> "StoredModel":

@@ -57,7 +57,7 @@ def test_a_model_inherits_what_its_ancestors_trained_on(workdir, moved, tmp_path
     with pytest.warns(emoanim.InputWarning, match="1 of the clips is left out of validation"):
         plan = make_plan(config, [str(data)], [])
     assert paths(plan.validation) == {UNHEARD.path}
-    assert np.shape(plan.trained_on) == (25, 2)
+    assert np.count_nonzero(plan.trained_on[:, 1]) == 25
 
 
 def test_evaluate_leaves_out_what_any_model_trained_on(workdir, moved, tmp_path):
