@@ -128,7 +128,9 @@ class StoredModel:
         own = self.info.provenance
         parent = Parent(short_name(location), self.info.step, self.digest, own.data)
         unknown = f"Its ancestor {parent.name} doesn't record what it learned from, or its terms."
-        return Provenance((), (parent, *own.parents), (unknown,) if own == Provenance() else own.terms)
+        return Provenance(
+            (), (parent, *own.parents), (unknown,) if own == Provenance() else own.terms
+        )
 
     @property
     def live(self) -> "StoredModel":
