@@ -14,6 +14,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ from emoanim.files import BinaryFile
 
 _BLOCK_BYTES = 1 << 22
 _GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_CONNECTIONS = 64  # Botocore's own limit of 10 is fewer than training's reader threads.
 _flags: list[str] = []
+_connecting = threading.Lock()
 
 
 def is_remote(location: str) -> bool:
@@ -87,7 +90,7 @@ def read(location: str) -> bytes:
 def read_range(location: str, offset: int, size: int) -> bytes:
     """Reads part of a file. From a store, that is one request for just those bytes."""
     if not is_remote(location):
-        with reading(location) as file:
+        with Path(location).open("rb", buffering=0) as file:
             file.seek(offset)
             return file.read(size)
     with _store(location) as store:
@@ -252,7 +255,9 @@ def _sizes(listing: Mapping[str, Mapping[str, Any]], listed: str) -> dict[str, i
 def _store(location: str) -> Iterator[Any]:
     """Yields the file system of a URL, and turns its client's errors into ours."""
     try:
-        yield _file_system(location.partition(":")[0], tuple(_flags))
+        with _connecting:  # Threads that start together would each make a client.
+            file_system = _file_system(location.partition(":")[0], tuple(_flags))
+        yield file_system
     except InputError:
         raise
     except FileNotFoundError:
@@ -271,7 +276,12 @@ def _file_system(scheme: str, flags: tuple[str, ...]) -> Any:
         with needs_extra("s3"):
             import s3fs
         use_ssl = given.keys().isdisjoint(("aws_disable_ssl", "s3_disable_ssl"))
-        return s3fs.S3FileSystem(use_ssl=use_ssl, client_kwargs=_s3_settings(given), **fresh)
+        pool = {"max_pool_connections": _CONNECTIONS}
+        s3 = s3fs.S3FileSystem(
+            use_ssl=use_ssl, client_kwargs=_s3_settings(given), config_kwargs=pool, **fresh
+        )
+        s3.connect()  # It would otherwise connect in each of the first requests that overlap.
+        return s3
     if scheme == "gs":
         os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
         with needs_extra("gcs"):

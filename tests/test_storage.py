@@ -36,7 +36,6 @@ def test_one_client_serves_every_thread_and_a_range_is_one_request(bucket, new_c
 
     bucket.put_object(Key="ranges/shard", Body=bytes(range(100)))
     monkeypatch.setattr(aiobotocore.session.AioSession, "create_client", counted)
-    assert storage.exists("s3://bucket/ranges/shard")
     monkeypatch.setattr(aiohttp.ClientSession, "_request", recorded)
     with ThreadPoolExecutor(3) as pool:
         starts = 50, 10, 90

@@ -35,6 +35,8 @@ class IndexEntry(Struct, frozen=True):
     sound: str = ""  # A digest of its audio, by which it is known in other data sets.
     start: float = 0.0  # Seconds into its clip.
     measures: Measures = Measures()
+    header_size: int = 0  # 0 for a record from an earlier release, which has no header.
+    checksum: int = 0  # Of the header, which holds those of all the record's other bytes.
 
 
 class Shard(Struct, frozen=True):

@@ -1,41 +1,89 @@
 """Random access to a data set's records, with no TensorFlow."""
 
 import copy
+import functools
 import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
+from typing import NoReturn
 
+import google_crc32c
 import numpy as np
 from jaxtyping import Bool
 
 from emoanim import files, storage
-from emoanim.dataset import manifest, record, tfrecord
+from emoanim.dataset import header, manifest, record, tfrecord
+from emoanim.dataset.view import Column, RecordView
 from emoanim.errors import InputError
 
+_IF_CHANGED = " If the data set has changed since this command started, run it again."
 
-class Column:
-    """One of a record's arrays, left in its shard. Indexing it reads only the rows it spans."""
 
-    __slots__ = ("_dtype", "_location", "_offset", "_shape")
+class StoredRecord:
+    """One record in its shard. Every byte that is read of it is checked."""
 
-    def __init__(self, location: str, offset: int, like: np.ndarray) -> None:
-        self._location, self._offset = location, offset
-        self._dtype, self._shape = like.dtype, like.shape
+    def __init__(
+        self, location: str, entry: manifest.IndexEntry, class_count: int, is_speech: bool
+    ) -> None:
+        self._location, self._entry, self._layout = location, entry, (class_count, is_speech)
 
-    def __len__(self) -> int:
-        return self._shape[0]
+    def whole(self) -> record.Record:
+        payload, entry = tfrecord.unframe(self._read(0, self._entry.size)), self._entry
+        # The header's checksum tells this record from another that has taken its place.
+        if payload is None or google_crc32c.value(payload[: entry.header_size]) != entry.checksum:
+            self._refuse()
+        return record.decode(payload, *self._layout)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        if not isinstance(rows, slice):
-            return self[rows.min() : rows.max() + 1][rows - rows.min()]
-        first, end, _ = rows.indices(len(self))
-        size, count = self._dtype.itemsize * math.prod(self._shape[1:]), max(end - first, 0)
-        data = _read(self._location, self._offset + first * size, count * size) if count else b""
-        if len(data) != count * size:
-            raise InputError(f"{self._location} has been cut short")
-        return np.frombuffer(data, self._dtype).reshape(count, *self._shape[1:])
+    def light(self) -> record.Record:
+        """Reads what is needed for a record whose landmarks and crops won't be looked at."""
+        if not self._entry.header_size:
+            return self.whole()
+        head = self._header()
+        return record.decode_light(self._part(head, 0, head.light_size), *self._layout)
+
+    def view(self) -> RecordView:
+        """Reads only the header, or the whole of a record that has none."""
+        if not self._entry.header_size:
+            return RecordView.of(self.whole())
+        head, types = self._header(), record.array_types(*self._layout)
+        read = functools.partial(self._part, head)
+        columns = {
+            name: Column(read, offset, types[name][0], (rows, *types[name][1]))
+            for name, (offset, rows) in head.arrays.items()
+        }
+        return RecordView(head.summary, self._entry.speaker, columns)
+
+    def _header(self) -> header.Header:
+        data = self._read(tfrecord.LEAD_BYTES, self._entry.header_size)
+        if google_crc32c.value(data) != self._entry.checksum:
+            self._refuse()
+        return header.decode(data)
+
+    def _part(self, head: header.Header, offset: int, size: int) -> bytes:
+        """Reads bytes that follow the header, in the whole blocks that have checksums."""
+        base, block = tfrecord.LEAD_BYTES + self._entry.header_size, header.BLOCK_BYTES
+        first, end = offset - offset % block, math.ceil((offset + size) / block) * block
+        end = min(end, self._entry.size - base - tfrecord.TAIL_BYTES)
+        blocks = self._read(base + first, end - first)
+        if not head.is_intact(first, blocks):
+            self._refuse()
+        return blocks[offset - first : offset - first + size]
+
+    def _read(self, offset: int, size: int) -> bytes:
+        try:
+            data = storage.read_range(self._location, self._entry.offset + offset, size)
+        except OSError as error:
+            advice = _IF_CHANGED * isinstance(error, FileNotFoundError)
+            raise InputError(f"can't read {self._location}: {error.strerror}.{advice}") from None
+        if len(data) != size:
+            self._refuse()
+        return data
+
+    def _refuse(self) -> NoReturn:
+        path = self._entry.path
+        raise InputError(f"{self._location} is damaged at the record of {path}.{_IF_CHANGED}")
 
 
 class Split:
@@ -46,10 +94,9 @@ class Split:
     ) -> None:
         self.entries = [entry for shard in shards for entry in shard.records]
         self.probe = probe
-        self._places = [
-            (entry, storage.join(location, shard.name))
-            for shard in shards
-            for entry in shard.records
+        locations = [storage.join(location, shard.name) for shard in shards]
+        self._locations = [
+            one for one, shard in zip(locations, shards, strict=True) for _ in shard.records
         ]
         self._class_count = class_count
 
@@ -60,30 +107,17 @@ class Split:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> record.Record:
-        return self._checked(index)[0]
+        return self.stored(index).whole()
 
     def where(self, is_kept: Bool[np.ndarray, "entries"]) -> "Split":
         kept = copy.copy(self)
         kept.entries = list(itertools.compress(self.entries, is_kept))
-        kept._places = list(itertools.compress(self._places, is_kept))
+        kept._locations = list(itertools.compress(self._locations, is_kept))
         return kept
 
-    def with_columns(self, index: int) -> tuple[record.Record, dict[str, Column]]:
-        """Reads a whole record, and notes where its arrays lie, so that it needn't be again."""
-        (entry, location), (whole, framed) = self._places[index], self._checked(index)
-        arrays = {name: a for name, a in vars(whole).items() if isinstance(a, np.ndarray)}
-        # Arrays are stored as raw bytes, and any place that holds the same bytes will do.
-        return whole, {
-            name: Column(location, entry.offset + framed.index(array.tobytes()), array)
-            for name, array in arrays.items()
-        }
-
-    def _checked(self, index: int) -> tuple[record.Record, bytes]:
-        entry, location = self._places[index]
-        framed = _read(location, entry.offset, entry.size)
-        if (payload := tfrecord.unframe(framed)) is None:
-            raise InputError(f"{location} is damaged at the record of {entry.path}")
-        return record.decode(payload, self._class_count, is_speech=bool(self.probe)), framed
+    def stored(self, index: int) -> StoredRecord:
+        location, entry = self._locations[index], self.entries[index]
+        return StoredRecord(location, entry, self._class_count, is_speech=bool(self.probe))
 
 
 class Dataset:
@@ -109,10 +143,3 @@ class Dataset:
                 f"{self.location} has no {name} split. It has: {held}. See its clips.csv."
             )
         return self.split(name)
-
-
-def _read(location: str, offset: int, size: int) -> bytes:
-    try:
-        return storage.read_range(location, offset, size)
-    except OSError as error:
-        raise InputError(f"can't read {location}: {error.strerror}") from None

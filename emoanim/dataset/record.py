@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import tensorflow_datasets as tfds
 from jaxtyping import Bool, Float, Int16, UInt8
-from tensorflow_datasets.proto import tf_example_pb2
+from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
 
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE
@@ -80,7 +80,7 @@ def speech_record(
     phones: list[Phone],
 ) -> SpeechRecord:
     empty: dict[str, Any] = {
-        name: np.zeros((0, *shape), kind) for name, (kind, shape) in _arrays(0).items()
+        name: np.zeros((0, *shape), kind) for name, (kind, shape) in array_types(0).items()
     }
     known: dict[str, Any] = {
         "audio": audio,
@@ -99,11 +99,15 @@ def speech_record(
     )
 
 
+# Most of a record's bytes, which few readers want. They are stored last.
+BULKY = ("crop_landmarks", "crops", "landmarks")
 _TEXTS = ("path", "speaker", "known_emotion")
 _NUMBERS = ("start", "audio_delay")
 
 
-def _arrays(class_count: int, is_speech: bool = False) -> dict[str, tuple[type, tuple[int, ...]]]:
+def array_types(
+    class_count: int, is_speech: bool = False
+) -> dict[str, tuple[type, tuple[int, ...]]]:
     """Returns each array's stored type, and its shape after the first axis."""
     return {
         "audio": (np.int16, ()),
@@ -133,26 +137,32 @@ def tfds_features(class_count: int, is_speech: bool = False) -> Any:
     return tfds.features.FeaturesDict(
         dict.fromkeys(_TEXTS + ("phones",) * is_speech, np.str_)
         | dict.fromkeys(_NUMBERS, np.float32)
-        | {name: tensor(*layout) for name, layout in _arrays(class_count, is_speech).items()}
+        | {name: tensor(*layout) for name, layout in array_types(class_count, is_speech).items()}
         | {"spans": tfds.features.Sequence(span)}
     )
 
 
-def encode(record: Record) -> bytes:
+def encode(record: Record) -> dict[str, bytes]:
+    """Returns an `Example` for each feature. Joined in this order, they parse as one."""
     layout = record.probabilities.shape[1], isinstance(record, SpeechRecord)
     example = {name: getattr(record, name) for name in _TEXTS + _NUMBERS}
     if isinstance(record, SpeechRecord):
         example["phones"] = msgspec.json.encode(record.phones).decode()
-    for name, (dtype, _) in _arrays(*layout).items():
+    for name, (dtype, _) in array_types(*layout).items():
         example[name] = getattr(record, name).astype(dtype)
     example["spans"] = [
         {"emotion": emotion, "start": span.start, "end": span.end, "strength": strength}
         for span in record.spans
         for emotion, strength in (span.strengths or {NEUTRAL: 0.0}).items()
     ]
-    # Protobuf otherwise orders the features anew in each process, and reruns would differ.
     message = tf_example_pb2.Example.FromString(tfds_features(*layout).serialize_example(example))
-    return message.SerializeToString(deterministic=True)
+    features = message.features.feature
+    names = sorted(features, key=lambda name: (name in BULKY, name))
+    return {name: _example_of(name, features[name]) for name in names}
+
+
+def _example_of(name: str, feature: Any) -> bytes:
+    return tf_example_pb2.Example(features={"feature": {name: feature}}).SerializeToString()
 
 
 def decode(data: bytes, class_count: int, is_speech: bool = False) -> Record:
@@ -167,11 +177,17 @@ def decode(data: bytes, class_count: int, is_speech: bool = False) -> Record:
     ]
     fields: dict[str, Any] = {name: example[name].decode() for name in _TEXTS}
     fields |= {name: float(example[name]) for name in _NUMBERS}
-    fields |= {name: example[name] for name in _arrays(class_count, is_speech)}
+    fields |= {name: example[name] for name in array_types(class_count, is_speech)}
     if not is_speech:
         return Record(**fields, spans=spans)
     phones = msgspec.json.decode(example["phones"], type=list[Phone])
     return SpeechRecord(**fields, spans=spans, phones=phones)
+
+
+def decode_light(data: bytes, class_count: int, is_speech: bool = False) -> Record:
+    """Decodes the features that come before the bulky arrays, and leaves those empty."""
+    empty = tf_feature_pb2.Feature(bytes_list={"value": [b""]})
+    return decode(data + b"".join(_example_of(n, empty) for n in BULKY), class_count, is_speech)
 
 
 def index_entry(record: Record, offset: int = 0, size: int = 0) -> IndexEntry:

@@ -4,7 +4,7 @@ import struct
 
 import google_crc32c
 
-_HEADER_BYTES, _FOOTER_BYTES = 12, 4
+LEAD_BYTES, TAIL_BYTES = 12, 4
 
 
 def frame(payload: bytes) -> bytes:
@@ -14,8 +14,8 @@ def frame(payload: bytes) -> bytes:
 
 def unframe(framed: bytes) -> bytes | None:
     """Returns the payload, or None if it is damaged."""
-    payload = framed[_HEADER_BYTES:-_FOOTER_BYTES]
-    return payload if _checksum(payload) == framed[-_FOOTER_BYTES:] else None
+    payload = framed[LEAD_BYTES:-TAIL_BYTES]
+    return payload if _checksum(payload) == framed[-TAIL_BYTES:] else None
 
 
 def _checksum(data: bytes) -> bytes:

@@ -3,8 +3,11 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
+import google_crc32c
+import msgspec
+
 from emoanim import storage
-from emoanim.dataset import record, tfrecord
+from emoanim.dataset import header, record, tfrecord
 from emoanim.dataset.manifest import IndexEntry
 
 
@@ -16,9 +19,12 @@ def shard_writer(location: str) -> Iterator[Callable[[record.Record], IndexEntry
     def append(one: record.Record) -> IndexEntry:
         nonlocal file, offset
         file = file or stack.enter_context(storage.writing(location))
-        size = file.write(tfrecord.frame(record.encode(one)))
+        head, example = header.encode(one)
+        size = file.write(tfrecord.frame(head + example))
         offset += size
-        return record.index_entry(one, offset - size, size)
+        entry = record.index_entry(one, offset - size, size)
+        checksum = google_crc32c.value(head)
+        return msgspec.structs.replace(entry, header_size=len(head), checksum=checksum)
 
     with contextlib.ExitStack() as stack:
         yield append

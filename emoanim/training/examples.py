@@ -12,11 +12,11 @@ from emoanim.audio.clock import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
 from emoanim.audio.decode import Samples
 from emoanim.audio.hints import WIDTH, Hints
 from emoanim.avatar import head_points
+from emoanim.dataset.view import RecordView
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.face.blending import with_expression
 from emoanim.timeline.spans import Span, strengths_at
 from emoanim.training import augment, video_loss
-from emoanim.training.clips import RecordView
 from emoanim.training.config import TrainConfig
 
 Example = dict[str, np.ndarray]

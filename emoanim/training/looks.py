@@ -1,17 +1,17 @@
 """How each emotion looks in a run's video, which replaces its pose as far as it shows clearly."""
 
 import concurrent.futures
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 from jaxtyping import Float
 
 from emoanim.curves import smoothstep
-from emoanim.dataset.manifest import IndexEntry
-from emoanim.dataset.reader import Split
-from emoanim.dataset.record import Record
+from emoanim.dataset.reader import Split, StoredRecord
 from emoanim.face import shapes
 from emoanim.face.poses import Look, named
 
@@ -21,6 +21,7 @@ _SIZES, _SECONDS = (0.4, 0.8), (2.0, 10.0)
 _MOST_SECONDS = 1200  # Of each emotion, are read.
 _HELD_PERCENTILE = 10
 _READER_THREADS = 16
+_T = TypeVar("_T")
 
 
 def measure(
@@ -29,8 +30,8 @@ def measure(
     """Returns the look of each emotion in `priors` that shows. A pose of zeros is no prior."""
     looks = {}
     for emotion, prior in priors.items():
-        records = sampled(videos, _MOST_SECONDS, lambda e, name=emotion: name in e.emotion_seconds)
-        spans = [span for record in records for span in _spans(record, emotion)]
+        records = sampled(videos, _MOST_SECONDS, functools.partial(_spans, emotion), emotion)
+        spans = list(itertools.chain(*records))
         if not spans:
             continue
         faces, strengths, seconds = map(np.array, zip(*spans, strict=True))
@@ -59,31 +60,42 @@ def inherited(looks: Mapping[str, Look], earlier: Mapping[str, Look]) -> dict[st
 
 
 def sampled(
-    videos: Sequence[Split], seconds: float, is_wanted: Callable[..., bool] = lambda _: True
-) -> Iterator[Record]:
-    """Reads a random `seconds` of the wanted records, which are the same on every host."""
-    places: list[tuple[Split, int, IndexEntry]] = [
-        (split, index, entry)
+    videos: Sequence[Split],
+    seconds: float,
+    read: Callable[[StoredRecord], _T],
+    emotion: str | None = None,
+) -> Iterator[_T]:
+    """Reads a random `seconds` of records, which are the same on every host, in threads.
+
+    With an `emotion`, they are records that have some of it.
+    """
+    places = [
+        (split, index)
         for split in videos
         for index, entry in enumerate(split.entries)
-        if is_wanted(entry)
+        if emotion is None or emotion in entry.emotion_seconds
     ]
     order = np.random.default_rng(0).permutation(len(places))
-    lengths = np.array([places[number][2].seconds for number in order])
-    chosen = (places[number] for number in sorted(order[np.cumsum(lengths) - lengths < seconds]))
+    lengths = np.array([split.entries[index].seconds for split, index in places])[order]
+    numbers = sorted(order[np.cumsum(lengths) - lengths < seconds])
+    chosen = (split.stored(index) for split, index in map(places.__getitem__, numbers))
     with concurrent.futures.ThreadPoolExecutor(_READER_THREADS) as readers:
-        while batch := list(itertools.islice(chosen, _READER_THREADS)):  # A record is 3 MB.
-            yield from readers.map(lambda place: place[0][place[1]], batch)
+        while batch := list(itertools.islice(chosen, _READER_THREADS)):  # A record is 1 MB.
+            yield from readers.map(read, batch)
 
 
-def _spans(record: Record, emotion: str) -> Iterator[tuple[np.ndarray, float, float]]:
-    """Yields the face, the strength and the seconds of each span that has this emotion alone."""
+def _spans(emotion: str, stored: StoredRecord) -> list[tuple[np.ndarray, float, float]]:
+    """Returns the face, the strength and the seconds of each span that has this emotion alone."""
+    record, found = stored.view(), []
     for span in record.spans:
         inside = record.valid & (record.times >= span.start) & (record.times < span.end)
-        weights = record.weights[inside].astype(np.float32)
         is_alone = span.strengths.keys() == {emotion} and span.strengths[emotion] > 0
-        if is_alone and len(weights) and np.isfinite(weights).all():
+        if not (is_alone and inside.any()):
+            continue
+        weights = record.arrays["weights"][np.flatnonzero(inside)].astype(np.float32)
+        if np.isfinite(weights).all():
             # Speech moves the other shapes, so only what they hold throughout is the emotion's.
             held = np.percentile(weights, _HELD_PERCENTILE, axis=0) * ~shapes.GENERATED
             face = np.where(shapes.EXPRESSIVE, weights.mean(axis=0), held)
-            yield face, span.strengths[emotion], span.end - span.start
+            found.append((face, span.strengths[emotion], span.end - span.start))
+    return found

@@ -4,6 +4,7 @@ An example depends only on the seed and its place in the run. So a run resumes f
 number alone, and any number of hosts make the same batches, each reading only its own share.
 """
 
+import bisect
 import collections
 import dataclasses
 import itertools
@@ -19,12 +20,8 @@ import threadpoolctl
 from jaxtyping import Float
 
 from emoanim.dataset.manifest import IndexEntry
-from emoanim.dataset.reader import Split
-from emoanim.dataset.record import Record
-from emoanim.training.clips import RecordView
+from emoanim.dataset.reader import Split, StoredRecord
 from emoanim.training.examples import Example
-
-_MOST_CLIPS = 50_000  # Summaries that each reader keeps: 0.5 GB, for up to 400 hours.
 
 
 class Mixture:
@@ -33,10 +30,9 @@ class Mixture:
     def __init__(
         self, sources: Sequence[Split], weights: Sequence[float], speaker_balance: float
     ) -> None:
-        self._places = [
-            (source, index) for source in sources for index in range(len(source.entries))
-        ]
-        self.entries = [source.entries[index] for source, index in self._places]
+        self._sources = sources
+        self._starts = list(itertools.accumulate(map(len, sources), initial=0))
+        self.entries = [entry for source in sources for entry in source.entries]
         weights = weights or [sum(entry.seconds for entry in source.entries) for source in sources]
         chances = np.concatenate(
             [
@@ -45,25 +41,15 @@ class Mixture:
             ]
         )
         self._cumulative = np.cumsum(chances) / max(chances.sum(), 1e-30)
-        self._clips: dict[int, RecordView] = {}
 
     def draw(self, rng: np.random.Generator) -> int:
         return min(
             int(np.searchsorted(self._cumulative, rng.random(), "right")), len(self.entries) - 1
         )
 
-    def __getitem__(self, number: int) -> Record:
-        source, index = self._places[number]
-        return source[index]
-
-    def clip(self, number: int) -> RecordView:
-        """Returns a view of a record, which is read whole and checked only the first time."""
-        if (clip := self._clips.get(number)) is None:
-            source, index = self._places[number]
-            clip = RecordView(*source.with_columns(index))
-            if len(self._clips) < _MOST_CLIPS:
-                self._clips[number] = clip
-        return clip
+    def stored(self, number: int) -> StoredRecord:
+        source = bisect.bisect_right(self._starts, number) - 1
+        return self._sources[source].stored(number - self._starts[source])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -108,7 +94,7 @@ class BatchLoader:
 
     def _example(self, step: int, row: int) -> Example:
         number, rng = self._draw(step, row)
-        return self.make(self.mixture.clip(number), rng)
+        return self.make(self.mixture.stored(number).view(), rng)
 
     def _draw(self, step: int, row: int) -> tuple[int, np.random.Generator]:
         rng = np.random.default_rng([self.seed, step, row])

@@ -17,7 +17,7 @@ from emoanim.labellers.probe import Probe
 from emoanim.model.store import StoredModel
 from emoanim.training.config import PROBE, TrainConfig
 from emoanim.training.sampling import Mixture
-from emoanim.training.speech import speech_sources
+from emoanim.training.speech import CachedSpeech, speech_sources
 
 _THREADS, _REMOTE_THREADS = 2, 16
 
@@ -84,8 +84,8 @@ def open_sources(
         ],
         speakers=tuple(speakers),
         probes={split.probe for split in training + practice},
-        training_index=msgspec.json.encode(_index(named + practice)),
-        validation_index=msgspec.json.encode([_index([split]) for split in stated]),
+        training_index=_index(named + practice),
+        validation_index=b"[%b]" % b",".join(_index([split]) for split in stated),
     )
 
 
@@ -106,10 +106,21 @@ def _entries(splits: Sequence[Split]) -> list[IndexEntry]:
     return [entry for split in splits for entry in split.entries]
 
 
-def _index(splits: Sequence[Split]) -> list[dict[str, object]]:
-    """Returns the entries' stable fields, so that a newer index of the same records matches."""
-    fields = "offset", "size", "path", "speaker", "seconds", "emotion_seconds"
-    return [{name: getattr(entry, name) for name in fields} for entry in _entries(splits)]
+def _index(splits: Sequence[Split]) -> bytes:
+    """Returns what identifies the records, as JSON. Runs keep its digest, so it mustn't change."""
+
+    def identity(entry: IndexEntry, is_cached: bool) -> dict[str, object]:
+        if is_cached:  # These are labelled again whenever the cache or its format changes.
+            content: dict[str, object] = {"offset": 0, "size": 0}
+        elif entry.header_size:
+            content = {"checksum": entry.checksum, "measures": entry.measures}
+        else:
+            content = {"offset": entry.offset, "size": entry.size}
+        fields = "path", "speaker", "seconds", "emotion_seconds"
+        return content | {name: getattr(entry, name) for name in fields}
+
+    known = (identity(e, isinstance(s, CachedSpeech)) for s in splits for e in s.entries)
+    return b"[%b]" % b",".join(map(msgspec.json.encode, known))
 
 
 def _seconds(split: Split) -> float:

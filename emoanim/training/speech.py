@@ -17,6 +17,8 @@ from emoanim.dataset.writer import write_records
 from emoanim.labellers.probe import Probe
 from emoanim.model.store import StoredModel
 
+_CACHE_VERSION = 2
+
 
 class CachedSpeech(Split):
     """Sounds that are labelled once into the user's cache, so that a later start is quick."""
@@ -29,8 +31,6 @@ class CachedSpeech(Split):
         )
         probe = teacher.probe.digest if teacher.probe else "none"
         super().__init__(cache, [_shard(recording, teacher, cache) for recording in used], 0, probe)
-        # Entries go into the run's digest, which mustn't depend on how the labels are stored.
-        self.entries = [msgspec.structs.replace(e, offset=0, size=0) for e in self.entries]
 
 
 def is_labelled(speech: Path) -> bool:
@@ -57,7 +57,12 @@ def _shard(recording: recordings.Recording, teacher: Teacher, cache: str) -> man
         storage.exists, (recording.location, recordings.phones_table(recording.location))
     )
     contents = [storage.fingerprint(location, lambda: None) for location in sources]
-    about = teacher.digest, contents, msgspec.structs.replace(recording, location="")
+    about = (
+        _CACHE_VERSION,
+        teacher.digest,
+        contents,
+        msgspec.structs.replace(recording, location=""),
+    )
     name = hashlib.sha256(msgspec.json.encode(about)).hexdigest()[:32]
     shard, index = storage.join(cache, name), storage.join(cache, f"{name}.json")
     if not (storage.exists(index) and storage.exists(shard)):

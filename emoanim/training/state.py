@@ -80,12 +80,11 @@ def _constants(plan: Plan, pretrained: Mapping[str, np.ndarray]) -> dict[str, np
 
 def _average_face(plan: Plan) -> np.ndarray:
     """Returns the speakers' mean resting face, with its lips brought together."""
-    firsts = {entry.speaker: number for number, entry in enumerate(plan.training.mixture.entries)}
-    records = (
-        plan.training.mixture[number]
-        for number in itertools.islice(firsts.values(), _STATISTICS_EXAMPLES)
-    )
-    faces = [record.rest_landmarks for record in records if len(record.landmarks)]
+    mixture = plan.training.mixture
+    firsts = {entry.speaker: number for number, entry in enumerate(mixture.entries)}
+    numbers = itertools.islice(firsts.values(), _STATISTICS_EXAMPLES)
+    views = (mixture.stored(number).view() for number in numbers)
+    faces = [view.arrays["rest_landmarks"][:] for view in views if view.has("landmarks")]
     if not faces:
         raise InputError("model.output is landmarks, and the data has none: it holds only takes")
     face = np.array(faces, np.float32).mean(axis=0)

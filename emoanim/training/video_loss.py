@@ -15,8 +15,8 @@ from PIL import Image
 
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.avatar import head_points
+from emoanim.dataset.view import RecordView
 from emoanim.face import framing, landmarks, mouth, shapes
-from emoanim.training.clips import RecordView
 
 _SIZE = framing.CROP.pixels
 _PIXELS_PER_MM = _SIZE / framing.CROP.span_mm

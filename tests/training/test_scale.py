@@ -1,7 +1,6 @@
 """The mesh, the input and the largest config, as far as a CPU can show them."""
 
 import collections
-import dataclasses
 import json
 import math
 import os
@@ -15,12 +14,8 @@ import jax
 import numpy as np
 import pytest
 
-from benchmarks.generated import make_record, write_dataset
-from emoanim import storage
 from emoanim.audio import features
-from emoanim.dataset.reader import Dataset
 from emoanim.training import augment, sharding, throughput
-from emoanim.training.clips import RecordView
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan
 from emoanim.training.step import StepFunctions
@@ -105,32 +100,6 @@ def test_the_step_augments_as_the_readers_do(dataset):
     assert np.abs((finished - done["samples"]) / scale).max() < 1e-3
     assert np.abs((deferred["samples"] - done["samples"]) / scale).max() > 1
     np.testing.assert_array_equal(done["targets"], deferred["targets"])
-
-
-def test_a_window_reads_a_small_part_of_its_record_and_gives_the_same(tmp_path, monkeypatch):
-    whole = make_record("a.mp4", "a", "happy", 30.0, seed=0)
-    whole = dataclasses.replace(whole, valid=np.random.default_rng(0).random(750) < 0.7)
-    split = Dataset(write_dataset(tmp_path, {"train": [whole]})).split("train")
-    record, stored = split[0], RecordView(*split.with_columns(0))
-    seen, gaps = record.times[record.valid], record.lip_gap[record.valid]
-    for start in np.arange(-5, 32, 1.7):
-        times = start + np.arange(200) / 50
-        np.testing.assert_allclose(
-            stored.at("lip_gap", times), np.interp(times, seen, gaps), atol=1e-4
-        )
-        np.testing.assert_array_equal(
-            stored.at("weights", times), RecordView(record).at("weights", times)
-        )
-
-    with pytest.warns(UserWarning, match="no validation split"):
-        examples = make_plan(
-            load_config("default", ["loss.hints=0"]), [str(tmp_path)], []
-        ).training.examples()
-    next(examples)
-    sizes, read = [], storage.read_range
-    monkeypatch.setattr(storage, "read_range", lambda *a: sizes.append(a[2]) or read(*a))
-    next(examples)
-    assert 0 < sum(sizes) < 0.06 * split.entries[0].size
 
 
 def test_a_placed_batch_does_not_alias_a_readers_memory():

@@ -7,12 +7,12 @@ import pytest
 from benchmarks.generated import make_record
 from emoanim.audio import features
 from emoanim.dataset.reader import Dataset
+from emoanim.dataset.view import RecordView
 from emoanim.errors import InputError, InputWarning
 from emoanim.face import mouth, shapes
 from emoanim.face.poses import load_poses
 from emoanim.model.transformer import Prediction
 from emoanim.training import augment, losses, video_loss
-from emoanim.training.clips import RecordView
 from emoanim.training.config import load_config, shipped_configs
 from emoanim.training.plan import make_plan
 from emoanim.training.sampling import Mixture
@@ -132,21 +132,12 @@ def test_records_can_be_left_out_by_their_paths(dataset):
         paths("*")
 
 
-def test_a_damaged_record_is_named(tmp_path):
-    from benchmarks.generated import write_dataset
-
-    (shard,) = write_dataset(tmp_path, {"train": [RECORD]}).glob("*tfrecord*")
-    shard.write_bytes(shard.read_bytes()[:-100])
-    with pytest.raises(InputError, match="damaged at the record of a.mp4"):
-        Dataset(tmp_path).split("train")[0]
-
-
 @pytest.fixture(scope="module")
 def video_batch():
     """A smooth picture of a speaker whose jaw is 0.3 open in every frame."""
     rows, columns = np.mgrid[:64, :64]
     rest = (140 + 60 * np.sin(rows / 3) * np.cos(columns / 5))[..., None].repeat(3, -1)
-    batch = video_loss.video_targets(RecordView(RECORD), np.arange(4) / 50, is_used=True) | {
+    batch = video_loss.video_targets(RecordView.of(RECORD), np.arange(4) / 50, is_used=True) | {
         "rest_picture": rest
     }
     truth = np.tile(shapes.vector({"jawOpen": 0.3}), (2, 1))

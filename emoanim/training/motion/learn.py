@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Float
 
 from emoanim.dataset import motion_labels
-from emoanim.dataset.reader import Split
+from emoanim.dataset.reader import Split, StoredRecord
 from emoanim.face.habits import PARTS, Habits, Motion, Score, blend
 from emoanim.face.traits import Acting, MotionTraits
 from emoanim.model.store import ModelInfo
@@ -85,7 +85,8 @@ def _by_speaker(
     videos: Sequence[Split], seconds: float, manners: _Manners
 ) -> dict[str, list[Tape]]:
     named, grouped = (collections.defaultdict[str, list[Tape]](list) for _ in range(2))
-    for record in filter(motion_labels.has_motion, looks.sampled(videos, seconds)):
+    records = looks.sampled(videos, seconds, StoredRecord.light)
+    for record in filter(motion_labels.has_motion, records):
         if (tape := Tape.of(record, manners)).labels.minutes:
             named[record.speaker].append(tape)
     for speaker, own in sorted(named.items()):
