@@ -124,6 +124,7 @@ def _model(location: str) -> _Lines:
         yield "Speakers", _listed(info.speakers)
     if info.validation_loss is not None:
         yield "Validation", f"loss {info.validation_loss:.4f}"
+    yield from info.provenance.lines()
     if steps := lookup.checkpoint_steps(location):
         yield "Checkpoints", f"{_listed(map(str, steps))}; best: {lookup.best_step(location)}"
 

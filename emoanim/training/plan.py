@@ -109,6 +109,9 @@ def make_plan(
         looks=seen,
     )
     acting, named_poses = stored_acting(config, library, init, seen)
+    own = began = opened.provenance
+    if init:  # A resumed run's `init` is its own first checkpoint, which names the parent already.
+        began = init.info.provenance if before else init.as_parent(str(config.init))
     model = store.ModelInfo(
         store.FORMAT_VERSION,
         config.model,
@@ -120,6 +123,7 @@ def make_plan(
         speakers=speakers,
         looks=seen,
         motion=init.info.motion if init else None,
+        provenance=msgspec.structs.replace(began, data=own.data).with_terms(own.terms),
     )
 
     def loader(mixture: Mixture, is_training: bool, seed: int) -> BatchLoader:

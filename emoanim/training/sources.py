@@ -14,6 +14,7 @@ from emoanim.dataset.reader import Dataset, Split
 from emoanim.errors import InputError, InputWarning
 from emoanim.inference import lookup
 from emoanim.labellers.probe import Probe
+from emoanim.model.provenance import SHIPPED_TERMS, Provenance
 from emoanim.model.store import StoredModel
 from emoanim.training.config import PROBE, TrainConfig
 from emoanim.training.sampling import Mixture
@@ -29,6 +30,7 @@ class Sources:
     videos: list[Split]  # The part of `training` that has real faces.
     speakers: tuple[str, ...]  # Those of the data that the user named.
     probes: set[str]  # The digests of the probes whose output the records hold, or "" for none.
+    provenance: Provenance  # The data, and the terms that come with its labels.
     # The records as they were named, by which a resumed run knows its data.
     training_index: bytes
     validation_index: bytes
@@ -49,6 +51,7 @@ def open_sources(
     _check_sources(config, datasets, len(speech))
     is_hinted = bool(config.loss.hints or probe)
     probe = probe or (Probe.load(Path(config.data.probe)) if config.data.probe else None)
+    teacher = None
     if speech:
         teacher = None if config.data.teacher == PROBE else lookup.read_model(config.data.teacher)
         named += speech_sources(speech, teacher, is_hinted, probe)
@@ -60,6 +63,12 @@ def open_sources(
         raise InputError("there is nothing to train on: every clip is in a held-out split too")
     weights = list(config.data.weights or (_seconds(split) for split in training))
     speakers = sorted({entry.speaker for entry in _entries(training)})
+    revisions = [dataset.manifest.revision for dataset in datasets] + [None] * len(speech)
+    described = tuple(
+        overlap.summary(str(location), split.entries, revision)
+        for location, split, revision in zip([*data, *speech], training, revisions, strict=True)
+    )
+    terms = _terms(training, probe, teacher)
     practice = []
     can_rehearse = config.loss.parameters and config.model.output != "landmarks"
     if init and can_rehearse and (config.data.rehearsal or not named):
@@ -84,6 +93,7 @@ def open_sources(
         ],
         speakers=tuple(speakers),
         probes={split.probe for split in training + practice},
+        provenance=Provenance(described, (), terms),
         training_index=_index(named + practice),
         validation_index=b"[%b]" % b",".join(_index([split]) for split in stated),
     )
@@ -93,6 +103,15 @@ def reader_threads(config: TrainConfig, data: Sequence[str]) -> int:
     """An object store needs more threads, since each mostly waits for it."""
     is_remote = any(map(storage.is_remote, data))
     return config.scale.reader_threads or (_REMOTE_THREADS if is_remote else _THREADS)
+
+
+def _terms(
+    splits: Sequence[Split], probe: Probe | None, teacher: StoredModel | None
+) -> tuple[str, ...]:
+    """A model inherits the terms of those that label its speech, or that it listens through."""
+    probes = {split.probe for split in splits if split.probe} | {probe.digest if probe else ""}
+    is_shipped = any(probes) and Probe.load(assets.PROBE).digest in probes
+    return (SHIPPED_TERMS,) * is_shipped + (teacher.info.provenance.terms if teacher else ())
 
 
 def _without(splits: Sequence[Split], known: overlap.Fingerprints, reason: str) -> list[Split]:

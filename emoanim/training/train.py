@@ -125,7 +125,8 @@ def _as_it_began(plan: Plan) -> Plan:
         return plan
     earlier = plan.init.info
     poses = plan.model.poses | earlier.poses
-    model = msgspec.structs.replace(plan.model, poses=poses, looks=earlier.looks)
+    unused = msgspec.structs.replace(plan.model.provenance, data=())
+    model = msgspec.structs.replace(plan.model, poses=poses, looks=earlier.looks, provenance=unused)
     return dataclasses.replace(plan, model=model)
 
 
