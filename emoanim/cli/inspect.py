@@ -2,9 +2,14 @@
 
 import argparse
 import collections
+import itertools
+import json
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from emoanim import assets, files, storage
 from emoanim.audio.encoder_config import DEFAULT_ENCODER
@@ -12,7 +17,7 @@ from emoanim.avatar import names
 from emoanim.avatar.avatar import Avatar
 from emoanim.avatar.mapping import write_mapping
 from emoanim.dataset import manifest
-from emoanim.errors import InputError, needs_extra
+from emoanim.errors import InputError
 from emoanim.export.staging import Staging
 from emoanim.face import habits, shapes
 from emoanim.inference import lookup
@@ -24,6 +29,9 @@ _Lines = Iterator[tuple[str, str]]
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", metavar="PATH", help="an avatar's name or file, a model, a workdir or a data set"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="prints JSON, with every record of a data set"
     )
     parser.add_argument("--mapping", metavar="FILE", type=Path, help="an avatar's mapping file")
     parser.add_argument(
@@ -43,16 +51,19 @@ def run(args: argparse.Namespace) -> None:
             files.check_writable(args.write_mapping)
             files.check_spares(args.write_mapping, avatar.gltf.paths)
             write_mapping(avatar.rig.adaptation, args.write_mapping)
-        lines = _avatar(avatar)
+        found = _avatar_json(avatar) if args.json else _avatar(avatar)
     elif args.write_mapping:
         raise InputError(f"--write-mapping is for an avatar, and {path} is no .glb, .gltf or .vrm")
     elif Path(path).is_file():
         raise InputError(f"{path} is no .glb, .gltf or .vrm. A model or a data set is a folder.")
     elif any(storage.exists(storage.join(path, n)) for n in (manifest.FILE_NAME, manifest.STAGING)):
-        lines = _dataset(path)
+        found = (_dataset_json if args.json else _dataset)(manifest.read(path))
     else:
-        lines = _model(path)
-    for title, text in lines:
+        found = _model_json(path) if args.json else _model(path)
+    if isinstance(found, dict):
+        print(json.dumps(found))
+        return
+    for title, text in found:
         # Names come from the file, and could hold a terminal's control codes.
         shown = "".join(char if char.isprintable() else "?" for char in text)
         print(textwrap.fill(f"{title + ':':<16}{shown}", 100, subsequent_indent=" " * 16))
@@ -129,29 +140,76 @@ def _model(location: str) -> _Lines:
         yield "Checkpoints", f"{_listed(map(str, steps))}; best: {lookup.best_step(location)}"
 
 
-def _dataset(location: str) -> _Lines:
-    with needs_extra("dataset"):
-        from emoanim.dataset.reader import Dataset
+def _dataset(index: manifest.Manifest) -> _Lines:
+    kind = "labelled speech" if index.probe else f"with{'' if index.has_crops else 'out'} crops"
+    yield "Data set", f"{kind}, at revision {index.revision}"
+    for name, split in _summary(index).items():
+        emotions = _listed(f"{emotion} {time:.0f} s" for emotion, time in split["emotions"].items())
+        amount = f"{split['records']} records, {split['seconds'] / 60:.1f} minutes"
+        yield name, f"{amount}, {split['speakers']} speakers: {emotions}"
 
-    dataset = Dataset(location)
-    crops = f"{'with' if dataset.manifest.has_crops else 'without'} crops"
-    yield "Data set", "labelled speech" if dataset.manifest.probe else crops
-    for name in dataset.manifest.splits:
-        entries = dataset.split(name).entries
-        minutes = sum(entry.seconds for entry in entries) / 60
-        speakers = len({entry.speaker for entry in entries if entry.speaker != entry.path})
+
+def _dataset_json(index: manifest.Manifest) -> dict[str, Any]:
+    def row(split: str, entry: manifest.IndexEntry) -> dict[str, Any]:
+        is_placed = entry.sound or entry.start  # A release's index doesn't say where records start.
+        return {
+            "path": entry.path,
+            "start": round(entry.start, 3) if is_placed else None,
+            "end": round(entry.start + entry.seconds, 3) if is_placed else None,
+            "seconds": round(entry.seconds, 3),
+            "split": split,
+            "speaker": entry.speaker,
+            "emotions": entry.emotion_seconds,
+            **msgspec.structs.asdict(entry.measures),
+        }
+
+    return {
+        "kind": "speech" if index.probe else "video",
+        "revision": index.revision,
+        "has_crops": index.has_crops,
+        "splits": _summary(index),
+        "records": list(itertools.starmap(row, index.entries())),
+    }
+
+
+def _summary(index: manifest.Manifest) -> dict[str, dict[str, Any]]:
+    splits = {}
+    for name, shards in index.splits.items():
+        entries = [entry for shard in shards for entry in shard.records]
         seconds: dict[str, float] = collections.defaultdict(float)
-        for emotion, length in (
-            pair for entry in entries for pair in entry.emotion_seconds.items()
-        ):
-            seconds[emotion] += length
-        emotions = _listed(
-            f"{emotion} {length:.0f} s" for emotion, length in sorted(seconds.items())
-        )
-        yield (
-            name,
-            f"{len(entries)} records, {minutes:.1f} minutes, {speakers} named speakers: {emotions}",
-        )
+        for emotion, time in (pair for entry in entries for pair in entry.emotion_seconds.items()):
+            seconds[emotion] += time
+        splits[name] = {
+            "records": len(entries),
+            "seconds": round(sum(entry.seconds for entry in entries), 3),
+            # A clip whose speaker is unknown has its path in that place.
+            "speakers": len({entry.speaker for entry in entries if entry.speaker != entry.path}),
+            "emotions": {emotion: round(seconds[emotion], 3) for emotion in sorted(seconds)},
+        }
+    return splits
+
+
+def _model_json(location: str) -> dict[str, Any]:
+    model, steps = lookup.read_model(location), lookup.checkpoint_steps(location)
+    return {
+        "kind": "model",
+        **msgspec.to_builtins(model.info),
+        "parameters": sum(array.size for array in model.parameters.values()),
+        "checkpoints": steps,
+        "best_step": lookup.best_step(location) if steps else None,
+    }
+
+
+def _avatar_json(avatar: Avatar) -> dict[str, Any]:
+    return {
+        "kind": "avatar",
+        "triangles": sum(len(mesh.triangles) for mesh in avatar.meshes),
+        "shapes": [name for name in shapes.NAMES if name in avatar.used],
+        "missing": [name for name in shapes.NAMES if name not in avatar.used],
+        "read_as": {shape.name: shape.controls for shape in avatar.rig.driven},
+        "gains": avatar.rig.adaptation.gains,
+        "notes": avatar.notes,
+    }
 
 
 def _listed(items: Iterable[str]) -> str:

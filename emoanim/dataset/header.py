@@ -8,13 +8,13 @@ the header, so a record's bytes can be copied to any place in any shard.
 import google_crc32c
 import msgspec
 import numpy as np
-from google.protobuf import any_pb2
 
 from emoanim.dataset import record
 from emoanim.dataset.view import Summary, summarise
 from emoanim.schema import Struct
 
 BLOCK_BYTES = 4096
+_TAG = bytes([15 << 3 | 2])  # Protobuf's tag for a field 15 of bytes. `Example` has only a field 1.
 
 
 class Header(Struct, frozen=True):
@@ -45,12 +45,17 @@ def encode(one: record.Record) -> tuple[bytes, bytes]:
     # The summary is of the record as it reads back, with its numbers rounded.
     summary = summarise(record.decode_light(example[:light_size], *layout))
     header = msgspec.msgpack.encode(Header(summary, arrays, light_size, _checksums(example)))
-    # `Any.value` is field 2, and `Example` has only a field 1.
-    return any_pb2.Any(value=header).SerializeToString(), example
+    return _TAG + _varint(len(header)) + header, example
 
 
 def decode(data: bytes) -> Header:
-    return msgspec.msgpack.decode(any_pb2.Any.FromString(data).value, type=Header)
+    last = next(place for place in range(1, len(data)) if data[place] < 0x80)  # Of the varint.
+    return msgspec.msgpack.decode(data[last + 1 :], type=Header)
+
+
+def _varint(number: int) -> bytes:
+    rest, low = divmod(number, 0x80)
+    return bytes([low | 0x80]) + _varint(rest) if rest else bytes([low])
 
 
 def _checksums(data: bytes) -> bytes:

@@ -45,6 +45,13 @@ class Shard(Struct, frozen=True):
     revision: int = 0  # That of the data set when this shard was last written.
 
 
+class Snapshot(Struct, frozen=True):
+    """A data set as it once was. It grows only by shards at the ends of its splits."""
+
+    revision: int = 0
+    shard_counts: dict[str, int] | None = None  # By split. None is those of that revision or less.
+
+
 class Manifest(Struct, frozen=True, omit_defaults=True):
     version: int
     classes: tuple[str, ...]  # The recogniser's, in the order of each record's probabilities.

@@ -121,15 +121,40 @@ class Split:
 
 
 class Dataset:
-    def __init__(self, location: files.PathLike, leave_out: Sequence[str] = ()) -> None:
-        """Opens a data set, without the records whose paths match a pattern in `leave_out`."""
+    def __init__(
+        self,
+        location: files.PathLike,
+        leave_out: Sequence[str] = (),
+        as_of: manifest.Snapshot | None = None,
+    ) -> None:
+        """Opens a data set, without the records whose paths match a pattern in `leave_out`.
+
+        With `as_of`, the records that were added since then are set apart in `added`.
+        """
         self.location = storage.absolute(os.fspath(location))
         self.manifest = manifest.read(self.location)
-        self.left_out = 0
-        for shard in itertools.chain(*self.manifest.splits.values()):
+        splits, self.left_out = self.manifest.splits, 0
+        for shard in itertools.chain(*splits.values()) if leave_out else ():
             kept = [e for e in shard.records if not any(fnmatch(e.path, p) for p in leave_out)]
             self.left_out += len(shard.records) - len(kept)
             shard.records[:] = kept
+        revision = as_of.revision if as_of else self.manifest.revision
+        counts = {name: len(shards) for name, shards in splits.items()}
+        if as_of:
+            older = {name: sum(s.revision <= revision for s in splits[name]) for name in splits}
+            counts = as_of.shard_counts or (older if older.get("train") else counts)
+        self.snapshot = manifest.Snapshot(revision, {k: n for k, n in counts.items() if n})
+        self.added: dict[str, list[manifest.IndexEntry]] = {}
+        for name, shards in splits.items():
+            count = counts.get(name, 0)
+            self.added[name] = [entry for shard in shards[count:] for entry in shard.records]
+            del shards[count:]
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether any shard of `snapshot` has been written since."""
+        shards = itertools.chain(*self.manifest.splits.values())
+        return any(shard.revision > self.snapshot.revision for shard in shards)
 
     def split(self, name: str) -> Split:
         """Returns a split, which is empty if the data set has none of that name."""
@@ -137,9 +162,9 @@ class Dataset:
         return Split(self.location, index.splits.get(name, []), len(index.classes), index.probe)
 
     def required_split(self, name: str) -> Split:
-        if not self.manifest.splits.get(name):
-            held = ", ".join(self.manifest.splits) or "no records at all"
-            raise InputError(
-                f"{self.location} has no {name} split. It has: {held}. See its clips.csv."
-            )
-        return self.split(name)
+        if split := self.split(name):
+            return split
+        if self.left_out and name in self.manifest.splits:
+            raise InputError(f"leave_out leaves nothing of the {name} split of {self.location}")
+        held = ", ".join(filter(self.split, self.manifest.splits)) or "no records at all"
+        raise InputError(f"{self.location} has no {name} split. It has: {held}. See its clips.csv.")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from emoanim import files, migrations, plugins, schema
+from emoanim.dataset import columns
 from emoanim.errors import InputError, suggestion
 from emoanim.inference.lookup import read_model
 from emoanim.model.config import Count, ModelConfig, Share
@@ -40,6 +41,10 @@ class DataConfig(Struct, frozen=True):
     tracked_lip_shapes: bool = True
     # Records whose paths match one of these patterns are left out.
     leave_out: tuple[str, ...] = ()
+    # Conditions like "sync>0.4", all of which a record of --data must meet.
+    where: tuple[str, ...] = ()
+    # Columns of text, or conditions. Each combination of their values is drawn equally.
+    balance: tuple[str, ...] = ()
     # 0 draws speakers by their length, and 1 draws them equally.
     speaker_balance: Share = 0.4
     # One for each --data, then one for each --speech. Left out, they go by their length.
@@ -57,6 +62,10 @@ class DataConfig(Struct, frozen=True):
     live: Share = 0.5
     # Learns an embedding for each of the records' speakers, which can be chosen when animating.
     speaker_styles: bool = False
+
+    def __post_init__(self) -> None:
+        for text in *self.where, *(term for term in self.balance if term not in columns.TEXTS):
+            columns.parse(text)
 
     @property
     def evens_amplitude(self) -> bool:

@@ -52,6 +52,7 @@ class Plan:
     hears_hints: bool  # Every record holds that probe's output, so its encoder needn't run.
     reader_threads: int
     videos: Sequence[Split]  # The training records that have real faces.
+    notes: Sequence[str]  # What the filters and the balance did.
 
     @property
     def training_in_step(self) -> BatchLoader:
@@ -76,7 +77,8 @@ def make_plan(
     probe, noises = _probe(config, init, folder if before else None), read_noises(config.data.noise)
     if noises and config.scale.reader_processes:
         noises.share()
-    opened = sources.open_sources(config, data, speech, init, probe)
+    snapshots = before.snapshots if before else None
+    opened = sources.open_sources(config, data, speech, init, probe, snapshots)
 
     emotions, poses = _emotions(config, library, init, opened.training.entries)
     added = tuple(name for name in emotions if init and name not in init.info.emotions)
@@ -104,6 +106,7 @@ def make_plan(
         default_poses=default_poses,
         validation_digest=hashlib.sha256(opened.validation_index).hexdigest(),
         data=tuple(map(str, [*data, *speech])),
+        snapshots=tuple(dataset.snapshot for dataset in opened.datasets),
         emoanim_version=__version__,
         new_emotions=added,
         looks=seen,
@@ -132,7 +135,7 @@ def make_plan(
 
     inherited = init.trained_on if init else overlap.NONE
     return Plan(
-        info=_resumed(info, before, folder) if before and folder else info,
+        info=_resumed(info, before, opened, folder) if before and folder else info,
         model=model,
         init=init,
         training=loader(opened.training, True, config.seed),
@@ -143,6 +146,7 @@ def make_plan(
         hears_hints=hears_hints,
         reader_threads=sources.reader_threads(config, data),
         videos=opened.videos,
+        notes=opened.notes,
     )
 
 
@@ -155,8 +159,10 @@ def _starting_model(config: TrainConfig, resumed: str | None) -> store.StoredMod
     return lookup.read_model(config.init)
 
 
-def _resumed(info: RunInfo, before: RunInfo, folder: str) -> RunInfo:
-    workdir.check_same_data(folder, before, info)
+def _resumed(info: RunInfo, before: RunInfo, opened: sources.Sources, folder: str) -> RunInfo:
+    rewritten = [dataset.location for dataset in opened.datasets if dataset.is_rewritten]
+    workdir.check_same_data(folder, before, info, rewritten)
+    sources.warn_if_grown(opened, folder)
     rescheduled = before.rescheduled
     if before.config.steps != info.config.steps:  # The learning rate goes on from where it was.
         done = workdir.last_step(folder)

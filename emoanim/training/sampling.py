@@ -5,7 +5,6 @@ number alone, and any number of hosts make the same batches, each reading only i
 """
 
 import bisect
-import collections
 import dataclasses
 import itertools
 import multiprocessing
@@ -19,16 +18,20 @@ import numpy as np
 import threadpoolctl
 from jaxtyping import Float
 
-from emoanim.dataset.manifest import IndexEntry
 from emoanim.dataset.reader import Split, StoredRecord
+from emoanim.training import selection
 from emoanim.training.examples import Example
 
 
 class Mixture:
-    """Draws records by their length, from sources by weight, with speakers partly balanced."""
+    """Draws records by their length, from sources by weight, with each source balanced."""
 
     def __init__(
-        self, sources: Sequence[Split], weights: Sequence[float], speaker_balance: float
+        self,
+        sources: Sequence[Split],
+        weights: Sequence[float],
+        speaker_balance: float,
+        balance: Sequence[str] = (),
     ) -> None:
         self._sources = sources
         self._starts = list(itertools.accumulate(map(len, sources), initial=0))
@@ -36,11 +39,15 @@ class Mixture:
         weights = weights or [sum(entry.seconds for entry in source.entries) for source in sources]
         chances = np.concatenate(
             [
-                w * _chances(s.entries, speaker_balance)
-                for s, w in zip(sources, weights, strict=True)
+                weight * selection.chances(source.entries, speaker_balance, balance)
+                for source, weight in zip(sources, weights, strict=True)
             ]
         )
         self._cumulative = np.cumsum(chances) / max(chances.sum(), 1e-30)
+
+    @property
+    def chances(self) -> Float[np.ndarray, "records"]:
+        return np.diff(self._cumulative, prepend=0)
 
     def draw(self, rng: np.random.Generator) -> int:
         return min(
@@ -113,11 +120,3 @@ def _start_reader(*_: int) -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_the_run, daemon=True).start()
-
-
-def _chances(entries: list[IndexEntry], speaker_balance: float) -> Float[np.ndarray, "records"]:
-    totals: dict[str, float] = collections.defaultdict(float)
-    for entry in entries:
-        totals[entry.speaker] += entry.seconds
-    chances = np.array([e.seconds / totals[e.speaker] ** speaker_balance for e in entries], float)
-    return chances / max(chances.sum(), 1e-30)

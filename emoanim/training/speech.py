@@ -1,7 +1,7 @@
 """The sources that `--speech` names: data sets from `emoanim label`, or sounds labelled here."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -42,12 +42,15 @@ def speech_sources(
     teacher: StoredModel | None,
     is_hinted: bool = False,
     probe: Probe | None = None,
+    open_dataset: Callable[[Path], Dataset] = Dataset,
 ) -> list[Split]:
     """Returns a source of records for each input. With no `teacher`, the probe labels sounds."""
     hinter = (probe or Probe.load(assets.PROBE)) if is_hinted or not teacher else None
     labeller = Teacher(hinter, teacher)
     return [
-        Dataset(path).required_split("train") if is_labelled(path) else CachedSpeech(path, labeller)
+        open_dataset(path).required_split("train")
+        if is_labelled(path)
+        else CachedSpeech(path, labeller)
         for path in inputs
     ]
 

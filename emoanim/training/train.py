@@ -65,6 +65,10 @@ def train(
         plan = make_plan(config, data, speech, workdir).with_info(config_file=file)
         done = last_step(workdir)
         sharding.check_hosts_agree(done, "the last checkpoint. All must see the same workdir")
+        revisions = sum(snapshot.revision for snapshot in plan.info.snapshots)
+        sharding.check_hosts_agree(revisions, "the data, which changed as they opened it")
+        for note in plan.notes:
+            _announce("%s", note)
         _run(plan, mesh, workdir, done)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from emoanim import migrations, schema, storage
+from emoanim.dataset.manifest import Snapshot
 from emoanim.errors import InputError
 from emoanim.face.poses import Look, PoseFile
 from emoanim.inference import lookup
@@ -28,6 +29,7 @@ class RunInfo(schema.Struct, frozen=True):
     default_poses: PoseFile
     validation_digest: str | None = None
     data: tuple[str, ...] = ()  # Where it was read from, when the run was last started.
+    snapshots: tuple[Snapshot, ...] = ()  # Each data set, as it was when the run began.
     emoanim_version: str | None = None
     # If `steps` has been changed: the step at which, and the learning rate until then.
     rescheduled: tuple[int, float] | None = None
@@ -75,11 +77,22 @@ def run_config(workdir: str, name: str, overrides: Sequence[str]) -> tuple[Train
     return config, file
 
 
-def check_same_data(workdir: str, before: RunInfo, now: RunInfo) -> None:
-    if (before.data_digest, before.emotions) != (now.data_digest, now.emotions):
+def check_same_data(workdir: str, before: RunInfo, now: RunInfo, rewritten: Sequence[str]) -> None:
+    """Refuses to resume on other data. `rewritten` are the data sets whose old shards changed."""
+    is_same = (before.data_digest, before.emotions) == (now.data_digest, now.emotions)
+    if is_same and before.validation_digest in (None, now.validation_digest):
+        return
+    if rewritten:
+        raise InputError(
+            f"the run in {workdir} can't go on, since {'validation' if is_same else 'training'} "
+            f"records that it began on have been changed or removed in {', '.join(rewritten)}. "
+            f"Give it a copy of the data as it was, or use a new workdir with init={workdir}. "
+            "A model keeps what it learned of a person who was removed, so to be rid of that, "
+            "leave out `init`."
+        )
+    if not is_same:
         _refuse(workdir, "the data or the poses differ")
-    if before.validation_digest not in (None, now.validation_digest):
-        _refuse(workdir, "the validation clips differ, so its checkpoints couldn't be compared")
+    _refuse(workdir, "the validation clips differ, so its checkpoints couldn't be compared")
 
 
 def _unchanged(file: ConfigFile, last: ConfigFile | None) -> dict[str, Any]:
