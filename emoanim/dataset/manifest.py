@@ -1,5 +1,9 @@
 """`emoanim.json`, which indexes every record. It is written last, and marks a data set whole."""
 
+import contextlib
+
+import msgspec
+
 from emoanim import schema, storage
 from emoanim.errors import InputError
 from emoanim.schema import Struct
@@ -81,6 +85,10 @@ def read(location: str) -> Manifest:
             f"{location} is not a whole data set: its {FILE_NAME} can't be read. "
             "If preprocessing was interrupted, run it again."
         ) from None
+    # Straight into structs, a large index takes a third of the memory. `parse_json` names faults.
+    with contextlib.suppress(msgspec.DecodeError):
+        if (index := msgspec.json.decode(data, type=Manifest)).version <= FORMAT_VERSION:
+            return index
     return schema.parse_json(data, Manifest, FORMAT_VERSION, marker)
 
 

@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from typing import NoReturn
 
 import google_crc32c
+import msgspec
 import numpy as np
 from jaxtyping import Bool
 
@@ -21,51 +22,56 @@ from emoanim.errors import InputError
 _IF_CHANGED = " If the data set has changed since this command started, run it again."
 
 
-class StoredRecord:
+class StoredRecord(msgspec.Struct, frozen=True, gc=False):
     """One record in its shard. Every byte that is read of it is checked."""
 
-    def __init__(
-        self, location: str, entry: manifest.IndexEntry, class_count: int, is_speech: bool
-    ) -> None:
-        self._location, self._entry, self._layout = location, entry, (class_count, is_speech)
+    location: str
+    layout: tuple[int, bool]  # The number of classes, and whether it is labelled speech.
+    # Only these of its `IndexEntry`, since each reader process holds them for every record.
+    offset: int
+    size: int
+    header_size: int
+    checksum: int
+    path: str
+    speaker: str
 
     def whole(self) -> record.Record:
-        payload, entry = tfrecord.unframe(self._read(0, self._entry.size)), self._entry
+        payload = tfrecord.unframe(self._read(0, self.size))
         # The header's checksum tells this record from another that has taken its place.
-        if payload is None or google_crc32c.value(payload[: entry.header_size]) != entry.checksum:
+        if payload is None or google_crc32c.value(payload[: self.header_size]) != self.checksum:
             self._refuse()
-        return record.decode(payload, *self._layout)
+        return record.decode(payload, *self.layout)
 
     def light(self) -> record.Record:
         """Reads what is needed for a record whose landmarks and crops won't be looked at."""
-        if not self._entry.header_size:
+        if not self.header_size:
             return self.whole()
         head = self._header()
-        return record.decode_light(self._part(head, 0, head.light_size), *self._layout)
+        return record.decode_light(self._part(head, 0, head.light_size), *self.layout)
 
     def view(self) -> RecordView:
         """Reads only the header, or the whole of a record that has none."""
-        if not self._entry.header_size:
+        if not self.header_size:
             return RecordView.of(self.whole())
-        head, types = self._header(), record.array_types(*self._layout)
+        head, types = self._header(), record.array_types(*self.layout)
         read = functools.partial(self._part, head)
         columns = {
             name: Column(read, offset, types[name][0], (rows, *types[name][1]))
             for name, (offset, rows) in head.arrays.items()
         }
-        return RecordView(head.summary, self._entry.speaker, columns)
+        return RecordView(head.summary, self.speaker, columns)
 
     def _header(self) -> header.Header:
-        data = self._read(tfrecord.LEAD_BYTES, self._entry.header_size)
-        if google_crc32c.value(data) != self._entry.checksum:
+        data = self._read(tfrecord.LEAD_BYTES, self.header_size)
+        if google_crc32c.value(data) != self.checksum:
             self._refuse()
         return header.decode(data)
 
     def _part(self, head: header.Header, offset: int, size: int) -> bytes:
         """Reads bytes that follow the header, in the whole blocks that have checksums."""
-        base, block = tfrecord.LEAD_BYTES + self._entry.header_size, header.BLOCK_BYTES
+        base, block = tfrecord.LEAD_BYTES + self.header_size, header.BLOCK_BYTES
         first, end = offset - offset % block, math.ceil((offset + size) / block) * block
-        end = min(end, self._entry.size - base - tfrecord.TAIL_BYTES)
+        end = min(end, self.size - base - tfrecord.TAIL_BYTES)
         blocks = self._read(base + first, end - first)
         if not head.is_intact(first, blocks):
             self._refuse()
@@ -73,17 +79,16 @@ class StoredRecord:
 
     def _read(self, offset: int, size: int) -> bytes:
         try:
-            data = storage.read_range(self._location, self._entry.offset + offset, size)
+            data = storage.read_range(self.location, self.offset + offset, size)
         except OSError as error:
             advice = _IF_CHANGED * isinstance(error, FileNotFoundError)
-            raise InputError(f"can't read {self._location}: {error.strerror}.{advice}") from None
+            raise InputError(f"can't read {self.location}: {error.strerror}.{advice}") from None
         if len(data) != size:
             self._refuse()
         return data
 
     def _refuse(self) -> NoReturn:
-        path = self._entry.path
-        raise InputError(f"{self._location} is damaged at the record of {path}.{_IF_CHANGED}")
+        raise InputError(f"{self.location} is damaged at the record of {self.path}.{_IF_CHANGED}")
 
 
 class Split:
@@ -98,7 +103,7 @@ class Split:
         self._locations = [
             one for one, shard in zip(locations, shards, strict=True) for _ in shard.records
         ]
-        self._class_count = class_count
+        self._layout = class_count, bool(probe)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -116,8 +121,9 @@ class Split:
         return kept
 
     def stored(self, index: int) -> StoredRecord:
-        location, entry = self._locations[index], self.entries[index]
-        return StoredRecord(location, entry, self._class_count, is_speech=bool(self.probe))
+        entry = self.entries[index]
+        place = entry.offset, entry.size, entry.header_size, entry.checksum
+        return StoredRecord(self._locations[index], self._layout, *place, entry.path, entry.speaker)
 
 
 class Dataset:

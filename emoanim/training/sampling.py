@@ -4,7 +4,6 @@ An example depends only on the seed and its place in the run. So a run resumes f
 number alone, and any number of hosts make the same batches, each reading only its own share.
 """
 
-import bisect
 import dataclasses
 import itertools
 import multiprocessing
@@ -18,7 +17,7 @@ import numpy as np
 import threadpoolctl
 from jaxtyping import Float
 
-from emoanim.dataset.reader import Split, StoredRecord
+from emoanim.dataset.reader import Split
 from emoanim.training import selection
 from emoanim.training.examples import Example
 
@@ -33,8 +32,7 @@ class Mixture:
         speaker_balance: float,
         balance: Sequence[str] = (),
     ) -> None:
-        self._sources = sources
-        self._starts = list(itertools.accumulate(map(len, sources), initial=0))
+        self.records = [source.stored(index) for source in sources for index in range(len(source))]
         self.entries = [entry for source in sources for entry in source.entries]
         weights = weights or [sum(entry.seconds for entry in source.entries) for source in sources]
         chances = np.concatenate(
@@ -50,13 +48,12 @@ class Mixture:
         return np.diff(self._cumulative, prepend=0)
 
     def draw(self, rng: np.random.Generator) -> int:
-        return min(
-            int(np.searchsorted(self._cumulative, rng.random(), "right")), len(self.entries) - 1
-        )
+        number = int(np.searchsorted(self._cumulative, rng.random(), "right"))
+        return min(number, len(self.records) - 1)
 
-    def stored(self, number: int) -> StoredRecord:
-        source = bisect.bisect_right(self._starts, number) - 1
-        return self._sources[source].stored(number - self._starts[source])
+    def __getstate__(self) -> dict[str, object]:
+        """A reader process gets no `entries`, which are most of the memory."""
+        return {name: value for name, value in vars(self).items() if name != "entries"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,7 +98,7 @@ class BatchLoader:
 
     def _example(self, step: int, row: int) -> Example:
         number, rng = self._draw(step, row)
-        return self.make(self.mixture.stored(number).view(), rng)
+        return self.make(self.mixture.records[number].view(), rng)
 
     def _draw(self, step: int, row: int) -> tuple[int, np.random.Generator]:
         rng = np.random.default_rng([self.seed, step, row])

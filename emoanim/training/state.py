@@ -83,7 +83,7 @@ def _average_face(plan: Plan) -> np.ndarray:
     mixture = plan.training.mixture
     firsts = {entry.speaker: number for number, entry in enumerate(mixture.entries)}
     numbers = itertools.islice(firsts.values(), _STATISTICS_EXAMPLES)
-    views = (mixture.stored(number).view() for number in numbers)
+    views = (mixture.records[number].view() for number in numbers)
     faces = [view.arrays["rest_landmarks"][:] for view in views if view.has("landmarks")]
     if not faces:
         raise InputError("model.output is landmarks, and the data has none: it holds only takes")

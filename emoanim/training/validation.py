@@ -59,7 +59,7 @@ class Validator:
         if jax.process_index() == 0:
             count, wanted = len(mixture.entries), self._config.log.evaluation_records
             numbers = np.linspace(0, count - 1, min(wanted, count))
-            records = (mixture.stored(int(number)).light() for number in numbers)
+            records = (mixture.records[int(number)].light() for number in numbers)
             found = scoring.mean_scores(Animator(model), records)
         row = np.array([found.get(name, np.nan) for name in METRICS], np.float32)
         row = multihost_utils.broadcast_one_to_all(row)
