@@ -36,6 +36,7 @@ nav:
       - docs/recogniser.md
       - docs/teaching.md
       - docs/training.md
+      - docs/cluster.md
       - docs/learning-motion.md
       - docs/research.md
       - docs/evaluating.md

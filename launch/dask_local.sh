@@ -3,9 +3,8 @@
 #
 #   launch/dask_local.sh videos/ -o dataset
 #
-# For a real cluster, run the scheduler's and the workers' lines on its machines, with the
-# scheduler's own address. Every worker needs emoanim[preprocess,dask], and must reach the footage
-# and the output under the same paths or URLs. The models reach it through the data set's cache.
+# It listens on loopback, and takes work from any user of this machine. On a shared machine or a
+# network, do as launch/dask_slurm.sbatch does, which admits only its own job.
 set -euo pipefail
 python=${PYTHON:-python}
 port=${PORT:-8786}

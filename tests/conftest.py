@@ -127,6 +127,14 @@ def bucket(s3, monkeypatch):
 
 
 @pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    from tests.helpers.slurm import running
+
+    with running(tmp_path, monkeypatch) as run:
+        yield run
+
+
+@pytest.fixture
 def cli(capsys):
     """Runs the command in this process, and returns its status and what it printed."""
     from emoanim.cli import main
