@@ -1,4 +1,4 @@
-"""Prints the table of docs/benchmarks.md. Only `preprocess` needs footage, and none a download."""
+"""Prints the table of docs/benchmarks.md. `preprocess` and `sizing` need footage."""
 
 import argparse
 import multiprocessing
@@ -16,6 +16,7 @@ PARTS = (
     "reading",
     "training",
     "preprocess",
+    "sizing",
 )
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,10 +29,11 @@ He's wearing my blue boots! But now he has to move away.
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def run(arguments: str, status: int = 0) -> Cost:
-    started, peak = time.perf_counter(), 0
+    started, peak, used = time.perf_counter(), 0, _children_cpu_seconds()
     command = [sys.executable, *arguments.split()]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while process.poll() is None:
@@ -39,7 +41,11 @@ def run(arguments: str, status: int = 0) -> Cost:
             peak = max(peak, process.memory_info().rss)
         time.sleep(0.005)
     assert process.returncode == status, process.stderr.read()
-    return Cost(time.perf_counter() - started, peak / 1e6)
+    return Cost(time.perf_counter() - started, peak / 1e6, _children_cpu_seconds() - used)
+
+
+def _children_cpu_seconds() -> float:
+    return sum(os.times()[2:4])
 
 
 def compared(repeats: int, *commands: str | tuple[str, int]) -> list[Cost]:
@@ -61,14 +67,10 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
         run(animate(1, "mp4"))
         yield from _starting(args.repeats)
         yield from _long_sounds(args.repeats, args.long_minutes)
-        (video,) = compared(args.repeats, animate(_VIDEO_SECONDS, "mp4"))
-        yield timed(
-            "A minute's MP4, at 512 px and 30 fps", video.seconds, "Playing it", _VIDEO_SECONDS
-        )
-        yield _short_video(args.repeats)
+        yield from _videos(args.repeats)
 
 
-def _short_video(repeats: int) -> Row:
+def _videos(repeats: int) -> Iterator[Row]:
     Image.effect_mandelbrot((1200, 1600), (-2, -2, 1, 2), 50).save("shop.jpg")
     Path("short.wav").write_bytes(wav(np.tile(np.pad(speech(9), (0, SAMPLE_RATE)), 3)))
     Path("said.txt").write_text(3 * _SAID)
@@ -76,9 +78,14 @@ def _short_video(repeats: int) -> Row:
         f"-m emoanim animate short.wav {_EMOTIONS} --transcript said.txt --subtitles "
         "--size 1080x1920 --background shop.jpg --music 1.wav -o out.mp4"
     )
-    (short,) = compared(repeats, command)
-    measure = f"{_SHORT_SECONDS} s at 1080x1920, with an image, subtitles and music"
-    return timed(measure, short.seconds, "Playing it", _SHORT_SECONDS)
+    square, short = compared(repeats, animate(_VIDEO_SECONDS, "mp4"), command)
+    portrait = f"{_SHORT_SECONDS} s at 1080x1920, with an image, subtitles and music"
+    for measure, cost, seconds in [
+        ("A minute's MP4, at 512 px and 30 fps", square, _VIDEO_SECONDS),
+        (portrait, short, _SHORT_SECONDS),
+    ]:
+        yield timed(measure, cost.seconds, "Playing it", seconds)
+        yield timed("Its CPU time", cost.cpu_seconds, "Playing it", seconds)
 
 
 def _starting(repeats: int) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Preprocessing against a bare MediaPipe loop, at ten times the clips, and on one long video."""
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import subprocess
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -47,24 +49,35 @@ def bare_loop(path: Path) -> int:
     return count
 
 
-def run_pipeline(paths: list[Path]) -> tuple[float, float]:
-    """Returns the whole command's seconds, and the most GB that a worker and its tracker held."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    worker_bytes: float  # The most that a worker and its tracker held.
+    record_bytes: float
+    cache_bytes: float
+
+
+def run_pipeline(paths: list[Path]) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "emoanim", "preprocess", *map(str, paths), "-o", folder]
-        started, peak = time.perf_counter(), 0
+        started, peak, used = time.perf_counter(), 0, {}
         process = psutil.Popen([*command, "--runner=FnApiRunner"], stderr=subprocess.PIPE)
         while process.poll() is None:
-            try:
+            with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 for worker in process.children():
                     peak = max(peak, sum(p.memory_info().rss for p in (worker, *worker.children())))
+                for one in process, *process.children(recursive=True):
+                    used[one.pid] = sum(one.cpu_times()[:2])
                 process.wait(0.5)
-            except (psutil.NoSuchProcess, psutil.TimeoutExpired):
-                pass
         seconds = time.perf_counter() - started
         said = process.stderr.read().decode()
         assert (Path(folder) / "emoanim.json").exists(), said
         assert "kept 0 " not in said, said
-    return seconds, peak / 1e9
+        records, cache = (
+            sum(path.stat().st_size for path in Path(folder).glob(pattern) if path.is_file())
+            for pattern in ("*.tfrecord*", "cache/**/*")
+        )
+    return Cost(seconds, sum(used.values()), peak, records, cache)
 
 
 def long_video(clips: list[Path], minutes: int, face_minutes: int, folder: Path) -> Path:
@@ -102,7 +115,7 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
     with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
         frames = sum(pool.map(bare_loop, clips, chunksize=1))
     bare = time.perf_counter() - started
-    whole, tenth = run_pipeline(clips)[0], run_pipeline(clips[: len(clips) // 10])[0]
+    whole, tenth = (run_pipeline(some).seconds for some in (clips, clips[: len(clips) // 10]))
     yield Row(
         f"Preprocessing {len(clips)} clips",
         f"{frames / whole:.0f} frames/s",
@@ -112,7 +125,6 @@ def rows(args: argparse.Namespace) -> Iterator[Row]:
     yield timed("The same", whole, "A tenth of them", tenth)
     if minutes := args.video_minutes:
         with tempfile.TemporaryDirectory() as folder:
-            peak = run_pipeline([long_video(everything, minutes, args.face_minutes, Path(folder))])[
-                1
-            ]
+            video = long_video(everything, minutes, args.face_minutes, Path(folder))
+            peak = run_pipeline([video]).worker_bytes / 1e9
         yield Row(f"A worker with its tracker, on {minutes} minutes of 1080p", f"{peak:.2f} GB")
