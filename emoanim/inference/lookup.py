@@ -88,4 +88,8 @@ def locate(model: str) -> str:
         return checkpoint_folder(workdir, int(name[:20]))
     if not storage.is_remote(model) and not storage.exists(model):
         raise InputError(f"the model {model} does not exist")
+    if model.lower().endswith(".onnx"):
+        raise InputError(
+            f"only evaluate and inspect read an ONNX file. Name what {model} came from."
+        )
     raise InputError(f"{model} is not a model: it has no {INFO_FILE} and no whole checkpoint")

@@ -3,11 +3,11 @@
 A device has no `Runner` to hold the sound and ease the timeline, so the exported step does both.
 """
 
-import json
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
@@ -17,6 +17,7 @@ from emoanim.curves import smoothstep
 from emoanim.errors import InputError, needs_extra
 from emoanim.face import shapes
 from emoanim.inference.blocks import Block, blocking
+from emoanim.inference.onnx_face import FORMAT_VERSION, INPUTS, OUTPUTS, Metadata
 from emoanim.inference.predictor import Predictor
 from emoanim.inference.runner import Direction
 from emoanim.model.store import StoredModel
@@ -24,12 +25,11 @@ from emoanim.motion.emotion_set import EmotionSet
 from emoanim.motion.stage import Clock
 from emoanim.timeline.spans import EASE_LEAD_SECONDS, EASE_SECONDS
 
-FORMAT_VERSION = 2
-_INPUTS, _OUTPUTS = ("samples", "emotions", "state"), ("weights", "next_state", "head")
 _EASE_FRAMES, _LEAD_FRAMES = round(EASE_SECONDS * FRAME_RATE), round(EASE_LEAD_SECONDS * FRAME_RATE)
 # The filter that turns a sudden change into a timeline's ease.
 _EASING = np.diff(smoothstep(np.linspace(0, 1, _EASE_FRAMES + 1)))
 _CARRY = 2**16
+_TRACEBACK_FRAMES = "jax_traceback_in_locations_limit"
 
 
 class _State(NamedTuple):
@@ -69,23 +69,37 @@ class Portable:
         )
         sizes = (frames * SAMPLES_PER_FRAME,), (frames, len(emotions.names)), zeros.shape
         self._inputs = [jax.ShapeDtypeStruct(size, np.float32) for size in sizes]
-        self._metadata = {
-            "version": FORMAT_VERSION,
-            "sample_rate": SAMPLE_RATE,
-            "fps": FRAME_RATE,
-            "frames": frames,
-            "state_size": zeros.size,
-            "delay_frames": self._delay,
-            "warm_up_frames": self._warm_up,
-            "emotions": emotions.names,
-            "synonyms": emotions.synonyms,
-            "names": shapes.NAMES,
-        }
+        looks, laid_over = (
+            model.info.looks,
+            dict(zip(emotions.names, emotions.is_laid_over, strict=True)),
+        )
+        self._metadata = Metadata(
+            version=FORMAT_VERSION,
+            sample_rate=SAMPLE_RATE,
+            fps=FRAME_RATE,
+            frames=frames,
+            state_size=zeros.size,
+            delay_frames=self._delay,
+            warm_up_frames=self._warm_up,
+            emotions=emotions.names,
+            synonyms=emotions.synonyms,
+            names=shapes.NAMES,
+            step=model.info.step,
+            provenance=model.info.provenance,
+            look_strengths={name: looks[name].strength for name in looks if not laid_over[name]},
+            trained_on=model.trained_on.astype("<u8").tobytes(),
+        )
 
     @jax.enable_x64(False)
     def to_jax_export(self) -> bytes:
         export = jax.export.export(jax.jit(self._step), platforms=("cpu", "cuda", "tpu"))
-        return bytes(export(*self._inputs).serialize())
+        # JAX would store the path of each source file that it traced, and this file is shipped.
+        earlier = getattr(jax.config, _TRACEBACK_FRAMES)
+        jax.config.update(_TRACEBACK_FRAMES, 0)
+        try:
+            return bytes(export(*self._inputs).serialize())
+        finally:
+            jax.config.update(_TRACEBACK_FRAMES, earlier)
 
     @jax.enable_x64(False)
     def to_onnx(self) -> bytes:
@@ -94,9 +108,10 @@ class Portable:
 
             from emoanim.inference import onnx_graph
 
-        inputs = dict(zip(_INPUTS, self._inputs, strict=True))
-        graph = onnx_graph.translate(self._step, inputs, _OUTPUTS)
-        onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in self._metadata.items()})
+        inputs = dict(zip(INPUTS, self._inputs, strict=True))
+        graph = onnx_graph.translate(self._step, inputs, OUTPUTS)
+        facts = msgspec.structs.asdict(self._metadata).items()
+        onnx.helper.set_model_props(graph, {k: msgspec.json.encode(v).decode() for k, v in facts})
         return graph.SerializeToString()
 
     def _step(

@@ -53,6 +53,7 @@ def test_an_export_eases_a_timeline_and_takes_a_seed_a_style_and_poses(
     poses.write_text("emotions: {smug: {pose: {mouthSmileLeft: 0.9}, manner: {yaw: 9}}}")
     flags = ["--frames", frames, "--poses", poses, "--lips", 1.3, "--head", 0.5]
     assert cli("export", workdir, "-o", path, *flags)[0] == 0
+    assert str(ROOT / "emoanim").encode() not in path.read_bytes()
     model = emoanim.load(workdir, poses=poses)
     lead, delay = model.model.info.config.frames_before, model.model.info.config.delay_frames
     if suffix == "onnx":
