@@ -1,5 +1,6 @@
-"""Bootstrap confidence intervals. The same draws serve every model, so comparisons are paired."""
+"""Bootstrap confidence intervals, of scores or of their differences clip by clip."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,33 +13,35 @@ FEWEST_UNITS = 5
 
 
 class Estimate(Struct, frozen=True):
-    """A value with its 95% interval, from `count` speakers or clips."""
+    """A value with its 95% interval, from `count` of the `unit` that it resamples."""
 
     value: float
     low: float
     high: float
     count: int
+    unit: str = "clips"
 
 
 class Bootstrap:
     """Resamples speakers, whose clips are alike, or else clips when the speakers are too few."""
 
     def __init__(self, speakers: Sequence[str]) -> None:
-        names, groups = np.unique(speakers, return_inverse=True)
-        self.unit = "speakers" if len(names) >= FEWEST_UNITS else "clips"
-        groups = groups if self.unit == "speakers" else np.arange(len(speakers))
-        self._groups, count = groups, groups.max() + 1
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _DRAWS)
-        # The first row takes every clip once, and so gives the value itself.
-        self._weights = np.concatenate([np.ones((1, count)), draws])[:, groups].astype(np.float32)
+        self._speakers = np.unique(speakers, return_inverse=True)[1]
 
     def estimate(self, values: Float[np.ndarray, "clips"], median: bool = False) -> Estimate | None:
         """Returns the mean or median with its interval, or None if every value is NaN."""
         applies = np.isfinite(values)
         if not applies.any():
             return None
-        values, weights = values[applies], self._weights[:, applies]
-        weights = weights[weights.any(axis=1)]
+        # This is decided for each metric, since perhaps only a few speakers show an emotion.
+        values, (speakers, groups) = (
+            values[applies],
+            np.unique(self._speakers[applies], return_inverse=True),
+        )
+        is_by_speaker = FEWEST_UNITS <= len(speakers) < len(values)
+        groups = groups if len(speakers) >= FEWEST_UNITS else np.arange(len(values))
+        count = int(groups.max()) + 1
+        weights = _draws(count)[:, groups]
         if median:
             order = np.argsort(values)
             shares = np.cumsum(weights[:, order], axis=1) / weights.sum(axis=1, keepdims=True)
@@ -49,4 +52,12 @@ class Bootstrap:
         else:
             statistics = weights @ values / weights.sum(axis=1)
         low, high = np.percentile(statistics[1:], [2.5, 97.5]).tolist()
-        return Estimate(float(statistics[0]), low, high, len(set(self._groups[applies])))
+        unit = "speakers" if is_by_speaker else "clips"
+        return Estimate(float(statistics[0]), low, high, count, unit)
+
+
+@functools.lru_cache(maxsize=4)
+def _draws(count: int) -> Float[np.ndarray, "draws count"]:
+    """Returns how often each draw takes each unit. The first takes all once, for the value."""
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _DRAWS)
+    return np.concatenate([np.ones((1, count)), draws]).astype(np.float32)

@@ -1,9 +1,9 @@
-"""What gets scored: models, folders of curves, two baselines, and the labels themselves."""
+"""What gets scored: models, ONNX files, folders of curves, two baselines, and the labels."""
 
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from emoanim.errors import InputError
 from emoanim.face import landmarks, mouth, shapes
 from emoanim.inference.animation import Animation
 from emoanim.inference.animator import Animator
+from emoanim.inference.onnx_face import OnnxFace
 from emoanim.inference.style import BARE
 from emoanim.timeline.spans import Span
 
@@ -46,18 +47,10 @@ class Candidate:
 
 
 def of_model(name: str, animator: Animator) -> Candidate:
-    def of_pose(emotion: str, strength: float) -> float:
-        """A model that took a pose from video shows it whole at 1, whatever the data's strength."""
-        look = animator.model.info.looks.get(emotion)
-        return min(strength / look.strength, 1.0) if look else strength
+    looks = {emotion: look.strength for emotion, look in animator.model.info.looks.items()}
 
     def animated(record: Record, spans: Sequence[Span], **options: Any) -> Animation:
-        known = [
-            Span(span.start, end, {name: of_pose(name, s) for name, s in span.strengths.items()})
-            for span in spans
-            if span.strengths.keys() <= set(animator.emotions)
-            and (end := min(span.end, record.seconds)) > span.start
-        ]
+        known = _timeline(record, spans, animator.emotions, looks)
         return animator.animate(
             record.audio, known, fps=FRAME_RATE, sample_rate=SAMPLE_RATE, **options
         )
@@ -67,6 +60,41 @@ def of_model(name: str, animator: Animator) -> Candidate:
         return [Sample(animation.values, animation.head) for animation in made]
 
     return Candidate(name, lambda *both: animated(*both, style=BARE).values, animator, samples)
+
+
+def of_onnx(name: str, face: OnnxFace) -> Candidate:
+    """The file's generated motion can't be turned off, so all of its scores include that."""
+    facts, made = face.metadata, dict[tuple[Record, str, int], Sample]()
+
+    def animated(record: Record, spans: Sequence[Span], seed: int = _SEEDS[0]) -> Sample:
+        known = _timeline(record, spans, facts.emotions, facts.look_strengths)
+        if (key := (record, repr([span for span in known if span.strengths]), seed)) not in made:
+            if any(earlier is not record for earlier, *_ in made):
+                made.clear()
+            made[key] = Sample(*face.animate(record.samples, known, seed))
+        return made[key]
+
+    def samples(record: Record) -> list[Sample]:
+        return [animated(record, record.spans, seed) for seed in _SEEDS]
+
+    return Candidate(name, lambda *both: animated(*both).weights, samples=samples)
+
+
+def _timeline(
+    record: Record, spans: Sequence[Span], emotions: Sequence[str], looks: Mapping[str, float]
+) -> list[Span]:
+    """Returns the spans that a model can show. `looks` holds each `Look.strength` that it has."""
+
+    def of_pose(emotion: str, strength: float) -> float:
+        """A model that took a pose from video shows it whole at 1, whatever the data's strength."""
+        return min(strength / looks[emotion], 1.0) if emotion in looks else strength
+
+    return [
+        Span(span.start, end, {name: of_pose(name, s) for name, s in span.strengths.items()})
+        for span in spans
+        if span.strengths.keys() <= set(emotions)
+        and (end := min(span.end, record.seconds)) > span.start
+    ]
 
 
 def of_curves(name: str, folder: Path, paths: Iterable[str]) -> Candidate:

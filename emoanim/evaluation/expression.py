@@ -1,4 +1,4 @@
-"""Whether the emotion that was asked for shows, by two imperfect measures."""
+"""Whether each emotion shows at all, which needs no footage of it."""
 
 import itertools
 import tempfile
@@ -26,11 +26,11 @@ from emoanim.timeline.vocabulary import NEUTRAL
 from emoanim.tracking import PATIENCE_SECONDS, messages, supervisor, track
 
 LIMITS = (
-    "Projection is the size of the mean change along the shipped pose, where 1 is the whole pose. "
-    "It proves little for a model trained on that pose, and undersells one that learned another "
-    "look from footage. Recognition renders the reference head, tracks it, and asks the shipped "
-    "recogniser. That knows six emotions and has seen these poses on variants of this head, so it "
-    "is no independent judge of them."
+    "These need no footage, and only tell whether an emotion shows. Projection is the size of the "
+    "mean change along the pose that the model took from its video, or else the shipped one, where "
+    "1 is the whole pose. Recognition renders the reference head, tracks it, and asks the shipped "
+    "recogniser. That knows six emotions and has seen the shipped poses on variants of this head, "
+    "so it is no independent judge of them."
 )
 _FPS, _SIZE = 10, 320
 _STRETCH = slice(SAMPLE_RATE // 2, 3 * SAMPLE_RATE // 2)  # A second in mid-speech.
@@ -53,7 +53,10 @@ def emotions_shown(animator: Animator, landmarker: Path | None) -> dict[str, Sho
         name: animator.animate(speech, name, fps=_FPS, sample_rate=SAMPLE_RATE, style=BARE)
         for name in animator.emotions
     }
-    poses = {name: pose * shapes.EXPRESSIVE for name, pose in load_poses().weights.items()}
+    looks = {name: shapes.vector(look.pose) for name, look in animator.model.info.looks.items()}
+    poses = {
+        name: pose * shapes.EXPRESSIVE for name, pose in (load_poses().weights | looks).items()
+    }
     recogniser = ScoreRecogniser.from_bytes(assets.RECOGNISER.read_bytes(), "the recogniser")
     seen = _recognise(list(acted.values()), landmarker, recogniser) if landmarker else []
     shown = {}

@@ -31,18 +31,27 @@ class Metric(NamedTuple):
     digits: int
     better: int  # 1 for higher, -1 for lower, and 0 for neither.
     meaning: str
+    margin: float = 0.0  # How much worse than a baseline passes the gate. Seeds differ by less.
 
 
 MOTION = {
     "head_speed": Metric("head °/s", 1, 0, "The head's median speed, in degrees a second."),
     "head_speed_distance": Metric(
-        "speed off", 1, -1, "The Wasserstein distance from its speeds to the real head's."
+        "speed off",
+        1,
+        -1,
+        "The Wasserstein distance from its speeds to the real head's.",
+        margin=1.0,
     ),
     "head_range": Metric(
         "head °", 1, 0, "The root mean square of the head's angle from its mean, in degrees."
     ),
     "head_range_distance": Metric(
-        "range off", 1, -1, "The Wasserstein distance from those angles to the real head's."
+        "range off",
+        1,
+        -1,
+        "The Wasserstein distance from those angles to the real head's.",
+        margin=0.5,
     ),
     "head_variety": Metric("variety °", 1, 0, "The mean angle between the heads of two seeds."),
     "blinks_a_minute": Metric("blinks", 1, 0, "Blinks a minute."),
@@ -62,6 +71,7 @@ METRICS = {
         1,
         "Pearson r of the lip gap with the tracked one, at the best shift within 240 ms; "
         "neutral timeline.",
+        margin=0.02,
     ),
     "delay_ms": Metric(
         "delay ms",
@@ -69,15 +79,37 @@ METRICS = {
         0,
         "The median of that shift, on the file's own timing. Positive: the lips are late.",
     ),
+    "emotion_match": Metric(
+        "emotion",
+        3,
+        1,
+        "The cosine of the mean expression with the real face's, in spans that aren't "
+        "neutral. A still face scores 0, and the real one 1.",
+        margin=0.05,
+    ),
+    "emotion_contrast": Metric(
+        "contrast",
+        3,
+        1,
+        "How much nearer the real face is to the model's look for the right emotion than to its "
+        "looks for the data's other emotions, by cosine. One face for them all scores 0.",
+        margin=0.05,
+    ),
+    "emotion_size": Metric("size", 2, 0, "The size of that mean expression over the real one's."),
     "lip_error_mm": Metric(
         "LVE mm",
         2,
         -1,
         "Lip vertex error: the largest distance of a lip vertex from the labels', on the default "
         "head, averaged over frames; the clip's own timeline.",
+        margin=0.5,
     ),
     "upper_error_mm": Metric(
-        "upper mm", 2, -1, "The same for brows, lids and cheeks, without blinks and gaze."
+        "upper mm",
+        2,
+        -1,
+        "The same for brows, lids and cheeks, without blinks and gaze.",
+        margin=0.2,
     ),
     "fdd_mm": Metric(
         "FDD mm",
@@ -106,15 +138,20 @@ METRICS = {
         "the labels' is best.",
     ),
     "silence_gap_mm": Metric(
-        "silent gap", 2, -1, "The mean lip gap in millimetres, 300 ms or more from any speech."
+        "silent gap",
+        2,
+        -1,
+        "The mean lip gap in millimetres, 300 ms or more from any speech.",
+        margin=0.5,
     ),
-    "silence_motion": Metric("silent mm/s", 1, -1, "The lip gap's mean speed there."),
+    "silence_motion": Metric("silent mm/s", 1, -1, "The lip gap's mean speed there.", margin=3.0),
     "closure": Metric(
         "closure",
         2,
         1,
         "The share of mid-sentence words in b or p whose lips come within 2 mm, within 100 ms "
         "of the word's start.",
+        margin=0.05,
     ),
     "shut_in_speech": Metric(
         "shut",
@@ -124,12 +161,22 @@ METRICS = {
         "still face wins.",
     ),
     "mbp_shut": Metric(
-        "m/b/p", 2, 1, "The share of these phones with a lip gap within 2 mm, within 30 ms of them."
+        "m/b/p",
+        2,
+        1,
+        "The share of these phones with a lip gap within 2 mm, within 30 ms of them.",
+        margin=0.05,
     ),
-    "fv_narrow": Metric("f/v", 2, 1, "The same, within 5 mm."),
-    "tdnks_open": Metric("t/d/n/k/s", 2, 1, "The share of these in which the gap passes 2 mm."),
+    "fv_narrow": Metric("f/v", 2, 1, "The same, within 5 mm.", margin=0.05),
+    "tdnks_open": Metric(
+        "t/d/n/k/s", 2, 1, "The share of these in which the gap passes 2 mm.", margin=0.05
+    ),
     "ah_over_ee": Metric(
-        "ah>ee", 2, 1, "The share of pairs in which AA, AE or AY opens wider than IY or UW."
+        "ah>ee",
+        2,
+        1,
+        "The share of pairs in which AA, AE or AY opens wider than IY or UW.",
+        margin=0.05,
     ),
     "oo_rounder": Metric(
         "oo rounder",
@@ -137,17 +184,23 @@ METRICS = {
         1,
         "The share of pairs in which UW, W or OW is rounder than IY, IH or EY. Rounding is pucker "
         "plus funnel, less the mean smile and the mean stretch.",
+        margin=0.05,
     ),
     "jaw_on_s": Metric(
-        "jaw on s", 2, -1, "The median of the least jawOpen in S and Z, over the jaw on ah."
+        "jaw on s",
+        2,
+        -1,
+        "The median of the least jawOpen in S and Z, over the jaw on ah.",
+        margin=0.05,
     ),
     "jaw_on_ah": Metric("jaw on ah", 2, 0, "The median of the widest jawOpen in AA, AE and AY."),
     "projection": Metric(
-        "emotion",
+        "pose shown",
         2,
         1,
-        "How much of each emotion's shipped pose shows, where 1 is all of it. Its interval "
-        "resamples the emotions.",
+        "How much of each emotion's pose shows, where 1 is all of it. The pose is the one that the "
+        "model took from its video, or else the shipped one. Its interval resamples the emotions.",
+        margin=0.1,
     ),
     **MOTION,
 }

@@ -3,14 +3,18 @@
 import itertools
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from emoanim.evaluation.bootstrap import FEWEST_UNITS, Bootstrap, Estimate
 from emoanim.evaluation.expression import Shown
+from emoanim.evaluation.held_out import Shared, counted
 from emoanim.evaluation.metrics import METRICS, MOTION
+from emoanim.model.provenance import Provenance
 from emoanim.schema import Struct
 
 FORMAT_VERSION = 1
+_HEADLINES = "lip_sync", "emotion_match"
 Scores = dict[str, dict[str, float]]  # By candidate, then by metric.
 
 
@@ -19,6 +23,7 @@ class ClipScores(Struct, frozen=True):
     speaker: str
     emotion: str
     scores: Scores
+    start: float | None = None  # Only where clips are so few that each record stands for itself.
 
 
 class Comparison(Struct, frozen=True):
@@ -31,6 +36,13 @@ class Comparison(Struct, frozen=True):
 
     def metrics_that_are(self, verdict: str) -> list[str]:
         return [metric for metric in self.differences if self.verdict(metric) == verdict]
+
+    def line(self, metric: str) -> str:
+        found = self.differences[metric]
+        return (
+            f"{METRICS[metric].title}, {self.second} less {self.first}: {found.value:+.3f} "
+            f"({interval(metric, found)}, over {found.count} {found.unit}), {self.verdict(metric)}"
+        )
 
     def verdict(self, metric: str) -> str:
         """Says how `second` stands against `first` in one metric."""
@@ -50,6 +62,8 @@ class Origin(Struct, frozen=True):
     location: str
     digest: str | None = None
     step: int | None = None
+    provenance: Provenance | None = None  # Of a model.
+    revision: int | None = None  # Of a data set.
 
 
 class Results(Struct, frozen=True):
@@ -58,7 +72,7 @@ class Results(Struct, frozen=True):
     version: int
     split: str
     models: list[str]
-    resampled: str  # What the intervals resample: "speakers" or "clips".
+    resampled: str  # What the intervals of lip sync resample: "speakers" or "clips".
     overall: dict[str, dict[str, Estimate]]
     comparisons: list[Comparison]
     by_speaker: dict[str, Scores]
@@ -69,15 +83,15 @@ class Results(Struct, frozen=True):
     origins: dict[str, Origin] = {}  # noqa: RUF012 (of each model)
     failures: list[str] = []  # noqa: RUF012 (the requirements that were missed)
     is_held_out: bool = True
-    left_out: int = 0  # How many of the split's clips weren't scored, as they were trained on.
+    shared: Shared = Shared()
 
     @property
     def scope(self) -> str:
         """Says which clips were scored."""
-        if not self.is_held_out:
-            return f"{len(self.clips)} training clips, not held out"
-        without = f", without {self.left_out} that were trained on" if self.left_out else ""
-        return f"{len(self.clips)} clips of the {self.split} split{without}"
+        clips = counted(len({(clip.path, clip.speaker) for clip in self.clips}), "clip")
+        if self.clips[0].start is not None:
+            clips = f"{counted(len(self.clips), 'record')} from {clips}"
+        return f"{clips} of the {self.split} split{'' if self.is_held_out else ', not held out'}"
 
     @property
     def metrics(self) -> list[str]:
@@ -89,15 +103,11 @@ class Results(Struct, frozen=True):
         for candidate, found in self.overall.items():
             cells = [cell(name, found[name].value) if name in found else "-" for name in shown]
             rows.append([candidate, *cells, interval("lip_sync", found["lip_sync"])])
-        lines = [f"{self.scope}; intervals resample {self.resampled}", *_aligned(rows)]
+        lines = [f"{self.scope}; intervals resample {self.resampled}", *self.shared.notes()]
+        lines += _aligned(rows)
         for comparison in self.comparisons:
             if comparison.first == self.models[0]:
-                difference = comparison.differences["lip_sync"]
-                lines.append(
-                    f"lip sync, {comparison.second} less {comparison.first}: "
-                    f"{difference.value:+.3f} "
-                    f"({interval('lip_sync', difference)}), {comparison.verdict('lip_sync')}"
-                )
+                lines += (comparison.line(m) for m in _HEADLINES if m in comparison.differences)
                 for verdict in ("better", "worse") if comparison.second in self.models else ():
                     if metrics := comparison.metrics_that_are(verdict):
                         lines.append(f"    {verdict} in {', '.join(metrics)}")
@@ -135,8 +145,6 @@ def summarise(
     emotions_shown: dict[str, dict[str, Shown]],
 ) -> Results:
     bootstrap = Bootstrap([clip.speaker for clip in clips])
-    # A clip with no named speaker stands for itself, and they may all show one person.
-    unit = "clips" if all(clip.speaker == clip.path for clip in clips) else bootstrap.unit
     names = list(clips[0].scores)
 
     def estimates(name: str, less: str | None = None) -> dict[str, Estimate]:
@@ -150,7 +158,8 @@ def summarise(
         if emotions := list(emotions_shown.get(name, ())):
             shown = projections(emotions_shown[name], emotions)
             shown -= projections(emotions_shown.get(less, {}), emotions) if less else 0
-            found["projection"] = Bootstrap(emotions).estimate(shown)
+            estimate = Bootstrap(emotions).estimate(shown)
+            found["projection"] = estimate and msgspec.structs.replace(estimate, unit="emotions")
         return {metric: estimate for metric, estimate in found.items() if estimate}
 
     def compared(first: str, second: str) -> Comparison:
@@ -164,12 +173,13 @@ def summarise(
         for pair in itertools.combinations(names, 2)
         if pair[0] in models and pair[1] != names[-1]
     ]
+    overall = {name: estimates(name) for name in names}
     return Results(
         version=FORMAT_VERSION,
         split=split,
         models=models,
-        resampled=unit,
-        overall={name: estimates(name) for name in names},
+        resampled=overall[names[0]]["lip_sync"].unit,
+        overall=overall,
         comparisons=[compared(first, second) for first, second in pairs],
         by_speaker=_grouped(clips, [clip.speaker for clip in clips]),
         by_emotion=_grouped(clips, [clip.emotion for clip in clips]),

@@ -1,8 +1,8 @@
-"""Every metric for one candidate on one record."""
+"""Every metric, for each candidate on each record."""
 
 import collections
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.dataset import motion_labels
 from emoanim.dataset.record import Record, SpeechRecord
-from emoanim.evaluation import candidates, expression, metrics, motion, results
+from emoanim.evaluation import candidates, emotion, expression, metrics, motion, results
 from emoanim.evaluation.articulation import articulation
 from emoanim.inference.animator import Animator
 
@@ -23,7 +23,7 @@ Words = list[tuple[str, float, float]]
 def mean_scores(animator: Animator, records: Iterable[Record]) -> dict[str, float]:
     """Returns the mean of each metric that applies, with no intervals and no rendering."""
     model = candidates.of_model("", animator)
-    scores = results.averaged([{"": score(model, record, [])} for record in records])[""]
+    scores = results.averaged(score_all([model], records, {}))[""]
     shown = expression.emotions_shown(animator, None)
     projections = results.projections(shown, list(shown))
     if np.isfinite(projections).any():
@@ -31,8 +31,24 @@ def mean_scores(animator: Animator, records: Iterable[Record]) -> dict[str, floa
     return scores
 
 
-def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict[str, float]:
-    """Returns every metric for one record, with NaN for those that don't apply."""
+def score_all(
+    compared: Sequence[candidates.Candidate], records: Iterable[Record], words: Mapping[str, Words]
+) -> list[results.Scores]:
+    """Returns each record's scores. `words` is by the clip's path."""
+    rows = [
+        {c.name: _score(c, record, words.get(record.path, [])) for c in compared}
+        for record in records
+    ]
+    for name in (candidate.name for candidate in compared):
+        for row, contrast in zip(rows, emotion.contrasts([r[name][1] for r in rows]), strict=True):
+            row[name][0]["emotion_contrast"] = contrast
+    return [{name: scores for name, (scores, _) in row.items()} for row in rows]
+
+
+def _score(
+    candidate: candidates.Candidate, record: Record, words: Words
+) -> tuple[dict[str, float], list[emotion.Felt]]:
+    """Returns a record's own metrics, with NaN for those that don't apply, and its expressions."""
     neutral = candidate.predict(record, [])
     gap = candidates.lip_gap(neutral)
     clock = np.arange(len(gap)) / FRAME_RATE
@@ -54,6 +70,7 @@ def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict
         gap, ~np.resize(speaking, len(gap))
     )
     scores["closure"], scores["shut_in_speech"] = metrics.closure(gap, inside)
+    spans = []
     if neutral.ndim == 2:  # Landmarks don't drive the head.
         is_felt = any(span.strengths for span in record.spans)
         felt = curves.resample(
@@ -63,6 +80,8 @@ def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict
         scores["lip_error_mm"] = metrics.vertex_error(felt, labels, "lips")
         scores["upper_error_mm"] = metrics.vertex_error(felt, labels, "upper")
         scores["fdd_mm"] = metrics.dynamics_deviation(felt, labels)
+        spans = emotion.felt_spans(felt, record)
+        scores["emotion_match"], scores["emotion_size"] = emotion.match(spans), emotion.size(spans)
         samples = candidate.samples(record)
         scores["diversity_mm"] = metrics.diversity([sample.weights for sample in samples])
         if samples and (head := samples[0].head) is not None:
@@ -72,7 +91,7 @@ def score(candidate: candidates.Candidate, record: Record, words: Words) -> dict
             scores |= _motion(None if candidate.name == candidates.LABELS else samples, record)
         if isinstance(record, SpeechRecord):
             scores |= articulation([(neutral, record.phones)])
-    return scores
+    return scores, spans
 
 
 def _motion(samples: list[candidates.Sample] | None, record: Record) -> dict[str, float]:

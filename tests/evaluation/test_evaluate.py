@@ -78,6 +78,11 @@ def test_intervals_match_theory_and_widen_for_few_speakers():
     )
     alike = Bootstrap([str(n // 50) for n in range(400)]).estimate(values[:8].repeat(50))
     assert alike.high - alike.low > 3 * (estimate.high - estimate.low)
+    # Where only two of eight speakers have a metric, its interval is of their clips.
+    few = Bootstrap([str(n // 50) for n in range(400)]).estimate(
+        np.where(np.arange(400) < 100, values, np.nan)
+    )
+    assert (alike.count, alike.unit, few.count, few.unit) == (8, "speakers", 100, "clips")
     lone = {"lip_sync": Bootstrap(["one"]).estimate(np.ones(1))}
     assert Comparison("a", "b", lone).verdict("lip_sync") == "too few to tell"
 
@@ -105,11 +110,12 @@ def test_another_tools_curves_are_scored_and_a_gate_fails_them(workdir, dataset,
         np.savetxt(path, rows, delimiter=",", header="time,JawOpen", comments="")
     assert cli(*arguments, "--require", "lip_sync>=0.95")[0] == 0
     gates = "--require", "amplitude > 0.5", "--require", "closure>0", "--baseline", workdir
+    gates += "--metrics", "lip_sync,lip_error_mm", "--margin", "lip_sync=0.2"
     status, printed = cli(*arguments, *gates, "-o", tmp_path / "out")
     assert status == 1 and "needs > 0.5" in printed and "has no closure" in printed
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert results["comparisons"][0]["verdicts"]["lip_error_mm"] == "worse"
-    assert results["failures"][-1].startswith(f"{folder} is worse than {workdir} in ")
+    assert results["failures"][-1].startswith(f"{folder} is worse than {workdir} in lip_error_mm")
     assert (results["origins"][str(workdir)]["step"], results["data"]["location"]) == (
         300,
         str(dataset),
@@ -124,7 +130,7 @@ def test_a_model_that_shows_no_emotion_is_worse(dataset, tmp_path):
     store.write_model(str(tmp_path), dataclasses.replace(model, parameters=parameters))
     results = evaluate(tmp_path, dataset, video=False, baseline="default")
     assert results.comparisons[0].verdict("lip_sync") == "no clear difference"
-    assert "projection" in results.failures[0] and "worse in " in str(results)
+    assert "in projection" in results.failures[-1] and "worse in " in str(results)
 
 
 def test_the_command_compares_checkpoints_and_writes_a_report(workdir, dataset, tmp_path, cli):

@@ -62,10 +62,16 @@ def test_a_model_inherits_what_its_ancestors_trained_on(workdir, moved, tmp_path
 
 def test_evaluate_leaves_out_what_any_model_trained_on(workdir, moved, tmp_path):
     twice = make_record("twice.mp4", "own", "neutral", 3.0, seed=500)
-    data = write_dataset(tmp_path / "a", {"train": [twice], "test": [moved, twice, UNHEARD]})
-    results = evaluate(workdir, data, video=False)
-    assert ([clip.path for clip in results.clips], results.left_out) == ([UNHEARD.path], 2)
-    assert "1 clips of the test split, without 2 that were trained on" in str(results)
+    # Under another name, `moved` gives away that "x" is someone whom the model has heard.
+    more = make_record("more.mp4", "x", "neutral", 1.5, seed=501)
+    test = [moved, twice, more, UNHEARD]
+    data = write_dataset(tmp_path / "a", {"train": [twice], "test": test})
+    results = evaluate(workdir, data, tmp_path / "out", video=False, speakers="new")
+    assert [clip.path for clip in results.clips] == [UNHEARD.path]
+    for name in "table.txt", "report.html":
+        text = (tmp_path / "out" / name).read_text()
+        assert "1 clip of the test split" in text and "Left out: 2 clips in the training" in text
+        assert "Left out: 1 clip of 1 speaker in the training data (x)" in text
     with pytest.raises(emoanim.InputError, match="no clip of the test split is held out"):
         evaluate(
             ["default", workdir], write_dataset(tmp_path / "b", {"test": [moved]}), video=False
@@ -76,4 +82,4 @@ def test_with_only_a_train_split_the_scores_are_called_what_they_are(workdir, mo
     data = write_dataset(tmp_path / "data", {"train": [moved]})
     assert not evaluate(workdir, data, tmp_path / "out", video=False).is_held_out
     for name in "table.txt", "report.html":
-        assert "1 training clips, not held out" in (tmp_path / "out" / name).read_text()
+        assert "1 clip of the train split, not held out" in (tmp_path / "out" / name).read_text()

@@ -158,7 +158,7 @@ def test_evaluate_tells_a_presenters_motion_from_anothers_and_from_a_still_head(
         takes = (perform(PRESENTERS[name], "neutral", lips, record.samples, s) for s in (0, 1))
         samples = [candidates.Sample(weights, size * head) for weights, head in takes]
         candidate = candidates.Candidate(name, lambda *_: lips, samples=lambda _: samples)
-        return scoring.score(candidate, record, [])
+        return scoring.score_all([candidate], [record], {})[0][name]
 
     ann, bo, still = scores("ann"), scores("bo"), scores("ann", 0)
     for name in "head_speed_distance", "head_range_distance":
