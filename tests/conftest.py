@@ -60,8 +60,12 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The two longest files go first, so that neither worker is left alone with one."""
-    items.sort(key=lambda item: item.path.name not in ("test_train.py", "test_preprocess.py"))
+    """The two longest files go first, so that neither worker is left alone with one.
+
+    A server comes next. Later ones reuse its compiled code, which two that start together can't.
+    """
+    first = {"test_train.py": 0, "test_preprocess.py": 0, "test_serve.py": 1}
+    items.sort(key=lambda item: first.get(item.path.name, 2))
 
 
 @pytest.fixture(scope="session")

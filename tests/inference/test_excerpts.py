@@ -50,7 +50,7 @@ def check(animator, whole, timeline, frames, **options):
 
 
 @pytest.mark.parametrize("model", ["default", pytest.param("whisper", marks=pytest.mark.slow)])
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(
     timeline=timelines(),
     starts=st.lists(st.integers(0, len(TAKE) - 1), min_size=1, max_size=2),

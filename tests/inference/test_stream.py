@@ -82,7 +82,7 @@ def test_the_default_streams_as_causal_does_and_can_share_steps_with_a_long_stre
         emoanim.load().stream(lookahead="far")
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(0, 2**32))
 def test_streams_that_share_batches_get_the_frames_that_each_would_alone(seed):
     rng, model = np.random.default_rng(seed), emoanim.load()

@@ -21,6 +21,7 @@ OWN = """emotions:
   Smug: {synonyms: [cocky, glad], pose: {mouthSmileLeft: 0.9, jawOpen: 0.2}, manner: {yaw: 20}}
   angry: {pose: {cheekPuff: 1}}
   sad: {synonyms: [blue]}
+  surprised: {manner: {fade: 0.45}}
   sleepy: {pose: {eyeBlink: 0.6, eyeLookDown: 0.5}}
 """
 
@@ -53,7 +54,7 @@ def test_a_held_expression_varies_slowly_with_stress_and_from_side_to_side(model
     assert sides > 0.05 and 0.2 < left_share < 0.8
 
 
-def test_surprise_peaks_and_fades_unless_acting_is_off(model):
+def test_an_expression_peaks_and_fades_by_its_manner_unless_acting_is_off(model):
     acted, held = (curve(act(model, "surprised", acting=a), "browInnerUp") for a in (1, 0))
     assert acted[:50].max() > 0.7 and acted[150:].mean() < 0.75 * acted[:50].max()
     assert acted[0] < 0.85 * acted[:50].max()
