@@ -68,7 +68,7 @@ def write_dataset(folder: Path, splits: dict[str, list[record.Record]]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     shards = {split: _write_shards(folder, split, records) for split, records in splits.items()}
     has_crops = len(next(iter(splits.values()))[0].crops) > 0
-    index = manifest.Manifest(manifest.VIDEO_VERSION, ("neutral",), has_crops, shards)
+    index = manifest.Manifest(manifest.FORMAT_VERSION, ("neutral",), has_crops, shards)
     (folder / manifest.FILE_NAME).write_bytes(msgspec.json.encode(index))
     return folder
 

@@ -12,7 +12,7 @@ import apache_beam as beam
 import msgspec
 
 from emoanim import storage
-from emoanim.corpus import labelling, segments, shards
+from emoanim.corpus import cutting, labelling, segments, shards, speakers
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.sources import Clip
 
@@ -28,6 +28,10 @@ def build(
         | "Plan" >> _step(_plan, job)
         | "Spread" >> beam.GroupByKey()
         | "Track" >> _step(_track, job)
+        | "Gather" >> beam.GroupByKey()
+        | "Identify" >> _step(_identify, job)
+        | "SpreadAgain" >> beam.GroupByKey()
+        | "Measure" >> _step(_measure, job)
         | "BySpeaker" >> beam.GroupByKey()
         | "Pool" >> _step(_pool, job)
         | "ByShard" >> beam.GroupByKey()
@@ -72,18 +76,28 @@ def _plan(place: tuple[int, int], job: PreprocessJob) -> list[tuple[str, Any]]:
 def _track(
     group: tuple[str, Iterable[segments.Segment]], job: PreprocessJob
 ) -> list[tuple[str, Any]]:
-    return [
-        (segment.clip.speaker_key, labelling.measure(segments.ensure_tracked(segment, job), job))
-        for segment in group[1]
-    ]
+    tracked = (segments.ensure_tracked(stretch, job) for stretch in group[1])
+    return [("everyone", turn) for stretch in tracked for turn in cutting.cut(stretch, job)]
+
+
+def _identify(
+    group: tuple[str, Iterable[segments.Segment]], job: PreprocessJob
+) -> list[tuple[str, Any]]:
+    """The one step that sees the whole corpus, as a small signature of each segment."""
+    dealt = shards.dealt(speakers.identify(group[1], job))
+    return [(f"{turn.clip.number} {turn.track_start}", turn) for turn in dealt]
+
+
+def _measure(
+    group: tuple[str, Iterable[segments.Segment]], job: PreprocessJob
+) -> list[tuple[str, Any]]:
+    return [(turn.speaker or group[0], labelling.measure(turn, job)) for turn in group[1]]
 
 
 def _pool(
     group: tuple[str, Iterable[labelling.Measured]], job: PreprocessJob
 ) -> list[tuple[str, Any]]:
-    return [
-        (shards.shard_of(measured, job), measured) for measured in labelling.pool(group[1], job)
-    ]
+    return [(measured.segment.shard, measured) for measured in labelling.pool(group[1], job)]
 
 
 def _pack(

@@ -105,7 +105,7 @@ def _publish(
     for failure in failures:
         warnings.warn(f"skipped {failure}", InputWarning, stacklevel=2)
     index = manifest.Manifest(manifest.FORMAT_VERSION, (), False, {}, probe.digest)
-    publish.replace(output, job.staging, staged, index, {})
+    publish.update(output, job.staging, staged, index)
     seconds = sum(entry.seconds for entry in entries)
     aligned = sum(written.aligned_seconds for written in outcomes.values())
     about = "wrote %s: %.1f minutes of speech, %.0f%% of it with timed phones"

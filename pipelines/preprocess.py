@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import itertools
 import logging
 import os
 import re
@@ -12,23 +13,31 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+import numpy as np
 from tqdm import tqdm
 
 from emoanim import files, storage
 from emoanim.corpus import (
-    changes,
     clip_table,
     detached,
-    doubts,
+    finishing,
+    forgetting,
     inventory,
+    ledger,
     models,
+    planning,
     progress,
     publish,
     report,
     shards,
     sources,
+    speakers,
 )
 from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.planning import Plan
+from emoanim.corpus.splits import DEFAULT_HELD_OUT
+from emoanim.dataset import manifest
 from emoanim.errors import InputError, InputWarning, RunError, suggestion
 from emoanim.labellers.sync_model import SyncModel
 from emoanim.locking import sole_writer
@@ -56,41 +65,40 @@ class Settings:
     dry_run: bool
     beam_flags: Sequence[str]
     calibrate_curves: bool = True
+    finds_language: bool = False
+    relabel: bool = False
     detach: bool = False
     restart: bool = False
 
 
-def preprocess(
-    clips: Sequence[sources.Clip],
-    pending: inventory.Pending,
-    vocabulary: Vocabulary,
-    settings: Settings,
-) -> None:
+def preprocess(plan: Plan, vocabulary: Vocabulary, settings: Settings) -> None:
     flags = BeamFlags(settings.beam_flags)
     if settings.detach and not flags.is_dataflow:
         raise InputError("--detach needs --runner=DataflowRunner, since other jobs end with it")
     output = storage.absolute(settings.output)
-    _describe(clips, vocabulary, in_full=settings.dry_run)
+    _describe(plan.clips, vocabulary, in_full=settings.dry_run)
     try:
         publish.check_output(output)
     except OSError as error:
         raise InputError(f"can't write to {settings.output}: {error.strerror}") from None
-    chosen = _read_models(settings, clips, vocabulary)
+    chosen = _read_models(settings, plan.clips, vocabulary)
     if settings.dry_run:
         return
     with sole_writer(output), _without_staging(output):
         if not settings.restart:
             detached.check_none_waits(output)
-        if inventory.read_table(output) != pending.table:
+        if inventory.read_tables(output) != plan.inventory.tables:
             raise InputError(f"{settings.output} changed while its clips were listed. Try again.")
-        job = _prepare(settings, clips, chosen, flags.for_workers_storage)
+        job = _prepare(settings, plan, chosen, flags.for_workers_storage)
+        plan = _with_settled(plan, job, is_afresh=settings.relabel or plan.is_replacing)
         if flags.is_dataflow:  # Its job runs on if this process is killed.
-            detached.note(output, job, pending)
-        _run(clips, job, flags, settings.detach)
+            detached.note(output, job, plan)
+        if plan.unsettled:
+            _run(plan.unsettled, job, flags, settings.detach)
         if settings.detach:
             _log.info("when it has finished, run: emoanim preprocess --publish -o %s", output)
             return
-        rows = _publish(shards.read_outcomes(job), pending, job, output)
+        rows = _publish(finishing.by_clip(shards.read_outcomes(job), plan), plan, job)
     _summarise(rows, settings.output)
 
 
@@ -99,16 +107,29 @@ def publish_finished(location: str) -> None:
     output = storage.absolute(location)
     submitted = detached.read(output)
     with sole_writer(output), _without_staging(output):
-        outcomes = shards.read_outcomes(submitted.job)
         try:
-            publish.check_complete(outcomes, len(submitted.pending.clips))
+            made = finishing.by_clip(shards.read_outcomes(submitted.job), submitted.plan)
         except RunError:
             raise RunError(
                 "the job hasn't finished, so nothing was published. Try again later. If it "
                 "failed, run its command again with --restart, which reuses its tracks."
             ) from None
-        rows = _publish(outcomes, submitted.pending, submitted.job, output)
+        rows = _publish(made, submitted.plan, submitted.job)
     _summarise(rows, location)
+
+
+def _with_settled(plan: Plan, job: PreprocessJob, is_afresh: bool) -> Plan:
+    """Finds the clips that can stay as they are, and tells the workers of their speakers."""
+    before, splits = None if is_afresh else ledger.read(job.output), plan.inventory.splits
+    made = before.made if before and before.recipe == job.recipe else []
+    settled = ledger.settled(plan.clips, made, splits, job)
+    segments = (outcome.segment for place in settled.values() for outcome in made[place].outcomes)
+    drawn = planning.drawn_splits(plan.clips)
+    earlier = speakers.Earlier(speakers.known(segments), plan.own_speakers, splits, drawn)
+    storage.write(job.earlier, msgspec.json.encode(earlier))
+    if settled:
+        _log.info("%d clips haven't changed, so their records stay as they are", len(settled))
+    return msgspec.structs.replace(plan, settled=settled)
 
 
 @contextlib.contextmanager
@@ -134,33 +155,27 @@ def _run(clips: Sequence[sources.Clip], job: PreprocessJob, flags: BeamFlags, de
         run_to_its_end(pipeline)
 
 
-def _publish(
-    outcomes: Sequence[shards.Outcome], pending: inventory.Pending, job: PreprocessJob, output: str
-) -> list[clip_table.ClipRow]:
-    publish.check_complete(outcomes, len(pending.clips))
-    publish.check_none_lost(outcomes, pending, output)
-    rows = changes.with_changes_noted(clip_table.clip_rows(outcomes), pending.table)
-    _log.info(
-        "tracked %d of %d segments; the rest were cached or skipped", *progress.count_segments(job)
+def _publish(fresh: list[ledger.Made], plan: Plan, job: PreprocessJob) -> list[clip_table.ClipRow]:
+    before = ledger.read(job.output) if plan.settled else None
+    if plan.settled and not before:
+        raise RunError(f"{job.output} changed while the job ran. Run it again.")
+    old = [before.made[place].as_number(n) for n, place in plan.settled.items()] if before else []
+    made = sorted(fresh + old, key=lambda one: one.clip.number)
+    forgetting.delete_tracks(job.forgotten, job.cache)  # Remaking a shared clip brought them back.
+    finishing.check_none_lost(made, plan, job.output)
+    tracked = progress.count_stretches(job)
+    _log.info("tracked %d of %d stretches; the rest were cached or skipped", *tracked)
+    classes = models.recogniser_at(job.recogniser).classes
+    return finishing.write(
+        made,
+        {one.clip.number for one in fresh},
+        plan.inventory,
+        recipe=job.recipe,
+        index=manifest.Manifest(manifest.FORMAT_VERSION, classes, job.keep_crops, {}),
+        output=job.output,
+        staging=job.staging,
+        edited_tables=plan.edited_tables,
     )
-    films = doubts.films(outcomes, rows, job)
-    extras = {film.name: film.content for film in films} | {
-        report.FILE_NAME: report.report_html(outcomes, rows, job, films)
-    }
-    if inventory.read_table(output) == pending.table:
-        table = clip_table.to_csv(rows).decode()
-        extras[inventory.TABLE_NAME] = table.encode()
-    else:
-        table = pending.table
-        _warn(
-            f"{inventory.TABLE_NAME} was edited during the run, so it was left as it is. "
-            f"To apply those edits and update it, run: emoanim preprocess -o {output}"
-        )
-    if pending.is_table_edited:  # It may hold remarks, in cells that are written anew.
-        extras[inventory.EDITED_TABLE_NAME] = pending.table.encode()
-    extras[inventory.FILE_NAME] = publish.inventory_json(pending, outcomes, table)
-    publish.publish(outcomes, extras, output, job)
-    return rows
 
 
 class _Models(NamedTuple):
@@ -177,6 +192,10 @@ def _read_models(
     sync_model = files.read_bytes(settings.sync_model) if settings.sync_model else None
     if sync_model is not None:
         SyncModel.from_bytes(sync_model, str(settings.sync_model))
+    if settings.finds_language and not settings.dry_run:
+        from emoanim.labellers import dictation  # It imports JAX.
+
+        dictation.language_heard(np.zeros(1, np.float32))  # So a failed download isn't a worker's.
     needs_tracker = any(not clip.source.sound and not clip.reason for clip in clips)
     is_read = settings.landmarker if settings.dry_run else needs_tracker
     landmarker = files.read_bytes(find_landmarker(settings.landmarker)) if is_read else None
@@ -184,28 +203,30 @@ def _read_models(
 
 
 def _prepare(
-    settings: Settings,
-    clips: Sequence[sources.Clip],
-    chosen: _Models,
-    storage_flags: tuple[str, ...],
+    settings: Settings, plan: Plan, chosen: _Models, storage_flags: tuple[str, ...]
 ) -> PreprocessJob:
     """Claims the output, and puts the models where workers will look."""
     landmarker, recogniser, sync_model = chosen
     output = storage.absolute(settings.output)
     cache = storage.absolute(settings.cache or storage.join(output, "cache"))
     staging = publish.claim_output(output)
+    for other, part in itertools.product({*plan.other_caches} - {cache}, ("probes", "tracks")):
+        storage.copy_folder(storage.join(other, part), storage.join(cache, part))
     return PreprocessJob(
         cache=cache,
         staging=staging,
         landmarker=models.stage(landmarker, ".task", cache) if landmarker else "",
         recogniser=models.stage(*recogniser, cache),
         sync_model=models.stage(sync_model, ".safetensors", cache) if sync_model else None,
-        shard_counts=shards.count_shards(clips),
         use_known_labels=settings.use_known_labels,
         keep_crops=settings.keep_crops,
         patience_seconds=settings.patience_seconds,
         storage_flags=storage_flags,
         calibrate_curves=settings.calibrate_curves,
+        finds_language=settings.finds_language,
+        held_out=plan.inventory.flags.get("held_out", DEFAULT_HELD_OUT),
+        output=output,
+        forgotten=plan.inventory.forgotten,
     )
 
 
@@ -213,7 +234,7 @@ def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bo
     known = (NEUTRAL, *vocabulary.emotions)
     for emotion in sorted({clip.emotion for clip in clips} - {"", *known}):
         _warn(f"{emotion!r} is kept as an emotion of your own.{suggestion(emotion, known)}")
-    by_split = collections.Counter("left out" if clip.reason else clip.split for clip in clips)
+    by_split = collections.Counter(map(_destination, clips))
     _log.info(
         "%d clips, %s, %d named speakers: %s",
         len(clips),
@@ -221,33 +242,32 @@ def _describe(clips: Sequence[sources.Clip], vocabulary: Vocabulary, in_full: bo
         len({clip.speaker for clip in clips} - {""}),
         ", ".join(f"{count} {split}" for split, count in by_split.most_common()),
     )
-    unnamed = [c for c in clips if not (c.speaker or c.is_split_stated or c.reason)]
-    if unnamed:
-        _log.info(
-            "%d clips name no speaker and may show the same people, so all of them go to %s. To "
-            "hold speakers out, and to recognise emotions better, fill in the speaker column of "
-            "%s and run this again, or use --layout.",
-            len(unnamed),
-            unnamed[0].split,
-            inventory.TABLE_NAME,
-        )
     if in_full:
         sys.stdout.buffer.write(clip_table.plan_csv(clips))  # A corpus is UTF-8 in any locale.
+
+
+def _destination(clip: sources.Clip) -> str:
+    if clip.reason:
+        return "left out"
+    is_decided = clip.speaker or clip.is_split_stated or clip.source.sound
+    return clip.split if is_decided else "whose speakers are to be found"
 
 
 def _summarise(rows: Sequence[clip_table.ClipRow], output: str) -> None:
     reasons = collections.Counter(row.reason.split(":")[0] for row in rows if row.status != "kept")
     kept = len(rows) - reasons.total()
     usable = report.duration(sum(row.usable_seconds for row in rows))
-    _log.info("kept %d of %d clips, with %s of usable face", kept, len(rows), usable)
+    people = len({name for row in rows for name in row.found_speakers.split("; ")} - {""})
+    about = "kept %d of %d clips, with %s of usable face, from %d speakers"
+    _log.info(about, kept, len(rows), usable, people)
     for reason, count in reasons.most_common():
         _log.info("  skipped %d: %s", count, reason)
     if unsolved := sum(clip_table.UNSOLVED in row.notes for row in rows):
         _warn(
             f"in {unsolved} clips, {clip_table.UNSOLVED}, so frowns and sneers are understated. "
-            "Name their speakers, and give each a clip that is labelled neutral."
+            "Give each speaker a clip that is labelled neutral."
         )
-    _log.info("wrote %s; see its %s and %s", output, report.FILE_NAME, inventory.TABLE_NAME)
+    _log.info("wrote %s; see its %s, %s", output, report.FILE_NAME, ", ".join(inventory.TABLES))
     if not kept:
         raise InputError("no clip could be used, so the data set is empty")
 

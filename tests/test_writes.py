@@ -11,7 +11,7 @@ import pytest
 
 from emoanim import assets
 from emoanim.corpus import models, publish
-from emoanim.corpus.job import PreprocessJob
+from emoanim.dataset import manifest
 from emoanim.errors import WriteError
 from emoanim.export.formats import FORMATS
 from emoanim.face import shapes
@@ -107,13 +107,11 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
 
 def test_a_full_disk_leaves_a_published_data_set_whole(dataset, tmp_path):
     output = shutil.copytree(dataset, tmp_path / "data")
-    job = PreprocessJob(
-        "", str(output / publish.STAGING / "a"), "", str(assets.RECOGNISER), None, {}
-    )
+    staging, index = str(output / publish.STAGING / "a"), manifest.read(str(output))
     before = contents(output)
     for size in 0, 500:
         with room_for(size), pytest.raises(WriteError):
-            publish.publish([], {"report.html": bytes(1000)}, str(output), job)
+            publish.update(str(output), staging, {}, index, extras=lambda _: {"a": bytes(1000)})
         assert contents(output).items() >= before.items()
 
 
@@ -138,7 +136,7 @@ def test_preprocess_fails_with_one_line_on_a_full_disk_and_when_it_keeps_no_clip
     assert status == 1 and printed.endswith(f"error: can't write {output}: File too large\n")
     with room_for(900_000):  # Enough for the launcher, but not for a worker's track.
         process = start(*arguments, PYTHONDONTWRITEBYTECODE="1")
-    _count, _unnamed, line = finish(process, status=1).splitlines()
+    _count, line = finish(process, status=1).splitlines()
     assert line.startswith(f"emoanim: error: can't write {output}/cache/tracks/")
     assert "no clip could be used" in finish(start(*arguments), status=2)
     assert "skipped,no video" in (output / "clips.csv").read_text()

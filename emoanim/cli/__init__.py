@@ -24,6 +24,7 @@ _COMMANDS = {
     "live": "Drive a character in another program, over Live Link Face or VMC.",
     "inspect": "Tell what an avatar, a model or a data set holds.",
     "preprocess": "Turn videos into a data set of TFRecords, with Apache Beam.",
+    "forget": "Remove one person from a data set, and from its cache, tables and report.",
     "label": "Turn speech with no video into a data set of a teacher's labels, with Apache Beam.",
     "train": "Train a model, or resume training it.",
     "evaluate": "Score models on a data set, and tell whether one really beats another.",

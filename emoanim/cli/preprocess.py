@@ -1,16 +1,13 @@
 """`emoanim preprocess`: its flags, and what it runs."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from emoanim import assets, storage
 from emoanim.audio.channels import select
 from emoanim.cli.arguments import add_selection, number
-from emoanim.corpus import inventory, sources
+from emoanim.corpus import planning
 from emoanim.corpus.layouts import LAYOUTS
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
 from emoanim.errors import InputError, needs_extra, require
@@ -18,9 +15,8 @@ from emoanim.face.poses import load_poses
 from emoanim.timeline.vocabulary import Vocabulary
 from emoanim.tracking import PATIENCE_SECONDS
 
-_log = logging.getLogger("emoanim.preprocess")
 # The flags that shape every record, which a data set therefore remembers.
-_SWITCHES = ("crops", "ignore_labels", "no_calibration", "no_sync")
+_SWITCHES = ("crops", "ignore_labels", "languages", "no_calibration", "no_sync")
 _LOCATIONS = ("cache", "recogniser", "sync_model")
 
 
@@ -32,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "inputs",
         metavar="INPUT",
         nargs="*",
-        help="a folder, glob, video, file of curves or corpus CSV; may be a URL",
+        help="a folder, glob, video, file of curves, corpus CSV or data set to merge; may be a URL",
     )
     add(
         "-o", "--output", metavar="DATASET", required=True, help="a folder or an object store's URL"
@@ -54,6 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # Beam has a --dry_run of its own, which does nothing outside Dataflow.
     add("--dry-run", "--dry_run", action="store_true", help="list the clips, and write nothing")
     add("--replace", action="store_true", help="drop the clips and edits that DATASET has")
+    add("--relabel", action="store_true", help="label unchanged clips again, with the new ones")
+    add("--languages", action="store_true", help="note each segment's language; downloads Whisper")
     add("--cache", metavar="DIR", help="where tracks are kept (default: DATASET/cache)")
     add("--crops", action="store_true", help="also store small pictures, for the video loss")
     add("--landmarker", metavar="FILE", type=Path, help="MediaPipe's face_landmarker.task")
@@ -105,15 +103,17 @@ def run(args: argparse.Namespace) -> None:
         publish_finished(args.output)
         return
     vocabulary = Vocabulary(load_poses().synonyms)
-    clips, pending = _plan(args, vocabulary)
-    flags = pending.flags
+    output, selection = storage.absolute(args.output), select(args.track, args.channel)
+    plan = planning.plan(
+        args.inputs, output, _flags(args), vocabulary, args.layout, selection, args.replace
+    )
+    flags = plan.inventory.flags
     sync_model = Path(flags.get("sync_model", assets.SYNC_MODEL))
     with needs_extra("preprocess"):
         from emoanim.pipelines.preprocess import Settings, preprocess
 
     preprocess(
-        clips,
-        pending,
+        plan,
         vocabulary,
         Settings(
             output=args.output,
@@ -127,47 +127,16 @@ def run(args: argparse.Namespace) -> None:
             dry_run=args.dry_run,
             beam_flags=args.further,
             calibrate_curves="no_calibration" not in flags,
+            finds_language="languages" in flags,
+            relabel=args.relabel,
             detach=args.detach,
             restart=args.restart,
         ),
     )
 
 
-def _plan(
-    args: argparse.Namespace, vocabulary: Vocabulary
-) -> tuple[list[sources.Clip], inventory.Pending]:
-    """Lists the inputs' clips, with those that the data set already holds."""
-    output, selection = storage.absolute(args.output), select(args.track, args.channel)
-    listed = sources.list_entries(args.inputs, args.layout, selection) if args.inputs else []
-    # The data set may lie within an input, and its report has videos.
-    table = inventory.read_table(output)
-    inside = (f"{output}/",) if table else ()
-    listed = [e for e in listed if e.is_from_our_table or not e.location.startswith(inside)]
-    before = inventory.Inventory() if args.replace else inventory.read(output)
-    merged = inventory.merge(listed, before, table, output)
-    if not merged.entries:
-        raise InputError("name an INPUT: a folder, glob, video, file of curves or corpus CSV")
-    flags = _flags(args, before.flags, is_adding=bool(merged.unlisted))
-    if merged.unlisted and listed:
-        _log.info("%d other clips stay in the data set; --replace drops them", merged.unlisted)
-    is_redrawn = flags.get("held_out") != before.flags.get("held_out")
-    earlier = {} if is_redrawn else inventory.speaker_splits(before)
-    held_out = flags.get("held_out", DEFAULT_HELD_OUT)
-    clips = sources.plan_clips(merged.entries, vocabulary, held_out, earlier)
-    known = [
-        msgspec.structs.replace(known, path=clip.path, source=clip.source)
-        for known, clip in zip(merged.known, clips, strict=True)
-    ]
-    is_edited = table not in ("", before.table)
-    return clips, inventory.Pending(known, flags, table, is_edited, args.replace)
-
-
-def _flags(args: argparse.Namespace, before: dict[str, Any], is_adding: bool) -> dict[str, Any]:
-    """Returns the flags that were given. Adding clips must not change how the others are made."""
-    flags = {name: value for name, value in before.items() if is_adding or name == "held_out"}
-    if args.sync_model:
-        flags.pop("no_sync", None)
+def _flags(args: argparse.Namespace) -> dict[str, Any]:
+    flags: dict[str, Any] = {name: True for name in _SWITCHES if getattr(args, name)}
     if args.held_out is not None:
         flags["held_out"] = args.held_out
-    flags |= {name: True for name in _SWITCHES if getattr(args, name)}
     return flags | {n: storage.absolute(str(at)) for n in _LOCATIONS if (at := getattr(args, n))}

@@ -1,4 +1,4 @@
-"""Which labels a rerun changed. A new clip can change those of its speaker's others."""
+"""Which labels a rerun changed. An edit to one clip can change those of its speaker's others."""
 
 import re
 import warnings
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from emoanim import tables
 from emoanim.corpus.clip_table import ClipRow
-from emoanim.corpus.inventory import TABLE_NAME
+from emoanim.corpus.inventory import CLIPS
 from emoanim.errors import InputWarning
 
 _NUMBER = re.compile(r"\d+\.?\d*")
@@ -18,7 +18,8 @@ def with_changes_noted(rows: Sequence[ClipRow], table: str) -> list[ClipRow]:
     """Compares `rows` with those of an earlier `clips.csv`, and warns of any that differ."""
     before, noted, changed = _timelines_in(table), [], []
     for row in rows:
-        old = before.get((row.path, str(row.audio_track or ""), str(row.audio_channel or "")))
+        key = row.path, row.audio_track, row.audio_channel, row.start
+        old = before.get(tuple(str(cell or "") for cell in key))
         if old and row.timeline and _differ(old, row.timeline):
             changed.append(row)
             notes = "; ".join(filter(None, [row.notes, f"the timeline was {old}"]))
@@ -29,7 +30,7 @@ def with_changes_noted(rows: Sequence[ClipRow], table: str) -> list[ClipRow]:
         held_out = sum(row.split != "train" for row in changed)
         warnings.warn(
             f"the labels of {len(changed)} clips changed, {held_out} of them held out, such as "
-            f"{', '.join(row.path for row in changed[:_NAMED])}. See the notes in {TABLE_NAME}.",
+            f"{', '.join(row.path for row in changed[:_NAMED])}. See the notes in {CLIPS}.",
             InputWarning,
             stacklevel=2,
         )
@@ -37,8 +38,8 @@ def with_changes_noted(rows: Sequence[ClipRow], table: str) -> list[ClipRow]:
 
 
 def _timelines_in(table: str) -> dict[tuple[str, ...], str]:
-    rows = tables.find_table(table, TABLE_NAME, "path", {}) or []
-    key = ("path", "audiotrack", "audiochannel")
+    rows = tables.find_table(table, CLIPS, "path", {}) or []
+    key = ("path", "audiotrack", "audiochannel", "start")
     return {
         tuple(tables.as_written(cells.get(column, "")) for column in key): cells.get("timeline", "")
         for _, cells in rows

@@ -12,7 +12,9 @@ from emoanim.audio.channels import USUAL, Selection, select
 from emoanim.corpus.review import DECISIONS, RESULTS, UNREVIEWED, Review, read_review
 from emoanim.dataset.manifest import SPLITS
 from emoanim.errors import InputError, InputWarning, located, suggestion
+from emoanim.timeline.text import parse_time
 from emoanim.timeline.vocabulary import fold
+from emoanim.tracking.messages import WHOLE, Extent
 
 _ALIASES = {
     alias: names[0]
@@ -23,6 +25,8 @@ _ALIASES = {
         ("split",),
         ("audio_track", "audiotrack"),
         ("audio_channel", "audiochannel"),
+        ("start",),
+        ("end",),
     )
     for alias in names
 }
@@ -51,8 +55,9 @@ class Entry(NamedTuple):
     selection: Selection = USUAL
     review: Review = UNREVIEWED
     origin: str = ""  # The folder, glob or CSV that lists it.
-    is_from_our_table: bool = False  # That is, from a `clips.csv`.
-    fingerprint: str = ""  # Its key in the cache, if an earlier run found it.
+    is_from_our_table: bool = False  # That is, from a `clips.csv` or a `segments.csv`.
+    is_segment: bool = False
+    extent: Extent = WHOLE
 
     @property
     def blanks(self) -> int:
@@ -84,16 +89,11 @@ def parse_rows(
             continue
         if not path:
             raise InputError(f"{name}, line {line}: the path is empty")
-        if split not in _SPLIT_OF:
-            raise InputError(
-                f"{name}, line {line}: unknown split {split!r}.{suggestion(split, SPLITS)} "
-                f"Use {', '.join(SPLITS)} or nothing."
-            )
-        if _SPLIT_OF[split] == fold(
-            cells.get("foundsplit", "")
-        ):  # We chose it, so it isn't stated.
-            split = ""
         with located(f"{name}, line {line}"):
+            split = read_split(split)
+            if split == fold(cells.get("foundsplit", "")):  # We chose it, so it isn't stated.
+                split = ""
+            extent = _extent(*(_known(cells.get(c, "")) for c in ("start", "end")))
             selection = select(
                 *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
             )
@@ -105,13 +105,35 @@ def parse_rows(
             _located(path, folder),
             speaker,
             emotion,
-            _SPLIT_OF[split],
+            split,
             _located(sound, folder) if sound else None,
             selection,
             review,
             is_from_our_table="recognised" in cells,
+            is_segment="facepixels" in cells,
+            extent=extent,
         )
         yield entry, row
+
+
+def read_split(cell: str) -> str:
+    if (split := _known(cell)) not in _SPLIT_OF:
+        hint = f"{suggestion(split, SPLITS)} Use {', '.join(SPLITS)} or nothing."
+        raise InputError(f"unknown split {split!r}.{hint}")
+    return _SPLIT_OF[split]
+
+
+def _extent(start: str, end: str) -> Extent:
+    try:
+        first, last = (
+            round(parse_time(tables.plain_number(cell)), 3) if cell else None
+            for cell in (start, end)
+        )
+    except InputError as error:
+        raise InputError(f"start and end must be seconds, in order: {error}") from None
+    if last is not None and last <= (first or 0):
+        raise InputError("start and end must be seconds, in order")
+    return Extent(first or 0.0, last)
 
 
 def _known(cell: str) -> str:

@@ -3,8 +3,8 @@
 import msgspec
 
 from emoanim import schema, storage
-from emoanim.corpus.inventory import Pending
 from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.planning import Plan
 from emoanim.dataset.manifest import STAGING
 from emoanim.errors import InputError
 
@@ -13,12 +13,12 @@ _VERSION = 1
 
 class Submitted(schema.Struct, frozen=True):
     job: PreprocessJob
-    pending: Pending
+    plan: Plan
     version: int = _VERSION
 
 
-def note(output: str, job: PreprocessJob, pending: Pending) -> None:
-    storage.write(_location(output), msgspec.json.encode(Submitted(job, pending)))
+def note(output: str, job: PreprocessJob, plan: Plan) -> None:
+    storage.write(_location(output), msgspec.json.encode(Submitted(job, plan)))
 
 
 def read(output: str) -> Submitted:

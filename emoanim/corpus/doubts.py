@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +15,10 @@ from PIL import Image, ImageDraw, ImageOps
 from emoanim import storage
 from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.audio.decode import Sound
-from emoanim.corpus import shards
 from emoanim.corpus.clip_table import ClipRow, label_at, labels_of
-from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.ledger import Made
 from emoanim.corpus.segments import Segment
+from emoanim.corpus.shards import Outcome
 from emoanim.dataset.record import Record
 from emoanim.errors import InputError, writing_to
 from emoanim.export import video
@@ -47,17 +47,16 @@ def doubtful(rows: Sequence[ClipRow]) -> list[int]:
 
 
 def films(
-    outcomes: Sequence[shards.Outcome], rows: Sequence[ClipRow], job: PreprocessJob
+    doubts: Sequence[tuple[Made, ClipRow]], record_of: Callable[[Outcome], Record]
 ) -> list[Film]:
-    """Films the stretch around the least sure label of each of the most doubtful clips."""
+    """Films the stretch around the least sure label of each of the first clips."""
     made, renderer = list[Film](), functools.cache(lambda: Renderer(View.of(_SIDE)))
-    for number in doubtful(rows)[:_FILMS]:
-        of_clip = [outcome for outcome in outcomes if outcome.segment.clip.number == number]
+    for clip, row in doubts[:_FILMS]:
         outcome, (span, _) = min(
-            ((o, label) for o in of_clip for label in labels_of(o) if label[1] is not None),
+            ((o, label) for o in clip.outcomes for label in labels_of(o) if label[1] is not None),
             key=lambda pair: pair[1][1] or 0,
         )
-        segment, record = outcome.segment, shards.staged_record(outcome, job)
+        segment, record = outcome.segment, record_of(outcome)
         start = max(min(span.start - segment.start - 1, record.seconds - _SECONDS), 0)
         times = segment.start + np.arange(start, min(start + _SECONDS, record.seconds), 1 / _FPS)
         captions = [_caption_at(outcome, float(time)) for time in times]
@@ -68,13 +67,13 @@ def films(
             )
         )
         samples = record.samples[round(start * SAMPLE_RATE) :][: len(times) * SAMPLE_RATE // _FPS]
-        content = _encoded(pictures, samples, job)
+        content = _encoded(pictures, samples)
         name = f"report-{len(made) + 1}.mp4"
-        made.append(Film(name, content, rows[number], times[0], list(dict.fromkeys(captions))))
+        made.append(Film(name, content, row, times[0], list(dict.fromkeys(captions))))
     return made
 
 
-def _caption_at(outcome: shards.Outcome, time: float) -> str:
+def _caption_at(outcome: Outcome, time: float) -> str:
     span, confidence = label_at(outcome, time)
     return str(span) if confidence is None else f"{span} ({confidence:.0%} sure)"
 
@@ -107,9 +106,9 @@ def _composed(
     return np.asarray(picture)
 
 
-def _encoded(pictures: Iterator[np.ndarray], samples: np.ndarray, job: PreprocessJob) -> bytes:
+def _encoded(pictures: Iterator[np.ndarray], samples: np.ndarray) -> bytes:
     sound = Sound((samples, SAMPLE_RATE), Fraction(len(samples), SAMPLE_RATE))
-    with writing_to(job.staging), tempfile.TemporaryDirectory() as folder:
+    with writing_to(tempfile.gettempdir()), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "film.mp4")
         video.encode(path, pictures, _VIEW, Fraction(_FPS), sound.chunks(video.SOUND_RATE))
         return path.read_bytes()

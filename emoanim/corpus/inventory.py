@@ -1,7 +1,7 @@
 """`inputs.json`: the clips that a data set was made from, so that a rerun keeps them all.
 
-A rerun merges three things: the clips that the data set holds, the inputs that it is given, and
-the edits made to its `clips.csv`. For each label, the most recent change wins.
+A rerun merges the clips that the data set holds with the inputs that it is given. For each label,
+the most recent change wins.
 """
 
 import collections
@@ -19,19 +19,26 @@ from emoanim.corpus import corpus_csv
 from emoanim.corpus.corpus_csv import Entry
 from emoanim.corpus.repeats import LISTED_TWICE
 from emoanim.corpus.review import Review
+from emoanim.corpus.sources import Found
 from emoanim.dataset import manifest
 from emoanim.errors import InputError
-from emoanim.tracking.messages import ClipSource
+from emoanim.tracking.messages import WHOLE, ClipSource, Extent
 
 FILE_NAME = "inputs.json"
-TABLE_NAME = "clips.csv"
-EDITED_TABLE_NAME = "clips.edited.csv"
+CLIPS, SEGMENTS, SPEAKERS = TABLES = "clips.csv", "segments.csv", "speakers.csv"
 _VERSION = 1
-# A clip's speaker, emotion and split, and the fields of its `Review`. None is a blank.
+# A speaker, an emotion and a split, and the fields of a `Review`. None is a blank.
 Labels = dict[str, Any]
 
 
-class Known(schema.Struct, frozen=True):
+class Edit(schema.Struct, frozen=True):
+    """The labels in which a reviewer made one segment differ from its clip."""
+
+    extent: Extent
+    labels: Labels
+
+
+class Known(schema.Struct, frozen=True, omit_defaults=True):
     """One clip of a data set."""
 
     path: str
@@ -41,31 +48,50 @@ class Known(schema.Struct, frozen=True):
     said: dict[str, Labels] = {}  # noqa: RUF012
     size_bytes: int = 0
     fingerprint: str = ""
-    split: str = ""
+    stamp: str = ""
     is_kept: bool = False
+    edits: tuple[Edit, ...] = ()
+    found: tuple[Found, ...] = ()
+
+    def relabelled(self, changed: Labels) -> "Known":
+        """Returns the clip with new labels, which replace those of its segments too."""
+        edits = (
+            Edit(edit.extent, {k: v for k, v in edit.labels.items() if k not in changed})
+            for edit in self.edits
+        )
+        labels = self.labels | changed
+        is_renamed = labels.get("speaker") != self.labels.get("speaker")
+        found = () if is_renamed else self.found
+        return replace(self, labels=labels, edits=tuple(e for e in edits if e.labels), found=found)
+
+    def entry(self, edit: Edit | None = None) -> Entry:
+        labels = self.labels | (edit.labels if edit else {})
+        return Entry(
+            self.path,
+            self.source.location,
+            labels.get("speaker") or "",
+            labels.get("emotion") or "",
+            labels.get("split") or "",
+            self.source.sound,
+            selection=self.source.selection,
+            review=Review(*map(labels.get, Review.__struct_fields__)),
+            extent=edit.extent if edit else self.source.extent,
+        )
 
 
 class Inventory(schema.Struct, frozen=True):
     clips: list[Known] = []  # noqa: RUF012
-    table: str = ""  # `clips.csv` as it was written. Whatever differs from it is an edit.
+    splits: dict[str, str] = {}  # Of each speaker.  # noqa: RUF012
+    # Each table as it was written. Whatever differs from that is an edit.
+    tables: dict[str, str] = {}  # noqa: RUF012
     flags: dict[str, Any] = {}  # noqa: RUF012
+    forgotten: dict[str, list[tuple[float, float]]] = {}  # As a job has it.  # noqa: RUF012
     version: int = _VERSION
 
 
 class Merged(NamedTuple):
-    entries: list[Entry]
-    known: list[Known]  # Of each entry.
+    clips: list[Known]  # Those that the data set held come first, in their order.
     unlisted: int  # How many of them no input names.
-
-
-class Pending(schema.Struct, frozen=True):
-    """What a run knows at its start, and needs when it publishes."""
-
-    clips: list[Known]  # By their numbers, and with the results of the run before.
-    flags: dict[str, Any]
-    table: str  # `clips.csv` as the run found it.
-    is_table_edited: bool
-    is_replacing: bool
 
 
 def read(output: str) -> Inventory:
@@ -75,49 +101,49 @@ def read(output: str) -> Inventory:
     return _from_index(output)
 
 
-def speaker_splits(inventory: Inventory) -> dict[str, str]:
-    pairs = ((known.labels.get("speaker"), known.split) for known in inventory.clips)
-    return {speaker: split for speaker, split in pairs if speaker and split}
+def read_tables(output: str) -> dict[str, str]:
+    """Returns the text of each table that the data set has."""
+    locations = {name: storage.join(output, name) for name in TABLES}
+    return {
+        name: files.decode_text(storage.read(location), location)
+        for name, location in locations.items()
+        if storage.exists(location)
+    }
 
 
-def read_table(output: str) -> str:
-    location = storage.join(output, TABLE_NAME)
-    return files.decode_text(storage.read(location), location) if storage.exists(location) else ""
+def edited_name(table: str) -> str:
+    return table.replace(".csv", ".edited.csv")
 
 
-def merge(listed: Sequence[Entry], before: Inventory, table: str, output: str) -> Merged:
-    """Returns the clips of `before` and the `listed` ones, with the edits in `table` applied."""
-    name = storage.join(output, TABLE_NAME)
-    written, edited = (_rows_by_clip(text, name, before.clips) for text in (before.table, table))
-    matched = _match(listed, before.clips)
-    places = {old.path: old.source.location for old in before.clips}
+def merge(listed: Sequence[Entry], before: Sequence[Known], output: str) -> Merged:
+    """Returns the clips of `before` and the `listed` ones."""
+    matched = _match(listed, before)
+    places = {old.path: old.source.location for old in before}
 
     def relisted(old: Known, entry: Entry) -> Known:
         # Two folders may each hold a 001.mp4, and a path must name one file in `clips.csv`.
         is_free = places.get(entry.path, "") in ("", entry.location, old.source.location)
-        return _relisted(old, entry if is_free else entry._replace(path=old.path))
+        # Records hold their paths, so a new spelling of an old one would rewrite them.
+        has_stayed = old.fingerprint and old.source.location == entry.location
+        return _relisted(
+            old, entry if is_free and not has_stayed else entry._replace(path=old.path)
+        )
 
-    unlisted = []
-    by_place = {
-        place: relisted(Known(entry.location, _source(entry)), entry)
-        for place, entry in enumerate(listed)
-    }
-    for number, old in enumerate(before.clips):
-        known = relisted(old, listed[matched[number]]) if number in matched else old
-        if number in edited and number in written:
-            known = _edited(known, written[number], edited[number])
-        if number in matched:
-            by_place[matched[number]] = known
-        elif old.source.location:
-            unlisted.append(known)
-        elif old.is_kept and old.labels.get("keep") is not False:
+    clips = [
+        relisted(old, listed[matched[number]]) if number in matched else old
+        for number, old in enumerate(before)
+    ]
+    for old in clips:
+        if not old.source.location and old.is_kept and old.labels.get("keep") is not False:
             raise InputError(
                 f"{output} holds clips that no input names, such as {old.path}, and has no "
                 f"{FILE_NAME} to say where they are. Name its inputs too, or drop those clips "
                 "with --replace."
             )
-    clips = [*unlisted, *by_place.values()]
-    return Merged([_entry(known) for known in clips], clips, len(unlisted))
+    new = sorted(set(range(len(listed))) - set(matched.values()))
+    unlisted = sum(bool(old.source.location) for old in clips) - len(matched)
+    clips += [relisted(Known(listed[at].location, _source(listed[at])), listed[at]) for at in new]
+    return Merged(clips, unlisted)
 
 
 def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
@@ -131,19 +157,26 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
             by_key[key].append(number)
 
     @functools.cache
-    def gone(size: int) -> dict[str, int]:
+    def gone(size: int) -> dict[str, list[int]]:
         """Returns the clips of this size whose files have gone, by their fingerprints."""
-        alike = [n for n in by_key["size", size] if size and n not in matched]
-        missing = (n for n in alike if not storage.exists(clips[n].source.location))
-        return {clips[n].fingerprint: n for n in missing}
+        missing = collections.defaultdict(list)
+        for number in by_key["size", size] if size else ():
+            if number not in matched and not storage.exists(clips[number].source.location):
+                missing[clips[number].fingerprint].append(number)
+        return missing
 
     def same_sound(entry: Entry) -> Iterator[int]:
         at_place = by_key["at", entry.location]
-        return (n for n in at_place if clips[n].source.selection == entry.selection)
+        return (n for n in at_place if _is_same_part(clips[n], entry))
 
     def same_file(entry: Entry) -> Iterator[int]:
         at_place = by_key["at", entry.location]
-        return (n for n in at_place if USUAL in (clips[n].source.selection, entry.selection))
+        for number, source in ((n, clips[n].source) for n in at_place):
+            is_heard = USUAL in (source.selection, entry.selection)
+            if (is_heard or source.selection == entry.selection) and source.extent.overlaps(
+                entry.extent
+            ):
+                yield number
 
     def same_path(entry: Entry) -> Iterator[int]:
         yield from (n for n in by_key["path", entry.path] if _is_named_by(clips[n], entry))
@@ -153,8 +186,9 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
 
     def same_content(entry: Entry) -> Iterator[int]:
         if by_fingerprint := gone(storage.size_of(entry.location)):
-            with contextlib.suppress(OSError, KeyError):  # A worker will say what can't be read.
-                yield by_fingerprint[_source(entry).fingerprint()]
+            with contextlib.suppress(OSError):  # A worker will say what can't be read.
+                alike = by_fingerprint[_source(entry).fingerprint()]
+                yield from (n for n in alike if clips[n].source.extent.overlaps(entry.extent))
 
     matched: dict[int, int] = {}
     for candidates in same_sound, same_file, same_path, same_content:
@@ -167,9 +201,13 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
     return matched
 
 
+def _is_same_part(old: Known, entry: Entry) -> bool:
+    return (old.source.selection, old.source.extent) == (entry.selection, entry.extent)
+
+
 def _is_named_by(old: Known, entry: Entry) -> bool:
     """Tells whether an entry with a known clip's path is that clip, at another location."""
-    if old.source.selection != entry.selection:
+    if not _is_same_part(old, entry):
         return False
     if not storage.exists(entry.location):  # A copy of `clips.csv` may lie in any folder.
         return True
@@ -181,7 +219,7 @@ def _is_named_by(old: Known, entry: Entry) -> bool:
 def _relisted(old: Known, entry: Entry) -> Known:
     """Applies what an input says of a clip, where that differs from what it said last time."""
     # A blank in our own table is a cleared cell. Elsewhere it only means that nothing is known.
-    said = {k: v for k, v in _labels(entry).items() if v is not None or entry.is_from_our_table}
+    said = {k: v for k, v in labels_of(entry).items() if v is not None or entry.is_from_our_table}
     before = old.said.get(entry.origin, {})
     changed = dict.fromkeys(before.keys() - said.keys()) | dict(said.items() - before.items())
     source = _source(entry)
@@ -189,66 +227,25 @@ def _relisted(old: Known, entry: Entry) -> Known:
         source = old.source
     elif not entry.is_from_our_table:
         sound = source.sound or old.source.sound
-        source = ClipSource(source.location, sound, source.selection.over(old.source.selection))
-    return replace(
-        old,
-        path=entry.path,
-        source=source,
-        labels=old.labels | changed,
-        said=old.said | {entry.origin: said},
-    )
+        selection = source.selection.over(old.source.selection)
+        extent = old.source.extent if source.extent == WHOLE else source.extent
+        source = ClipSource(source.location, sound, selection, extent)
+    all_said = old.said | {entry.origin: said}
+    return replace(old.relabelled(changed), path=entry.path, source=source, said=all_said)
 
 
-def _edited(known: Known, written: Entry, row: Entry) -> Known:
-    """Applies the cells of a clip's row that differ from those that were `written`."""
-    changed = dict(_labels(row).items() - _labels(written).items())
-    source = known.source
-    if written.selection != row.selection:
-        source = replace(source, selection=row.selection)
-    return replace(known, source=source, labels=known.labels | changed)
-
-
-def _rows_by_clip(text: str, name: str, clips: Sequence[Known]) -> dict[int, Entry]:
-    """Reads `clips.csv`, whose rows are told apart by path, and then by track and channel."""
-    rows = collections.defaultdict[str, list[Entry]](list)
-    for entry in _rows(text, name) if clips else ():
-        rows[entry.path].append(entry)
-    counts = collections.Counter(old.path for old in clips)
-    return {
-        number: row
-        for number, old in enumerate(clips)
-        for row in rows[old.path]
-        if counts[old.path] == 1 or row.selection == old.source.selection
-    }
-
-
-def _rows(text: str, name: str) -> list[Entry]:
+def rows_of(text: str, name: str) -> list[Entry]:
     rows = corpus_csv.parse_rows(text, name, name) if text else ()
     return [entry for entry, row in rows if row.cells.get("reason") != LISTED_TWICE]
 
 
-def _labels(entry: Entry) -> Labels:
+def labels_of(entry: Entry) -> Labels:
     stated = {name: getattr(entry, name) or None for name in ("speaker", "emotion", "split")}
     return stated | {name: getattr(entry.review, name) for name in Review.__struct_fields__}
 
 
 def _source(entry: Entry) -> ClipSource:
-    return ClipSource(entry.location, entry.sound, entry.selection)
-
-
-def _entry(known: Known) -> Entry:
-    labels = known.labels
-    return Entry(
-        known.path,
-        known.source.location,
-        labels.get("speaker") or "",
-        labels.get("emotion") or "",
-        labels.get("split") or "",
-        known.source.sound,
-        selection=known.source.selection,
-        review=Review(*map(labels.get, Review.__struct_fields__)),
-        fingerprint=known.fingerprint,
-    )
+    return ClipSource(entry.location, entry.sound, entry.selection, entry.extent)
 
 
 def _from_index(output: str) -> Inventory:
@@ -257,13 +254,17 @@ def _from_index(output: str) -> Inventory:
     if index is None or index.probe:
         return Inventory()
     kept = {entry.path: split for split, entry in index.entries()}
-    rows = _rows(read_table(output), storage.join(output, TABLE_NAME))
+    rows = rows_of(read_tables(output).get(CLIPS, ""), storage.join(output, CLIPS))
     rows += [Entry(path, "") for path in kept.keys() - {row.path for row in rows}]
-    clips = []
+    clips, splits = [], dict[str, str]()
     for row in rows:
         # A split is an edit if the clip's records are in another. An edited delay can't be told.
         split = kept.get(row.path, row.split)
-        labels = _labels(row) | {"split": None if row.split == split else row.split, "delay": None}
+        labels = labels_of(row) | {
+            "split": None if row.split == split else row.split,
+            "delay": None,
+        }
         source = ClipSource("", None, row.selection)
-        clips.append(Known(row.path, source, labels, split=split, is_kept=row.path in kept))
-    return Inventory(clips)
+        clips.append(Known(row.path, source, labels, is_kept=row.path in kept))
+        splits |= {row.speaker: split} if row.speaker and split else {}
+    return Inventory(clips, splits)

@@ -1,6 +1,7 @@
 """What every worker knows about a run, and where the run keeps its files."""
 
 from emoanim import storage
+from emoanim.corpus.splits import DEFAULT_HELD_OUT
 from emoanim.schema import Struct
 from emoanim.tracking import PATIENCE_SECONDS
 
@@ -13,16 +14,32 @@ class PreprocessJob(Struct, frozen=True):
     landmarker: str
     recogniser: str
     sync_model: str | None
-    shard_counts: dict[str, int]
     use_known_labels: bool = True
     keep_crops: bool = False
     patience_seconds: float = PATIENCE_SECONDS
     storage_flags: tuple[str, ...] = ()
     calibrate_curves: bool = True
+    finds_language: bool = False
+    held_out: float = DEFAULT_HELD_OUT
+    output: str = ""
+    # The ranges that `emoanim forget` removed, by `Segment.sound_key`.
+    forgotten: dict[str, list[tuple[float, float]]] = {}  # noqa: RUF012
+
+    @property
+    def recipe(self) -> str:
+        """Everything that shapes a record. The names of the models are their digests."""
+        models = self.landmarker, self.recogniser, self.sync_model or ""
+        switches = self.use_known_labels, self.keep_crops, self.calibrate_curves
+        return str(([at.rpartition("/")[2] for at in models], switches, self.finds_language))
 
     @property
     def clips(self) -> str:
         return storage.join(self.staging, "clips")
+
+    @property
+    def earlier(self) -> str:
+        """The file that tells workers of the speakers whom the data set already has."""
+        return storage.join(self.staging, "earlier")
 
     @property
     def progress(self) -> str:

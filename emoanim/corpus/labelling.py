@@ -2,31 +2,26 @@
 
 import dataclasses
 import functools
-import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from emoanim.audio.clock import SAMPLE_RATE
-from emoanim.corpus import models, review
+from emoanim.corpus import baselines, models, review
+from emoanim.corpus.baselines import Baseline
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment, load_track
 from emoanim.dataset.record import Record
-from emoanim.errors import InputError
 from emoanim.face import framing, landmarks
 from emoanim.labellers import windows
 from emoanim.labellers.moments import Moments
 from emoanim.labellers.recogniser import ScoreRecogniser
 from emoanim.labellers.subject import Subject, subject_of
 from emoanim.labels import calibration, emotion_spans
-from emoanim.labels.speaker_choice import Choice, choose_speaker
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
-
-_OWN_DELAY_SECONDS = 8.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,9 +29,7 @@ class Measured:
     """A segment with statistics: its own after `measure`, and its speaker's after `pool`."""
 
     segment: Segment
-    choice: Choice | None = None
-    rest: calibration.RestingFace | None = None
-    expressions: Moments | None = None
+    baseline: Baseline | None = None  # None if the segment is skipped.
 
 
 class Labelled(NamedTuple):
@@ -45,44 +38,40 @@ class Labelled(NamedTuple):
     found: list[Span]  # What the spans are unless a reviewer gives a timeline.
 
 
+def speaker_of(segment: Segment) -> Subject:
+    assert segment.choice is not None
+    return subject_of(load_track(segment), [segment.choice.face])
+
+
 def measure(segment: Segment, job: PreprocessJob) -> Measured:
-    """Chooses a segment's speaking face and its delay, and gathers that face's statistics."""
-    if segment.reason:
+    """Gathers the statistics of a segment's speaking face."""
+    if segment.reason or segment.choice is None:
         return Measured(segment)
-    clip = segment.clip
-    sync_model = models.sync_model_at(job.sync_model) if job.sync_model else None
-    # Dropping hard clips from a split that the user set aside would flatter every model.
-    is_set_aside = clip.is_split_stated and clip.split != "train"
-    try:
-        track = load_track(segment)
-        choice = choose_speaker(
-            track, sync_model, must_match=not (is_set_aside or clip.review.keep)
-        )
-    except InputError as error:
-        return Measured(segment.skipped(str(error)))
-    if clip.review.delay is not None:
-        choice = msgspec.structs.replace(choice, delay=clip.review.delay, is_delay_doubtful=False)
-    subject = subject_of(track, choice.faces)
-    rest = calibration.observe_rest(
-        subject, _calm(subject, segment, job, choice.delay), choice.delay
-    )
-    return Measured(segment, choice, rest, models.recogniser_at(job.recogniser).observe(subject))
+    subject, delay = speaker_of(segment), segment.choice.delay
+    rest = calibration.observe_rest(subject, _calm(subject, segment, job, delay), delay)
+    expressions = models.recogniser_at(job.recogniser).observe(subject)
+    portraits = [picture for _, picture in subject.portraits]
+    return Measured(segment, Baseline(rest, expressions, portraits[len(portraits) // 2 :][:1]))
 
 
 def pool(of_one_speaker: Iterable[Measured], job: PreprocessJob) -> Iterator[Measured]:
-    """Gives each of a speaker's segments the statistics of them all."""
+    """Gives each of a speaker's segments the statistics of them all, and stages those."""
     # In a fixed order, so that the sums are the same on every runner.
     ordered = sorted(of_one_speaker, key=lambda measured: measured.segment.order)
-    yield from (measured for measured in ordered if measured.choice is None)
-    if kept := [measured for measured in ordered if measured.choice is not None]:
-        expressions = functools.reduce(operator.add, (measured.expressions for measured in kept))
-        assert expressions is not None
-        rest = functools.reduce(operator.add, _rests(kept, expressions, job))
-        for _, group in itertools.groupby(kept, lambda measured: measured.segment.clip.number):
-            of_clip = list(group)
-            choices = _with_steady_delays([m.choice for m in of_clip if m.choice])
-            for measured, choice in zip(of_clip, choices, strict=True):
-                yield Measured(measured.segment, choice, rest, expressions)
+    yield from (measured for measured in ordered if measured.baseline is None)
+    if not (kept := [measured for measured in ordered if measured.baseline]):
+        return
+    speaker = kept[0].segment.speaker
+    before = baselines.read(speaker, job.output) if kept[0].segment.has_settled_records else None
+    # A clip that is made again is in the stored statistics already.
+    added = [m for m in kept if not (before and m.segment.clip.found)]
+    parts = [*filter(None, [before, *(measured.baseline for measured in added)])]
+    expressions = functools.reduce(operator.add, (part.expressions for part in parts))
+    rests = [*([before.rest] if before else []), *_rests(added, expressions, job)]
+    rest = functools.reduce(operator.add, rests)
+    portraits = [picture for part in parts for picture in part.portraits]
+    baselines.write(Baseline(rest, expressions, portraits), speaker, job.staging)
+    yield from (Measured(measured.segment, Baseline(rest, expressions)) for measured in kept)
 
 
 def _rests(
@@ -92,13 +81,13 @@ def _rests(
     recogniser = models.recogniser_at(job.recogniser)
     rests, chances = [], {}
     for number, measured in enumerate(kept):
-        assert measured.rest is not None and measured.expressions is not None
-        rests.append(measured.rest)
+        assert measured.baseline is not None
+        rests.append(measured.baseline.rest)
         is_known = job.use_known_labels and (
             measured.segment.clip.emotion or measured.segment.clip.timeline
         )
         if isinstance(recogniser, ScoreRecogniser) and not is_known:
-            chances[number] = recogniser.calm_chance(measured.expressions, speaker)
+            chances[number] = recogniser.calm_chance(measured.baseline.expressions, speaker)
     # The weights are scaled to a mean of 1, so the speaker's total seconds of rest don't change.
     seconds = [rests[number].scores.seconds.max() + 1e-9 for number in chances]
     usual = np.average(np.square(list(chances.values())), weights=seconds) + 1e-12 if chances else 1
@@ -108,30 +97,17 @@ def _rests(
     ]
 
 
-def _with_steady_delays(choices: list[Choice]) -> list[Choice]:
-    """Gives a segment with little face its clip's median delay. The others keep their own."""
-    weights = [choice.seconds + 1e-6 for choice in choices]
-    delays = [choice.delay for choice in choices]
-    usual = float(np.quantile(delays, 0.5, weights=weights, method="inverted_cdf"))
-    return [
-        choice
-        if choice.seconds >= _OWN_DELAY_SECONDS
-        else msgspec.structs.replace(choice, delay=usual)
-        for choice in choices
-    ]
-
-
 def label(measured: Measured, job: PreprocessJob) -> Labelled:
     """Labels a segment, and returns its record with what the recogniser found."""
-    segment, choice, clip = measured.segment, measured.choice, measured.segment.clip
-    assert choice is not None and measured.rest is not None
-    track = load_track(segment)
-    subject = subject_of(track, choice.faces)
+    segment, choice, clip = measured.segment, measured.segment.choice, measured.segment.clip
+    assert choice is not None and measured.baseline is not None
+    rest, track = measured.baseline.rest, load_track(segment)
+    subject = subject_of(track, [choice.face])
     weights = subject.scores
     if job.calibrate_curves or len(subject.landmarks):
-        weights = calibration.rig_weights(subject, measured.rest)
+        weights = calibration.rig_weights(subject, rest)
     recogniser = models.recogniser_at(job.recogniser)
-    probabilities = recogniser.probabilities(subject, measured.expressions)
+    probabilities = recogniser.probabilities(subject, measured.baseline.expressions)
     seen = emotion_spans.recognised_labels(probabilities, recogniser.classes)
     seen = emotion_spans.with_laughs(seen, subject, weights)
     labels = [clip.emotion] * len(seen) if clip.emotion and job.use_known_labels else seen
@@ -146,7 +122,7 @@ def label(measured: Measured, job: PreprocessJob) -> Labelled:
         crop_landmarks[frame] = framing.CROP.place(subject.landmarks[frame])
     record = Record(
         path=clip.path,
-        speaker=clip.speaker_key,
+        speaker=segment.speaker,
         known_emotion="" if reviewed else clip.emotion,
         start=segment.start,
         audio_delay=choice.delay,
@@ -158,8 +134,8 @@ def label(measured: Measured, job: PreprocessJob) -> Labelled:
         lip_gap=subject.lip_gap,
         head=subject.head,
         landmarks=subject.level_landmarks,
-        rest_scores=calibration.rest_scores(subject, measured.rest),
-        rest_landmarks=measured.rest.landmarks.mean().reshape(-1, 3),
+        rest_scores=calibration.rest_scores(subject, rest),
+        rest_landmarks=rest.landmarks.mean().reshape(-1, 3),
         crops=crops,
         crop_landmarks=crop_landmarks,
         probabilities=probabilities,
@@ -173,7 +149,7 @@ def _reviewed(subject: Subject, segment: Segment, job: PreprocessJob) -> list[Sp
     if not (segment.clip.timeline and job.use_known_labels):
         return []
     seconds = len(subject.audio) / SAMPLE_RATE
-    whole = max(segment.count * (segment.end - segment.start), seconds)
+    whole = max(segment.clip.source.extent.start + segment.clip_seconds, segment.start + seconds)
     return review.spans_within(segment.clip.timeline, whole, segment.start, segment.start + seconds)
 
 

@@ -15,8 +15,8 @@ from emoanim.corpus.sources import Clip
 _LOG_EVERY_SECONDS = 30
 
 
-def count_segments(job: PreprocessJob) -> tuple[int, int]:
-    """Returns how many segments were tracked in this run, and how many there are so far."""
+def count_stretches(job: PreprocessJob) -> tuple[int, int]:
+    """Returns how many stretches were tracked in this run, and how many there are so far."""
     states = [state for _, _, state in _markers(job)]
     return states.count("tracked"), len(states)
 
@@ -24,7 +24,7 @@ def count_segments(job: PreprocessJob) -> tuple[int, int]:
 @contextlib.contextmanager
 def showing_progress(clips: Sequence[Clip], job: PreprocessJob) -> Iterator[None]:
     """Shows progress by the files' sizes. Without a terminal, it logs a line now and then."""
-    sizes = [max(clip.size_bytes, 1) for clip in clips]
+    sizes = {clip.number: max(clip.size_bytes, 1) for clip in clips}
     started = time.monotonic()
     finished = threading.Event()
 
@@ -55,12 +55,12 @@ def _markers(job: PreprocessJob) -> list[tuple[int, int, str]]:
     return [(int(clip), int(count), state) for clip, count, state, _ in names]
 
 
-def _status(markers: list[tuple[int, int, str]], sizes: list[int], elapsed: float) -> str:
+def _status(markers: list[tuple[int, int, str]], sizes: dict[int, int], elapsed: float) -> str:
     done = sum(sizes[clip] / count for clip, count, _ in markers)
-    # Cached segments take no time, so they don't count toward the pace.
+    # Cached stretches take no time, so they don't count toward the pace.
     worked = sum(sizes[clip] / count for clip, count, state in markers if state == "tracked")
     clips = int(sum(1 / count for _, count, _ in markers) + 1e-6)
     if clips == len(sizes):
         return "labelling and packing"
-    left = tqdm.format_interval((sum(sizes) - done) * elapsed / worked) if worked else "?"
-    return f"tracking: {done / sum(sizes):.0%}, {clips} of {len(sizes)} clips, {left} left"
+    left = tqdm.format_interval((sum(sizes.values()) - done) * elapsed / worked) if worked else "?"
+    return f"tracking: {done / sum(sizes.values()):.0%}, {clips} of {len(sizes)} clips, {left} left"

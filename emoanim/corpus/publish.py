@@ -1,29 +1,24 @@
 """Turning staged shards into the data set. A half-written one has no index, so nothing reads it."""
 
-import collections
 import itertools
 import re
 import secrets
 import tempfile
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 import tensorflow_datasets as tfds
 
 from emoanim import files, locking, storage
-from emoanim.corpus import models, shards
-from emoanim.corpus.inventory import Inventory, Pending
-from emoanim.corpus.job import PreprocessJob
-from emoanim.corpus.repeats import LISTED_TWICE
 from emoanim.dataset import manifest, record
-from emoanim.dataset.manifest import STAGING
-from emoanim.errors import InputError, InputWarning, RunError, writing_to
+from emoanim.dataset.manifest import STAGING, IndexEntry, Manifest, Shard
+from emoanim.errors import InputError, writing_to
 
 _NAME = "emoanim"
-_SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+-of-\d+")
-_FILM_NAME = re.compile(r"report-\d+\.mp4")
+# A shard's name doesn't hold their number, as TFDS's usually do, so adding one renames no other.
+_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}"
+_SHARD_NAME = re.compile(rf"{_NAME}-\w+\.tfrecord-\d+(-of-\d+)?")
 # Readers go by these two, so they are removed first and written last.
 _MARKERS = ("dataset_info.json", manifest.FILE_NAME)
 
@@ -62,129 +57,100 @@ def claim_output(output: str) -> str:
     return storage.join(staging, secrets.token_hex(4))
 
 
-def check_complete(outcomes: Sequence[shards.Outcome], clip_count: int) -> None:
-    """Refuses to publish if the runner lost or repeated any work."""
-    counts = collections.Counter(outcome.segment.clip.number for outcome in outcomes)
-    if len(counts) != clip_count or any(
-        counts[outcome.segment.clip.number] != outcome.segment.count for outcome in outcomes
-    ):
-        raise RunError(
-            f"the runner reported on {len(counts)} of {clip_count} clips, or not on all their "
-            "segments. Check that every worker can reach the output, and run it again."
-        )
-
-
-def check_none_lost(outcomes: Sequence[shards.Outcome], pending: Pending, output: str) -> None:
-    """Refuses to publish without clips that can't be read today, as on an unmounted drive."""
-    before = paths_in(output)
-    were_kept = {
-        number
-        for number, known in enumerate(pending.clips)
-        if known.is_kept or (pending.is_replacing and known.path in before)
-    }
-    skipped = [outcome.segment for outcome in outcomes if not outcome.kept]
-    unread = {s.clip.number: s for s in skipped if s.reason.startswith("can't be read")}
-    lost = [segment for number, segment in unread.items() if number in were_kept]
-    is_emptied = len(skipped) == len(outcomes) and bool(before)
-    if is_emptied or len(lost) > (len(were_kept) / 2 if pending.is_replacing else 0):
-        storage.delete_folder(storage.join(output, STAGING))
-        first = (lost or skipped)[0]
-        cause = f"{len(lost)} of its clips can't be read" if lost else "no clip can be used"
-        raise InputError(
-            f"the data set in {output} was left as it was, since {cause}. The first is "
-            f"{first.clip.path}: {first.reason}."
-            + " Put the files back, or set their status to drop in its clips.csv."
-            * bool(lost)
-        )
-    kept = {outcome.segment.clip.number for outcome in outcomes if outcome.kept}
-    gone = {
-        s.clip.number: s
-        for s in skipped
-        if s.clip.number in were_kept and s.clip.number not in kept and not s.clip.reason
-    }
-    if gone:
-        first = next(iter(gone.values()))
-        note = f"{len(gone)} clips of the old data set are skipped, such as {first.clip.path}"
-        warnings.warn(f"{note}: {first.reason}", InputWarning, stacklevel=2)
-
-
 def paths_in(output: str) -> set[str]:
     """Returns the paths of the records at `output`, if it holds a data set."""
     index = manifest.read_if_whole(output)
     return {entry.path for _, entry in index.entries()} if index else set()
 
 
-def inventory_json(pending: Pending, outcomes: Sequence[shards.Outcome], table: str) -> bytes:
-    """Returns the inventory of the data set that `outcomes` make, whose `clips.csv` is `table`."""
-    clips = []
-    for number, group in itertools.groupby(outcomes, lambda outcome: outcome.segment.clip.number):
-        parts = list(group)
-        segment, is_kept = parts[0].segment, any(outcome.kept for outcome in parts)
-        # A mistyped path is forgotten, or its row would stay for ever.
-        if is_kept or not segment.reason.startswith((LISTED_TWICE, "can't be read")):
-            known, clip = pending.clips[number], segment.clip
-            clips.append(
-                msgspec.structs.replace(
-                    known,
-                    size_bytes=clip.size_bytes or known.size_bytes,
-                    fingerprint=segment.fingerprint or known.fingerprint,
-                    split=clip.split,
-                    is_kept=is_kept,
-                )
-            )
-    return msgspec.json.encode(Inventory(clips, table, pending.flags))
-
-
-def publish(
-    outcomes: Sequence[shards.Outcome], extras: Mapping[str, bytes], output: str, job: PreprocessJob
-) -> None:
-    """Replaces the data set at `output`. `extras` are further files, by name."""
-    staged: dict[str, list[manifest.IndexEntry]] = collections.defaultdict(list)
-    for outcome in outcomes:
-        if outcome.kept:
-            staged[outcome.kept.shard].append(outcome.kept.entry)
-    classes = models.recogniser_at(job.recogniser).classes
-    index = manifest.Manifest(manifest.VIDEO_VERSION, classes, job.keep_crops, {})
-    replace(output, job.staging, staged, index, extras)
-
-
-def replace(
+def update(
     output: str,
     staging: str,
-    staged: Mapping[str, list[manifest.IndexEntry]],
-    index: manifest.Manifest,
-    extras: Mapping[str, bytes],
-) -> None:
-    """Moves the `staged` shards, whose names start with their splits, into place and `index`."""
-    splits: dict[str, list[manifest.Shard]] = collections.defaultdict(list)
-    moves = {}
+    staged: Mapping[str, list[IndexEntry]],
+    index: Manifest,
+    stays: Callable[[IndexEntry], bool] = lambda _: False,
+    extras: Callable[[int], Mapping[str, bytes | None]] = lambda _: {},
+) -> Manifest:
+    """Adds the `staged` shards, whose names start with their splits, to the records that stay.
+
+    Only the shards that lose a record are written again. Returns the new index.
+
+    Args:
+        index: The data set's description, without its shards.
+        extras: Gives further files by name, for the data set's new revision. None is a file that
+            is staged already.
+    """
+    before = manifest.read_if_whole(output) or msgspec.structs.replace(index, splits={})
+    is_changed = bool(staged) or not all(stays(entry) for _, entry in before.entries())
+    revision, splits, moves = before.revision + is_changed, dict[str, list[Shard]](), {}
     for split in manifest.SPLITS:
-        names = sorted(name for name in staged if name.startswith(split))
-        for number, name in enumerate(names):
-            moves[name] = f"{_NAME}-{split}.tfrecord-{number:05d}-of-{len(names):05d}"
-            splits[split].append(manifest.Shard(moves[name], staged[name]))
-    index = msgspec.structs.replace(index, splits=dict(splits))
+        old = [_thinned(s, stays, output, staging, revision) for s in before.splits.get(split, [])]
+        new = [
+            Shard(storage.join(staging, "shards", name), staged[name], revision)
+            for name in sorted(staged)
+            if name.startswith(split)
+        ]
+        for number, shard in enumerate(_in_slots(old, new)):
+            moves[shard.name] = name = f"{_NAME}-{split}.tfrecord-{number:05d}"
+            splits.setdefault(split, []).append(msgspec.structs.replace(shard, name=name))
+    index = msgspec.structs.replace(
+        index, version=manifest.FORMAT_VERSION, splits=splits, revision=revision
+    )
     with writing_to(output):
         metadata = _tfds_metadata(index)
-    contents = {**extras, **metadata, manifest.FILE_NAME: msgspec.json.encode(index)}
+    contents = {**extras(revision), **metadata, manifest.FILE_NAME: msgspec.json.encode(index)}
 
     # Whatever needs room is written before anything of the old data set is removed.
     for name, content in contents.items():
-        storage.write(storage.join(staging, name), content)
-    markers = [storage.join(output, name) for name in reversed(_MARKERS)]
-    storage.delete(list(filter(storage.exists, markers)))
-    old = (
-        n for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n) or _FILM_NAME.fullmatch(n)
+        if content is not None:
+            storage.write(storage.join(staging, name), content)
+    moves = {source: storage.join(output, name) for source, name in moves.items()}
+    held = [storage.join(output, s.name) for s in itertools.chain(*before.splits.values())]
+    # While shards are only added, the old index stays true, and a run that reads it goes on.
+    if any(moves.get(location) != location for location in held) or not held:
+        storage.delete([storage.join(output, name) for name in reversed(_MARKERS)])
+    present = (
+        storage.join(output, n) for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n)
     )
-    storage.delete([storage.join(output, name) for name in old])
-    for name, final_name in moves.items():
-        storage.move(storage.join(staging, "shards", name), storage.join(output, final_name))
+    storage.delete([location for location in present if location not in moves])
+    for source, target in moves.items():
+        if source != target:
+            storage.move(source, target)
     for name in sorted(contents, key=lambda name: name in _MARKERS):
+        if "/" in name and not storage.is_remote(output):
+            files.make_folder(Path(output, name).parent)
         storage.move(storage.join(staging, name), storage.join(output, name))
     storage.delete_folder(storage.join(output, STAGING))
+    return index
 
 
-def _tfds_metadata(index: manifest.Manifest) -> dict[str, bytes]:
+def _thinned(
+    shard: Shard, stays: Callable[[IndexEntry], bool], output: str, staging: str, revision: int
+) -> Shard | None:
+    """Returns a shard with only the records that stay, under the location of its file."""
+    location, kept = storage.join(output, shard.name), list(filter(stays, shard.records))
+    if not kept:
+        return None
+    if len(kept) == len(shard.records):
+        return msgspec.structs.replace(shard, name=location)
+    copy, entries, offset = storage.join(staging, "thinned", shard.name), [], 0
+    with storage.writing(copy) as file:
+        for entry in kept:
+            entries.append(msgspec.structs.replace(entry, offset=offset))
+            offset += file.write(storage.read_range(location, entry.offset, entry.size))
+    if offset != sum(entry.size for entry in kept):
+        raise InputError(f"{location} has been cut short. Run preprocess with --relabel.")
+    return Shard(copy, entries, revision)
+
+
+def _in_slots(old: Sequence[Shard | None], new: Sequence[Shard]) -> list[Shard]:
+    """Numbers shards without a gap, as TFDS needs, and moves as few old ones as it can."""
+    count = sum(shard is not None for shard in old) + len(new)
+    spare = itertools.chain(new, filter(None, old[count:]))
+    return [shard or next(spare) for shard in [*old, *[None] * count][:count]]
+
+
+def _tfds_metadata(index: Manifest) -> dict[str, bytes]:
     if not index.splits:
         return {}
     infos = [
@@ -192,6 +158,7 @@ def _tfds_metadata(index: manifest.Manifest) -> dict[str, bytes]:
             name,
             [len(shard.records) for shard in split],
             sum(entry.size for shard in split for entry in shard.records),
+            tfds.core.ShardedFileTemplate(data_dir=".", template=_TEMPLATE),
         )
         for name, split in index.splits.items()
     ]
@@ -207,6 +174,7 @@ def _tfds_metadata(index: manifest.Manifest) -> dict[str, bytes]:
             version=f"{index.version}.0.0",
             description="Speech with facial animation labels, made by "
             f"`emoanim {'label' if index.probe else 'preprocess'}`.",
+            filename_template=_TEMPLATE,
             check_data=False,
         )
         return {path.name: path.read_bytes() for path in Path(folder).glob("*.json")}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 import posixpath
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Int16
 
-from emoanim import files, storage, tables
+from emoanim import files, storage
 from emoanim.audio import alignment
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.audio.clock import SAMPLE_RATE
@@ -31,9 +30,7 @@ LONGEST_SECONDS = 30  # Of a piece, and so of an utterance whose text is aligned
 _LONGEST_GAP_SECONDS = 1.0
 _TABLES = (".csv", ".tsv")
 _TRANSCRIPTS = (".txt", ".lab")
-_COLUMNS = {"start": "start", "end": "end", "language": "language"} | dict.fromkeys(
-    ("text", "transcript", "sentence"), "text"
-)
+_COLUMNS = {"language": "language"} | dict.fromkeys(("text", "transcript", "sentence"), "text")
 _ALIGNED = ("", "en", "eng", "english", "zh", "zho", "cmn", "chinese", "mandarin")
 
 
@@ -141,11 +138,8 @@ def _from_table(name: str) -> Iterator[Recording]:
         text = corpus_csv.read_text(name, name)
     except OSError as error:
         raise InputError(f"can't read {name}: {error.strerror}") from None
-    for entry, (line, cells) in corpus_csv.parse_rows(text, storage.absolute(name), name, _COLUMNS):
-        start, end = (_seconds(cells.get(column, "")) for column in ("start", "end"))
-        start = 0.0 if start is None else start
-        if not 0 <= start < (math.inf if end is None else end):
-            raise InputError(f"{name}, line {line}: start and end must be seconds, in order")
+    for entry, (_, cells) in corpus_csv.parse_rows(text, storage.absolute(name), name, _COLUMNS):
+        start, end = entry.extent.start, entry.extent.end
         is_aligned = fold(cells.get("language", "")).replace("_", "-").split("-")[0] in _ALIGNED
         said = Utterance(start, end, cells.get("text", "") * is_aligned, entry.emotion)
         speaker, split = entry.speaker or entry.path, entry.split or "train"
@@ -156,10 +150,6 @@ def _from_table(name: str) -> Iterator[Recording]:
     for recording, utterances in by_file.items():
         in_order = tuple(sorted(utterances, key=lambda said: said.start))
         yield msgspec.structs.replace(recording, utterances=in_order)
-
-
-def _seconds(cell: str) -> float | None:
-    return tables.number(cell.removesuffix("s")) if cell else None
 
 
 def _groups(utterances: Sequence[Utterance], seconds: float) -> list[list[Utterance]]:

@@ -15,9 +15,11 @@ _GLANCE_BYTES = 1 << 16
 def repeats(entries: Sequence[Entry]) -> list[str]:
     """Returns why each entry is left out, if it is. Of copies, that with fewest blanks stays."""
     reasons: dict[int, str] = {}
-    # Two channels of one file are two speakers.
-    for selection in {entry.selection for entry in entries}:
-        alike = {n: entry for n, entry in enumerate(entries) if entry.selection == selection}
+    # Two channels of one file are two speakers, and two of its ranges are two clips.
+    groups = collections.defaultdict[tuple, dict[int, Entry]](dict)
+    for number, entry in enumerate(entries):
+        groups[entry.selection, entry.extent][number] = entry
+    for alike in groups.values():
         reasons |= dict(zip(alike, _repeated_files(list(alike.values())), strict=True))
     return [reasons[number] for number in range(len(entries))]
 

@@ -3,24 +3,28 @@
 import base64
 import collections
 import io
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from emoanim import pages
-from emoanim.corpus import doubts, shards
-from emoanim.corpus.clip_table import ClipRow, label_at
-from emoanim.corpus.job import PreprocessJob
-from emoanim.corpus.segments import load_track
+from emoanim import pages, storage
+from emoanim.corpus import baselines, doubts, labelling, ledger
+from emoanim.corpus.clip_table import ClipRow, SpeakerRow, label_at
+from emoanim.corpus.ledger import Made
+from emoanim.corpus.shards import Outcome
+from emoanim.dataset.reader import Dataset
+from emoanim.dataset.record import Record
+from emoanim.errors import InputError
 from emoanim.face import shapes
-from emoanim.labellers.subject import subject_of
 from emoanim.render.renderer import Renderer
 from emoanim.render.view import View
 
 FILE_NAME = "report.html"
+_FILM_NAME = re.compile(r"report-\d+\.mp4")
 _DEAD_BELOW = 0.02
 _DELAY_STEP_MS = 40
 _MAX_ROWS = 200
@@ -28,19 +32,71 @@ _MAX_BARS = 30
 _SAMPLES = 12
 
 
-def report_html(
-    outcomes: Sequence[shards.Outcome],
+def write(
+    made: Sequence[Made],
     rows: Sequence[ClipRow],
-    job: PreprocessJob,
-    films: Sequence[doubts.Film] = (),
+    speakers: Sequence[SpeakerRow],
+    fresh: Collection[int],
+    forgotten: Collection[str],
+    output: str,
+) -> None:
+    """Writes the report of a published data set. `fresh` has the clips that were just made."""
+    dataset = Dataset(output)
+    places = {
+        ledger.key_of(entry): (split, number)
+        for split in map(dataset.split, dataset.manifest.splits)
+        for number, entry in enumerate(split.entries)
+    }
+
+    def record_of(outcome: Outcome) -> Record:
+        assert outcome.kept is not None
+        split, number = places[ledger.key_of(outcome.kept.entry)]
+        return split[number]
+
+    # Filming reads the videos, so a new batch is shown alone. A picture may show any face beside
+    # the speaker's, so none is taken from a clip with somebody who was forgotten.
+    new = {one.clip.number for one in made if one.clip.number in fresh and not one.clip.found}
+    filmed = [
+        (made[number], rows[number])
+        for number in doubts.doubtful(rows)
+        if fresh
+        and (not new or made[number].clip.number in new)
+        and made[number].outcomes[0].segment.sound_key not in forgotten
+    ]
+    outcomes = [outcome for one in made for outcome in one.outcomes]
+    films = doubts.films(filmed, record_of)
+    pictures = {
+        "films": films,
+        "samples": _samples([outcome for outcome in outcomes if outcome.kept], record_of),
+        "speakers": [(row, _portraits(row.speaker, output)) for row in speakers[:_MAX_ROWS]],
+        "speaker_count": len(speakers),
+    }
+    delete(output)
+    for film in films:
+        storage.write(storage.join(output, film.name), film.content)
+    storage.write(storage.join(output, FILE_NAME), _page(outcomes, rows, pictures))
+
+
+def delete(output: str) -> None:
+    names = [name for name in storage.names_in(output) if _FILM_NAME.fullmatch(name)]
+    storage.delete([storage.join(output, name) for name in (FILE_NAME, *names)])
+
+
+def _portraits(speaker: str, output: str) -> list[str]:
+    baseline = baselines.read(speaker, output)
+    return [base64.b64encode(jpeg).decode() for jpeg in (baseline.portraits if baseline else ())]
+
+
+def _page(
+    outcomes: Sequence[Outcome], rows: Sequence[ClipRow], pictures: Mapping[str, Any]
 ) -> bytes:
     kept = [(outcome.segment, outcome.kept) for outcome in outcomes if outcome.kept]
-    by_speaker, by_emotion, by_split = (
-        collections.defaultdict[str, float](float) for _ in range(3)
-    )
+    by_emotion, by_split, left_out = (collections.defaultdict[str, float](float) for _ in range(3))
+    for segment in (outcome.segment for outcome in outcomes if not outcome.kept):
+        if segment.seconds:
+            left_out[segment.reason.split(":")[0]] += segment.seconds
     for segment, part in kept:
-        by_speaker[segment.clip.speaker or "(not named)"] += part.entry.seconds
-        by_split[segment.clip.split] += part.entry.seconds
+        by_split[segment.split] += part.entry.seconds
         for emotion, seconds in part.entry.emotion_seconds.items():
             by_emotion[emotion] += seconds
     skipped = [row for row in rows if row.status == "skipped"]
@@ -57,11 +113,10 @@ def report_html(
         noted=[row for row in rows if row.notes and row.status == "kept"],
         doubtful=[rows[number] for number in doubts.doubtful(rows)],
         sure=doubts.SURE,
-        films=films,
         max_rows=_MAX_ROWS,
         seconds=sum(by_split.values()),
         usable_seconds=sum(row.usable_seconds for row in rows),
-        by_speaker=_largest_first(by_speaker),
+        left_out=_largest_first(left_out),
         by_emotion=_largest_first(by_emotion),
         by_split=_largest_first(by_split),
         by_reason=_largest_first(collections.Counter(row.reason.split(":")[0] for row in skipped)),
@@ -71,7 +126,7 @@ def report_html(
         ],
         dead=[name for name, peak in zip(shapes.NAMES, peaks, strict=True) if peak < _DEAD_BELOW],
         dead_below=_DEAD_BELOW,
-        samples=_samples([outcome for outcome in outcomes if outcome.kept], job),
+        **pictures,
     )
 
 
@@ -88,9 +143,9 @@ def _largest_first(amounts: Mapping[str, float]) -> list[tuple[str, float]]:
     return ordered
 
 
-def _samples(kept: list[shards.Outcome], job: PreprocessJob) -> list[dict[str, Any]]:
+def _samples(kept: list[Outcome], record_of: Callable[[Outcome], Record]) -> list[dict[str, Any]]:
     """Returns frames of video beside their labels on the head, from as many speakers as fit."""
-    groups = {(o.segment.clip.speaker_key, o.segment.clip.emotion): o for o in kept}
+    groups = {(o.segment.speaker, o.segment.clip.emotion): o for o in kept}
     varied = list(groups.values()) if len(groups) >= _SAMPLES else kept
     picks = np.unique(np.linspace(0, len(varied) - 1, min(_SAMPLES, len(varied))).round())
     if len(picks) == 0:
@@ -98,10 +153,10 @@ def _samples(kept: list[shards.Outcome], job: PreprocessJob) -> list[dict[str, A
     renderer = Renderer(View.of(200))
     samples = []
     for outcome in (varied[int(pick)] for pick in picks):
-        part = outcome.kept
-        assert part is not None
-        record = shards.staged_record(outcome, job)
-        subject = subject_of(load_track(outcome.segment), part.choice.faces)
+        try:
+            record, subject = record_of(outcome), labelling.speaker_of(outcome.segment)
+        except (OSError, InputError):  # The cache may have been deleted.
+            continue
         # A take has no picture, so its head stands alone.
         moments = subject.portraits or [(float(np.median(subject.times)), b"")]
         time, portrait = moments[len(moments) // 2]

@@ -1,4 +1,4 @@
-"""What a reviewer decides in a corpus CSV, which may be an edited `clips.csv`."""
+"""What a reviewer decides in a corpus CSV, which may be an edited table of ours."""
 
 import dataclasses
 import math
@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 from emoanim import tables
+from emoanim.dataset.manifest import Measures
 from emoanim.errors import InputError, InputWarning
 from emoanim.schema import Struct
 from emoanim.timeline.entries import Entry, arranged
@@ -16,21 +17,22 @@ from emoanim.timeline.vocabulary import Vocabulary, fold
 
 DROPPED = "dropped: by its status in the corpus"
 KEPT = "kept: by its status in the corpus"
-# The folded names of the columns of `clips.csv` that aren't a corpus's own.
+FORGOTTEN = "forgotten: its speaker was removed with emoanim forget"
+# The folded names of the columns of our tables that aren't a corpus's own.
 DECISIONS = ("status", "audiodelayms", "timeline")
 RESULTS = (
-    "reason", "recognised", "sync", "seconds", "usableseconds", "notes", "confidence",
-    "foundtimeline", "founddelayms", "foundsplit",
+    "reason", "recognised", "seconds", "usableseconds", "notes", "foundtimeline", "founddelayms",
+    "foundsplit", "foundspeakers", *map(tables.folded, Measures.__struct_fields__),
 )  # fmt: skip
-SEGMENT_SECONDS = 30.0  # Clips are cut into equal segments of at most this length.
+STRETCH_SECONDS = 30.0  # Clips are tracked in equal stretches of at most this length.
 UNSTATED = -1.0  # In place of a strength that is to be measured.
 _KEEPS = {"": None, "keep": True, "kept": True, "drop": False, "dropped": False, "skip": False}
 _LONGEST_DELAY_MS = 10_000
 _ROUNDING_SECONDS, _SLACK_SECONDS = 0.011, 0.1
 
 
-class Review(Struct, frozen=True):
-    """A reviewer's decisions on one clip. None leaves a matter to preprocessing."""
+class Review(Struct, frozen=True, omit_defaults=True):
+    """A reviewer's decisions on a clip or a segment. None leaves a matter to preprocessing."""
 
     keep: bool | None = None  # True holds even if the voice seems to be another's.
     delay: float | None = None  # In seconds, and positive when the sound is late.
@@ -70,7 +72,7 @@ def _is_our_delay(seconds: float, cells: Mapping[str, str]) -> bool:
     if "founddelayms" in cells or "recognised" not in cells:
         return seconds == tables.number(cells.get("founddelayms", "")) / 1000
     # Without that column an edit can't be told. One number is safe to use for one segment only.
-    return tables.number(cells.get("seconds", "")) > SEGMENT_SECONDS
+    return tables.number(cells.get("seconds", "")) > STRETCH_SECONDS
 
 
 def timeline_entries(text: str, vocabulary: Vocabulary) -> tuple[Entry, ...]:

@@ -1,5 +1,6 @@
-"""The slow stage: cutting clips into segments, and tracking those that the cache lacks."""
+"""The slow stage: cutting clips into stretches, and tracking those that the cache lacks."""
 
+import functools
 import hashlib
 import itertools
 import math
@@ -11,34 +12,59 @@ import numpy as np
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
 from emoanim.corpus.job import PreprocessJob
-from emoanim.corpus.review import SEGMENT_SECONDS, runs_over
+from emoanim.corpus.review import FORGOTTEN, STRETCH_SECONDS, runs_over
 from emoanim.corpus.sources import Clip
+from emoanim.dataset.manifest import Measures
 from emoanim.errors import InputError, RunError
+from emoanim.labels.speaker_choice import Choice
 from emoanim.schema import Struct
-from emoanim.tracking import messages, supervisor, track
+from emoanim.tracking import messages, occlusion, supervisor, track
 
 SHORTEST_SECONDS = 0.5
 LONGEST_SECONDS = 24 * 3600
+WHOLE_FILE = (0.0, float(LONGEST_SECONDS))
 RETRY_PAUSES_SECONDS = (2.0, 10.0)
 
 
-class Segment(Struct, frozen=True):
-    """A reference to a stretch of a clip. One with a `reason` was skipped."""
+class Segment(Struct, frozen=True, omit_defaults=True):
+    """A reference to a part of a clip: first a stretch to track, and then one turn within that.
+
+    One with a `reason` was skipped. A turn's `clip` has a reviewer's edits to that turn applied.
+    """
 
     clip: Clip
     reason: str = ""
     note: str = ""
-    count: int = 1  # Of the clip's segments.
+    count: int = 1  # Of the clip's stretches.
+    clip_seconds: float = 0.0
     origin: float = 0.0
     start: float = 0.0
     end: float = 0.0
     track: str = ""
+    track_start: float = 0.0
     selection: Selection = USUAL  # Of its sound, as the probe settled it.
     fingerprint: str = ""  # Of the clip.
+    stamp: str = ""
+    choice: Choice | None = None
+    measures: Measures = Measures()
+    signature: bytes = b""  # Of its face and voice. Curves have none.
+    speaker: str = ""
+    has_settled_records: bool = False  # Whether its speaker has records that this run leaves alone.
+    split: str = ""
+    shard: str = ""
 
     @property
     def order(self) -> tuple[int, float]:
         return self.clip.number, self.start
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    @property
+    def sound_key(self) -> str:
+        """Names its file's content and the sound that is heard, wherever the file lies."""
+        return self.fingerprint + self.clip.source.selection.suffix
 
     @property
     def digest(self) -> str:
@@ -47,38 +73,64 @@ class Segment(Struct, frozen=True):
     def skipped(self, reason: str) -> "Segment":
         return msgspec.structs.replace(self, reason=reason)
 
+    def is_forgotten(self, job: PreprocessJob) -> bool:
+        ranges = job.forgotten.get(self.sound_key, ())
+        return any(min(end, self.end) - max(start, self.start) > 0.01 for start, end in ranges)
+
 
 def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
-    """Cuts a clip into equal segments, so that a long one spreads over the workers."""
+    """Cuts a clip into equal stretches, so that a long one spreads over the workers."""
+    bare = msgspec.structs.replace(clip, reviewed=(), found=())
     if clip.reason:
-        return [Segment(clip, clip.reason)]
-    reply = _ask(messages.Inspect(clip.source, job.cache, clip.last_fingerprint), job)
-    if isinstance(reply, messages.Failed):
-        return [Segment(clip, reply.reason)]
+        return [Segment(bare, clip.reason)]
+    asked = messages.Inspect(clip.source, job.cache, clip.last_fingerprint, clip.last_stamp)
+    if isinstance(reply := _ask(asked, job), messages.Failed):
+        return [Segment(bare, reply.reason, stamp=clip.source.stamp())]
     assert isinstance(reply, messages.Inspected)
-    probe, key = reply.probe, reply.fingerprint
-    if probe.seconds < SHORTEST_SECONDS:
-        return [Segment(clip, probe.note or f"too short: under {SHORTEST_SECONDS} s")]
-    if probe.seconds > LONGEST_SECONDS:
-        return [Segment(clip, "too long: its timestamps span more than the limit of 24 hours")]
-    count = math.ceil(probe.seconds / SEGMENT_SECONDS)
-    edges = np.linspace(0, probe.seconds, count + 1).round(3).tolist()
+    probe, key, extent = reply.probe, reply.fingerprint, clip.source.extent
+    whole = Segment(bare, selection=probe.selection, fingerprint=key, stamp=reply.stamp)
+    last = min(extent.end or math.inf, probe.seconds)
+    if WHOLE_FILE in job.forgotten.get(whole.sound_key, ()):
+        return [whole.skipped(FORGOTTEN)]
+    if extent.start >= probe.seconds > 0:
+        return [whole.skipped(f"too short: the file ends at {probe.seconds:.1f} s, before start")]
+    if last - extent.start < SHORTEST_SECONDS:
+        return [whole.skipped(probe.note or f"too short: under {SHORTEST_SECONDS} s")]
+    if last > LONGEST_SECONDS:
+        return [whole.skipped("too long: its timestamps span more than the limit of 24 hours")]
+    count = math.ceil((last - extent.start) / STRETCH_SECONDS)
+    edges = np.linspace(extent.start, last, count + 1).round(3).tolist()
     landmarker = job.landmarker.rpartition("/")[2].partition(".")[0]
-    stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}")
+    stem = storage.join(job.cache, "tracks", key[:2], f"{key}-{landmarker}-{track.TRACKER_VERSION}")
     heard = probe.selection
     # The first track is the usual one, and has no suffix.
     stem += Selection(None if heard.track == 1 else heard.track, heard.channel).suffix
     overrun = "the timeline runs past the sound, and is cut" * runs_over(clip.timeline, edges[-1])
     note = "; ".join(filter(None, [probe.note, overrun]))
-    whole = Segment(clip, "", note, count, probe.origin, selection=heard, fingerprint=key)
+    found = clip.found if key == clip.last_fingerprint else ()  # Or it is another film by now.
     return [
-        msgspec.structs.replace(whole, start=start, end=end, track=f"{stem}-{start}-{end}")
+        msgspec.structs.replace(
+            whole,
+            clip=msgspec.structs.replace(
+                clip,
+                reviewed=tuple(p for p in clip.reviewed if p.start < end and p.end > start),
+                found=tuple(p for p in found if p.start < end and p.end > start),
+            ),
+            note=note,
+            count=count,
+            clip_seconds=edges[-1] - edges[0],
+            origin=probe.origin,
+            start=start,
+            end=end,
+            track=f"{stem}-{start}-{end}",
+            track_start=start,
+        )
         for start, end in itertools.pairwise(edges)
     ]
 
 
 def ensure_tracked(segment: Segment, job: PreprocessJob) -> Segment:
-    """Tracks a segment unless the cache has it. A failure isn't cached, so a rerun tries again."""
+    """Tracks a stretch unless the cache has it. A failure isn't cached, so a rerun tries again."""
     was_tracked = False
     if not segment.reason:
         # A track with crops serves a run without them too.
@@ -96,7 +148,14 @@ def ensure_tracked(segment: Segment, job: PreprocessJob) -> Segment:
 
 
 def load_track(segment: Segment) -> track.Track:
-    return track.decode(storage.read(segment.track), segment.track)
+    """Returns the segment's part of its stretch's track."""
+    whole = _marked(storage.read(segment.track), segment.track)
+    return whole.between(segment.start - segment.track_start, segment.end - segment.track_start)
+
+
+@functools.lru_cache(1)  # A stretch's segments are mostly read in turn.
+def _marked(data: bytes, location: str) -> track.Track:
+    return occlusion.marked(track.decode(data, location))
 
 
 def _is_cached(location: str) -> bool:

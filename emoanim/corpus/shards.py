@@ -1,36 +1,30 @@
 """Writing labelled segments into staged shards, each with a summary of what became of them."""
 
 import collections
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from emoanim import storage
 from emoanim.corpus import labelling, models
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
-from emoanim.corpus.sources import Clip
-from emoanim.dataset import reader, record
-from emoanim.dataset.manifest import SPLITS, IndexEntry, Shard
+from emoanim.dataset.manifest import IndexEntry
 from emoanim.dataset.writer import shard_writer
 from emoanim.labels.calibration import solver_share
 from emoanim.labels.emotion_spans import confidence
-from emoanim.labels.speaker_choice import Choice
 from emoanim.schema import Struct
 from emoanim.timeline.spans import Span
 
-_CLIPS_PER_SHARD = 128
-_SOURCE_BYTES_PER_SHARD = 1 << 30
+_MOST_SEGMENTS, _MOST_SECONDS = 128, 1200  # In a shard. Twenty minutes are about 140 MB.
 
 
 class Kept(Struct, frozen=True):
     """The summary of a segment that became a record."""
 
-    shard: str
-    entry: IndexEntry
-    choice: Choice
+    entry: IndexEntry  # As it was staged. Only the data set's index says where it lies now.
     valid_seconds: float
     spans: list[Span]
     recognised: dict[str, int]  # Windows, by label.
@@ -47,59 +41,50 @@ class Outcome(Struct, frozen=True):
     kept: Kept | None = None
 
 
-def count_shards(clips: Sequence[Clip]) -> dict[str, int]:
-    """Returns each split's number of shards, which doesn't depend on the runner or its workers."""
-    counts = {}
-    for split in SPLITS:
-        sizes = [clip.size_bytes for clip in clips if clip.split == split]
-        needed = max(len(sizes) / _CLIPS_PER_SHARD, sum(sizes) / _SOURCE_BYTES_PER_SHARD, 1)
-        counts[split] = math.ceil(needed)
-    return counts
-
-
-def shard_of(measured: labelling.Measured, job: PreprocessJob) -> str:
-    split = measured.segment.clip.split
-    return f"{split}-{int(measured.segment.digest, 16) % job.shard_counts[split]:05d}"
+def dealt(segments: Iterable[Segment]) -> Iterator[Segment]:
+    """Gives each segment a shard. A clip's stay together, so that an edit rewrites few shards."""
+    filled = collections.defaultdict[str, tuple[int, int, float]](lambda: (0, 0, 0.0))
+    for segment in sorted(segments, key=lambda segment: segment.order):
+        split = "skipped" if segment.reason else segment.split
+        number, count, seconds = filled[split]
+        if count >= _MOST_SEGMENTS or seconds >= _MOST_SECONDS:
+            number, count, seconds = number + 1, 0, 0.0
+        filled[split] = number, count + 1, seconds + segment.seconds
+        yield replace(segment, shard=f"{split}-{number:07d}")
 
 
 def write_shard(shard: str, members: Iterable[labelling.Measured], job: PreprocessJob) -> None:
     """Labels segments and writes them as one shard, with one record in memory at a time."""
     classes, outcomes = models.recogniser_at(job.recogniser).classes, []
-    with shard_writer(staged_shard(shard, job)) as append:
+    with shard_writer(storage.join(job.staging, "shards", shard)) as append:
         for measured in sorted(members, key=lambda measured: measured.segment.order):
-            if measured.choice is None or measured.rest is None:
+            if measured.baseline is None:
                 outcomes.append(Outcome(measured.segment))
                 continue
             labelled, seen, found = labelling.label(measured, job)
             weights, chances = labelled.weights[labelled.valid], labelled.probabilities
+            spans = labelled.spans
+            sure = [confidence(span, chances, classes, labelled.audio_delay) for span in spans]
+            measures = replace(measured.segment.measures, confidence=mean_confidence(spans, sure))
             kept = Kept(
-                shard=shard,
-                entry=append(labelled),
-                choice=measured.choice,
-                valid_seconds=float(labelled.valid.mean()) * labelled.seconds,
-                spans=labelled.spans,
+                entry=replace(append(labelled), measures=measures),
+                valid_seconds=round(float(labelled.valid.mean()) * labelled.seconds, 3),
+                spans=spans,
                 recognised=collections.Counter(seen),
-                channel_peaks=np.percentile(weights, 95, axis=0).round(3).tolist(),
-                confidences=[
-                    confidence(span, chances, classes, labelled.audio_delay)
-                    for span in labelled.spans
-                ],
+                channel_peaks=np.percentile(weights, 95, axis=0).astype(float).round(3).tolist(),
+                confidences=sure,
                 found_spans=found,
-                is_solved=not len(labelled.landmarks) or solver_share(measured.rest) == 1,
+                is_solved=not len(labelled.landmarks) or solver_share(measured.baseline.rest) == 1,
             )
-            outcomes.append(Outcome(measured.segment, kept))
+            outcomes.append(Outcome(replace(measured.segment, measures=measures), kept))
     storage.write(storage.join(job.staging, "outcomes", shard), msgspec.json.encode(outcomes))
 
 
-def staged_shard(shard: str, job: PreprocessJob) -> str:
-    return storage.join(job.staging, "shards", shard)
-
-
-def staged_record(outcome: Outcome, job: PreprocessJob) -> record.Record:
-    assert outcome.kept is not None
-    folder, _, name = staged_shard(outcome.kept.shard, job).rpartition("/")
-    class_count = len(models.recogniser_at(job.recogniser).classes)
-    return reader.Split(folder, [Shard(name, [outcome.kept.entry])], class_count)[0]
+def mean_confidence(spans: Sequence[Span], confidences: Sequence[float | None]) -> float | None:
+    pairs = zip(confidences, spans, strict=True)
+    rated = [(sure, span.end - span.start) for sure, span in pairs if sure is not None]
+    seconds = sum(length for _, length in rated)
+    return round(sum(sure * length for sure, length in rated) / seconds, 2) if seconds else None
 
 
 def read_outcomes(job: PreprocessJob) -> list[Outcome]:

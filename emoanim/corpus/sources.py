@@ -1,10 +1,13 @@
 """From folders, globs, files and corpus CSVs to a list of clips."""
 
+import itertools
 import logging
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
@@ -27,7 +30,15 @@ _SOUND_SUFFIXES = (".wav", ".flac", ".m4a", ".mp3", ".ogg", ".mov", ".mp4")  # B
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
-class Clip(Struct, frozen=True):
+class Found(Struct, frozen=True, array_like=True):
+    """Who speaks in a segment."""
+
+    start: float
+    end: float
+    speaker: str
+
+
+class Clip(Struct, frozen=True, omit_defaults=True):
     number: int  # Its row in clips.csv.
     path: str
     source: ClipSource
@@ -39,17 +50,25 @@ class Clip(Struct, frozen=True):
     reason: str = ""  # Why it is left out, if it is.
     review: Review = UNREVIEWED
     timeline: tuple[timelines.Entry, ...] = ()  # The review's, once read.
-    last_fingerprint: str = ""  # From an earlier run into the same data set.
+    # These are from an earlier run into the same data set.
+    last_fingerprint: str = ""
+    last_stamp: str = ""
+    reviewed: tuple["Reviewed", ...] = ()
+    found: tuple[Found, ...] = ()
 
     @property
     def name(self) -> str:
-        """Its path, told apart from other tracks and channels of the same file."""
-        return self.path + self.source.selection.suffix
+        """Its path, told apart from other tracks, channels and ranges of the same file."""
+        start = self.source.extent.start
+        return self.path + self.source.selection.suffix + f"@{start:g}" * bool(start)
 
-    @property
-    def speaker_key(self) -> str:
-        """The key that pools statistics: its speaker, or its own name if it has none."""
-        return self.speaker or self.name
+
+class Reviewed(Struct, frozen=True):
+    """A segment that a reviewer edited, with its clip as it is from `start` to `end`."""
+
+    start: float
+    end: float
+    clip: Clip
 
 
 def list_entries(
@@ -76,47 +95,56 @@ def plan_clips(
     vocabulary: Vocabulary,
     held_out: float = splits.DEFAULT_HELD_OUT,
     earlier_splits: Mapping[str, str] | None = None,
+    edited: Sequence[Sequence[Entry]] = (),
 ) -> list[Clip]:
-    """Checks each entry, gives it a split, and says why it is left out, if it is."""
+    """Checks each entry, gives it a split, and says why it is left out, if it is.
+
+    Args:
+        edited: For each entry, the segments of it that a reviewer changed.
+    """
     reasons = repeats(entries)
     entries = [e._replace(split="") if r else e for e, r in zip(entries, reasons, strict=True)]
     assigned, clips = splits.assign_splits(entries, held_out, earlier_splits), list[Clip]()
-    with_own = _with_own_emotions(vocabulary, entries)
+    with_own = _with_own_emotions(vocabulary, [*entries, *itertools.chain(*edited)])
     for entry, split, repeat in zip(entries, assigned, reasons, strict=True):
-        emotion = vocabulary.get(entry.emotion) or entry.emotion
-        if emotion:
-            check_name(emotion, entry.path)
-        with located(f"the timeline of {printable(entry.path)}"):
-            timeline = timeline_entries(entry.review.timeline or "", with_own)
-        clips.append(
-            Clip(
-                number=len(clips),
-                path=printable(entry.path),
-                source=ClipSource(
-                    printable(entry.location),
-                    entry.sound and printable(entry.sound),
-                    entry.selection,
-                ),
-                speaker=entry.speaker,
-                emotion=emotion,
-                split=split,
-                is_split_stated=bool(entry.split),
-                size_bytes=storage.size_of(entry.location),
-                reason=printable(repeat) or _fault(entry),
-                review=entry.review,
-                timeline=timeline,
-                last_fingerprint=entry.fingerprint,
-            )
+        source = ClipSource(
+            printable(entry.location),
+            entry.sound and printable(entry.sound),
+            entry.selection,
+            entry.extent,
         )
+        clip = Clip(len(clips), printable(entry.path), source, split=split)
+        clip = replace(clip, size_bytes=storage.size_of(entry.location), reason=printable(repeat))
+        parts = tuple(
+            Reviewed(part.extent.start, part.extent.end or 0, _labelled(clip, part, with_own))
+            for part in (edited[clip.number] if edited else ())
+        )
+        clips.append(replace(_labelled(clip, entry, with_own), reviewed=parts))
     return clips
+
+
+def _labelled(clip: Clip, entry: Entry, vocabulary: Vocabulary) -> Clip:
+    if emotion := vocabulary.get(entry.emotion) or entry.emotion:
+        check_name(emotion, entry.path)
+    with located(f"the timeline of {clip.path}"):
+        timeline = timeline_entries(entry.review.timeline or "", vocabulary)
+    return replace(
+        clip,
+        speaker=entry.speaker,
+        emotion=emotion,
+        split=entry.split or clip.split,
+        is_split_stated=bool(entry.split),
+        reason=clip.reason or _fault(entry),
+        review=entry.review,
+        timeline=timeline,
+    )
 
 
 def _with_own_emotions(vocabulary: Vocabulary, entries: Sequence[Entry]) -> Vocabulary:
     """Adds the names in the corpus's `emotion` column, which its timelines may then use."""
     own = {entry.emotion for entry in entries if not vocabulary.get(entry.emotion)} - {""}
-    words = {
-        word for entry in entries for word in re.findall(r"[^\W\d]+", entry.review.timeline or "")
-    }
+    written = " ".join(entry.review.timeline or "" for entry in entries)
+    words = {*re.findall(r"[^\W\d]+", written), *(entry.emotion for entry in entries)}
     return Vocabulary(
         {
             name: [word for word in words if vocabulary.get(word) == name]

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from emoanim import assets, files, storage
 from emoanim.audio.channels import USUAL, Selection
-from emoanim.corpus import labelling, models, segments
+from emoanim.corpus import cutting, labelling, models, segments, speakers
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.review import Review
 from emoanim.corpus.sources import Clip
@@ -34,18 +34,22 @@ def recognised_timeline(
             landmarker=models.stage(files.read_bytes(find_landmarker(landmarker)), ".task", cache),
             recogniser=str(assets.RECOGNISER),
             sync_model=str(assets.SYNC_MODEL),
-            shard_counts={},
         )
         planned = tqdm(segments.plan(clip, job), "watching", leave=False, disable=None)
-        measured = [labelling.measure(segments.ensure_tracked(part, job), job) for part in planned]
-        if not any(part.choice for part in measured):
+        tracked = (segments.ensure_tracked(stretch, job) for stretch in planned)
+        turns = [turn for stretch in tracked for turn in cutting.cut(stretch, job)]
+        measured = [labelling.measure(turn, job) for turn in speakers.identify(turns, job)]
+        if not any(part.baseline for part in measured):
             raise InputError(f"can't take emotions from {video}: {measured[0].segment.reason}")
+        measured.sort(key=lambda part: part.segment.speaker)
         spans = [
             Span(part.segment.start + span.start, part.segment.start + span.end, span.strengths)
-            for part in labelling.pool(measured, job)
-            if part.choice
+            for _, own in itertools.groupby(measured, lambda part: part.segment.speaker)
+            for part in labelling.pool(own, job)
+            if part.baseline
             for span in labelling.label(part, job).record.spans
         ]
+    spans.sort(key=lambda span: span.start)
     # A segment's sound may run a few samples into the next.
     spans = [
         msgspec.structs.replace(span, end=min(span.end, later.start))

@@ -8,8 +8,7 @@ from emoanim import schema, storage
 from emoanim.errors import InputError
 from emoanim.schema import Struct
 
-FORMAT_VERSION = 2
-VIDEO_VERSION = 1  # Version 2 adds only labelled speech.
+FORMAT_VERSION = 3
 FILE_NAME = "emoanim.json"
 SPLITS = ("train", "validation", "test")
 STAGING = ".staging"  # A folder that is there while the data set is being made.

@@ -45,13 +45,23 @@ def lines_heard(chunks: Iterable[Samples]) -> Iterator[Word]:
             waiting, done = waiting[used:], done + used / SAMPLE_RATE
 
 
-def _heard(samples: Samples) -> list[Word]:
-    tokenizer, encode, layers = _model()
-    seconds = len(samples) / SAMPLE_RATE
+def language_heard(samples: Samples) -> str:
+    """Returns Whisper's code for the language of a sound's first 30 s, such as "zh"."""
+    opening = _listen(samples[:_WINDOW_SAMPLES])(_START)
+    token = _LANGUAGES.start + int(opening[_LANGUAGES].argmax())
+    return _model()[0].id_to_token(token).strip("<|>")
+
+
+def _listen(samples: Samples) -> Callable[[int], Float[np.ndarray, "tokens"]]:
+    _, encode, layers = _model()
     padded = np.pad(
         samples * _PEAK / max(np.abs(samples).max(), 1e-3), (0, _WINDOW_SAMPLES - len(samples))
     )
-    step = _decoder(layers, layers.norm("model.encoder.layer_norm", np.asarray(encode(padded))))
+    return _decoder(layers, layers.norm("model.encoder.layer_norm", np.asarray(encode(padded))))
+
+
+def _heard(samples: Samples) -> list[Word]:
+    tokenizer, step, seconds = _model()[0], _listen(samples), len(samples) / SAMPLE_RATE
     opening = scipy.special.softmax(step(_START))
     if opening[_NO_SPEECH] > _MOST_NO_SPEECH:
         return []

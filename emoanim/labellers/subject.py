@@ -47,7 +47,8 @@ def is_turned(face: Face) -> Bool[np.ndarray, "frames"]:
 
 def is_usable(face: Face) -> Bool[np.ndarray, "frames"]:
     is_large = face.eye_span_pixels >= MIN_EYE_SPAN_PIXELS if len(face.landmarks) else True
-    return ~is_turned(face) & is_large
+    is_shown = ~face.is_mouth_hidden if len(face.is_mouth_hidden) else True
+    return ~is_turned(face) & is_large & is_shown
 
 
 def subject_of(track: Track, face_numbers: Sequence[int]) -> Subject:

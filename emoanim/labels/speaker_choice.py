@@ -1,14 +1,14 @@
-"""Which of a track's faces speak, and by how much their sound is late."""
+"""Which face speaks in a segment, and by how much its sound is late."""
 
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
 from emoanim.audio import activity
 from emoanim.audio.clock import FRAME_RATE
 from emoanim.errors import InputError
 from emoanim.labellers import subject
-from emoanim.labellers.sync_model import SyncModel
 from emoanim.labels import sync
 from emoanim.schema import Struct
 from emoanim.tracking.track import Face, Track
@@ -17,87 +17,79 @@ _SHORTEST_SECONDS = 0.4
 _LONGEST_FRAME_SECONDS = 0.11
 # A face must agree with the sound by this much more than any face beside it.
 _CLEAR_LEAD = 0.15
-# A shorter shot can't be checked by itself.
-_CHECKABLE_SECONDS = 2.0
 
 
 class Choice(Struct, frozen=True):
-    faces: tuple[int, ...]
+    face: int
     delay: float = 0.0
     sync: float | None = None
-    note: str = ""
     seconds: float = 0.0  # Of face, that the delay was found from.
     is_delay_doubtful: bool = False
+    is_own_voice: bool = True  # By this segment's own lips.
+    is_vouched_for: bool = False  # By the user, or by the speaker's other segments.
+
+    @property
+    def doubt(self) -> str:
+        return f"voice is not the face's: lips and sound agree only at r = {self.sync:.2f}"
 
 
-class _Lips(NamedTuple):
-    times: np.ndarray
-    gap_mm: np.ndarray
+class Lips(NamedTuple):
+    """A face's usable frames."""
+
+    times: Float[np.ndarray, "frames"]
+    gap_mm: Float[np.ndarray, "frames"]
     seconds: float
+    extent: tuple[float, float]  # When the face is in view, usable or not.
 
 
-def choose_speaker(track: Track, model: SyncModel | None, must_match: bool) -> Choice:
-    """Chooses the faces that speak. Raises `InputError` with the reason if there is none."""
-    candidates = _usable_faces(track)
-    audio = track.samples
-    if len(audio) == 0 or activity.speaking(audio, 0.0).sum() < 0.1 * FRAME_RATE:
-        raise InputError("no sound: the audio is silent, or only steady noise")
-    if model is None:
-        alone = [n for n in candidates if not _rivals(n, candidates)]
-        if not alone:
+def choose_speaker(
+    track: Track, heard: sync.Heard | None, known_delay: float | None = None
+) -> Choice:
+    """Chooses the face that speaks. Raises `InputError` with the reason if there is none."""
+    faces = lips_in(track)
+    _check(track, has_lips=bool(faces))
+    longest = max(lips.seconds for lips in faces.values())
+    faces = {number: lips for number, lips in faces.items() if lips.seconds > 0.3 * longest}
+    if heard is None:
+        if len(faces) > 1:
             raise InputError("several faces: without sync, the one who speaks can't be told")
-        return Choice(tuple(alone))
-
-    heard = model.openness(audio)
-    agreements = {n: sync.agreement(heard, *lips) for n, lips in candidates.items()}
-    leaders = [
-        n
-        for n in candidates
-        if all(
-            agreements[n].score > agreements[rival].score + _CLEAR_LEAD
-            for rival in _rivals(n, candidates)
-        )
-    ]
-    if not leaders:
+        return Choice(min(faces))
+    known = known_delay if longest < sync.AMPLE_SECONDS else None
+    found = {
+        number: sync.agreement(heard, *lips[:3])._replace(known_delay=known)
+        for number, lips in faces.items()
+    }
+    face, *rivals = sorted(found, key=lambda number: -found[number].score)
+    best = found[face]
+    if rivals and best.score <= found[rivals[0]].score + _CLEAR_LEAD:
         raise InputError("several faces: none agrees with the voice clearly more than the others")
-    overall = sync.pooled([agreements[n] for n in leaders])
-    # After a cut the camera may be on a listener.
-    listeners = [
-        n
-        for n in leaders
-        if agreements[n].seconds >= _CHECKABLE_SECONDS
-        and agreements[n].by_delay[overall.best] < overall.score / 2
-    ]
-    speakers = [n for n in leaders if n not in listeners] or leaders
-    overall = sync.pooled([agreements[n] for n in speakers])
-    score = round(overall.score, 3)
-    if overall.is_own_voice:
-        others = len(candidates) - len(speakers)
-        note = f"left out {others} other faces or shots" if others else ""
-        return Choice(
-            tuple(speakers), overall.delay, score, note, overall.seconds, overall.is_shift_doubtful
-        )
-    doubt = f"voice is not the face's: lips and sound agree only at r = {score:.2f}"
-    if must_match:
-        raise InputError(doubt)
-    return Choice(tuple(leaders), 0.0, score, f"kept as the corpus asks, but perhaps {doubt}")
+    score = round(best.score, 3)
+    return Choice(face, best.delay, score, best.seconds, best.is_shift_doubtful, best.is_own_voice)
 
 
-def _usable_faces(track: Track) -> dict[int, _Lips]:
+def lips_in(track: Track) -> dict[int, Lips]:
+    """Returns the lips of each face that is usable for long enough, by its number."""
+    usable = {}
+    for number, face in enumerate(track.faces):
+        one = subject.subject_of(track, [number])
+        if one.valid_seconds >= _SHORTEST_SECONDS:
+            extent = float(face.times[0]), float(face.times[-1]) + one.frame_seconds / 2
+            gap = one.lip_gap[one.valid]
+            usable[number] = Lips(one.times[one.valid], gap, one.valid_seconds, extent)
+    return usable
+
+
+def _check(track: Track, has_lips: bool) -> None:
     if len(track.times) < 2:
         raise InputError("no video: fewer than two frames play during the sound")
     if np.median(np.diff(track.times)) > _LONGEST_FRAME_SECONDS:
         raise InputError("frame rate too low: lips need 10 frames a second or more")
     if not track.faces:
         raise InputError("no face: none was found in any frame")
-    usable = {}
-    for number in range(len(track.faces)):
-        one = subject.subject_of(track, [number])
-        if one.valid_seconds >= _SHORTEST_SECONDS:
-            usable[number] = _Lips(one.times[one.valid], one.lip_gap[one.valid], one.valid_seconds)
-    if not usable:
+    if not has_lips:
         raise InputError(_why_unusable(max(track.faces, key=lambda face: len(face.times))))
-    return usable
+    if len(track.audio) == 0 or activity.speaking(track.samples, 0.0).sum() < 0.1 * FRAME_RATE:
+        raise InputError("no sound: the audio is silent, or only steady noise")
 
 
 def _why_unusable(face: Face) -> str:
@@ -107,14 +99,6 @@ def _why_unusable(face: Face) -> str:
         return (
             f"head turned: beyond {subject.MAX_YAW} degrees aside or {subject.MAX_PITCH} up or down"
         )
+    if face.is_mouth_hidden.any():
+        return "mouth hidden: something covers it, such as subtitles or a mask"
     return f"face too small: under {subject.MIN_EYE_SPAN_PIXELS} pixels across the eyes"
-
-
-def _rivals(number: int, candidates: dict[int, _Lips]) -> list[int]:
-    """Lists the faces that are in view together with this one, except those that only pass by."""
-    own = candidates[number].times
-    return [
-        other
-        for other, face in candidates.items()
-        if other != number and np.isin(own, face.times).mean() > 0.3
-    ]

@@ -1,5 +1,6 @@
 """Following every face through a stretch of video, each in a crop of its own."""
 
+import collections
 import io
 from collections.abc import Iterable
 
@@ -18,6 +19,9 @@ _SEARCH_EVERY_SECONDS = 4.0
 _SEARCH_EMPTY_EVERY_SECONDS = 1.0
 _PORTRAIT_EVERY_SECONDS = 0.5
 _CUT_CHANGE = 25.0  # The mean change of a coarse grid of pixels, of 255.
+# Two shots of one studio differ little as a whole. So a cut is also where the face's own pixels
+# change by this much, and by this many times more than in the frames just before.
+_JUMP_CHANGE, _JUMP_RATIO, _RECENT_FRAMES = 9.0, 3.5, 5
 _BLANK_CONTRAST = 3.0
 
 
@@ -30,19 +34,21 @@ def follow_faces(
     """Returns every frame's time, and the faces. A cut ends all the faces in its shot."""
     times: list[float] = []
     followers: list[_Follower] = []
-    last_search, last_grid = -np.inf, None
+    last_search, last_grid, last_shape = -np.inf, np.zeros(()), tuple[int, ...]()
     for time, picture in pictures:
         times.append(time)
         grid = _coarse(picture)
-        is_cut = last_grid is None or np.abs(grid - last_grid).mean() > _CUT_CHANGE
-        last_grid = grid
-        for follower in followers:
-            if follower.is_active and (is_cut or time - follower.last_seen > _LOST_AFTER_SECONDS):
-                follower.stop()
+        is_cut = picture.shape != last_shape or np.abs(grid - last_grid).mean() > _CUT_CHANGE
+        last_grid, last_shape = grid, picture.shape
         active = [follower for follower in followers if follower.is_active]
+        jumped = [follower for follower in active if is_cut or follower.has_jumped(picture)]
+        for follower in active:
+            if follower in jumped or time - follower.last_seen > _LOST_AFTER_SECONDS:
+                follower.stop()
+        active = [follower for follower in active if follower.is_active]
 
         wait = _SEARCH_EVERY_SECONDS if active else _SEARCH_EMPTY_EVERY_SECONDS
-        is_due = is_cut or time - last_search >= wait
+        is_due = is_cut or jumped or time - last_search >= wait
         if (is_due or not active) and grid.std() > _BLANK_CONTRAST:
             last_search = time if is_due else last_search
             for place in find_faces(detector, picture, thorough=bool(is_due)):
@@ -69,6 +75,17 @@ class _Follower:
         self._detections: list[Detection] = []
         self._crops: list[np.ndarray] = []
         self._portraits: dict[float, bytes] = {}
+        self._last_picture = picture
+        self._changes = collections.deque[float](maxlen=_RECENT_FRAMES)
+
+    def has_jumped(self, picture: Picture) -> bool:
+        """Tells whether there was a cut at this face, as in one side of a split screen."""
+        left, top, right, bottom = _box_around(self.place, picture, 1.0)
+        before, now = (_coarse(p[top:bottom, left:right]) for p in (self._last_picture, picture))
+        change, recent = float(np.abs(now - before).mean()), max(self._changes, default=np.inf)
+        self._last_picture = picture
+        self._changes.append(change)
+        return change > max(_JUMP_CHANGE, _JUMP_RATIO * recent)
 
     def step(self, picture: Picture, time: float) -> None:
         self._keep_in_view(picture)
@@ -114,9 +131,9 @@ class _Follower:
                 self._tracker = Tracker(self._model, box)
 
 
-def _box_around(place: FaceLocation, picture: Picture) -> Box:
+def _box_around(place: FaceLocation, picture: Picture, size: float = _CROP_SIZE) -> Box:
     limits = np.array(picture.shape[1::-1])
-    sides = np.minimum(round(_CROP_SIZE * place.size), limits)
+    sides = np.minimum(round(size * place.size), limits)
     corner = np.clip(place.centre - sides / 2, 0, limits - sides).astype(int)
     return Box(*corner.tolist(), *(corner + sides).tolist())
 

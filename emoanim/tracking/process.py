@@ -23,27 +23,27 @@ _HEARTBEAT_SECONDS = 0.5
 # How a network drive fails, which says nothing about the file.
 _OUTAGES = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EHOSTDOWN)
 Heartbeat = Callable[[], None]
+_fingerprints: dict[tuple, str] = {}  # A corpus may list many ranges of one large file.
 
 
 def inspect(task: messages.Inspect, heartbeat: Heartbeat) -> messages.Inspected:
-    source = task.source
-    try:
-        fingerprint = source.fingerprint(heartbeat)
-    except FileNotFoundError:
-        if not (fingerprint := task.last_fingerprint):
-            raise
+    source, stamp = task.source, task.source.stamp()
+    fingerprint = task.last_fingerprint if stamp in ("", task.last_stamp) else ""
+    if not fingerprint:
+        key = source.location, source.sound, stamp
+        fingerprint = _fingerprints[key] = _fingerprints.get(key) or source.fingerprint(heartbeat)
     name = f"{fingerprint}{source.selection.suffix}.json"
     kept = storage.join(task.cache, "probes", fingerprint[:2], name)
     with contextlib.suppress(OSError, msgspec.DecodeError):
         probe = msgspec.json.decode(storage.read(kept), type=video.MediaInfo)
-        return messages.Inspected(fingerprint, probe)
+        return messages.Inspected(fingerprint, probe, stamp)
     with storage.reading(source.sound or source.location) as file:
         probe = video.probe(file, heartbeat, source.sound is None, source.selection)
     if source.sound:
         notes = probe.note, *curve_files.remarks(source.location, probe.seconds)
         probe = msgspec.structs.replace(probe, note="; ".join(filter(None, notes)))
     storage.write(kept, msgspec.json.encode(probe))
-    return messages.Inspected(fingerprint, probe)
+    return messages.Inspected(fingerprint, probe, stamp)
 
 
 def track_segment(task: messages.TrackSegment, heartbeat: Heartbeat) -> messages.Tracked:

@@ -1,16 +1,18 @@
-"""The raw track of one segment, as the cache stores it."""
+"""The raw track of up to 30 s of a clip, as the cache stores it."""
 
 import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int, Int16, UInt8
+from jaxtyping import Bool, Float, Int, Int16, UInt8
 
 from emoanim import schema, tensors
+from emoanim.audio.clock import SAMPLE_RATE
 from emoanim.face import framing, landmarks
 
-# Part of every cache key: raise it when tracking would give other results.
-TRACKER_VERSION = 1
+# Part of every cached track's name: raise it when tracking would give other results.
+TRACKER_VERSION = 2
+SLACK_SECONDS = 1e-4  # Times are float32, so a frame at an edge may seem to be just before it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,6 +27,23 @@ class Face:
     crops: UInt8[np.ndarray, "cropped 64 64 3"]
     portrait_times: Float[np.ndarray, "portraits"]
     portraits: Sequence[bytes]  # JPEG
+    # It isn't stored, and is empty until `occlusion.marked` has looked at the portraits.
+    is_mouth_hidden: Bool[np.ndarray, "checked"] = dataclasses.field(
+        default_factory=lambda: np.zeros(0, bool)
+    )
+
+    def between(self, start: float, end: float) -> "Face":
+        frames = _slice(self.times, start, end)
+        shown = _slice(self.portrait_times, start, end)
+        parts = {name: array[frames] for name, array in vars(self).items()}
+        parts["times"] = parts["times"] - np.float32(start)
+        parts["portrait_times"] = self.portrait_times[shown] - np.float32(start)
+        parts["portraits"] = self.portraits[shown]
+        return Face(**parts)
+
+
+def _slice(times: Float[np.ndarray, "rows"], start: float, end: float) -> slice:
+    return slice(*np.searchsorted(times + SLACK_SECONDS, [start, end]))
 
 
 def rows_within(
@@ -63,13 +82,23 @@ class Track:
     def samples(self) -> Float[np.ndarray, "samples"]:
         return self.audio.astype(np.float32) / 32768
 
+    def between(self, start: float, end: float) -> "Track":
+        """Returns a part, timed from its start, with only the faces that are in it."""
+        start, end = round(start, 3), round(end, 3)
+        faces = (face.between(start, end) for face in self.faces)
+        return Track(
+            self.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)],
+            self.times[_slice(self.times, start, end)] - np.float32(start),
+            [face for face in faces if len(face.times)],
+        )
+
 
 class _Header(schema.Struct, frozen=True):
     version: int
     portrait_sizes: list[list[int]]
 
 
-_ARRAYS = [field.name for field in dataclasses.fields(Face) if field.name != "portraits"]
+_ARRAYS = [field.name for field in dataclasses.fields(Face)][:-2]
 
 
 def encode(track: Track) -> bytes:

@@ -207,11 +207,11 @@ def test_each_channel_of_a_corpus_is_a_clip_with_a_track_of_its_own(tmp_path, mo
     (tmp_path / "a.csv").write_text("Timecode,JawOpen")
     clips = clips_of(tmp_path, "path,audio_channel\na.csv,\na.csv,right\na.csv,2\n")
     assert [clip.reason for clip in clips] == ["", "", "listed twice"]
-    job = PreprocessJob(str(tmp_path / "cache"), "", "", "", None, {})
+    job = PreprocessJob(str(tmp_path / "cache"), "", "", "", None)
     (usual,), (right,) = (segments.plan(clip, job) for clip in clips[:2])
     assert (usual.selection, right.selection) == (Selection(1, 1), Selection(1, 2))
     assert usual.track != right.track and usual.digest != right.digest
-    assert usual.clip.speaker_key != right.clip.speaker_key
+    assert usual.clip.name != right.clip.name
 
     for kept in tmp_path.glob("cache/probes/*/*"):  # As the first release wrote them.
         kept.write_text('{"origin": 0.0, "seconds": 1.5, "note": ""}')

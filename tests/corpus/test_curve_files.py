@@ -20,7 +20,7 @@ BEAT = {
 
 def job_for(folder, **settings):
     work = str(folder.with_name("work"))
-    return PreprocessJob(work, work, "", str(assets.RECOGNISER), None, {"train": 1}, **settings)
+    return PreprocessJob(work, work, "", str(assets.RECOGNISER), None, **settings)
 
 
 @pytest.mark.parametrize("ending", ["beat", "json", "csv", "npz", "a2f.json", "livelink.csv"])

@@ -7,11 +7,11 @@ import av
 import numpy as np
 import pytest
 
-from emoanim.corpus import detached, shards
+from emoanim.corpus import detached
 from emoanim.dataset.reader import Dataset
 from emoanim.pipelines import preprocess
 from emoanim.pipelines.options import BeamFlags
-from tests.helpers.corpora import OURS, measured
+from tests.helpers.corpora import OURS, run_here
 
 
 @pytest.fixture
@@ -27,9 +27,9 @@ def command(folder, monkeypatch, cli):
     return lambda *arguments: cli("preprocess", *arguments, *flags)
 
 
-def finish_job(corpus):
-    job = detached.read("../data").job
-    shards.write_shard("train-00000", measured(corpus, job), job)
+def finish_job():
+    submitted = detached.read("../data")
+    run_here(submitted.plan.unsettled, submitted.job)
 
 
 def test_a_job_is_published_once_it_has_finished_and_no_rerun_deletes_it(command):
@@ -38,7 +38,7 @@ def test_a_job_is_published_once_it_has_finished_and_no_rerun_deletes_it(command
     assert "hasn't finished" in command("--publish")[1]
     assert "may still be running" in command("corpus.csv")[1]
     assert command("talk.json", "--detach", "--restart")[0] == 0
-    finish_job("talk.json")
+    finish_job()
     assert command("--publish")[0] == 0
     assert [record.path for record in Dataset("../data").split("train")] == ["talk.json"]
     assert "no job is waiting" in command("--publish")[1]
@@ -47,7 +47,7 @@ def test_a_job_is_published_once_it_has_finished_and_no_rerun_deletes_it(command
 def test_a_doubtful_label_is_filmed_and_its_correction_lasts(command, tmp_path):
     def run(corpus):
         command(corpus, "--detach")
-        finish_job(corpus)
+        finish_job()
         assert command("--publish")[0] == 0
         with (tmp_path / "data/clips.csv").open() as file:
             return next(csv.DictReader(file))

@@ -1,20 +1,18 @@
 """Runs into a data set that exists. The graph's steps run here, one after another."""
 
-import collections
-import csv
 import json
 import shutil
 
 import pytest
 
 from emoanim import storage
-from emoanim.corpus import doubts, labelling, report, segments
+from emoanim.corpus import cutting, doubts, report, segments
 from emoanim.dataset import manifest
-from emoanim.errors import InputError, InputWarning
+from emoanim.errors import InputWarning
 from emoanim.labels.speaker_choice import Choice
-from emoanim.pipelines import graph, preprocess
+from emoanim.pipelines import preprocess
 from tests.conftest import ROOT
-from tests.helpers.corpora import OURS, RECORD
+from tests.helpers.corpora import OURS, RECORD, edit, rows, run_here
 from tests.helpers.sounds import write_wav
 
 pytestmark = pytest.mark.filterwarnings(
@@ -22,33 +20,11 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def run_here(clips, job, *_):
-    elements = [
-        pair for place in graph._stage_clips(clips, job, 0) for pair in graph._plan(place, job)
-    ]
-    for step in graph._track, graph._pool, graph._pack:
-        groups = collections.defaultdict(list)
-        for key, value in elements:
-            groups[key].append(value)
-        elements = [pair for group in groups.items() for pair in step(group, job)]
-
-
 def add_take(path):
     """Writes a file of curves that no other equals, with its sound."""
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(OURS | {"remark": str(path)}))
     write_wav(path.with_suffix(".wav"), RECORD.samples, 16_000)
-
-
-def rows(table="data/clips.csv"):
-    return {row["path"]: row for row in csv.DictReader(storage.read(table).decode().splitlines())}
-
-
-def edit(path, table="data/clips.csv", **cells):
-    edited = rows(table)
-    edited[path] |= cells
-    with open(table, "w", newline="") as file:  # noqa: PTH123
-        csv.writer(file).writerows([edited[path], *(row.values() for row in edited.values())])
 
 
 def recorded(output="data"):
@@ -61,7 +37,7 @@ def run(folder, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(preprocess, "_run", run_here)
     monkeypatch.setattr(doubts, "films", lambda *_: [])
     monkeypatch.setattr(report, "_samples", lambda *_: [])
-    monkeypatch.setattr(labelling, "choose_speaker", lambda *_, **__: Choice((0,)))
+    monkeypatch.setattr(cutting, "choose_speaker", lambda *_: Choice(0))
     monkeypatch.chdir(tmp_path)
     for name in "a/1.json", "a/2.json", "b/1.json":
         add_take(tmp_path / name)
@@ -75,12 +51,12 @@ def run(folder, tmp_path, monkeypatch, cli):
 
 
 def test_other_clips_stay_with_their_flags_until_they_are_replaced(run, tmp_path):
-    assert "all of them go to train" in run("a", "--no-calibration")
+    assert "2 train" in run("a", "--no-calibration")
     assert "2 other clips stay" in run("b")
     assert recorded() == [str(tmp_path / "b/1.json"), "1.json", "2.json"]
     assert json.loads(storage.read("data/inputs.json"))["flags"] == {"no_calibration": True}
     run("a", "b")
-    assert recorded() == ["a/1.json", "a/2.json", "b/1.json"]
+    assert recorded() == [str(tmp_path / "b/1.json"), "1.json", "2.json"]
     run("b", "--replace")
     assert recorded() == ["1.json"]
 
@@ -127,9 +103,10 @@ def test_a_moved_file_is_the_same_clip_and_a_lost_one_is_never_dropped_unasked(r
     run("moved")
     assert recorded() == ["1.json", "3.json"] and rows()["1.json"]["emotion"] == "sad"
     (tmp_path / "moved/3.json").unlink()
-    run("moved")  # From the cache.
+    run("moved", "--relabel")  # From the cache.
     shutil.rmtree(tmp_path / "data/cache")
-    assert "was left as it was" in run("moved", status=2)
+    run("moved")  # Its records need neither.
+    assert "was left as it was" in run("moved", "--relabel", status=2)
     assert recorded() == ["1.json", "3.json"]
     edit("3.json", status="drop")
     run("moved")
@@ -139,15 +116,13 @@ def test_a_moved_file_is_the_same_clip_and_a_lost_one_is_never_dropped_unasked(r
 def test_an_unedited_table_gives_the_same_data_set(run, tmp_path, monkeypatch):
     """Each clip has three segments: two with delays of their own, and a dubbed one."""
 
-    def choose(track, _, must_match):
+    def choose(*_):
         number = next(counter) % 3
-        if number == 2 and must_match:
-            raise InputError("voice is not the face's")
-        return Choice((0,), 0.1 * number, seconds=9.0)
+        return Choice(0, 0.1 * number, 0.1, seconds=9.0, is_own_voice=number < 2)
 
     counter = iter(range(99))
-    monkeypatch.setattr(labelling, "choose_speaker", choose)
-    monkeypatch.setattr(segments, "SEGMENT_SECONDS", 1.5)
+    monkeypatch.setattr(cutting, "choose_speaker", choose)
+    monkeypatch.setattr(segments, "STRETCH_SECONDS", 1.5)
     (tmp_path / "a/2.wav").rename(tmp_path / "a/voice.wav")
     add_take(tmp_path / "a/3.json")
     (tmp_path / "a/corpus.csv").write_text(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emoanim import assets
-from emoanim.corpus import changes, clip_table, labelling, segments
+from emoanim.corpus import changes, clip_table, cutting, labelling, segments, speakers
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.review import DROPPED, Review, spans_within, timeline_entries
 from emoanim.errors import InputError, InputWarning
@@ -99,10 +99,12 @@ def test_a_reviewer_keeps_a_voice_that_seems_dubbed_and_sets_its_delay(tmp_path,
     still = np.tile(RECORD.landmarks[:1], (len(RECORD.times), 1, 1))
     spans = np.full(len(still), 90.0)
     face = Face(RECORD.times, RECORD.scores, RECORD.head, still, spans, RECORD.crops, spans[:0], [])
-    monkeypatch.setattr(labelling, "load_track", lambda _: Track(RECORD.audio, face.times, [face]))
-    job = PreprocessJob("", "", "", str(assets.RECOGNISER), str(assets.SYNC_MODEL), {})
+    for module in cutting, labelling:
+        monkeypatch.setattr(module, "load_track", lambda _: Track(RECORD.audio, face.times, [face]))
+    job = PreprocessJob("", str(tmp_path), "", str(assets.RECOGNISER), str(assets.SYNC_MODEL))
     clips = clips_of(tmp_path, "path,split,status,Audio delay (ms)\na,train,,\nb,train,keep,-80")
-    judged, kept = (labelling.measure(segments.Segment(clip), job) for clip in clips)
+    turns = [turn for clip in clips for turn in cutting.cut(segments.Segment(clip, end=4.0), job)]
+    judged, kept = (labelling.measure(turn, job) for turn in speakers.identify(turns, job))
     assert judged.segment.reason.startswith("voice is not the face's")
     assert labelling.label(next(labelling.pool([kept], job)), job).record.audio_delay == -0.08
 

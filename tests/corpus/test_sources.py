@@ -177,7 +177,7 @@ def test_several_inputs_keep_their_clips_apart_and_the_fuller_row_stands(tmp_pat
     inputs = [f"{tmp_path}/{name}" for name in ("b/../a", "a/corpus.csv", "b/corpus.csv")]
     clips = list_clips(inputs, VOCABULARY)
     assert [clip.reason for clip in clips] == ["listed twice", "", ""]
-    assert clips[1].speaker_key != clips[2].speaker_key
+    assert clips[1].name != clips[2].name
 
 
 def test_linked_folders_are_followed_once(tmp_path):
@@ -252,7 +252,7 @@ def test_a_stores_failure_stops_the_work_and_a_missing_clip_is_skipped(
     monkeypatch.setattr(segments, "RETRY_PAUSES_SECONDS", (0, 0))
     bucket.upload_file(str(assets.EXAMPLE_SPEECH), "flaky/a.mp4")
     present, gone = clips_of(tmp_path, "path\ns3://bucket/flaky/a.mp4\ns3://bucket/flaky/b.mp4")
-    job = PreprocessJob(str(tmp_path), "", "", "", None, {})
+    job = PreprocessJob(str(tmp_path), "", "", "", None)
     assert segments.plan(present, job)[0].reason.startswith("no video")
     assert segments.plan(gone, job)[0].reason == "can't be read: no such object"
 
@@ -277,13 +277,13 @@ def test_a_passing_outage_is_tried_again(tmp_path, monkeypatch, failure):
     found = messages.Inspected("key", MediaInfo(0.0, 3.0, USUAL))
     monkeypatch.setattr(process, "inspect", mock.Mock(side_effect=[failure, failure, found]))
     (clip,) = clips_of(tmp_path, "path\na.mp4")
-    (segment,) = segments.plan(clip, PreprocessJob(str(tmp_path), "", "", "", None, {}))
+    (segment,) = segments.plan(clip, PreprocessJob(str(tmp_path), "", "", "", None))
     assert (segment.reason, segment.end) == ("", 3.0)
 
 
 def test_s3_takes_a_shard_whose_clips_were_all_skipped(bucket, tmp_path):
     (clip,) = clips_of(tmp_path, "path\na.mp4\n")
-    job = PreprocessJob("", "s3://bucket/skipped", "", str(assets.RECOGNISER), None, {})
+    job = PreprocessJob("", "s3://bucket/skipped", "", str(assets.RECOGNISER), None)
     shards.write_shard("test-00000", [labelling.Measured(segments.Segment(clip, "no face"))], job)
     assert [outcome.segment.reason for outcome in shards.read_outcomes(job)] == ["no face"]
 
@@ -294,7 +294,7 @@ def test_a_large_corpus_reaches_workers_whole_and_outside_the_job_graph(tmp_path
     monkeypatch.setattr(graph, "_MAX_INPUTS", 3)
     monkeypatch.setattr(segments, "plan", lambda clip, _: [segments.Segment(clip)])
     clips = clips_of(tmp_path, "path\n" + "".join(f"{number}.mp4\n" for number in range(10)))
-    job = PreprocessJob("", str(tmp_path), "", "", None, {})
+    job = PreprocessJob("", str(tmp_path), "", "", None)
     places = graph._stage_clips(clips, job, 0)
     planned = [segment.clip for place in places for _, segment in graph._plan(place, job)]
     assert len(places) == 3 and sorted(planned, key=lambda clip: clip.number) == clips

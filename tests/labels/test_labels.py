@@ -71,7 +71,7 @@ def test_an_unusable_face_has_its_reason(yaw, pixels, reason):
         [],
     )
     with pytest.raises(InputError, match=reason):
-        speaker_choice.choose_speaker(Track(RECORD.audio, RECORD.times, [face]), None, True)
+        speaker_choice.choose_speaker(Track(RECORD.audio, RECORD.times, [face]), None)
 
 
 @given(st.integers(0, 2**31), st.integers(1, 19))

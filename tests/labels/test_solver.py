@@ -12,7 +12,9 @@ from benchmarks.generated import face_points
 from emoanim import assets, tensors
 from emoanim.avatar import head_points
 from emoanim.corpus import clip_table, labelling, shards
+from emoanim.corpus.baselines import Baseline
 from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.ledger import Made
 from emoanim.corpus.segments import Segment
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputError
@@ -131,12 +133,12 @@ def test_a_speakers_rest_is_taken_from_their_calmest_segments(tmp_path):
     clips = clips_of(tmp_path, "path,speaker\n" + "".join(f"{n},ann\n" for n in range(8)))
     smiling = dataclasses.replace(showing("happy"), scores=RECORD.scores + 0.8 * POSES["happy"])
     parts = [
-        labelling.Measured(Segment(clip), Choice((0,)), rest_of(one), SHIPPED.observe(one))
+        labelling.Measured(Segment(clip), Baseline(rest_of(one), SHIPPED.observe(one)))
         for clip, one in zip(clips, [subject(), smiling] * 4, strict=True)
     ]
-    job = PreprocessJob("", "", "", str(assets.RECOGNISER), None, {})
-    plain = sum((part.rest for part in parts[1:]), parts[0].rest).scores
-    weighted = next(labelling.pool(parts, job)).rest.scores
+    job = PreprocessJob("", str(tmp_path), "", str(assets.RECOGNISER), None)
+    plain = sum((part.baseline.rest for part in parts[1:]), parts[0].baseline.rest).scores
+    weighted = next(labelling.pool(parts, job)).baseline.rest.scores
     cheek = shapes.INDEX["cheekSquintLeft"]
     assert weighted.mean()[cheek] < plain.mean()[cheek] / 4
     assert weighted.seconds[cheek] == pytest.approx(plain.seconds[cheek])
@@ -152,8 +154,9 @@ def test_the_table_notes_a_speaker_whose_rest_is_unknown(tmp_path, monkeypatch, 
     tracked = track.Track(RECORD.audio, face.times, [face])
     monkeypatch.setattr(labelling, "load_track", lambda _: tracked)
     (clip,), one = clips_of(tmp_path, "path\na.mp4"), subject()
-    part = labelling.Measured(Segment(clip), Choice((0,)), rest_of(one, calm), SHIPPED.observe(one))
-    job = PreprocessJob("", str(tmp_path), "", str(assets.RECOGNISER), None, {})
+    baseline = Baseline(rest_of(one, calm), SHIPPED.observe(one))
+    part = labelling.Measured(Segment(clip, choice=Choice(0)), baseline)
+    job = PreprocessJob("", str(tmp_path), "", str(assets.RECOGNISER), None)
     shards.write_shard("train-00000", [part], job)
-    (row,) = clip_table.clip_rows(shards.read_outcomes(job))
+    (row,) = clip_table.clip_rows([Made(clip, shards.read_outcomes(job))])
     assert row.notes == ("" if calm else clip_table.UNSOLVED)

@@ -18,6 +18,7 @@ import tensorflow_datasets as tfds
 from apache_beam.io.tfrecordio import _TFRecordUtil
 from PIL import Image
 
+from benchmarks import interviews
 from benchmarks.footage import delayed, read_clip, write_clip
 from emoanim import assets
 from emoanim.dataset.manifest import SPLITS
@@ -102,6 +103,14 @@ def messy(shared, tmp_path_factory):
     write_clip(
         folder / "pair.mp4", (np.hstack([other[n // 4], pictures[n]]) for n in range(75)), sound
     )
+    takes = [
+        interviews.read_take(shared / "data/javased" / name, name[:2])
+        for name in ("09-01-02_01.mp4", "04-01-02_01.mp4")
+    ]
+    interviews.interview(folder / "interview.mp4", takes)
+    interviews.split_screen(folder / "split.mp4", takes)
+    hidden = (interviews.lettered(picture, 0.655) for picture in takes[0].pictures[:40])
+    write_clip(folder / "subtitled.mp4", hidden, takes[0].sound[:25_600])
     write_clip(folder / "twins.mp4", (np.hstack([p, p]) for p in pictures), sound)
     write_clip(folder / "dubbed.mp4", (resized(p, 256, 256) for p in long_pictures), reading)
     write_clip(folder / "mute.mp4", pictures, None)
@@ -165,7 +174,7 @@ def test_crooked_footage_gives_the_clean_clips_lips_on_its_sounds_clock(
     result, name, offset, delay_ms
 ):
     records = records_of(result)
-    (clean,), record = records[HOSTILE], records[name][-1]
+    (clean,), record = records[HOSTILE], records[name][-1 if name == "long.mp4" else 0]
     slack = 40
     assert int(rows_of(result)[name]["audio_delay_ms"]) == pytest.approx(delay_ms, abs=slack)
     assert 1000 * record.audio_delay == pytest.approx(delay_ms, abs=slack)
@@ -188,6 +197,7 @@ def test_crooked_footage_gives_the_clean_clips_lips_on_its_sounds_clock(
     [
         ("twins.mp4", "several faces"),
         ("dubbed.mp4", "voice is not the face's"),
+        ("subtitled.mp4", "mouth hidden"),
         ("mute.mp4", "no sound"),
         ("silent.mp4", "no sound"),
         ("faceless.mp4", "no face"),
@@ -206,10 +216,22 @@ def test_titles_are_masked_cuts_are_followed_and_truncation_is_noted(result, mes
     rows, records = rows_of(result), records_of(result)
     assert len(rows) == len(list(messy.iterdir()))
     assert records["titles.mp4"][0].valid.tolist() == [False] * 25 + [True] * 75
-    assert records["cut.mp4"][0].valid.all()
+    assert [part.valid.tolist() for part in records["cut.mp4"]] == [[True] * 75] * 2
     assert "truncated" in rows["cut-short.mp4"]["notes"]
     assert float(rows["long.mp4"]["seconds"]) == pytest.approx(31, abs=0.1)
-    assert records["long.mp4"][-1].start == pytest.approx(15.5, abs=0.1)
+    assert records["long.mp4"][-1].start == pytest.approx(23, abs=0.1)
+
+
+def test_people_are_found_across_clips_shots_and_a_split_screen(result):
+    speakers = {path: [r.speaker for r in own] for path, own in records_of(result).items()}
+    assert len(set(speakers["interview.mp4"])) == 2
+    assert speakers["split.mp4"] == speakers["interview.mp4"]
+    assert records_of(result)["split.mp4"][1].start == pytest.approx(2.76, abs=0.7)
+    (he,), (first, second) = speakers.pop(HOSTILE), speakers["cut.mp4"]
+    assert first == he != second
+    for name in "rotated.mov", "squeezed.mp4", "small-in-4k.mp4", "pair.mp4", "long.mp4":
+        assert set(speakers[name]) == {he}
+    assert len({name for own in speakers.values() for name in own}) == 5
 
 
 def test_a_lone_happy_clip_stays_happy_and_grid_stays_neutral(result):
@@ -383,6 +405,7 @@ def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
 
     for cached in tmp_path.glob("data/cache/[pt]r*/*/*"):
         cached.write_bytes(b"{")
+    command.append("--relabel")
     assert "tracked 1 of" in finish(start(*command))
     take.unlink()
     shutil.rmtree(tmp_path / "data/cache")

@@ -43,7 +43,7 @@ def test_segments_are_counted_by_what_became_of_them(tmp_path, monkeypatch):
     monkeypatch.setattr(graph.beam.metrics.Metrics, "counter", counter := mock.Mock())
     (clip,) = clips_of(tmp_path, "path\na.mp4")
     members = [labelling.Measured(segments.Segment(clip, why)) for why in ("", "no face: none")]
-    graph._pack(("train-0", iter(members)), PreprocessJob("", "", "", "", None, {}))
+    graph._pack(("train-0", iter(members)), PreprocessJob("", "", "", "", None))
     names = [call.args[1] for call in counter.call_args_list]
     assert names == ["kept", "skipped", "skipped: no face"]
 
