@@ -21,6 +21,7 @@ from emoanim.errors import InputError
 from emoanim.export.staging import Staging
 from emoanim.face import habits, shapes
 from emoanim.inference import lookup
+from emoanim.inference.onnx_face import Metadata, OnnxFace, is_onnx
 from emoanim.timeline.vocabulary import NEUTRAL
 
 _Lines = Iterator[tuple[str, str]]
@@ -28,7 +29,9 @@ _Lines = Iterator[tuple[str, str]]
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "path", metavar="PATH", help="an avatar's name or file, a model, a workdir or a data set"
+        "path",
+        metavar="PATH",
+        help="an avatar's name or file, a model, an .onnx, a workdir or a data set",
     )
     parser.add_argument(
         "--json", action="store_true", help="prints JSON, with every record of a data set"
@@ -54,8 +57,13 @@ def run(args: argparse.Namespace) -> None:
         found = _avatar_json(avatar) if args.json else _avatar(avatar)
     elif args.write_mapping:
         raise InputError(f"--write-mapping is for an avatar, and {path} is no .glb, .gltf or .vrm")
+    elif is_onnx(path):
+        facts = OnnxFace(Path(path)).metadata
+        found = {"kind": "onnx", **msgspec.to_builtins(facts)} if args.json else _onnx(facts)
     elif Path(path).is_file():
-        raise InputError(f"{path} is no .glb, .gltf or .vrm. A model or a data set is a folder.")
+        raise InputError(
+            f"{path} is no .glb, .gltf, .vrm or .onnx. A model or a data set is a folder."
+        )
     elif any(storage.exists(storage.join(path, n)) for n in (manifest.FILE_NAME, manifest.STAGING)):
         found = (_dataset_json if args.json else _dataset)(manifest.read(path))
     else:
@@ -101,6 +109,13 @@ def _avatar(avatar: Avatar) -> _Lines:
     else:
         yield "Lips", "not fitted"
     yield from (("Note", note) for note in avatar.notes)
+
+
+def _onnx(facts: Metadata) -> _Lines:
+    yield "ONNX face", f"from step {facts.step}, {facts.frames} frames a call"
+    yield "Live use", f"delay_frames {facts.delay_frames}, warm_up_frames {facts.warm_up_frames}"
+    yield "Emotions", _listed([NEUTRAL, *facts.emotions])
+    yield from facts.provenance.lines()
 
 
 def _model(location: str) -> _Lines:

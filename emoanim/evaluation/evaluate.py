@@ -87,8 +87,9 @@ def evaluate(
     if output is not None:
         report.prepare_folder(Path(output))
 
-    progress = tqdm(records, "scoring", leave=False, unit="record", disable=None)
-    clips = _by_clip(records.entries, scoring.score_all(compared, progress, word_times))
+    progress = tqdm(range(len(records)), "scoring", leave=False, unit="record", disable=None)
+    read = (records.stored(number).light() for number in progress)
+    clips = _by_clip(records.entries, scoring.score_all(compared, read, word_times))
     shown = {c.name: expression.emotions_shown(c.animator, tracker) for c in named if c.animator}
     summary = results.summarise(clips, split, list(names), shown)
     digest = hashlib.sha256(msgspec.json.encode(records.entries)).hexdigest()[:16]

@@ -36,6 +36,8 @@ def test_an_onnx_file_scores_as_its_model_and_knows_its_training(workdir, datase
     provenance = results.origins[str(path)].provenance
     assert provenance == own.origins[str(workdir)].provenance.with_terms(["Ours."])
     assert [(s.name, s.records, s.speakers) for s in provenance.data] == [("data", 24, 3)]
+    assert "Ours." in cli("inspect", path)[1]
+    assert json.loads(cli("inspect", path, "--json")[1])["provenance"]["terms"] == ["Ours."]
 
     graph = onnx.load(path)
     onnx.helper.set_model_props(graph, {"version": "1"})
