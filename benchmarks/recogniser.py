@@ -100,9 +100,9 @@ def main() -> None:
             pair = [clip for clip in own if clip.emotion in ("neutral", emotion)]
             paired += recognise(model, pair, are_named=True)
     for title, guessed in {
-        "speakers named": named,
-        "speakers named, with neutral and one other emotion": paired,
-        "no speakers named": unnamed,
+        "clips pooled": named,
+        "clips pooled, with neutral and one other emotion": paired,
+        "each clip alone": unnamed,
     }.items():
         truth, guesses = [g.truth for g in guessed], [g.found for g in guessed]
         print_matrix(f"Each actor held out, {title}", truth, guesses, shipped.classes)

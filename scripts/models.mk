@@ -21,7 +21,7 @@ FINISH = @mkdir -p done && touch $@
 .PHONY: all lips labellers
 all: lips labellers
 lips: done/card
-labellers: done/sync done/solver done/recogniser done/auto
+labellers: done/sync done/signature done/solver done/recogniser done/auto
 
 done/footage:
 	$(EMOANIM) preprocess $(CORPUS) -o unsynced --no-sync
@@ -80,6 +80,10 @@ done/sync: done/labels
 done/javased: done/footage
 	$(EMOANIM) preprocess javased.csv -o javased-faces --no-sync --cache unsynced/cache
 	$(SCRIPT)/render_faces.py faces
+	$(FINISH)
+
+done/signature: done/javased
+	$(SCRIPT)/fit_signature.py javased-faces -o $(ASSETS)/signature.safetensors
 	$(FINISH)
 
 done/solver: done/javased

@@ -62,7 +62,14 @@ def test_every_command_has_real_flags_and_settings(page, readers_folder, monkeyp
 def test_the_recipe_of_the_models_has_real_commands_and_skips_what_is_done(tmp_path):
     def planned():
         variables = f"ROOT={ROOT}", "BIN=bin", "DATA=data"
-        command = ["make", "-n", "--no-print-directory", "-f", ROOT / "scripts/models.mk", *variables]
+        command = [
+            "make",
+            "-n",
+            "--no-print-directory",
+            "-f",
+            ROOT / "scripts/models.mk",
+            *variables,
+        ]
         printed = subprocess.check_output(command, cwd=tmp_path, text=True)
         return [shlex.split(line) for line in printed.replace("\\\n", "").splitlines()]
 

@@ -17,11 +17,13 @@ from emoanim.dataset.record import Record
 from emoanim.face import framing, landmarks
 from emoanim.labellers import windows
 from emoanim.labellers.moments import Moments
-from emoanim.labellers.recogniser import ScoreRecogniser
+from emoanim.labellers.recogniser import ScoreRecogniser, trust
 from emoanim.labellers.subject import Subject, subject_of
 from emoanim.labels import calibration, emotion_spans
 from emoanim.timeline.spans import Span
 from emoanim.timeline.vocabulary import NEUTRAL
+
+_TRACE_SECONDS, _AMPLE_REST_SECONDS = 0.1, 4.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,10 +70,22 @@ def pool(of_one_speaker: Iterable[Measured], job: PreprocessJob) -> Iterator[Mea
     parts = [*filter(None, [before, *(measured.baseline for measured in added)])]
     expressions = functools.reduce(operator.add, (part.expressions for part in parts))
     rests = [*([before.rest] if before else []), *_rests(added, expressions, job)]
-    rest = functools.reduce(operator.add, rests)
+    rest = _with_trust(functools.reduce(operator.add, rests), expressions, job)
     portraits = [picture for part in parts for picture in part.portraits]
     baselines.write(Baseline(rest, expressions, portraits), speaker, job.staging)
     yield from (Measured(measured.segment, Baseline(rest, expressions)) for measured in kept)
+
+
+def _with_trust(
+    rest: calibration.RestingFace, speaker: Moments, job: PreprocessJob
+) -> calibration.RestingFace:
+    """Takes the calmest of a speaker's several moods for their rest, even if it looks stern."""
+    seconds = float(rest.scores.seconds.max())
+    if seconds < _TRACE_SECONDS or not isinstance(
+        models.recogniser_at(job.recogniser), ScoreRecogniser
+    ):
+        return rest
+    return rest.weighted(max(trust(speaker) * _AMPLE_REST_SECONDS / seconds, 1.0))
 
 
 def _rests(
