@@ -31,6 +31,7 @@ nav:
   - Train:
       - docs/method.md
       - docs/preparing-data.md
+      - docs/speakers.md
       - docs/labellers.md
       - docs/solver.md
       - docs/recogniser.md

@@ -1,6 +1,6 @@
 """What every worker knows about a run, and where the run keeps its files."""
 
-from emoanim import storage
+from emoanim import assets, storage
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
 from emoanim.schema import Struct
 from emoanim.tracking import PATIENCE_SECONDS
@@ -30,7 +30,9 @@ class PreprocessJob(Struct, frozen=True):
         """Everything that shapes a record. The names of the models are their digests."""
         models = self.landmarker, self.recogniser, self.sync_model or ""
         switches = self.use_known_labels, self.keep_crops, self.calibrate_curves
-        return str(([at.rpartition("/")[2] for at in models], switches, self.finds_language))
+        signature = storage.fingerprint(str(assets.SIGNATURE))[:16]
+        names = [*(at.rpartition("/")[2] for at in models), signature]
+        return str((names, switches, self.finds_language))
 
     @property
     def clips(self) -> str:

@@ -291,6 +291,7 @@ def test_dask_workers_write_the_same_records_and_a_cache_saves_tracking(result, 
         assert filecmp.cmp(tmp_path / "data" / path.name, path, shallow=False)
 
 
+@pytest.mark.long
 def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_path, shared):
     output = tmp_path / "data"
     command = ["preprocess", few, "-o", output, *LOCAL, "--direct_num_workers=1"]
@@ -318,6 +319,7 @@ def test_a_killed_run_is_not_whole_and_reruns_track_only_what_is_new(few, tmp_pa
     assert rows_of(output)[changed.name]["recognised"] == "bored"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_working", [False, True])
 def test_a_lost_worker_ends_the_run_with_one_line(few, tmp_path, is_working):
     process = start("preprocess", few, "-o", tmp_path / "data", *LOCAL, "--direct_num_workers=2")
