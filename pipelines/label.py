@@ -11,7 +11,7 @@ import msgspec
 
 from emoanim import storage
 from emoanim.audio import whisper
-from emoanim.corpus import models, publish, speech_shards
+from emoanim.corpus import journal, models, publish, speech_shards
 from emoanim.corpus.recordings import Recording
 from emoanim.corpus.speech_shards import SpeechJob, Written
 from emoanim.corpus.teaching import Teacher
@@ -39,6 +39,7 @@ def label(
 ) -> None:
     probe, model = Probe.load(probe_file), lookup.read_model(teacher) if teacher else None
     Teacher(probe, model)  # Refuses a model that is no teacher.
+    journal.recover(output)
     publish.check_output(output, is_speech=True)
     to_keep = set() if replace else publish.paths_in(output)
     if unlisted := to_keep - {recording.path for recording in recordings}:

@@ -90,7 +90,7 @@ def speaker_rows(made: Sequence[Made], splits: Mapping[str, str]) -> list[Speake
     known, rows = speakers.known(segments), []
     groups = {name: group for group in speakers.alike(known) for name in group}
     for name, own in speakers.by_speaker(s for s in segments if not s.reason).items():
-        others = [other for other in groups[name] if other != name][:3]
+        others = [other for other in groups[name][:4] if other != name][:3]
         # Two people whom the user named are known to differ.
         others = [o for o in others if speakers.is_anonymous(o) or speakers.is_anonymous(name)]
         counts = len(own), len({segment.clip.number for segment in own})

@@ -82,7 +82,7 @@ def parse_rows(
     for row in rows:
         line, cells = row
         speaker, emotion, split = (
-            _known(tables.as_written(cells.get(c, ""))) for c in ("speaker", "emotion", "split")
+            known_cell(tables.as_written(cells.get(c, ""))) for c in ("speaker", "emotion", "split")
         )
         path, sound = (tables.as_written(cells.get(c, "")) for c in ("path", "sound"))
         if path.startswith("#") and not storage.exists(_located(path, folder)):
@@ -93,12 +93,12 @@ def parse_rows(
             split = read_split(split)
             if split == fold(cells.get("foundsplit", "")):  # We chose it, so it isn't stated.
                 split = ""
-            extent = _extent(*(_known(cells.get(c, "")) for c in ("start", "end")))
+            extent = _extent(*(known_cell(cells.get(c, "")) for c in ("start", "end")))
             selection = select(
-                *(_known(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
+                *(known_cell(cells.get(c, "")) for c in ("audio_track", "audio_channel"))
             )
             # A timeline may have a span on each line of its cell, and folding would join them.
-            decided = {c: _known(cells.get(c, "").replace("\n", "; ")) for c in DECISIONS}
+            decided = {c: known_cell(cells.get(c, "").replace("\n", "; ")) for c in DECISIONS}
             review = read_review(cells | decided)
         entry = Entry(
             path,
@@ -117,7 +117,7 @@ def parse_rows(
 
 
 def read_split(cell: str) -> str:
-    if (split := _known(cell)) not in _SPLIT_OF:
+    if (split := known_cell(cell)) not in _SPLIT_OF:
         hint = f"{suggestion(split, SPLITS)} Use {', '.join(SPLITS)} or nothing."
         raise InputError(f"unknown split {split!r}.{hint}")
     return _SPLIT_OF[split]
@@ -136,7 +136,8 @@ def _extent(start: str, end: str) -> Extent:
     return Extent(first or 0.0, last)
 
 
-def _known(cell: str) -> str:
+def known_cell(cell: str) -> str:
+    """Returns a cell folded, or "" for any spelling of a missing value."""
     return "" if fold(cell) in _UNKNOWN and cell not in _NAMES else fold(cell)
 
 

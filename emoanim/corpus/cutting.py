@@ -1,8 +1,6 @@
 """From a tracked stretch to segments, each of one shot and one speaker, with what describes it."""
 
 import itertools
-from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +9,6 @@ from emoanim.corpus import models
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.review import FORGOTTEN
 from emoanim.corpus.segments import Segment, load_track
-from emoanim.corpus.sources import Found, Reviewed
 from emoanim.dataset.manifest import Measures
 from emoanim.errors import InputError
 from emoanim.labellers import signature
@@ -20,13 +17,11 @@ from emoanim.labels import background, sync, turns
 from emoanim.labels.speaker_choice import choose_speaker
 from emoanim.tracking.track import Face, Track
 
-_Part = TypeVar("_Part", Found, Reviewed)
-
 
 def cut(stretch: Segment, job: PreprocessJob) -> list[Segment]:
     """Returns segments that cover the stretch. Where they start doesn't depend on any edit."""
     if stretch.reason:
-        return [replace(stretch, clip=replace(stretch.clip, reviewed=(), found=()))]
+        return [replace(stretch, clip=stretch.clip.between(stretch.start, stretch.end))]
     track, heard = load_track(stretch), None
     if job.sync_model and len(track.audio):
         heard = models.sync_model_at(job.sync_model).openness(track.samples)
@@ -34,7 +29,7 @@ def cut(stretch: Segment, job: PreprocessJob) -> list[Segment]:
     inner, delay = ([], None) if stretch.clip.source.sound else turns.edges(track, heard)
     edges = [stretch.start, *(round(stretch.start + time, 3) for time in inner), stretch.end]
     parts = [
-        _described(_as_reviewed(replace(stretch, start=start, end=end)), heard, delay, job)
+        _described(_part(stretch, start, end), heard, delay, job)
         for start, end in itertools.pairwise(edges)
     ]
     # Where some of the stretch agrees with the voice, the rest is most likely a listener.
@@ -42,17 +37,9 @@ def cut(stretch: Segment, job: PreprocessJob) -> list[Segment]:
     return [_trusted(part) if _is_vouched_for(part, stretch, is_heard) else part for part in parts]
 
 
-def _as_reviewed(segment: Segment) -> Segment:
-    clip, found = segment.clip, _at_middle(segment.clip.found, segment)
-    if reviewed := _at_middle(clip.reviewed, segment):
-        clip = reviewed.clip
-    clip = replace(clip, reviewed=(), found=(found,) if found else ())
-    return replace(segment, clip=clip, speaker=clip.speaker or (found.speaker if found else ""))
-
-
-def _at_middle(parts: Sequence[_Part], segment: Segment) -> _Part | None:
-    middle = (segment.start + segment.end) / 2
-    return next((part for part in reversed(parts) if part.start <= middle < part.end), None)
+def _part(stretch: Segment, start: float, end: float) -> Segment:
+    clip = stretch.clip.between(start, end)
+    return replace(stretch, clip=clip, start=start, end=end, speaker=clip.known_speaker)
 
 
 def _described(
@@ -100,7 +87,7 @@ def _is_vouched_for(segment: Segment, stretch: Segment, is_heard: bool) -> bool:
     clip = segment.clip
     if segment.choice is None or segment.choice.is_own_voice:
         return False
-    if clip.review.keep and _at_middle(stretch.clip.reviewed, segment):
+    if clip.review.keep and not stretch.clip.review.keep:  # The reviewer kept this very segment.
         return True
     # Dropping hard clips from a split that the user set aside would flatter every model.
     is_set_aside = clip.is_split_stated and clip.split != "train"

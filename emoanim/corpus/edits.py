@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from emoanim import storage, tables
 from emoanim.corpus import splits
-from emoanim.corpus.corpus_csv import Entry, read_split
+from emoanim.corpus.corpus_csv import Entry, known_cell, read_split
 from emoanim.corpus.inventory import (
     CLIPS,
     SEGMENTS,
@@ -19,8 +19,10 @@ from emoanim.corpus.inventory import (
     labels_of,
     rows_of,
 )
+from emoanim.corpus.speakers import is_anonymous
 from emoanim.errors import InputError, located
 from emoanim.timeline.vocabulary import fold
+from emoanim.tracking.messages import Extent
 
 
 def applied(
@@ -34,11 +36,14 @@ def applied(
     """
 
     def rows(name: str) -> tuple[list[Entry], list[Entry]]:
-        location = storage.join(output, name)
-        return rows_of(before.tables[name], location), rows_of(now.get(name, ""), location)
+        location, edited = storage.join(output, name), now.get(name) or before.tables[name]
+        written = _with_columns_of(edited, before.tables[name], location)
+        return rows_of(written, location), rows_of(edited, location)
 
     changed = {name for name, text in before.tables.items() if now.get(name, text) != text}
-    clips = _with_clips_edited(before.clips, *rows(CLIPS)) if CLIPS in changed else before.clips
+    clips = before.clips
+    if CLIPS in changed:
+        clips = _with_clips_edited(clips, *rows(CLIPS))
     if SEGMENTS in changed or segment_rows:
         written, edited = rows(SEGMENTS)
         with located(storage.join(output, SEGMENTS)):
@@ -47,6 +52,20 @@ def applied(
     if SPEAKERS in changed:
         return _with_speakers_edited(after, now[SPEAKERS], storage.join(output, SPEAKERS))
     return after
+
+
+def _with_columns_of(edited: str, written: str, name: str) -> str:
+    """Returns the `written` table without the columns that were deleted, which change nothing."""
+    present = {
+        column for row in tables.read_table(edited, name, "path", {}) for column in row.cells
+    }
+    if not (rows := tables.read_table(written, name, "path", {})) or not present:
+        return written
+    columns = [column for column in rows[0].cells if column in present]
+    if name.endswith(SEGMENTS) and not {"start", "end"} <= present:
+        raise InputError(f"{name} needs its columns start and end, which tell its rows apart")
+    cells = ([tables.as_written(row.cells[column]) for column in columns] for row in rows)
+    return tables.table_bytes(columns, cells).decode()
 
 
 def _difference(written: Entry, row: Entry) -> Labels:
@@ -74,7 +93,19 @@ def _by_clip(rows: Sequence[Entry], clips: Sequence[Known]) -> dict[int, Entry]:
         return (entry.path, entry.selection, entry.extent)[: 1 if counts[entry.path] == 1 else 3]
 
     by_key = {key(row): row for row in rows}
-    return {n: by_key[at] for n, old in enumerate(clips) if (at := key(old.entry())) in by_key}
+    found = {n: by_key.pop(at) for n, old in enumerate(clips) if (at := key(old.entry())) in by_key}
+    # What is left has another range, track or channel than it had.
+    rowless = [number for number in range(len(clips)) if number not in found]
+    for row in (row for row in by_key.values() if counts[row.path] > 1):
+        of_file = (n for n in rowless if clips[n].path == row.path and n not in found)
+        near = [number for number in of_file if clips[number].source.extent.overlaps(row.extent)]
+        if len(near) != 1:
+            raise InputError(
+                f"{CLIPS} has several rows for {row.path}, and it is unclear which one now starts "
+                f"at {row.extent.start:g} s. Change the range, track or channel of one at a time."
+            )
+        found[near[0]] = row
+    return found
 
 
 def _with_segments_edited(
@@ -92,6 +123,8 @@ def _with_segments_edited(
                 f"edited here. To trim a clip, set its start and end in {CLIPS}."
             )
         if changed := _difference(old, row):
+            if not numbers[row.path, row.selection]:
+                raise InputError(f"the track and channel of the rows of {row.path} are needed")
             for number in numbers[row.path, row.selection]:
                 if clips[number].source.extent.overlaps(row.extent):
                     result[number] = _with_edit(result[number], Edit(row.extent, changed))
@@ -111,7 +144,9 @@ def _with_speakers_edited(inventory: Inventory, text: str, name: str) -> Invento
     names, moved = {}, dict[str, str]()
     columns = {column: column for column in ("speaker", "name", "split")}
     for line, cells in tables.read_table(text, name, "speaker", columns):
-        speaker, new = (fold(tables.as_written(cells.get(c, ""))) for c in ("speaker", "name"))
+        speaker, new = (
+            known_cell(tables.as_written(cells.get(c, ""))) for c in ("speaker", "name")
+        )
         with located(f"{name}, line {line}"):
             if speaker not in spelt and new not in spelt:  # Or it was renamed by an earlier run.
                 raise InputError(
@@ -123,7 +158,7 @@ def _with_speakers_edited(inventory: Inventory, text: str, name: str) -> Invento
             names[old] = spelt.get(new, new) or old
             moved |= {old: split} if split not in ("", inventory.splits[old]) else {}
     # Somebody who is merged into an id takes the name that this id is given.
-    names = {old: names.get(new, new) for old, new in names.items()}
+    names = {old: names.get(new, new) if is_anonymous(new) else new for old, new in names.items()}
     options = collections.defaultdict[str, list[tuple[bool, str]]](list)
     for old, split in inventory.splits.items():
         options[names.get(old, old)].append((old in moved, moved.get(old, split)))
@@ -132,7 +167,27 @@ def _with_speakers_edited(inventory: Inventory, text: str, name: str) -> Invento
         speaker: splits.safest(split for is_moved, split in own if is_moved == max(own)[0])
         for speaker, own in options.items()
     }
-    return replace(inventory, clips=[renamed(c, names) for c in inventory.clips], splits=chosen)
+    stated = {old: inventory.renamed.get(old, old) for old in (*inventory.renamed, *names)}
+    stated = {old: names.get(new, new) for old, new in stated.items() if not is_anonymous(old)}
+    return replace(
+        inventory,
+        clips=[renamed(_moved(known, moved), names) for known in inventory.clips],
+        splits=chosen,
+        renamed={old: new for old, new in stated.items() if old != new},
+    )
+
+
+def _moved(known: Known, moved: Mapping[str, str]) -> Known:
+    """Changes a clip's stated splits too, since those would outrank their speaker's."""
+    if not any(labels.get("split") for labels in (known.labels, *(e.labels for e in known.edits))):
+        return known
+    if len(own := {part.speaker for part in known.found}) == 1 and own <= moved.keys():
+        return known.relabelled({"split": moved[own.pop()]})
+    for part in (part for part in known.found if part.speaker in moved):
+        known = _with_edit(
+            known, Edit(Extent(part.start, part.end), {"split": moved[part.speaker]})
+        )
+    return known
 
 
 def renamed(known: Known, names: Mapping[str, str]) -> Known:

@@ -23,7 +23,7 @@ from emoanim.corpus import (
 from emoanim.corpus.inventory import CLIPS, SEGMENTS, SPEAKERS, Inventory, Known
 from emoanim.corpus.ledger import Ledger, Made
 from emoanim.corpus.planning import Plan
-from emoanim.corpus.repeats import LISTED_TWICE
+from emoanim.corpus.repeats import DUPLICATE, LISTED_TWICE
 from emoanim.corpus.review import FORGOTTEN
 from emoanim.corpus.shards import Outcome
 from emoanim.dataset import manifest
@@ -59,7 +59,7 @@ def check_none_lost(made: Sequence[Made], plan: Plan, output: str) -> None:
     }
     skipped = [o.segment for one in made for o in one.outcomes if not o.kept]
     unread = {s.clip.number: s for s in skipped if s.reason.startswith("can't be read")}
-    lost = [segment for number, segment in unread.items() if number in were_kept - {*plan.settled}]
+    lost = [s for number, s in unread.items() if number in were_kept and number not in plan.settled]
     is_emptied = bool(before) and not any(one.is_kept for one in made)
     if is_emptied or len(lost) > (len(were_kept) / 2 if plan.is_replacing else 0):
         storage.delete_folder(storage.join(output, manifest.STAGING))
@@ -93,10 +93,12 @@ def write(
     Args:
         planned: The inventory of those clips, whose tables are as the command found them.
     """
-    made = [one for one in made if not _is_forgotten(one)]
+    copies = {DUPLICATE + one.clip.path for one in made if _is_forgotten(one)}
+    made = [one for one in made if not (_is_forgotten(one) or one.clip.reason in copies)]
     speaker_splits = _splits_of(made)
     rows = changes.with_changes_noted(clip_table.clip_rows(made), planned.tables.get(CLIPS, ""))
     speakers = clip_table.speaker_rows(made, speaker_splits)
+    _warn_of_leaks(made, speakers)
     written = {
         CLIPS: clip_table.to_csv(rows),
         SEGMENTS: clip_table.segments_csv(made),
@@ -117,7 +119,8 @@ def write(
     known = [_known(planned.clips[one.clip.number], one) for one in made if _is_remembered(one)]
     named = {part.speaker for one in known for part in one.found}
     all_splits = {n: split for n, split in planned.splits.items() if n in named} | speaker_splits
-    after = replace(planned, clips=known, splits=all_splits, tables=texts)
+    dormant = sorted(all_splits.keys() - speaker_splits.keys())
+    after = replace(planned, clips=known, splits=all_splits, dormant=dormant, tables=texts)
     written[inventory.FILE_NAME] = msgspec.json.encode(after)
 
     staged, staying = collections.defaultdict(list), set()
@@ -154,6 +157,28 @@ def _splits_of(made: Sequence[Made]) -> dict[str, str]:
     return {speaker: splits.safest(own) for speaker, own in stated.items()} | drawn
 
 
+def _warn_of_leaks(made: Sequence[Made], speakers: Sequence[clip_table.SpeakerRow]) -> None:
+    """Stated splits, edits and later batches can each put one person in two splits."""
+    used = collections.defaultdict(set)
+    for segment in (outcome.segment for one in made for outcome in one.outcomes if outcome.kept):
+        if not segment.clip.speaker:  # A named speaker's were checked before the run.
+            used[segment.speaker].add(segment.split)
+    split_of = {row.speaker: row.split for row in speakers}
+    torn = [
+        row.speaker
+        for row in speakers
+        if len(
+            {*used[row.speaker], row.split, *map(split_of.get, row.resembles.split("; "))} - {None}
+        )
+        > 1
+    ]
+    if torn:
+        _warn(
+            f"{', '.join(torn[:5])}{' and more' * (len(torn) > 5)}: in two splits, or in another "
+            f"than somebody whom they resemble. To move a speaker, edit {SPEAKERS}."
+        )
+
+
 def _is_forgotten(made: Made) -> bool:
     return all(outcome.segment.reason == FORGOTTEN for outcome in made.outcomes)
 
@@ -165,14 +190,17 @@ def _is_remembered(made: Made) -> bool:
 
 
 def _known(known: Known, made: Made) -> Known:
-    first = made.outcomes[0].segment
+    first, last = made.outcomes[0].segment, made.outcomes[-1].segment
+    # Who was found in a range that is out of use is remembered, as its track is in the cache.
+    is_same_film = first.fingerprint in ("", known.fingerprint)
+    unused = [p for p in known.found if p.end <= first.start or p.start >= last.end] * is_same_film
     return replace(
         known,
         size_bytes=made.clip.size_bytes or known.size_bytes,
         fingerprint=first.fingerprint or known.fingerprint,
         stamp=first.stamp if first.fingerprint and first.stamp else known.stamp,
         is_kept=made.is_kept,
-        found=made.found or known.found,
+        found=(*made.found, *unused),
     )
 
 

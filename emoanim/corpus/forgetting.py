@@ -1,21 +1,33 @@
 """Removing one person from a data set, and from everything that lies beside its records."""
 
 import collections
-from collections.abc import Collection, Iterable, Sequence
+import warnings
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from emoanim import storage, tables
-from emoanim.corpus import baselines, detached, edits, finishing, inventory, ledger, publish, report
+from emoanim.corpus import (
+    baselines,
+    detached,
+    edits,
+    finishing,
+    inventory,
+    journal,
+    ledger,
+    publish,
+    report,
+)
 from emoanim.corpus.inventory import Inventory, Known
+from emoanim.corpus.job import Forgotten
 from emoanim.corpus.ledger import Made
 from emoanim.corpus.review import FORGOTTEN
 from emoanim.corpus.segments import WHOLE_FILE
 from emoanim.corpus.shards import Outcome
 from emoanim.corpus.sources import Clip
 from emoanim.dataset import manifest
-from emoanim.errors import InputError, suggestion
+from emoanim.errors import InputError, InputWarning, suggestion
 from emoanim.locking import sole_writer
 from emoanim.timeline.vocabulary import fold
 
@@ -29,15 +41,18 @@ class Removed(NamedTuple):
 def forget(location: str, name: str) -> Removed:
     """Removes a speaker. If it is interrupted, the same call finishes the work."""
     output = storage.absolute(location)
+    journal.recover(output)
     manifest.read(output)  # Before the lock, which would make a mistyped folder.
     with sole_writer(output):
         detached.check_none_waits(output)
         index = manifest.read(output)
-        speaker = _spelt(name, {entry.speaker for _, entry in index.entries()}, location)
+        stored = inventory.read(output)
+        everyone = {part.speaker for known in stored.clips for part in known.found}
+        speaker = _spelt(name, everyone | {entry.speaker for _, entry in index.entries()}, location)
         own = [entry for _, entry in index.entries() if entry.speaker == speaker]
         paths, resembling = {entry.path for entry in own}, _resembling(speaker, output)
         if (before := ledger.read(output)) is not None:
-            _with_ledger(before, speaker, index, output)
+            _with_ledger(before, stored, speaker, index, output)
         elif storage.exists(storage.join(output, inventory.FILE_NAME)):
             raise InputError(
                 f"{location} lacks a current {ledger.FILE_NAME}, which says where everybody "
@@ -48,13 +63,10 @@ def forget(location: str, name: str) -> Removed:
     return Removed(len(own), len(paths), resembling)
 
 
-def delete_tracks(keys: Iterable[str], cache: str) -> None:
-    """Deletes the cached tracks of the files with these `Segment.sound_key`s."""
-    by_folder = collections.defaultdict[str, set[str]](set)
-    for key in keys:
-        by_folder[storage.join(cache, "tracks", key[:2])].add(key.partition("-")[0])
-    for folder, fingerprints in by_folder.items():
-        names = (name for name in storage.sizes_under(folder) if name.split("-")[0] in fingerprints)
+def delete_tracks(fingerprints: Collection[str], cache: str) -> None:
+    for start in {fingerprint[:2] for fingerprint in fingerprints}:
+        folder = storage.join(cache, "tracks", start)
+        names = (n for n in storage.sizes_under(folder) if n.partition("-")[0] in fingerprints)
         storage.delete([storage.join(folder, name) for name in names])
 
 
@@ -74,9 +86,8 @@ def _resembling(speaker: str, output: str) -> str:
 
 
 def _with_ledger(
-    before: ledger.Ledger, speaker: str, index: manifest.Manifest, output: str
+    before: ledger.Ledger, stored: Inventory, speaker: str, index: manifest.Manifest, output: str
 ) -> None:
-    stored = inventory.read(output)
     if edited := [n for n, t in inventory.read_tables(output).items() if t != stored.tables.get(n)]:
         raise InputError(
             f"{edited[0]} has edits, which may change who is who. To apply them, first run: "
@@ -84,26 +95,28 @@ def _with_ledger(
         )
     ranges = _ranges(stored.clips, speaker)
     by_source = {known.source: known for known in stored.clips}
-    made, known = list[Made](), []
-    for one in before.made:
-        old = by_source.get(one.clip.source)
-        # A clip that was dropped or unreadable has no segments, and is theirs by its label.
-        if old and old.labels.get("speaker") == speaker and not _others_in(old, speaker):
-            continue
-        if old and WHOLE_FILE not in ranges.get(_sound_key(old), ()):
-            made.append(_without(one, speaker).as_number(len(made)))
-            known.append(_nameless(old, speaker))
+    held = [(by_source[m.clip.source], m) for m in before.made if m.clip.source in by_source]
+    made = [
+        _without(one, speaker, is_all_theirs=_speakers_in(known) == {speaker}).as_number(number)
+        for number, (known, one) in enumerate(held)
+    ]
     forgotten = {key: sorted({*stored.forgotten.get(key, ()), *own}) for key, own in ranges.items()}
-    planned = Inventory(
-        known,
-        {name: split for name, split in stored.splits.items() if name != speaker},
-        stored.tables,
-        stored.flags,
-        stored.forgotten | forgotten,
+    planned = replace(
+        stored,
+        clips=[edits.renamed(known, {speaker: ""}) for known, _ in held],
+        splits={name: split for name, split in stored.splits.items() if name != speaker},
+        renamed={old: new for old, new in stored.renamed.items() if new != speaker},
+        forgotten=stored.forgotten | forgotten,
     )
     # The records go last, since a second try finds the person by them.
     storage.delete([storage.join(output, baselines.file_name(speaker))])
     delete_tracks(ranges, stored.flags.get("cache") or storage.join(output, "cache"))
+    # Nothing says who is in the tracks of files that the data set no longer has.
+    own_cache = storage.join(output, "cache")
+    tracks = storage.sizes_under(storage.join(own_cache, "tracks"))
+    wanted = {known.fingerprint for known in stored.clips} - ranges.keys()
+    cached = {name.rpartition("/")[2].partition("-")[0] for name in tracks}
+    delete_tracks(cached - wanted, own_cache)
     _delete_remarks(output)
     staging = publish.claim_output(output)
     finishing.write(
@@ -111,27 +124,29 @@ def _with_ledger(
     )
 
 
-def _sound_key(known: Known) -> str:
-    return known.fingerprint + known.source.selection.suffix
+def _speakers_in(known: Known) -> set[str]:
+    """A clip that was dropped before it was tracked has only its label."""
+    return {part.speaker for part in known.found} or {known.labels.get("speaker") or ""}
 
 
-def _others_in(known: Known, speaker: str) -> bool:
-    return any(part.speaker != speaker for part in known.found)
+def _ranges(clips: Sequence[Known], speaker: str) -> dict[str, list[Forgotten]]:
+    """Returns where a speaker is, by the fingerprints of the files."""
+    theirs = [known for known in clips if known.fingerprint and speaker in _speakers_in(known)]
+    # Another channel of a dialogue has somebody else at the same times.
+    others = collections.defaultdict(set)
+    for known in (known for known in clips if _speakers_in(known) - {speaker, ""}):
+        others[known.fingerprint].add(known.source.selection.suffix)
+    ranges = collections.defaultdict(list)
+    for known in theirs:
+        spared = tuple(sorted(others[known.fingerprint] - {known.source.selection.suffix}))
+        times = [(part.start, part.end) for part in known.found if part.speaker == speaker]
+        if _speakers_in(known) == {speaker}:
+            times.append((known.source.extent.start, known.source.extent.end or WHOLE_FILE.end))
+        ranges[known.fingerprint] += [Forgotten(start, end, spared) for start, end in times]
+    return ranges
 
 
-def _ranges(clips: Sequence[Known], speaker: str) -> dict[str, list[tuple[float, float]]]:
-    """Returns where a speaker is, by `Segment.sound_key`. A file of nobody else goes whole."""
-    own, shared = collections.defaultdict[str, list](list), set()
-    for known in clips:
-        ranges = [(part.start, part.end) for part in known.found if part.speaker == speaker]
-        if known.fingerprint and (ranges or known.labels.get("speaker") == speaker):
-            own[_sound_key(known)] += ranges
-        if _others_in(known, speaker):
-            shared.add(_sound_key(known))
-    return {key: ranges if key in shared else [WHOLE_FILE] for key, ranges in own.items()}
-
-
-def _without(made: Made, speaker: str) -> Made:
+def _without(made: Made, speaker: str, is_all_theirs: bool) -> Made:
     """Leaves only the times of a speaker's segments."""
 
     def nameless(clip: Clip) -> Clip:
@@ -141,7 +156,7 @@ def _without(made: Made, speaker: str) -> Made:
 
     def cleared(outcome: Outcome) -> Outcome:
         segment = replace(outcome.segment, clip=nameless(outcome.segment.clip))
-        if segment.speaker != speaker:
+        if segment.speaker != speaker and not is_all_theirs:
             return Outcome(segment, outcome.kept)
         blank = {"speaker": "", "signature": b"", "choice": None, "measures": manifest.Measures()}
         return Outcome(replace(segment, reason=FORGOTTEN, **blank))
@@ -149,19 +164,13 @@ def _without(made: Made, speaker: str) -> Made:
     return Made(nameless(made.clip), [cleared(outcome) for outcome in made.outcomes])
 
 
-def _nameless(known: Known, speaker: str) -> Known:
-    said = {
-        origin: {key: value for key, value in labels.items() if value != speaker}
-        for origin, labels in known.said.items()
-    }
-    return replace(edits.renamed(known, {speaker: ""}), said=said)
-
-
 def _by_index(speaker: str, paths: Collection[str], index: manifest.Manifest, output: str) -> None:
     """Forgets somebody in labelled speech, or in a data set that has no inventory.
 
     Nothing there says which cached files are theirs, so the whole cache goes, and the report too.
     """
+    note = f"{output} can't remember who was forgotten, so take their files out of its inputs"
+    warnings.warn(note, InputWarning, stacklevel=2)
     storage.delete_folder(storage.join(output, "cache"))
     _delete_remarks(output)
     extras = {}

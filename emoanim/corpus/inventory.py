@@ -7,8 +7,9 @@ the most recent change wins.
 import collections
 import contextlib
 import functools
+import hashlib
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from emoanim import files, schema, storage
 from emoanim.audio.channels import USUAL
 from emoanim.corpus import corpus_csv
 from emoanim.corpus.corpus_csv import Entry
+from emoanim.corpus.job import Forgotten
 from emoanim.corpus.repeats import LISTED_TWICE
 from emoanim.corpus.review import Review
 from emoanim.corpus.sources import Found
@@ -45,7 +47,8 @@ class Known(schema.Struct, frozen=True, omit_defaults=True):
     source: ClipSource
     labels: Labels = {}  # noqa: RUF012
     # What each input said of it last time, to tell a changed input from an unchanged one.
-    said: dict[str, Labels] = {}  # noqa: RUF012
+    # It is hashed, so that a name which was forgotten is nowhere.
+    said: dict[str, dict[str, str]] = {}  # noqa: RUF012
     size_bytes: int = 0
     fingerprint: str = ""
     stamp: str = ""
@@ -85,7 +88,9 @@ class Inventory(schema.Struct, frozen=True):
     # Each table as it was written. Whatever differs from that is an edit.
     tables: dict[str, str] = {}  # noqa: RUF012
     flags: dict[str, Any] = {}  # noqa: RUF012
-    forgotten: dict[str, list[tuple[float, float]]] = {}  # As a job has it.  # noqa: RUF012
+    renamed: dict[str, str] = {}  # What the inputs' names have become.  # noqa: RUF012
+    dormant: list[str] = []  # The speakers with a split, but no record at present.  # noqa: RUF012
+    forgotten: dict[str, list[Forgotten]] = {}  # As a job has it.  # noqa: RUF012
     version: int = _VERSION
 
 
@@ -115,8 +120,9 @@ def edited_name(table: str) -> str:
     return table.replace(".csv", ".edited.csv")
 
 
-def merge(listed: Sequence[Entry], before: Sequence[Known], output: str) -> Merged:
-    """Returns the clips of `before` and the `listed` ones."""
+def merge(listed: Sequence[Entry], held: Inventory, output: str) -> Merged:
+    """Returns the clips that are `held`, and the `listed` ones."""
+    before = held.clips
     matched = _match(listed, before)
     places = {old.path: old.source.location for old in before}
 
@@ -125,9 +131,8 @@ def merge(listed: Sequence[Entry], before: Sequence[Known], output: str) -> Merg
         is_free = places.get(entry.path, "") in ("", entry.location, old.source.location)
         # Records hold their paths, so a new spelling of an old one would rewrite them.
         has_stayed = old.fingerprint and old.source.location == entry.location
-        return _relisted(
-            old, entry if is_free and not has_stayed else entry._replace(path=old.path)
-        )
+        path = entry.path if is_free and not has_stayed else old.path
+        return _relisted(old, entry._replace(path=path), held.renamed)
 
     clips = [
         relisted(old, listed[matched[number]]) if number in matched else old
@@ -150,7 +155,12 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
     """Returns the place in `listed` of each clip that is there, by the clip's number."""
     by_key = collections.defaultdict[tuple, list[int]](list)
     for number, old in enumerate(clips):
-        keys = [("at", old.source.location), ("path", old.path), ("size", old.size_bytes)]
+        keys: list[tuple] = [
+            ("at", old.source.location),
+            ("path", old.path),
+            ("size", old.size_bytes),
+        ]
+        keys.append((old.source.location, old.source.selection, old.source.extent))
         if not old.source.location:
             keys = [("ending", posixpath.normpath(f"/{old.path}").lstrip("/"))]
         for key in keys:
@@ -166,8 +176,7 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
         return missing
 
     def same_sound(entry: Entry) -> Iterator[int]:
-        at_place = by_key["at", entry.location]
-        return (n for n in at_place if _is_same_part(clips[n], entry))
+        return iter(by_key.get((entry.location, entry.selection, entry.extent), ()))
 
     def same_file(entry: Entry) -> Iterator[int]:
         at_place = by_key["at", entry.location]
@@ -201,13 +210,9 @@ def _match(listed: Sequence[Entry], clips: Sequence[Known]) -> dict[int, int]:
     return matched
 
 
-def _is_same_part(old: Known, entry: Entry) -> bool:
-    return (old.source.selection, old.source.extent) == (entry.selection, entry.extent)
-
-
 def _is_named_by(old: Known, entry: Entry) -> bool:
     """Tells whether an entry with a known clip's path is that clip, at another location."""
-    if not _is_same_part(old, entry):
+    if (old.source.selection, old.source.extent) != (entry.selection, entry.extent):
         return False
     if not storage.exists(entry.location):  # A copy of `clips.csv` may lie in any folder.
         return True
@@ -216,12 +221,19 @@ def _is_named_by(old: Known, entry: Entry) -> bool:
     return has_same_size and not storage.exists(old.source.location)
 
 
-def _relisted(old: Known, entry: Entry) -> Known:
+def _relisted(old: Known, entry: Entry, renamed: Mapping[str, str]) -> Known:
     """Applies what an input says of a clip, where that differs from what it said last time."""
     # A blank in our own table is a cleared cell. Elsewhere it only means that nothing is known.
-    said = {k: v for k, v in labels_of(entry).items() if v is not None or entry.is_from_our_table}
+    labels = labels_of(entry)
+    said = {
+        name: hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:12]
+        for name, value in labels.items()
+        if value is not None or entry.is_from_our_table
+    }
+    if not entry.is_from_our_table:
+        labels["speaker"] = renamed.get(entry.speaker, labels["speaker"])
     before = old.said.get(entry.origin, {})
-    changed = dict.fromkeys(before.keys() - said.keys()) | dict(said.items() - before.items())
+    changed = {name: value for name, value in labels.items() if said.get(name) != before.get(name)}
     source = _source(entry)
     if old.source.location not in ("", source.location) and not storage.exists(source.location):
         source = old.source

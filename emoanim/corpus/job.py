@@ -6,6 +6,14 @@ from emoanim.schema import Struct
 from emoanim.tracking import PATIENCE_SECONDS
 
 
+class Forgotten(Struct, frozen=True, order=True):
+    """A range of a file that `emoanim forget` removed."""
+
+    start: float
+    end: float
+    spared: tuple[str, ...] = ()  # The suffixes of the tracks and channels of other people.
+
+
 class PreprocessJob(Struct, frozen=True):
     """The settings of a preprocessing run. Its models are copies in the cache, for every worker."""
 
@@ -22,8 +30,7 @@ class PreprocessJob(Struct, frozen=True):
     finds_language: bool = False
     held_out: float = DEFAULT_HELD_OUT
     output: str = ""
-    # The ranges that `emoanim forget` removed, by `Segment.sound_key`.
-    forgotten: dict[str, list[tuple[float, float]]] = {}  # noqa: RUF012
+    forgotten: dict[str, list[Forgotten]] = {}  # By the fingerprint of the file.  # noqa: RUF012
 
     @property
     def recipe(self) -> str:

@@ -85,22 +85,20 @@ def settled(
     places = {c.number: by_source[key] for c in clips if (key := (c.source, c.reason)) in by_source}
     with ThreadPoolExecutor(16) as pool:  # In an object store, each stamp is a request.
         stamps = pool.map(lambda number: clips[number].source.stamp(), places)
-    same = {
-        number: place
-        for (number, place), stamp in zip(places.items(), stamps, strict=True)
-        if _is_unchanged(clips[number], stamp, before[place], splits)
-        # A data set that is merged in may have forgotten somebody who is in this one too.
-        and not any(
-            o.segment.speaker and o.segment.is_forgotten(job) for o in before[place].outcomes
-        )
-    }
-    changed = [before[place] for place in set(range(len(before))) - set(same.values())]
-    touched = {part.speaker for one in changed for part in one.found}
-    for clip in clips:
-        if clip.last_fingerprint and clip.number not in same:  # Whom the edits now name.
-            touched |= {clip.speaker, *(part.clip.speaker for part in clip.reviewed)}
-            touched |= {part.speaker for part in clip.found}
-    is_adding = any(not (clip.last_fingerprint or clip.number in places) for clip in clips)
+    same, touched = {}, set[str]()
+    for (number, place), stamp in zip(places.items(), stamps, strict=True):
+        clip, made = clips[number], before[place]
+        is_same_file = clip.reason != "" or stamp in ("", made.outcomes[0].segment.stamp)
+        segments = (outcome.segment for outcome in made.outcomes)
+        changed = [s for s in segments if not is_same_file or _has_changed(s, clip, splits, job)]
+        for segment in changed:
+            touched |= {segment.speaker, clip.between(segment.start, segment.end).known_speaker}
+        if not changed and _as_asked(clip) == _as_asked(made.clip):
+            same[number] = place
+    gone = set(range(len(before))) - set(places.values())
+    touched |= {part.speaker for place in gone for part in before[place].found}
+    others = [clip for clip in clips if clip.number not in places]
+    is_adding = any(not clip.last_fingerprint for clip in others)
     return {
         number: place
         for number, place in same.items()
@@ -109,13 +107,19 @@ def settled(
     }
 
 
-def _is_unchanged(clip: Clip, stamp: str, made: Made, splits: Mapping[str, str]) -> bool:
-    kept = [outcome.segment for outcome in made.outcomes if outcome.kept]
+def _has_changed(
+    segment: Segment, clip: Clip, splits: Mapping[str, str], job: PreprocessJob
+) -> bool:
+    now = clip.between(segment.start, segment.end)
+    is_drawn = not (segment.reason or now.is_split_stated)
     return (
-        _as_asked(clip) == _as_asked(made.clip)
-        and (clip.reason != "" or stamp in ("", made.outcomes[0].segment.stamp))
-        and (not made.found or clip.found == made.found)
-        and all(s.clip.is_split_stated or s.split == splits.get(s.speaker) for s in kept)
+        _as_asked(now) != _as_asked(segment.clip)
+        or (is_drawn and segment.split != splits.get(segment.speaker))
+        # A data set that is merged in may have forgotten somebody who is in this one too.
+        or (
+            bool(segment.speaker)
+            and (now.known_speaker != segment.speaker or segment.is_forgotten(job))
+        )
     )
 
 

@@ -1,6 +1,7 @@
 """What a run is to make, from its inputs, the data set that exists, and the edits to its tables."""
 
 import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,16 +9,17 @@ from msgspec.structs import replace
 
 from emoanim import storage
 from emoanim.audio.channels import Selection
-from emoanim.corpus import edits, inventory, sources
+from emoanim.corpus import edits, inventory, journal, sources
 from emoanim.corpus.inventory import Inventory, Known
 from emoanim.corpus.sources import Clip
 from emoanim.corpus.splits import DEFAULT_HELD_OUT
 from emoanim.dataset import manifest
-from emoanim.errors import InputError
+from emoanim.errors import InputError, InputWarning
 from emoanim.schema import Struct
 from emoanim.timeline.vocabulary import Vocabulary
 
 _log = logging.getLogger("emoanim.preprocess")
+_LASTING = ("held_out", "cache")  # The flags that hold even if every clip is named again.
 
 
 class Plan(Struct, frozen=True):
@@ -47,6 +49,7 @@ def plan(
     is_replacing: bool,
 ) -> Plan:
     """Lists the inputs' clips, with those that the data set holds. An input may be a data set."""
+    journal.recover(output)
     tables = inventory.read_tables(output)
     datasets = [name for name in inputs if _is_dataset(name)]
     named = [name for name in inputs if name not in datasets]
@@ -61,14 +64,14 @@ def plan(
     rows = [entry for entry in listed if entry.is_segment and entry.path in paths]
     listed = [entry for entry in listed if not (entry.is_segment and entry.path in paths)]
     after = edits.applied(before, tables, rows, output)
-    own = {*after.splits, *(part.speaker for known in after.clips for part in known.found)}
+    own = after.splits.keys() - after.dormant
     caches = []
     for location in dict.fromkeys(map(storage.absolute, datasets)):
         if location != output:
             other = _other(location)
             caches.append(other.flags.get("cache") or storage.join(location, "cache"))
             after = _joined(after, other)
-    merged = inventory.merge(listed, after.clips, output)
+    merged = inventory.merge(listed, after, output)
     known = [one for one in merged.clips if one.source.location]
     if not known:
         raise InputError("name an INPUT: a folder, glob, video, file of curves or corpus CSV")
@@ -76,11 +79,12 @@ def plan(
         _log.info("%d other clips stay in the data set; --replace drops them", merged.unlisted)
 
     flags = _flags(flags, after.flags, is_adding=bool(merged.unlisted))
-    splits = after.splits if flags.get("held_out") == after.flags.get("held_out") else {}
+    held_out, earlier = (one.get("held_out", DEFAULT_HELD_OUT) for one in (flags, after.flags))
+    splits = after.splits if held_out == earlier else {}
     clips = sources.plan_clips(
         [one.entry() for one in known],
         vocabulary,
-        flags.get("held_out", DEFAULT_HELD_OUT),
+        held_out,
         splits,
         [[one.entry(edit) for edit in one.edits] for one in known],
     )
@@ -93,7 +97,7 @@ def plan(
         for one, clip in pairs
     ]
     edited = [name for name, text in tables.items() if text != before.tables.get(name)]
-    planned = Inventory(known, splits, tables, flags, after.forgotten)
+    planned = replace(after, clips=known, splits=splits, tables=tables, flags=flags)
     return Plan(clips, planned, own, edited, is_replacing, caches)
 
 
@@ -114,7 +118,9 @@ def _readable(output: str) -> Inventory:
     """--replace is also the way out of a damaged inventory."""
     try:
         return inventory.read(output)
-    except InputError:
+    except InputError as error:
+        note = f"{error}. Anybody who was forgotten is added again, if they are in the inputs."
+        warnings.warn(note, InputWarning, stacklevel=2)
         return Inventory()
 
 
@@ -129,31 +135,37 @@ def _other(location: str) -> Inventory:
 
 def _joined(first: Inventory, second: Inventory) -> Inventory:
     """Adds another data set's clips, with their edits. Where the two disagree, the first wins."""
-    sources_in = {known.source for known in first.clips}
+
+    def content(known: Known) -> tuple:
+        source = known.source
+        return known.fingerprint or source.location, source.selection, source.extent
+
+    held = set(map(content, first.clips))
     places = {known.path: known.source.location for known in first.clips}
 
     def apart(known: Known) -> Known:
         is_free = places.get(known.path, known.source.location) == known.source.location
         return replace(known, path=known.path if is_free else known.source.location)
 
-    added = [apart(known) for known in second.clips if known.source not in sources_in]
+    added = [apart(known) for known in second.clips if content(known) not in held]
     flags = {name: value for name, value in second.flags.items() if name != "cache"}
     forgotten = {
         key: sorted({*first.forgotten.get(key, ()), *second.forgotten.get(key, ())})
         for key in (*first.forgotten, *second.forgotten)
     }
-    return Inventory(
-        first.clips + added,
-        second.splits | first.splits,
-        first.tables,
-        first.flags if first.clips else flags,
-        forgotten,
+    return replace(
+        first,
+        clips=first.clips + added,
+        splits=second.splits | first.splits,
+        flags=first.flags if first.clips else flags,
+        renamed=second.renamed | first.renamed,
+        forgotten=forgotten,
     )
 
 
 def _flags(given: Mapping[str, Any], before: Mapping[str, Any], is_adding: bool) -> dict[str, Any]:
     """Returns the run's flags. Adding clips must not change how the others are made."""
-    flags = {name: value for name, value in before.items() if is_adding or name == "held_out"}
+    flags = {name: value for name, value in before.items() if is_adding or name in _LASTING}
     if "sync_model" in given:
         flags.pop("no_sync", None)
     return flags | dict(given)

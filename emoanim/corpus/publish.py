@@ -11,6 +11,7 @@ import msgspec
 import tensorflow_datasets as tfds
 
 from emoanim import files, locking, storage
+from emoanim.corpus import journal
 from emoanim.dataset import manifest, record
 from emoanim.dataset.manifest import STAGING, IndexEntry, Manifest, Shard
 from emoanim.errors import InputError, writing_to
@@ -70,10 +71,10 @@ def update(
     index: Manifest,
     stays: Callable[[IndexEntry], bool] = lambda _: False,
     extras: Callable[[int], Mapping[str, bytes | None]] = lambda _: {},
-) -> Manifest:
+) -> None:
     """Adds the `staged` shards, whose names start with their splits, to the records that stay.
 
-    Only the shards that lose a record are written again. Returns the new index.
+    Only the shards that lose a record are written again.
 
     Args:
         index: The data set's description, without its shards.
@@ -104,24 +105,14 @@ def update(
     for name, content in contents.items():
         if content is not None:
             storage.write(storage.join(staging, name), content)
-    moves = {source: storage.join(output, name) for source, name in moves.items()}
-    held = [storage.join(output, s.name) for s in itertools.chain(*before.splits.values())]
+    moves |= {storage.join(staging, n): n for n in sorted(contents, key=lambda n: n in _MARKERS)}
+    moves = {source.removeprefix(f"{output}/"): name for source, name in moves.items()}
+    deletes = [n for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n) and n not in moves]
+    held = [shard.name for shard in itertools.chain(*before.splits.values())]
     # While shards are only added, the old index stays true, and a run that reads it goes on.
-    if any(moves.get(location) != location for location in held) or not held:
-        storage.delete([storage.join(output, name) for name in reversed(_MARKERS)])
-    present = (
-        storage.join(output, n) for n in storage.names_in(output) if _SHARD_NAME.fullmatch(n)
-    )
-    storage.delete([location for location in present if location not in moves])
-    for source, target in moves.items():
-        if source != target:
-            storage.move(source, target)
-    for name in sorted(contents, key=lambda name: name in _MARKERS):
-        if "/" in name and not storage.is_remote(output):
-            files.make_folder(Path(output, name).parent)
-        storage.move(storage.join(staging, name), storage.join(output, name))
-    storage.delete_folder(storage.join(output, STAGING))
-    return index
+    if any(moves.get(name) != name for name in held) or not held:
+        deletes = [*reversed(_MARKERS), *deletes]
+    journal.commit(output, deletes, {old: new for old, new in moves.items() if old != new})
 
 
 def _thinned(

@@ -9,6 +9,7 @@ from emoanim import storage
 from emoanim.corpus.corpus_csv import Entry
 
 LISTED_TWICE = "listed twice"
+DUPLICATE = "duplicate: the same as "
 _GLANCE_BYTES = 1 << 16
 
 
@@ -35,7 +36,7 @@ def _repeated_files(entries: Sequence[Entry]) -> list[str]:
         groups = [alike for group in groups for alike in _sharing(key, group)]
     for first, *others in groups:
         for location in others:
-            reasons[firsts[location]] = f"duplicate: the same as {entries[firsts[first]].path}"
+            reasons[firsts[location]] = DUPLICATE + entries[firsts[first]].path
     return reasons
 
 

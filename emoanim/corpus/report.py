@@ -61,7 +61,7 @@ def write(
         for number in doubts.doubtful(rows)
         if fresh
         and (not new or made[number].clip.number in new)
-        and made[number].outcomes[0].segment.sound_key not in forgotten
+        and made[number].outcomes[0].segment.fingerprint not in forgotten
     ]
     outcomes = [outcome for one in made for outcome in one.outcomes]
     films = doubts.films(filmed, record_of)

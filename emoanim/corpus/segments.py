@@ -11,7 +11,7 @@ import numpy as np
 
 from emoanim import storage
 from emoanim.audio.channels import USUAL, Selection
-from emoanim.corpus.job import PreprocessJob
+from emoanim.corpus.job import Forgotten, PreprocessJob
 from emoanim.corpus.review import FORGOTTEN, STRETCH_SECONDS, runs_over
 from emoanim.corpus.sources import Clip
 from emoanim.dataset.manifest import Measures
@@ -22,7 +22,7 @@ from emoanim.tracking import messages, occlusion, supervisor, track
 
 SHORTEST_SECONDS = 0.5
 LONGEST_SECONDS = 24 * 3600
-WHOLE_FILE = (0.0, float(LONGEST_SECONDS))
+WHOLE_FILE = Forgotten(0.0, float(LONGEST_SECONDS))
 RETRY_PAUSES_SECONDS = (2.0, 10.0)
 
 
@@ -62,11 +62,6 @@ class Segment(Struct, frozen=True, omit_defaults=True):
         return self.end - self.start
 
     @property
-    def sound_key(self) -> str:
-        """Names its file's content and the sound that is heard, wherever the file lies."""
-        return self.fingerprint + self.clip.source.selection.suffix
-
-    @property
     def digest(self) -> str:
         return hashlib.sha256(f"{self.clip.name} {self.start}".encode()).hexdigest()[:16]
 
@@ -74,8 +69,11 @@ class Segment(Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, reason=reason)
 
     def is_forgotten(self, job: PreprocessJob) -> bool:
-        ranges = job.forgotten.get(self.sound_key, ())
-        return any(min(end, self.end) - max(start, self.start) > 0.01 for start, end in ranges)
+        return any(
+            min(part.end, self.end) - max(part.start, self.start) > 0.01
+            for part in job.forgotten.get(self.fingerprint, ())
+            if self.clip.source.selection.suffix not in part.spared
+        )
 
 
 def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
@@ -90,7 +88,7 @@ def plan(clip: Clip, job: PreprocessJob) -> list[Segment]:
     probe, key, extent = reply.probe, reply.fingerprint, clip.source.extent
     whole = Segment(bare, selection=probe.selection, fingerprint=key, stamp=reply.stamp)
     last = min(extent.end or math.inf, probe.seconds)
-    if WHOLE_FILE in job.forgotten.get(whole.sound_key, ()):
+    if WHOLE_FILE in job.forgotten.get(key, ()):
         return [whole.skipped(FORGOTTEN)]
     if extent.start >= probe.seconds > 0:
         return [whole.skipped(f"too short: the file ends at {probe.seconds:.1f} s, before start")]

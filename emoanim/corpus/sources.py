@@ -62,6 +62,18 @@ class Clip(Struct, frozen=True, omit_defaults=True):
         start = self.source.extent.start
         return self.path + self.source.selection.suffix + f"@{start:g}" * bool(start)
 
+    def between(self, start: float, end: float) -> "Clip":
+        """Returns the clip as it is in one segment, with the edits and findings at its middle."""
+        middle = (start + end) / 2
+        edited = (part.clip for part in reversed(self.reviewed) if part.start <= middle < part.end)
+        found = tuple(part for part in self.found if part.start <= middle < part.end)
+        return replace(next(edited, self), reviewed=(), found=found[:1])
+
+    @property
+    def known_speaker(self) -> str:
+        """Who speaks, in a clip from `between`."""
+        return self.speaker or "".join(part.speaker for part in self.found)
+
 
 class Reviewed(Struct, frozen=True):
     """A segment that a reviewer edited, with its clip as it is from `start` to `end`."""

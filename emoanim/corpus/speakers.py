@@ -96,19 +96,25 @@ def identify(turns: Iterable[Segment], job: PreprocessJob) -> list[Segment]:
 
 def _with_speakers(segments: list[Segment], earlier: Earlier) -> list[Segment]:
     """Finds the people within each clip, and then matches those across the corpus."""
-    people: list[list[Segment]] = []
-    for _, group in itertools.groupby(segments, lambda segment: segment.clip.number):
+    by_name = collections.defaultdict[object, list[Segment]](list)
+    for number, group in itertools.groupby(segments, lambda segment: segment.clip.number):
         signed = [segment for segment in group if segment.signature]
         found = clustering.cluster(_sums(signed), SAME_PERSON, [s.speaker for s in signed])
-        people += [[*itertools.compress(signed, found == n)] for n in np.unique(found)]
+        for person in np.unique(found):
+            own = [*itertools.compress(signed, found == person)]
+            by_name[max(segment.speaker for segment in own) or (number, person)] += own
+    people = list(by_name.values())
     settled = {name: one for name, one in earlier.settled.items() if one.sums}
     offered = [max(segment.speaker for segment in person) for person in people] + [*settled]
-    # An id from another data set may turn out to be one of this one's people.
+    # An id from another data set, or of a clip that was dropped, may be one of this one's people.
     fixed = [name * (name in earlier.own or not is_anonymous(name)) for name in offered]
     sums = np.vstack([*(_sums(person).sum(axis=0) for person in people), _rows(settled.values())])
     groups = clustering.cluster(sums, SAME_PERSON, fixed)
 
-    seeds = [min(f"{s.sound_key} {s.start}" for s in person) for person in people] + [*settled]
+    seeds = [
+        min(f"{s.fingerprint}{s.clip.source.selection.suffix} {s.start}" for s in person)
+        for person in people
+    ] + [*settled]
     names, taken = dict[int, str](), {*offered, *earlier.own}
     for row in sorted(range(len(sums)), key=lambda r: (not fixed[r], not offered[r], seeds[r])):
         if groups[row] not in names:

@@ -14,10 +14,12 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
+from emoanim import storage
 from emoanim.audio.channels import USUAL
 from emoanim.corpus import doubts, report
 from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset
+from emoanim.errors import InputWarning
 from emoanim.labellers import signature
 from emoanim.pipelines import preprocess
 from emoanim.tracking import follow, process, track, video
@@ -210,6 +212,10 @@ def test_ranges_of_a_file_are_clips_on_its_clock(run):
     assert [who for who, *_ in cast("parts")] == [2, 3]
     assert [entry.start for _, entry in manifest.read("parts").entries()] == [2, 6]
     assert "the file ends at 8.0 s" in table_rows("parts/clips.csv")[2]["reason"]
+    table = Path("parts/clips.csv")
+    table.write_text(table.read_text().replace(",2.0,4.0\n", ",2.0,6.0\n"))
+    run(output="parts")
+    assert [who for who, *_ in cast("parts")] == [2, 1, 3]
     edit("talk.mp4", end="4")
     run()
     assert [who for who, *_ in cast()] == [2, 1, 2]
@@ -241,15 +247,97 @@ def test_a_forgotten_person_is_in_no_file_and_stays_out(run, cli):
     others = [row for row in cast() if row[0] != 2]
     assert "removed 2 records, from 2 clips" in cli("forget", "data", "Bo-The-Guest")[1]
     traces = b"bo-the-guest", b"solo.mp4", PLACES[2].astype(np.float16).tobytes()
-    for inputs in (), ("a",), ("a", "--relabel"), ("a", "--replace"):
+    for inputs in (), ("a",), ("a", "--relabel"), ("a", "--replace", "--track=1"):
         if inputs:
             run(*inputs)
-        assert [row[:2] for row in cast()] == [row[:2] for row in others]
+        assert [row[0] for row in cast()] == [row[0] for row in others]
         assert not list(Path("data/cache").glob("tracks/*/*"))
         assert len(list(Path("data/speakers").iterdir())) == 2 and len(table_rows(SEGMENTS)) == 3
         for path in filter(Path.is_file, Path("data").rglob("*")):
             is_a_model = path.parent.name == "models"
             assert is_a_model or not any(trace in path.read_bytes() for trace in traces), path
+
+
+@pytest.mark.parametrize("moves", [0, 2, 7])
+def test_the_next_command_finishes_one_that_was_stopped_among_its_moves(
+    run, cli, monkeypatch, moves
+):
+    def stopped(*arguments):
+        with monkeypatch.context() as patch:
+            left, move = iter(range(moves, -1, -1)), storage.move
+            patch.setattr(storage, "move", lambda *a: move(*a) if next(left) else interrupt())
+            assert cli(*arguments)[0] == 130
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    shutil.rmtree("a")
+    stopped("forget", "data", id_of(2))
+    film("b/z.mp4", 4)
+    stopped("preprocess", "b", "-o", "data", "--no-sync", "--runner=FnApiRunner")
+    run("b")
+    assert [who for who, *_ in cast()] == [1, 1, 3, 4]
+
+
+def test_footage_that_is_out_of_use_is_forgotten_too_and_nobody_elses_is(run, cli):
+    guest = id_of(2)
+    edit("talk.mp4", end="2")
+    edit("solo.mp4", status="drop")
+    run()
+    assert "removed 0 records" in cli("forget", "data", guest)[1]
+    edit("talk.mp4", end="")
+    run("a")
+    assert [who for who, *_ in cast()] == [1, 1, 3]
+
+
+def test_a_forgotten_name_does_not_come_back_on_somebody_else(run, cli):
+    Path("a/named.csv").write_text("path,speaker\ntalk.mp4,annabel")
+    run("a/named.csv", output="named")
+    edit(("talk.mp4", "2.0"), "named/segments.csv", speaker="bo")
+    run(output="named")
+    assert cli("forget", "named", "annabel")[0] == 0
+    run("a/named.csv", output="named")
+    assert [row[:2] for row in cast("named")] == [(2, "bo")]
+
+
+def test_names_that_are_swapped_missing_or_deleted_merge_nobody(run):
+    Path("a/named.csv").write_text("path,speaker,split\nsolo.mp4,bo,test\ntalk.mp4,ann,train")
+    run("a/named.csv")
+    edit("ann", SPEAKERS, name="bo", split="validation")
+    edit("bo", SPEAKERS, name="ann")
+    run()
+    expected = [("ann", "test"), *[("bo", "validation")] * 4]
+    assert [row[1:] for row in cast()] == expected
+    for speaker in "ann", "bo":
+        edit(speaker, SPEAKERS, name="NA")
+    lines = [line.split(",") for line in Path(SEGMENTS).read_text().splitlines()]
+    Path(SEGMENTS).write_text("\n".join(",".join(cells[:5]) for cells in lines))
+    film("a/z.mp4", 2)
+    Path("a/named.csv").write_text(Path("a/named.csv").read_text() + "\nz.mp4,bo,")
+    run("a/named.csv", "--held-out=0.1")
+    assert [row[1:] for row in cast()] == [*expected, ("ann", "test")]
+
+
+def test_somebody_who_was_dropped_for_a_while_is_still_one_speaker(run):
+    edit("talk.mp4", status="drop")
+    film("b/z.mp4", 3)
+    run()
+    run("b")
+    edit("talk.mp4", status="")
+    run()
+    assert len(cast()) == 6 and len(set(cast())) == 3
+
+
+def test_a_stated_split_that_parts_somebody_is_told_of(run):
+    film("b/z.mp4", 2)
+    Path("b/z.csv").write_text("path,split\nz.mp4,test")
+    with pytest.warns(InputWarning, match=f"{id_of(2)}: in two splits"):
+        run("b/z.csv")
+
+
+def test_an_edit_to_one_guest_leaves_the_others_clips_alone(run):
+    edit(id_of(3), SPEAKERS, name="cy")
+    assert "1 clips haven't changed" in run()
 
 
 def test_a_person_is_forgotten_in_a_releases_data_set(cli, tmp_path):
@@ -259,7 +347,8 @@ def test_a_person_is_forgotten_in_a_releases_data_set(cli, tmp_path):
     index["splits"]["train"][0]["records"][0]["speaker"] = "ann"
     (data / "emoanim.json").write_text(json.dumps(index))
     (data / "clips.csv").write_text(f"path,speaker\n{first.path},ann\n{second.path},bo\n")
-    assert cli("forget", data, "ann")[0] == 0
+    with pytest.warns(InputWarning, match="take their files out"):
+        assert cli("forget", data, "ann")[0] == 0
     (left,) = Dataset(data).split("train")
     np.testing.assert_array_equal(left.weights, second.weights)
     assert list(rows(data / "clips.csv")) == [second.path] and len(shards(data)) == 1
