@@ -136,7 +136,7 @@ def _ranges(clips: Sequence[Known], speaker: str) -> dict[str, list[Forgotten]]:
     others = collections.defaultdict(set)
     for known in (known for known in clips if _speakers_in(known) - {speaker, ""}):
         others[known.fingerprint].add(known.source.selection.suffix)
-    ranges = collections.defaultdict(list)
+    ranges = collections.defaultdict[str, list[Forgotten]](list)
     for known in theirs:
         spared = tuple(sorted(others[known.fingerprint] - {known.source.selection.suffix}))
         times = [(part.start, part.end) for part in known.found if part.speaker == speaker]

@@ -16,7 +16,7 @@ from PIL import Image
 
 from emoanim import storage
 from emoanim.audio.channels import USUAL
-from emoanim.corpus import doubts, report
+from emoanim.corpus import doubts, inventory, report
 from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset
 from emoanim.errors import InputWarning
@@ -338,6 +338,14 @@ def test_a_stated_split_that_parts_somebody_is_told_of(run):
 def test_an_edit_to_one_guest_leaves_the_others_clips_alone(run):
     edit(id_of(3), SPEAKERS, name="cy")
     assert "1 clips haven't changed" in run()
+
+
+def test_a_stored_data_set_keeps_its_speakers_and_edits(cli, tmp_path):
+    data = shutil.copytree(ROOT / "tests/stored/v3/reviewed", tmp_path / "data")
+    (record,) = Dataset(data).split("train")
+    assert (record.speaker, record.seconds) == ("ann", 1) and "sad" in record.spans[0].strengths
+    (known,) = inventory.read(str(data)).clips
+    assert known.entry(known.edits[0]).emotion == "sad" and known.found[0].speaker == "ann"
 
 
 def test_a_person_is_forgotten_in_a_releases_data_set(cli, tmp_path):

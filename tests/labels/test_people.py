@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emoanim.audio.decode import open_sound
 from emoanim.corpus import publish, speakers, splits
 from emoanim.corpus.job import PreprocessJob
 from emoanim.corpus.segments import Segment
 from emoanim.dataset.manifest import Shard
 from emoanim.face import shapes
+from emoanim.labellers import dictation
 from emoanim.labellers.signature import FACE_SIZE, VOICE_SIZE
 from emoanim.labels import background, clustering, turns
 from emoanim.labels.speaker_choice import Choice, choose_speaker
@@ -99,6 +101,15 @@ def test_a_shot_is_cut_where_the_voice_passes_to_another_face_or_to_none(delay):
     assert found_delay == pytest.approx(delay, abs=0.02)
     second = choose_speaker(track.between(*edges[:2]), (heard[0] - edges[0], heard[1]), found_delay)
     assert second.face == 1 and second.is_own_voice
+
+
+@pytest.mark.slow
+def test_whisper_tells_a_segments_language(shared):
+    names = "english_reading.ogg", "mandarin_joy.wav"
+    sounds = (
+        np.concatenate([*open_sound(shared / "data/speech" / n).chunks(16_000)]) for n in names
+    )
+    assert [dictation.language_heard(sound) for sound in sounds] == ["en", "zh"]
 
 
 def test_music_and_noise_are_told_from_clean_speech_and_from_each_other():
