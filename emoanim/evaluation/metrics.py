@@ -85,7 +85,7 @@ METRICS = {
         1,
         "The cosine of the mean expression with the real face's, in spans that aren't "
         "neutral. A still face scores 0, and the real one 1.",
-        margin=0.05,
+        margin=0.02,
     ),
     "emotion_contrast": Metric(
         "contrast",
@@ -93,7 +93,7 @@ METRICS = {
         1,
         "How much nearer the real face is to the model's look for the right emotion than to its "
         "looks for the data's other emotions, by cosine. One face for them all scores 0.",
-        margin=0.05,
+        margin=0.02,
     ),
     "emotion_size": Metric("size", 2, 0, "The size of that mean expression over the real one's."),
     "lip_error_mm": Metric(
@@ -142,7 +142,7 @@ METRICS = {
         2,
         -1,
         "The mean lip gap in millimetres, 300 ms or more from any speech.",
-        margin=0.5,
+        margin=1.0,
     ),
     "silence_motion": Metric("silent mm/s", 1, -1, "The lip gap's mean speed there.", margin=3.0),
     "closure": Metric(

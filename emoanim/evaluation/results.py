@@ -1,7 +1,7 @@
 """The scores of an evaluation, summarised and compared."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -36,6 +36,16 @@ class Comparison(Struct, frozen=True):
 
     def metrics_that_are(self, verdict: str) -> list[str]:
         return [metric for metric in self.differences if self.verdict(metric) == verdict]
+
+    def changes(self) -> Iterator[str]:
+        """Lists the clear differences. Those within the margin may be due to the training seed."""
+        for verdict, is_slight in itertools.product(("better", "worse"), (False, True)):
+            if metrics := [
+                metric
+                for metric in self.metrics_that_are(verdict)
+                if (abs(self.differences[metric].value) < METRICS[metric].margin) == is_slight
+            ]:
+                yield f"    {'slightly ' * is_slight}{verdict} in {', '.join(metrics)}"
 
     def line(self, metric: str) -> str:
         found = self.differences[metric]
@@ -108,9 +118,7 @@ class Results(Struct, frozen=True):
         for comparison in self.comparisons:
             if comparison.first == self.models[0]:
                 lines += (comparison.line(m) for m in _HEADLINES if m in comparison.differences)
-                for verdict in ("better", "worse") if comparison.second in self.models else ():
-                    if metrics := comparison.metrics_that_are(verdict):
-                        lines.append(f"    {verdict} in {', '.join(metrics)}")
+                lines += comparison.changes() if comparison.second in self.models else ()
         lines += self._motion_table()
         return "\n".join(lines + [f"FAILED: {failure}" for failure in self.failures])
 

@@ -32,6 +32,7 @@ def test_a_clear_change_fails_only_if_it_is_for_the_worse_and_beyond_the_margin(
     margin = METRICS[name].margin * METRICS[name].better
     slight, large, improved = (compared({name: size * margin}) for size in (-0.5, -1.5, 3))
     assert slight.comparisons[0].verdict(name) == "worse"
+    assert f"    slightly worse in {name}" in str(slight) and f"    worse in {name}" in str(large)
     assert failures(slight) == failures(improved) == failures(large, **{name: 9.0}) == []
     for (failure,) in failures(large), failures(slight, **{name: 0.0}):
         assert failure.startswith(f"new is worse than old in {name}: ")
