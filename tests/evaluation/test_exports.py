@@ -8,12 +8,15 @@ import pytest
 
 import emoanim
 from benchmarks.generated import make_record, write_dataset
+from emoanim import assets
 from emoanim.dataset.reader import Dataset
 from emoanim.evaluation import evaluate
 from emoanim.inference import lookup
 from emoanim.inference.onnx_face import OnnxFace
+from emoanim.labellers.probe import Probe
 from emoanim.model import store
 from emoanim.model.provenance import SHIPPED_TERMS, Provenance, short_name
+from emoanim.training import sources
 from emoanim.training.config import load_config
 from emoanim.training.plan import make_plan
 from tests.conftest import ROOT
@@ -70,6 +73,14 @@ def test_terms_and_parents_pass_down_a_line_of_models_with_no_path(dataset, tmp_
     assert provenance.parents[0].data == provenance.data != ()
     assert "/" not in (tmp_path / "out/model.json").read_text().replace(SHIPPED_TERMS, "")
     assert "Java-SED" in cli("inspect", tmp_path / "out")[1]
+
+
+def test_a_teacher_and_the_shipped_probe_pass_on_their_terms(dataset):
+    video, labelled = (Dataset(dataset).split("train") for _ in range(2))
+    labelled.probe = Probe.load(assets.PROBE).digest
+    assert sources._terms([video], None, None) == ()
+    assert sources._terms([video, labelled], None, None) == (SHIPPED_TERMS,)
+    assert sources._terms([video], None, lookup.read_model("default")) == (SHIPPED_TERMS,)
 
 
 def test_a_parent_that_records_nothing_is_not_taken_to_have_no_terms():
