@@ -17,7 +17,7 @@ test-quick: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile tests/test_layout.py \
 		$(addprefix tests/,audio/test_decode.py avatar face/test_face.py labels/test_labels.py render timeline)
 
-# Whole runs that would take CI past 15 minutes: object stores, Dask, a lost host, the large config.
+# Whole runs that would take CI past 15 minutes: object stores, Dask, several hosts, the large config.
 test-long: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m long
 

@@ -176,6 +176,7 @@ def test_eight_devices_match_one_and_a_checkpoint_moves_between_meshes(
     np.testing.assert_allclose(metrics(tmp_path), metrics(reference), rtol=2e-3)
 
 
+@pytest.mark.long
 def test_two_processes_match_one(dataset, reference, tmp_path):
     script = [
         ROOT / "launch/local.sh",
@@ -415,6 +416,7 @@ def test_emotions_without_data_and_a_still_face_are_warned_of(dataset, tmp_path,
     assert "nearly still" in said
 
 
+@pytest.mark.long
 def test_the_default_model_learns_a_new_emotion_from_a_pose_alone(tmp_path):
     (tmp_path / "poses.yaml").write_text(
         "emotions: {smug: {synonyms: [cocky], pose: {mouthSmileLeft: 1}}}"
