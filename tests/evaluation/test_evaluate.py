@@ -123,6 +123,7 @@ def test_another_tools_curves_are_scored_and_a_gate_fails_them(workdir, dataset,
     assert "Did you mean 'lip_sync'" in cli(*arguments, "--require", "lipsync>1")[1]
 
 
+@pytest.mark.long
 def test_a_model_that_shows_no_emotion_is_worse(dataset, tmp_path):
     model = lookup.read_model("default")
     parameters = {**model.parameters}
