@@ -124,6 +124,7 @@ def test_a_damaged_copy_of_a_model_in_the_cache_is_made_again(tmp_path):
     )
 
 
+@pytest.mark.long
 def test_preprocess_fails_with_one_line_on_a_full_disk_and_when_it_keeps_no_clip(cli, tmp_path):
     write_wav(tmp_path / "take.wav", np.zeros(30 * 16_000), 16_000)
     row = ",".join(["0"] * 52)

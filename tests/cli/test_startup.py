@@ -73,6 +73,7 @@ def test_the_public_names_are_all_there():
     assert not hasattr(emoanim, "Performance")
 
 
+@pytest.mark.long
 def test_a_damaged_entry_of_the_compile_cache_is_rewritten_without_a_word(tmp_path):
     def animate():
         command = "animate", assets.EXAMPLE_SPEECH, "-o", tmp_path / "a.npy"

@@ -134,6 +134,7 @@ def test_a_model_that_shows_no_emotion_is_worse(dataset, tmp_path):
     assert "in projection" in results.failures[-1] and "worse in " in str(results)
 
 
+@pytest.mark.long
 def test_the_command_compares_checkpoints_and_writes_a_report(workdir, dataset, tmp_path, cli):
     run = shutil.copytree(workdir, tmp_path / "<script>run")
     with pytest.MonkeyPatch.context() as patch:
@@ -158,6 +159,7 @@ def test_the_command_compares_checkpoints_and_writes_a_report(workdir, dataset, 
         )
 
 
+@pytest.mark.long
 def test_the_shipped_models_emotions_are_recognised_in_its_render(shared):
     shown = expression.emotions_shown(emoanim.load(), shared / "models/face_landmarker.task")
     assert [shown[name].recognised for name in ("happy", "surprised")] == ["happy", "surprised"]

@@ -383,6 +383,7 @@ def test_an_object_store_holds_the_footage_and_the_result(few, s3, monkeypatch):
     ]
 
 
+@pytest.mark.long
 def test_takes_and_known_labels_need_no_tracker(shared, tmp_path):
     take = shutil.copyfile(shared / "formats/livelink_2021_30fps.csv", tmp_path / "take.csv")
     write_wav(

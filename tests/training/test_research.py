@@ -59,6 +59,7 @@ def styled(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.long
 def test_a_loss_term_of_ones_own_is_added_and_logged(styled):
     names = "parameters", "lip_gap", "lip_velocity", "acceleration"
     terms = np.array([metrics(styled, f"loss/{name}") for name in names])
@@ -66,6 +67,7 @@ def test_a_loss_term_of_ones_own_is_added_and_logged(styled):
     np.testing.assert_allclose(terms.sum(axis=0), metrics(styled), rtol=1e-5)
 
 
+@pytest.mark.long
 def test_a_run_reports_what_evaluate_does_and_picks_its_best_by_that(styled, cli, tmp_path):
     data = styled.parent / "data"
     assert cli("evaluate", styled, "--data", data, "--no-video", "-o", tmp_path)[0] == 0
@@ -85,6 +87,7 @@ def test_a_run_reports_what_evaluate_does_and_picks_its_best_by_that(styled, cli
     assert lookup.read_model(styled / "best").info.step == 40 * (1 + np.argmin(errors))
 
 
+@pytest.mark.long
 def test_speaker_styles_are_chosen_and_blended(styled, cli, tmp_path):
     def gap(model=styled, **options):
         made = emoanim.animate(
@@ -154,6 +157,7 @@ def random_wav2vec2(folder, width=64):
     return {"model": folder, "layer": 1, "width": width}
 
 
+@pytest.mark.long
 def test_an_encoder_of_ones_own_is_imported_only_when_its_user_asks(dataset, tmp_path, monkeypatch):
     own = {"steps": 2, "batch_size": 2, "model.custom.options": random_wav2vec2(tmp_path)}
     run = tmp_path / "run"

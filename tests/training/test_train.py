@@ -125,6 +125,7 @@ def test_a_run_that_ends_worse_says_so_and_its_best_is_its_start(dataset, workdi
     assert make_plan(config, [str(dataset)], [], str(run)).info.start_scores
 
 
+@pytest.mark.long
 def test_a_longer_run_eases_its_learning_rate_up(dataset, reference, cli, tmp_path):
     run = shutil.copytree(reference, tmp_path / "run")
     status, printed = cli("train", "tiny", "--data", dataset, "--workdir", run, "--steps=40")
@@ -158,6 +159,7 @@ def test_the_best_checkpoint_may_go_by_lip_sync(dataset, cli, tmp_path):
     assert lookup.best_step(str(tmp_path)) == 4
 
 
+@pytest.mark.long
 def test_eight_devices_match_one_and_a_checkpoint_moves_between_meshes(
     dataset, reference, tmp_path
 ):
