@@ -29,7 +29,7 @@ def cut(stretch: Segment, job: PreprocessJob) -> list[Segment]:
     inner, delay = ([], None) if stretch.clip.source.sound else turns.edges(track, heard)
     edges = [stretch.start, *(round(stretch.start + time, 3) for time in inner), stretch.end]
     parts = [
-        _described(_part(stretch, start, end), heard, delay, job)
+        _described(_part(stretch, start, end), track, heard, delay, job)
         for start, end in itertools.pairwise(edges)
     ]
     # Where some of the stretch agrees with the voice, the rest is most likely a listener.
@@ -43,11 +43,16 @@ def _part(stretch: Segment, start: float, end: float) -> Segment:
 
 
 def _described(
-    segment: Segment, heard: sync.Heard | None, delay: float | None, job: PreprocessJob
+    segment: Segment,
+    whole: Track,
+    heard: sync.Heard | None,
+    delay: float | None,
+    job: PreprocessJob,
 ) -> Segment:
     if segment.is_forgotten(job):
         return replace(segment, reason=FORGOTTEN, speaker="")
-    track, offset = load_track(segment), segment.start - segment.track_start
+    offset = segment.start - segment.track_start
+    track = whole.between(offset, segment.end - segment.track_start)
     segment = segment.skipped(segment.clip.reason)
     if track.faces:
         largest = max(track.faces, key=lambda face: len(face.times))
@@ -96,6 +101,6 @@ def _is_vouched_for(segment: Segment, stretch: Segment, is_heard: bool) -> bool:
 
 def _trusted(segment: Segment) -> Segment:
     assert segment.choice is not None
-    note = f"kept as the corpus asks, but perhaps {segment.choice.doubt}"
-    choice = replace(segment.choice, delay=0.0, is_delay_doubtful=False, is_vouched_for=True)
-    return replace(segment, choice=choice, note="; ".join(filter(None, [segment.note, note])))
+    unshifted = replace(segment.choice, delay=0.0, is_delay_doubtful=False)
+    why = f"kept as the corpus asks, but perhaps {segment.choice.doubt}"
+    return replace(segment, choice=unshifted).vouched_for(why)

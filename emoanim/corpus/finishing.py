@@ -149,7 +149,7 @@ def write(
 def _splits_of(made: Sequence[Made]) -> dict[str, str]:
     """Returns the split that each speaker's further clips would go to."""
     drawn, stated = {}, collections.defaultdict(list)
-    for segment in (outcome.segment for one in made for outcome in one.outcomes if outcome.kept):
+    for segment in (segment for one in made for segment in one.kept_segments):
         if segment.clip.is_split_stated:
             stated[segment.speaker].append(segment.split)
         else:
@@ -160,18 +160,14 @@ def _splits_of(made: Sequence[Made]) -> dict[str, str]:
 def _warn_of_leaks(made: Sequence[Made], speakers: Sequence[clip_table.SpeakerRow]) -> None:
     """Stated splits, edits and later batches can each put one person in two splits."""
     used = collections.defaultdict(set)
-    for segment in (outcome.segment for one in made for outcome in one.outcomes if outcome.kept):
+    for segment in (segment for one in made for segment in one.kept_segments):
         if not segment.clip.speaker:  # A named speaker's were checked before the run.
             used[segment.speaker].add(segment.split)
-    split_of = {row.speaker: row.split for row in speakers}
-    torn = [
-        row.speaker
-        for row in speakers
-        if len(
-            {*used[row.speaker], row.split, *map(split_of.get, row.resembles.split("; "))} - {None}
-        )
-        > 1
-    ]
+    split_of, torn = {row.speaker: row.split for row in speakers}, []
+    for row in speakers:
+        alike = (split_of[name] for name in row.resembles.split("; ") if name in split_of)
+        if len({row.split, *used[row.speaker], *alike}) > 1:
+            torn.append(row.speaker)
     if torn:
         _warn(
             f"{', '.join(torn[:5])}{' and more' * (len(torn) > 5)}: in two splits, or in another "

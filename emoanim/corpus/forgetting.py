@@ -42,7 +42,7 @@ def forget(location: str, name: str) -> Removed:
     """Removes a speaker. If it is interrupted, the same call finishes the work."""
     output = storage.absolute(location)
     journal.recover(output)
-    manifest.read(output)  # Before the lock, which would make a mistyped folder.
+    manifest.check_present(output)  # Before the lock, which would make a mistyped folder.
     with sole_writer(output):
         detached.check_none_waits(output)
         index = manifest.read(output)
@@ -50,7 +50,7 @@ def forget(location: str, name: str) -> Removed:
         everyone = {part.speaker for known in stored.clips for part in known.found}
         speaker = _spelt(name, everyone | {entry.speaker for _, entry in index.entries()}, location)
         own = [entry for _, entry in index.entries() if entry.speaker == speaker]
-        paths, resembling = {entry.path for entry in own}, _resembling(speaker, output)
+        paths, resembling = {entry.path for entry in own}, _resembling(speaker, stored)
         if (before := ledger.read(output)) is not None:
             _with_ledger(before, stored, speaker, index, output)
         elif storage.exists(storage.join(output, inventory.FILE_NAME)):
@@ -78,8 +78,8 @@ def _spelt(name: str, speakers: Collection[str], location: str) -> str:
     return matches[0]
 
 
-def _resembling(speaker: str, output: str) -> str:
-    text = inventory.read_tables(output).get(inventory.SPEAKERS, "")
+def _resembling(speaker: str, stored: Inventory) -> str:
+    text = stored.tables.get(inventory.SPEAKERS, "")
     rows = tables.find_table(text, inventory.SPEAKERS, "speaker", {}) or []
     cells = (c for _, c in rows if tables.as_written(c.get("speaker", "")) == speaker)
     return next(cells, {}).get("resembles", "")
@@ -100,13 +100,12 @@ def _with_ledger(
         _without(one, speaker, is_all_theirs=_speakers_in(known) == {speaker}).as_number(number)
         for number, (known, one) in enumerate(held)
     ]
-    forgotten = {key: sorted({*stored.forgotten.get(key, ()), *own}) for key, own in ranges.items()}
     planned = replace(
         stored,
         clips=[edits.renamed(known, {speaker: ""}) for known, _ in held],
         splits={name: split for name, split in stored.splits.items() if name != speaker},
         renamed={old: new for old, new in stored.renamed.items() if new != speaker},
-        forgotten=stored.forgotten | forgotten,
+        forgotten=stored.forgotten_with(ranges),
     )
     # The records go last, since a second try finds the person by them.
     storage.delete([storage.join(output, baselines.file_name(speaker))])

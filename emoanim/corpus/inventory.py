@@ -93,6 +93,10 @@ class Inventory(schema.Struct, frozen=True):
     forgotten: dict[str, list[Forgotten]] = {}  # As a job has it.  # noqa: RUF012
     version: int = _VERSION
 
+    def forgotten_with(self, more: Mapping[str, list[Forgotten]]) -> dict[str, list[Forgotten]]:
+        joined = {key: sorted({*self.forgotten.get(key, ()), *more[key]}) for key in more}
+        return self.forgotten | joined
+
 
 class Merged(NamedTuple):
     clips: list[Known]  # Those that the data set held come first, in their order.

@@ -32,6 +32,10 @@ class Made(Struct, frozen=True):
         return tuple(Found(s.start, s.end, s.speaker) for s in segments if s.speaker)
 
     @property
+    def kept_segments(self) -> list[Segment]:
+        return [outcome.segment for outcome in self.outcomes if outcome.kept]
+
+    @property
     def is_kept(self) -> bool:
         return any(outcome.kept for outcome in self.outcomes)
 
@@ -65,7 +69,7 @@ def kept_segments(location: str) -> list[Segment]:
     """Lists the segments behind a data set's records, whose tracks are in its cache."""
     if (ledger := read(storage.absolute(location))) is None:
         raise InputError(f"{location} has no current {FILE_NAME}. Preprocess it again.")
-    return [outcome.segment for made in ledger.made for outcome in made.outcomes if outcome.kept]
+    return [segment for made in ledger.made for segment in made.kept_segments]
 
 
 def key_of(entry: manifest.IndexEntry) -> tuple[str, str, float, str]:

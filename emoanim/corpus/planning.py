@@ -89,7 +89,7 @@ def plan(
         [[one.entry(edit) for edit in one.edits] for one in known],
     )
     # A split that is stated for one clip moves its speaker's others.
-    splits = splits | {c.speaker: c.split for c in clips if c.speaker in splits and _is_drawn(c)}
+    splits = splits | {name: split for name, split in drawn_splits(clips).items() if name in splits}
     pairs = list(zip(known, clips, strict=True))
     known = [replace(one, path=clip.path, source=clip.source) for one, clip in pairs]
     clips = [
@@ -102,11 +102,7 @@ def plan(
 
 
 def drawn_splits(clips: Sequence[Clip]) -> dict[str, str]:
-    return {clip.speaker: clip.split for clip in clips if _is_drawn(clip)}
-
-
-def _is_drawn(clip: Clip) -> bool:
-    return bool(clip.speaker) and not clip.is_split_stated
+    return {clip.speaker: clip.split for clip in clips if clip.speaker and not clip.is_split_stated}
 
 
 def _is_dataset(name: str) -> bool:
@@ -149,17 +145,13 @@ def _joined(first: Inventory, second: Inventory) -> Inventory:
 
     added = [apart(known) for known in second.clips if content(known) not in held]
     flags = {name: value for name, value in second.flags.items() if name != "cache"}
-    forgotten = {
-        key: sorted({*first.forgotten.get(key, ()), *second.forgotten.get(key, ())})
-        for key in (*first.forgotten, *second.forgotten)
-    }
     return replace(
         first,
         clips=first.clips + added,
         splits=second.splits | first.splits,
         flags=first.flags if first.clips else flags,
         renamed=second.renamed | first.renamed,
-        forgotten=forgotten,
+        forgotten=first.forgotten_with(second.forgotten),
     )
 
 

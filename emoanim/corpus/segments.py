@@ -68,6 +68,13 @@ class Segment(Struct, frozen=True, omit_defaults=True):
     def skipped(self, reason: str) -> "Segment":
         return msgspec.structs.replace(self, reason=reason)
 
+    def vouched_for(self, why: str) -> "Segment":
+        """Returns the segment as one to keep, though its lips don't agree with its voice."""
+        assert self.choice is not None
+        choice = msgspec.structs.replace(self.choice, is_vouched_for=True)
+        note = "; ".join(filter(None, [self.note, why]))
+        return msgspec.structs.replace(self, choice=choice, note=note)
+
     def is_forgotten(self, job: PreprocessJob) -> bool:
         return any(
             min(part.end, self.end) - max(part.start, self.start) > 0.01

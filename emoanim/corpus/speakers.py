@@ -147,12 +147,7 @@ def _judged(own: list[Segment], before: Known | None) -> Iterator[Segment]:
         if segment.reason or not choice or choice.is_own_voice or choice.is_vouched_for:
             yield segment
         elif is_trusted and (choice.sync or 0) >= _LEAST_SYNC and _sounds_like(segment, total):
-            note = "its voice was told by the speaker's other segments"
-            yield replace(
-                segment,
-                choice=replace(choice, is_vouched_for=True),
-                note="; ".join(filter(None, [segment.note, note])),
-            )
+            yield segment.vouched_for("its voice was told by the speaker's other segments")
         else:
             yield segment.skipped(choice.doubt)
 

@@ -34,14 +34,14 @@ def follow_faces(
     """Returns every frame's time, and the faces. A cut ends all the faces in its shot."""
     times: list[float] = []
     followers: list[_Follower] = []
-    last_search, last_grid, last_shape = -np.inf, np.zeros(()), tuple[int, ...]()
+    last_search, last_grid, last = -np.inf, np.zeros(()), np.zeros((0, 0, 3), np.uint8)
     for time, picture in pictures:
         times.append(time)
         grid = _coarse(picture)
-        is_cut = picture.shape != last_shape or np.abs(grid - last_grid).mean() > _CUT_CHANGE
-        last_grid, last_shape = grid, picture.shape
+        is_cut = picture.shape != last.shape or np.abs(grid - last_grid).mean() > _CUT_CHANGE
         active = [follower for follower in followers if follower.is_active]
-        jumped = [follower for follower in active if is_cut or follower.has_jumped(picture)]
+        jumped = [follower for follower in active if is_cut or follower.has_jumped(last, picture)]
+        last_grid, last = grid, picture
         for follower in active:
             if follower in jumped or time - follower.last_seen > _LOST_AFTER_SECONDS:
                 follower.stop()
@@ -75,15 +75,13 @@ class _Follower:
         self._detections: list[Detection] = []
         self._crops: list[np.ndarray] = []
         self._portraits: dict[float, bytes] = {}
-        self._last_picture = picture
         self._changes = collections.deque[float](maxlen=_RECENT_FRAMES)
 
-    def has_jumped(self, picture: Picture) -> bool:
+    def has_jumped(self, last: Picture, picture: Picture) -> bool:
         """Tells whether there was a cut at this face, as in one side of a split screen."""
         left, top, right, bottom = _box_around(self.place, picture, 1.0)
-        before, now = (_coarse(p[top:bottom, left:right]) for p in (self._last_picture, picture))
+        before, now = (_coarse(p[top:bottom, left:right]) for p in (last, picture))
         change, recent = float(np.abs(now - before).mean()), max(self._changes, default=np.inf)
-        self._last_picture = picture
         self._changes.append(change)
         return change > max(_JUMP_CHANGE, _JUMP_RATIO * recent)
 

@@ -98,7 +98,11 @@ class _Header(schema.Struct, frozen=True):
     portrait_sizes: list[list[int]]
 
 
-_ARRAYS = [field.name for field in dataclasses.fields(Face)][:-2]
+_ARRAYS = [
+    field.name
+    for field in dataclasses.fields(Face)
+    if field.name not in ("portraits", "is_mouth_hidden")
+]
 
 
 def encode(track: Track) -> bytes:
