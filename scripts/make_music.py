@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.signal
 import soundfile
 
 from emoanim.audio.clock import SAMPLE_RATE
@@ -78,6 +79,19 @@ def play(synth: Any, font: int, rng: np.random.Generator) -> np.ndarray:
     return np.concatenate(blocks)[: SECONDS * SAMPLE_RATE]
 
 
+def performed(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Adds vibrato and a hall to some tunes. Without them, a real violin passes for a voice."""
+    clock = np.arange(len(samples)) / SAMPLE_RATE
+    if rng.random() < 0.4:
+        radians, depth = 2 * np.pi * rng.uniform(4.5, 7), rng.uniform(0.003, 0.02)
+        samples = np.interp(clock + depth / radians * np.sin(radians * clock), clock, samples)
+    if rng.random() < 0.5:
+        hall = rng.standard_normal(len(clock)) * np.exp(-6.9 * clock / rng.uniform(0.6, 2.5))
+        echo = scipy.signal.fftconvolve(samples, hall / np.linalg.norm(hall))[: len(samples)]
+        samples = samples + rng.uniform(0.2, 1.5) * echo
+    return samples
+
+
 def write_sound(path: Path, samples: np.ndarray) -> None:
     """An .ogg is Opus at about 16 kbit/s, as the speech is, so that no codec gives it away."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +112,8 @@ def main() -> None:
     font = synth.sfload(args.font)
     for number in range(round(args.minutes * 60 / SECONDS)):
         rng = np.random.default_rng([args.seed, number])
-        write_sound(path := args.output / f"{number:04d}.ogg", play(synth, font, rng))
+        path = args.output / f"{number:04d}.ogg"
+        write_sound(path, performed(play(synth, font, rng), rng))
         try:
             list(open_sound(path).chunks(SAMPLE_RATE))
         except InputError:  # FFmpeg's Opus decoder overflows on about one tune in 500.

@@ -1,11 +1,10 @@
 # The recipe of the shipped models, which `make models` runs. docs/model-card.md describes it.
 # Each step leaves a file in done/, and is skipped while that is newer than those of its inputs.
 
-# The share of the English with text that is used, and the lengths of what is synthesised.
-SHARE ?= 1
-MANDARIN_MINUTES ?= 90
-SONG_MINUTES ?= 20
-MUSIC_MINUTES ?= 140
+# The lengths of what is synthesised.
+MANDARIN_MINUTES ?= 20
+SONG_MINUTES ?= 8
+MUSIC_MINUTES ?= 100
 # More settings for each training run, such as "init=default steps=4000".
 DEFAULT ?=
 WHISPER ?=
@@ -29,7 +28,7 @@ done/footage:
 	$(FINISH)
 
 done/sounds:
-	$(SCRIPT)/split_voices.py $(DATA) . --share $(SHARE)
+	$(SCRIPT)/split_voices.py $(DATA) .
 	$(SCRIPT)/make_songs.py probe.csv songs/train --minutes $(SONG_MINUTES)
 	$(SCRIPT)/make_songs.py voices.csv songs/validation --split validation
 	$(SCRIPT)/make_songs.py voices.csv songs/test --split test
@@ -37,28 +36,34 @@ done/sounds:
 	$(SCRIPT)/make_music.py $(SOUND_FONT) noise/train/music --minutes $(MUSIC_MINUTES)
 	$(FINISH)
 
-# The first 100 Mandarin sentences are heard three times, each time with other changes to the sound.
+# The Mandarin is heard twice, each time with other changes to the sound.
 done/probe: done/footage done/sounds
 	$(EMOANIM) train-probe --data unsynced --noise noise/train -o probe.safetensors \
-		$(addprefix --speech ,probe.csv songs/train $(wildcard $(foreach n,1 2 3,mandarin/00??.wav)) javased.csv)
+		$(addprefix --speech ,probe.csv songs/train mandarin mandarin javased.csv)
 	$(FINISH)
 
-# Short lines and Mandarin are scarce, so they are a data set apart, which is drawn more often.
-done/labels: done/probe
-	$(EMOANIM) label voices.csv songs/train -o labelled --probe probe.safetensors
-	$(EMOANIM) label $(CORPUS) mandarin -o scarce --probe probe.safetensors
-	$(EMOANIM) label noise/train -o quiet --probe probe.safetensors
+# Each is a data set, so that training can draw the scarce ones more often.
+SETS := voices short mandarin kokoro
+WEIGHTS := 14,2,2,2
+voices_INPUTS := voices.csv songs/train
+short_INPUTS := $(CORPUS)
+mandarin_INPUTS := mandarin.csv
+kokoro_INPUTS := mandarin
+noise_INPUTS = $(wildcard noise/train/*.wav noise/train/music/00??.ogg)
+
+done/labelled-%: done/probe
+	$(EMOANIM) label $($*_INPUTS) -o labelled/$* --probe probe.safetensors
 	$(FINISH)
 
 # The default model hears the noise through its augmentation, and this one through the probe.
-done/whisper: done/labels
-	$(EMOANIM) train whisper --data labelled --data scarce --data quiet --workdir runs/whisper \
-		"data.weights=[5,1,1]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
+done/whisper: $(SETS:%=done/labelled-%) done/labelled-noise
+	$(EMOANIM) train whisper $(SETS:%=--data labelled/%) --data labelled/noise --workdir runs/whisper \
+		"data.weights=[$(WEIGHTS),3]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
 	$(FINISH)
 
-done/default: done/labels
-	$(EMOANIM) train default --data labelled --data scarce --workdir runs/default \
-		"data.weights=[4,1]" "data.noise=[noise/train]" scale.accumulate=4 $(DEFAULT)
+done/default: $(SETS:%=done/labelled-%)
+	$(EMOANIM) train default $(SETS:%=--data labelled/%) --workdir runs/default \
+		"data.weights=[$(WEIGHTS)]" "data.noise=[noise/train]" scale.accumulate=4 $(DEFAULT)
 	$(FINISH)
 
 done/shipped: done/default done/whisper
@@ -72,8 +77,8 @@ done/card: done/shipped
 	cd $(ROOT) && $(BIN)/python -m benchmarks.quality $(CURDIR) $(DATA) --test --card docs/model-card.md
 	$(FINISH)
 
-done/sync: done/labels
-	$(EMOANIM) train-sync --data unsynced --speech labelled --zero-on grid-s1 -o $(ASSETS)/sync.safetensors
+done/sync: done/labelled-voices
+	$(EMOANIM) train-sync --data unsynced --speech labelled/voices --zero-on grid-s1 -o $(ASSETS)/sync.safetensors
 	$(FINISH)
 
 # The tracks are in the cache already.

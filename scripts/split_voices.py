@@ -2,8 +2,9 @@
 
 python scripts/split_voices.py DATA OUT
 
-DATA holds `voices/`, `aishell1/` and `noise/`. It writes OUT/noise/SPLIT, OUT/voices.csv, and
-OUT/probe.csv, which is the part of the train split that the probe is fitted to.
+DATA holds `voices/`, `aishell1/` and `noise/`. It writes OUT/noise/SPLIT and three tables:
+OUT/mandarin.csv has the Mandarin that is trained on, OUT/voices.csv has all the other speech, and
+OUT/probe.csv has the part of that which the probe is fitted to.
 """
 
 import argparse
@@ -35,25 +36,22 @@ UNHEARD = ("chainsaw", "sea_waves", "music_strings")
 NOISE_SHARES = {"train": (0, 0.7), "validation": (0.7, 0.8), "test": (0.8, 1)}
 
 
-def split_voices(sources: list[Path], output: Path, share: float) -> None:
-    """Keeps a `share` of the training speakers' English text, and all the other speech."""
+def split_voices(sources: list[Path], output: Path) -> None:
     taken: dict[str, float] = collections.defaultdict(float)
-    written: dict[str, list] = {"voices.csv": [], "probe.csv": []}
+    written: dict[str, list] = collections.defaultdict(list)
     for table in sources:
-        rows = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
-        totals: dict[str, float] = collections.defaultdict(float)
-        for row in rows:
-            totals[row["speaker"]] += float(row["end"]) - float(row["start"])
-        for row in rows:
+        for row in csv.DictReader(table.read_text(encoding="utf-8").splitlines()):
             speaker = row["speaker"]
             corpus, split = speaker.partition("-")[0], SPLIT_OF.get(speaker, "train")
             row |= {"path": os.path.relpath(table.parent / row["path"], output), "split": split}
-            kept = totals[speaker] * (share if row["text"] else 1)
-            if taken[speaker] < (kept if split == "train" else HELD_OUT_SECONDS[corpus]):
+            if split == "train":
+                # The probe's own guess at the phones serves, and spares aligning hours of text.
+                name = "mandarin.csv" if row["language"] == "zh" else "voices.csv"
+                written[name].append((row | {"text": ""}).values())
+                if (row["text"] or row["emotion"]) and taken[speaker] < PROBE_SECONDS[corpus]:
+                    written["probe.csv"].append(row.values())
+            elif taken[speaker] < HELD_OUT_SECONDS[corpus]:
                 written["voices.csv"].append(row.values())
-            is_known = split == "train" and (row["text"] or row["emotion"])
-            if is_known and taken[speaker] < PROBE_SECONDS[corpus]:
-                written["probe.csv"].append(row.values())
             taken[speaker] += float(row["end"]) - float(row["start"])
     for name, chosen in written.items():
         (output / name).write_bytes(tables.table_bytes(list(row), chosen))
@@ -77,11 +75,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--share", type=float, default=1, help="of the English that has text")
     args = parser.parse_args()
     split_noise(args.data / "noise", args.output / "noise")
     sources = [args.data / name / "utterances.csv" for name in ("voices", "aishell1")]
-    split_voices(sources, args.output, args.share)
+    split_voices(sources, args.output)
 
 
 if __name__ == "__main__":

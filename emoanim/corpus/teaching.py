@@ -24,7 +24,7 @@ from emoanim.model.store import StoredModel
 from emoanim.schema import Struct
 
 # Raise it when the same sound would get other labels, so that those in caches aren't used.
-VERSION = 3
+VERSION = 4
 _MOST_TRUST = 0.65  # The aligner's largest share. The probe times a phone better.
 
 

@@ -60,8 +60,8 @@ _VISEMES = (
     # Mandarin's ü is as tight as u, without the flare.
     _Viseme("y", 4.5, 1.5, {"mouthPucker": 0.85, "mouthFunnel": 0.15}, (2.5, 5.5)),
     _Viseme("ɹ", 6.0, 0.6, {"mouthPucker": 0.3, "mouthFunnel": 0.12}, (2.5, np.inf)),
-    _Viseme("kŋhl", 8.5, 0.1, gap_mm=(3.5, np.inf)),
-    _Viseme("tdn", 6.5, gap_mm=(3.5, np.inf)),
+    _Viseme("kŋhl", 8.5, 0.1, gap_mm=(2.8, np.inf)),
+    _Viseme("tdn", 6.5, gap_mm=(2.8, np.inf)),
     _Viseme("θ", 6.5, gap_mm=(4.5, 9), contact={"tongueOut": 0.3}),
     _Viseme("s", 6.0, 0.3, {"mouthStretch": 0.1, "mouthLowerDown": 0.2}, (4, 7), 0.05),
     # Unlike English sh, pinyin's x is spread, and its sh only flares the lips a little.
@@ -99,16 +99,16 @@ _ROUNDING, _ROUNDING_SHARE = shapes.group("mouthPucker", "mouthFunnel"), 0.8
 _REST_DOMINANCE, _PAUSE_DOMINANCE = 0.04, 0.6
 _LEAD_FRAMES = 1  # Lips move before they are heard.
 _SHAPE_FRAMES, _GAP_FRAMES, _HOLD_FRAMES = 1.9, 1.5, 0.9  # Deviations of the blending in time.
-_MIDDLE_MM, _SPREAD_MM = 8.4, 6.7
+_MIDDLE_MM, _SPREAD_MM = 8.4, 6.3
 _MIDDLE_FRAMES = 60
 _NARROWED_SHARE = 0.45  # Of a gap's excess over what its sound allows. On video, lips keep much.
 _PHONES_SHARE = 0.25  # Of the gap. The rest comes from video.
 _EFFORT_GAIN = 0.35
 _PARTED_MM = 2.5
-_OPEN_FROM, _OPEN_WITHIN = -0.2, 0.8  # In the probe's movement.
-_RELAXED_SHARE = 0.45  # Of the probe's gap, which in a pause would leave the mouth hanging open.
+_OPEN_FROM, _OPEN_WITHIN = -0.2, 0.6  # In the probe's movement.
+_RELAXED_SHARE = 0.55  # Of the probe's gap, which in a pause would leave the mouth hanging open.
 # Before speech, and after it.
-_OPEN_FRAMES, _PARTED_FRAMES, _MOVING_FRAMES = (9, 2), (6, 10), (24, 14)
+_OPEN_FRAMES, _PARTED_FRAMES, _MOVING_FRAMES = (9, 6), (6, 10), (24, 14)
 _BREATH_FRAMES, _RECENT_FRAMES = (22, 0), (0, 20)
 
 
@@ -137,7 +137,7 @@ def spoken(movement: _Curve, effort: _Curve, shares: _Shares) -> _Weights:
 
 def plausible(shares: _Shares, movement: _Curve) -> _Shares:
     """Takes a guess at m, b, p, f or v for a d, where the probe also reads open lips."""
-    is_open = smoothstep((scipy.ndimage.minimum_filter1d(movement, 5) - _OPEN_FROM) / _OPEN_WITHIN)
+    is_open = smoothstep((scipy.ndimage.minimum_filter1d(movement, 3) - _OPEN_FROM) / _OPEN_WITHIN)
     doubted = shares * is_open[:, None] * np.isin(CLASSES, list("pbmfv"))
     return shares - doubted + doubted.sum(axis=1, keepdims=True) * np.equal(CLASSES, "d")
 
@@ -191,7 +191,8 @@ def _blended(shares: _Visemes) -> _Weights:
 
 
 def _holds(shares: _Visemes) -> _Visemes:
-    return smoothstep(_smoothed(shares, _HOLD_FRAMES) / 0.55)
+    """A faint guess holds nothing, since lips that half shut on each one follow speech worse."""
+    return smoothstep((_smoothed(shares, _HOLD_FRAMES) - 0.12) / 0.35)
 
 
 def _allowed(

@@ -15,7 +15,7 @@ from emoanim.training.video_loss import video_loss
 Batch = dict[str, Array]
 _Outputs = Float[Array, "batch frames outputs"]
 _SMALL_ERROR = 0.05
-_LOGIT_SCALE = 3.0
+_LOGIT_SCALE, _MOVEMENT_WEIGHT = 3.0, 1.5
 _GAP_SOFTENING_MM = 2.0
 _OPEN_MM, _CLOSURE_FRAMES = 5.0, 8
 
@@ -72,14 +72,16 @@ def parameter_losses(
 
 
 def hint_loss(speech: Float[Array, "batch frames width"], batch: Batch) -> Array:
-    """Returns the distillation loss, against the probe's phones and PCA components.
+    """Returns the distillation loss, against the probe's phones, PCA components and lip movement.
 
     The speech layers' first channels are compared directly, so the model needs no head for it.
     """
-    hints = Hints.of(batch["hints"])
-    logits, components = jnp.split(jax.nn.standardize(speech)[..., :HINT_WIDTH], [len(CLASSES)], -1)
+    hints, channels = Hints.of(batch["hints"]), jax.nn.standardize(speech)
+    logits, components = jnp.split(channels[..., :HINT_WIDTH], [len(CLASSES)], -1)
     surprise = -(hints.phones * jax.nn.log_softmax(_LOGIT_SCALE * logits)).sum(axis=-1)
     error = ((components - hints.components) ** 2).mean(axis=-1)
+    voice = 1 - hints.phones[..., 0]  # Without one, the probe's movement is only noise.
+    error += _MOVEMENT_WEIGHT * voice * (channels[..., HINT_WIDTH] - hints.movement) ** 2
     return (0.5 * (0.5 * surprise + error) * batch["has_hints"]).mean()
 
 

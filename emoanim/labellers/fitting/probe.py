@@ -1,5 +1,6 @@
 """Fitting the probe: the lip gap to video, phones to aligned speech, and effort to acted speech."""
 
+import collections
 import functools
 import itertools
 import logging
@@ -22,18 +23,20 @@ from emoanim.audio.encoder_config import EncoderConfig
 from emoanim.audio.hints import COMPONENTS
 from emoanim.audio.probe_features import linear
 from emoanim.corpus.recordings import Piece
-from emoanim.dataset.record import Record
+from emoanim.dataset.reader import Split
 from emoanim.errors import InputError
 from emoanim.labellers import probe
 from emoanim.labellers.fitting.linear import pca_whitening
 from emoanim.labellers.fitting.loop import fit
-from emoanim.training import augment
+from emoanim.training import augment, selection
 
 # Model-authored, from how loud and tense each acted emotion usually is. Other speech counts as 0.
 _EFFORTS = {"angry": 1.0, "happy": 0.7, "fearful": 0.4, "bored": -0.3, "sad": -0.8}
 _REACH = 4
 _GAP_LAGS, _PHONE_DILATION = (-3, 0, 3), 2
-_GAP_PENALTY, _EFFORT_PENALTY = 0.15, 0.3
+_GAP_PENALTY, _EFFORT_PENALTY = 0.15, 1.0
+_SPEAKER_BALANCE = 0.35
+_UNACTED_WEIGHT = 0.1
 _EFFORT_FRAMES, _QUIET_SECONDS = 30, 0.06
 _PAUSE = np.eye(len(phones.CLASSES), dtype=np.float32)[0]
 _ALTERED_SHARE, _HISSING_SHARE, _NOISE_SHARE = 0.55, 0.4, 0.25
@@ -46,11 +49,12 @@ class _Window(NamedTuple):
     heard: Float[np.ndarray, "250 width"]
     shares: Float[np.ndarray, "250 classes"]  # Zeros where the phone is unknown.
     effort: Float[np.ndarray, "250"]  # NaN where there is no voice.
+    speaker: str = ""
 
 
 def fit_probe(
     encoder: EncoderConfig,
-    footage: Iterable[Record],
+    footage: Split,
     speech: Iterable[Piece],
     noises: augment.Noises | None,
 ) -> probe.Probe:
@@ -95,7 +99,7 @@ def fit_probe(
 def _windows(
     encoder: EncoderConfig, piece: Piece, noises: augment.Noises | None, rng: np.random.Generator
 ) -> Iterator[_Window]:
-    timed, samples = piece.phones(), piece.samples
+    timed, samples, speaker = piece.phones(), piece.samples, piece.recording.speaker
     if not timed and not any(said.emotion for said in piece.utterances):
         return
     speed = augment.draw_speed(rng) if (is_altered := rng.random() < _ALTERED_SHARE) else 1
@@ -114,7 +118,7 @@ def _windows(
     for heard, start in zip(*probe.listen(encoder, samples), strict=True):
         inside = slice(start, start + probe.WINDOW_FRAMES)
         if shares[inside].any() or not timed:
-            yield _Window(heard.astype(np.float16), shares[inside], effort[inside])
+            yield _Window(heard.astype(np.float16), shares[inside], effort[inside], speaker)
 
 
 def _in_noise(samples: Samples, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
@@ -140,12 +144,13 @@ def _without_a_voice(
 
 
 def _fit_gap(
-    encoder: EncoderConfig, footage: Iterable[Record], places: Float[np.ndarray, "250 width"]
+    encoder: EncoderConfig, footage: Split, places: Float[np.ndarray, "250 width"]
 ) -> Float[np.ndarray, "lags width"]:
     """Fits the lip gap by ridge regression. Each clip is standardised, to hide its speaker."""
     size = len(_GAP_LAGS) * encoder.width
     gram, products = np.zeros((size, size)), np.zeros(size)
-    for record in _progress(footage):
+    chances = selection.chances(footage.entries, _SPEAKER_BALANCE)
+    for record, chance in zip(_progress(footage), chances, strict=True):
         heard, starts = probe.listen(encoder, record.samples)
         rows = probe.joined(heard - places, starts)[: len(record.audio) // SAMPLES_PER_FRAME]
         clock, valid = np.arange(len(rows)) / FRAME_RATE, record.valid
@@ -155,8 +160,9 @@ def _fit_gap(
             continue
         padded = np.pad(rows - rows[seen].mean(axis=0), [(_REACH, _REACH), (0, 0)])
         stacked = np.hstack([padded[_REACH + lag :][: len(rows)] for lag in _GAP_LAGS])[seen]
-        gram += stacked.T @ stacked
-        products += (gap - gap.mean()) / gap.std() @ stacked
+        weight = float(chance / record.seconds)
+        gram += weight * (stacked.T @ stacked)
+        products += weight * (gap - gap.mean()) / gap.std() @ stacked
     if not gram.any():
         raise InputError("the lips never move in the data set's train split")
     return _ridge(gram, products, _GAP_PENALTY).reshape(len(_GAP_LAGS), -1)
@@ -167,17 +173,20 @@ def _fit_effort(
 ) -> tuple[Float[np.ndarray, "width"], float]:
     """Fits the effort to means over about half a second of voice.
 
-    A single frame mostly tells its phone, and a fit to those shrinks every effort toward 0.
+    A single frame mostly tells its phone, and a fit to those shrinks every effort toward 0. Only
+    the changes within a speaker are fitted, or it would learn which corpora and languages shout.
     """
-    means = []
+    means = collections.defaultdict(list)
     for window in windows:
         rows = np.column_stack([window.heard - places, window.effort])[~np.isnan(window.effort)]
         if count := len(rows) // _EFFORT_FRAMES:
-            means += [part.mean(axis=0) for part in np.array_split(rows, count)]
-    middle = np.mean(means, axis=0)
-    rows, efforts = np.hsplit(means - middle, [-1])
+            means[window.speaker] += [part.mean(axis=0) for part in np.array_split(rows, count)]
+    speakers = [np.array(rows) for rows in means.values()]
+    changes = [(s - s.mean(axis=0)) * (1 if s[:, -1].any() else _UNACTED_WEIGHT) for s in speakers]
+    rows, efforts = np.hsplit(np.concatenate(changes), [-1])
     kernel = _ridge(rows.T @ rows, rows.T @ efforts[:, 0], _EFFORT_PENALTY)
-    return kernel, middle[-1] - middle[:-1] @ kernel
+    every = np.concatenate(speakers)
+    return kernel, float(np.median(every[:, -1] - every[:, :-1] @ kernel))
 
 
 def _fit_phones(
