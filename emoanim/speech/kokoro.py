@@ -27,7 +27,7 @@ from emoanim.speech.words import times_of_marks
 
 NAME = r"[a-z][fm]_[a-z]+"  # A language's letter, a gender's, and the name.
 _REPOSITORY = "onnx-community/Kokoro-82M-v1.0-ONNX"
-# We read the durations and change the pitch inside the graph. Another revision may name them anew.
+# We change the durations and the pitch inside the graph. Another revision may name them anew.
 _REVISION = "1939ad2a8e416c0acfeecc08a694d14ef25f2231"
 _NETWORK = "onnx/model.onnx"
 _VARIABLE = "EMOANIM_VOICES"
@@ -54,6 +54,19 @@ _PITCH_CHANGE = """change (float[1] rise, float[1] widening) => (float[1, frames
     factors = Exp(log_factors)
     moved = Mul(own_pitch, factors)
     changed_pitch = Where(is_voiced, moved, own_pitch)
+}"""
+# Kokoro's own `speed` rounds each duration alone, and most are two units, so the pace would jump.
+# This divides their running total instead.
+_PACE_CHANGE = """change (float[1] pace) => (float[1, symbols] changed_durations) {
+    along = Constant<value_int = 1>()
+    shortest = Constant<value_float = 1.0>()
+    lengths = Div(own_durations, pace)
+    ends = CumSum(lengths, along)
+    starts = CumSum<exclusive = 1>(lengths, along)
+    whole_ends = Round(ends)
+    whole_starts = Round(starts)
+    whole_lengths = Sub(whole_ends, whole_starts)
+    changed_durations = Max(whole_lengths, shortest)
 }"""
 _LEAD_SECONDS = 0.05  # It says each symbol this long before the time that its durations give.
 _MOST_SYMBOLS = 250  # At once. Memory grows with it, and the model hurries near its limit of 510.
@@ -99,7 +112,8 @@ class Kokoro:
             inputs = {
                 "input_ids": [[0, *(ids[symbol] for symbol in sentence), 0]],
                 "style": self._styles[[len(sentence)]],
-                "speed": np.array([2**delivery.log_pace], np.float32),
+                "speed": np.ones(1, np.float32),
+                "pace": np.array([2**delivery.log_pace], np.float32),
                 "rise": np.array([np.log(2) * delivery.semitones / 12], np.float32),
                 "widening": np.array([2**delivery.log_range - 1], np.float32),
             }
@@ -181,11 +195,15 @@ def _model() -> tuple[Any, dict[str, int]]:
     try:
         model = onnx.load(network)
         model.graph.output.append(onnx.ValueInfoProto(name=_DURATIONS))
-        change = onnx.parser.parse_graph(_PITCH_CHANGE)
-        next(node for node in model.graph.node if _PITCH in node.output).output[0] = "own_pitch"
-        change.node[-1].output[0] = _PITCH
-        model.graph.node.extend(change.node)
-        model.graph.input.extend(change.input)
+        for name, own, text in (
+            (_PITCH, "own_pitch", _PITCH_CHANGE),
+            (_DURATIONS, "own_durations", _PACE_CHANGE),
+        ):
+            change = onnx.parser.parse_graph(text)
+            next(node for node in model.graph.node if name in node.output).output[0] = own
+            change.node[-1].output[0] = name
+            model.graph.node.extend(change.node)
+            model.graph.input.extend(change.input)
         session = onnx_session(model, keeps_memory=True)  # It is slower without.
         ids = json.loads(files.read_bytes(symbols))["model"]["vocab"]
     except Exception as error:  # ONNX, its runtime and protobuf share no kind of error.
