@@ -11,6 +11,9 @@ WHISPER ?=
 CORPUS ?= $(DATA)/corpus.csv
 SOUND_FONT ?= /usr/share/sounds/sf2/FluidR3_GM.sf2
 
+# Huge pages make a training step quicker on a CPU.
+export GLIBC_TUNABLES ?= glibc.malloc.hugetlb=1
+
 ASSETS := $(ROOT)/emoanim/assets
 EMOANIM := $(BIN)/emoanim
 SCRIPT := $(BIN)/python $(ROOT)/scripts
@@ -49,7 +52,7 @@ voices_INPUTS := voices.csv songs/train
 short_INPUTS := $(CORPUS)
 mandarin_INPUTS := mandarin.csv
 kokoro_INPUTS := mandarin
-noise_INPUTS = $(wildcard noise/train/*.wav noise/train/music/00??.ogg)
+noise_INPUTS := noise/train/*.wav noise/train/music/00??.ogg
 
 done/labelled-%: done/probe
 	$(EMOANIM) label $($*_INPUTS) -o labelled/$* --probe probe.safetensors

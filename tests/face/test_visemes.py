@@ -102,6 +102,16 @@ def test_a_faint_guess_at_oo_leaves_a_pause_unpuckered():
     assert visemes.spoken(np.zeros(200), np.zeros(200), shares)[:, PUCKER].max() < 0.12
 
 
+def test_a_faint_guess_at_m_leaves_the_lips_open_and_an_even_one_shuts_them():
+    def narrowest(chance):
+        shares = class_shares([("ɑ", 0, 1)], TIMES)
+        shares[22:28] *= 1 - chance
+        shares[22:28, CLASSES.index("m")] = chance
+        return mouth.lip_gap(visemes.spoken(np.zeros(50), np.zeros(50), shares))[15:35].min()
+
+    assert narrowest(0.12) > 0.95 * narrowest(0) and narrowest(0.5) < mouth.SHUT_MM
+
+
 def test_a_held_ah_stays_wide():
     assert mouth.lip_gap(say([("ɑ", 0.2, 3.8)]))[50:150].min() > 13
 

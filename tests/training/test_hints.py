@@ -2,7 +2,7 @@ import jax
 import numpy as np
 
 from emoanim import assets
-from emoanim.audio.hints import WIDTH
+from emoanim.audio.hints import WIDTH, Hints
 from emoanim.inference import lookup
 from emoanim.training import losses
 from emoanim.training.config import load_config
@@ -28,3 +28,17 @@ def test_hints_train_the_speech_layers_alone_and_live_examples_not_the_long_ones
         moved = [path for path, a in gradient(dict(model.parameters), *inputs).items() if a.any()]
         parts = {"/".join(path.split("/")[: 1 + path.startswith("blocks")]) for path in moved}
         assert parts == {"project", "convolve", *(f"blocks/{n}" for n in blocks)}
+
+
+def test_the_probes_movement_is_a_hint_only_where_there_is_a_voice():
+    def cost_of_movement(phone):
+        speech, rows = np.zeros((1, 10, 80)), np.zeros((2, 1, 10, WIDTH), np.float32)
+        Hints.of(rows).phones[..., phone] = 1
+        Hints.of(rows).movement[1] = 2
+        still, moving = (
+            jax.jit(losses.hint_loss)(speech, {"hints": hints, "has_hints": np.ones((1, 10))})
+            for hints in rows
+        )
+        return moving - still
+
+    assert cost_of_movement(phone=0) == 0 and cost_of_movement(phone=1) > 1
