@@ -37,6 +37,7 @@ done/sounds:
 	$(SCRIPT)/make_songs.py voices.csv songs/test --split test
 	$(SCRIPT)/make_mandarin.py mandarin --minutes $(MANDARIN_MINUTES)
 	$(SCRIPT)/make_music.py $(SOUND_FONT) noise/train/music --minutes $(MUSIC_MINUTES)
+	$(SCRIPT)/make_noise.py noise/train/*.wav noise/train/music/00[0-3]?.ogg -o voiceless
 	$(FINISH)
 
 # The Mandarin is heard twice, each time with other changes to the sound.
@@ -52,7 +53,7 @@ voices_INPUTS := voices.csv songs/train
 short_INPUTS := $(CORPUS)
 mandarin_INPUTS := mandarin.csv
 kokoro_INPUTS := mandarin
-noise_INPUTS := noise/train/*.wav noise/train/music/00??.ogg
+noise_INPUTS := voiceless
 
 done/labelled-%: done/probe
 	$(EMOANIM) label $($*_INPUTS) -o labelled/$* --probe probe.safetensors

@@ -103,4 +103,6 @@ def _agreed(
     """Blends aligned and heard phones. The text is trusted only where the two roughly agree."""
     agreement = gaussian_filter1d((aligned * heard).sum(axis=1), 6.0)
     trust = _MOST_TRUST * smoothstep((agreement - 0.15) / 0.25)[:, None]
+    if not aligned[:, 1:].any():  # Only pauses are given: it has no voice, whatever is heard.
+        trust = np.ones_like(trust)
     return trust * aligned + (1 - trust * aligned.sum(axis=1, keepdims=True)) * heard

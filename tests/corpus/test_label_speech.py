@@ -88,6 +88,18 @@ def test_labels_have_their_phones_on_time_and_make_each_sound(labelled):
     assert scores["mbp_shut"] == scores["fv_narrow"] == scores["oo_rounder"] == 1
 
 
+def test_a_sound_whose_table_has_only_pauses_is_labelled_at_rest(probe_file, tmp_path):
+    def widest():
+        (recording,) = recordings.list_recordings([str(tmp_path)])
+        (record,) = teaching.Teacher(probe.Probe.load(probe_file), None).records(recording)
+        return mouth.lip_gap(record.weights.astype(np.float32)).max()
+
+    write_wav(tmp_path / "a.wav", SPEECH[:32_000], 16_000)
+    assert widest() > 8
+    (tmp_path / "a.phones.csv").write_text("phone,start,end\nsil,0,2\n")
+    assert widest() < 0.5
+
+
 def test_recordings_that_no_input_names_are_dropped_only_when_asked(labelled, corpus, cli):
     status, printed = cli("label", corpus / "a.ogg", "-o", labelled, "--runner", "DirectRunner")
     assert status == 2 and "--replace" in printed
