@@ -176,7 +176,7 @@ def _fit_effort(
     A single frame mostly tells its phone, and a fit to those shrinks every effort toward 0. Only
     the changes within a speaker are fitted, or it would learn which corpora and languages shout.
     """
-    means = collections.defaultdict(list)
+    means: dict[str, list[np.ndarray]] = collections.defaultdict(list)
     for window in windows:
         rows = np.column_stack([window.heard - places, window.effort])[~np.isnan(window.effort)]
         if count := len(rows) // _EFFORT_FRAMES:
