@@ -38,7 +38,6 @@ done/sounds:
 	$(SCRIPT)/make_mandarin.py mandarin --minutes $(MANDARIN_MINUTES)
 	$(SCRIPT)/make_music.py $(SOUND_FONT) noise/train/music --minutes $(MUSIC_MINUTES)
 	$(SCRIPT)/make_noise.py noise/train/*.wav noise/train/music/00[0-3]?.ogg -o voiceless
-	$(SCRIPT)/make_hissing.py probe.csv hissing
 	$(FINISH)
 
 # The Mandarin is heard twice, each time with other changes to the sound.
@@ -55,17 +54,15 @@ short_INPUTS := $(CORPUS)
 mandarin_INPUTS := mandarin.csv
 kokoro_INPUTS := mandarin
 noise_INPUTS := voiceless
-hissing_INPUTS := hissing
 
 done/labelled-%: done/probe
 	$(EMOANIM) label $($*_INPUTS) -o labelled/$* --probe probe.safetensors
 	$(FINISH)
 
 # The default model hears the noise through its augmentation, and this one through the probe.
-WHISPER_SETS := $(SETS) noise hissing
-done/whisper: $(WHISPER_SETS:%=done/labelled-%)
-	$(EMOANIM) train whisper $(WHISPER_SETS:%=--data labelled/%) --workdir runs/whisper \
-		"data.weights=[$(WEIGHTS),3,6]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
+done/whisper: $(SETS:%=done/labelled-%) done/labelled-noise
+	$(EMOANIM) train whisper $(SETS:%=--data labelled/%) --data labelled/noise --workdir runs/whisper \
+		"data.weights=[$(WEIGHTS),3]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
 	$(FINISH)
 
 done/default: $(SETS:%=done/labelled-%)
