@@ -100,8 +100,11 @@ def _windows(
     encoder: EncoderConfig, piece: Piece, noises: augment.Noises | None, rng: np.random.Generator
 ) -> Iterator[_Window]:
     timed, samples, speaker = piece.phones(), piece.samples, piece.recording.speaker
-    if not timed and not any(said.emotion for said in piece.utterances):
+    is_acted = any(said.emotion for said in piece.utterances)
+    if not timed and not is_acted:
         return
+    if is_acted and speaker == piece.recording.path:
+        speaker = ""  # Unnamed takes count as one speaker, since each alone has only one effort.
     speed = augment.draw_speed(rng) if (is_altered := rng.random() < _ALTERED_SHARE) else 1
     samples = augment.at_speed(samples, speed, round(len(samples) / speed))
     times = np.arange(len(samples) // SAMPLES_PER_FRAME + probe.WINDOW_FRAMES) * speed / FRAME_RATE
