@@ -537,7 +537,7 @@ def test_a_token_no_late_compiling_and_draining(wav, tmp_path):
         with (
             live(server, f"token={TOKEN}") as speaking,
             live(server, f"token={TOKEN}") as idle,
-            frozen_helpers(server) as (voice,),
+            frozen_helpers(server) as voices,  # There are two where Kokoro is downloaded.
         ):
             endless = pool.submit(animate, http, text="Hi.")
             wait_until(lambda: jobs_in(http, "speech") == 1, server)
@@ -551,7 +551,8 @@ def test_a_token_no_late_compiling_and_draining(wav, tmp_path):
             say(speaking, "finish")
             assert len(joined(messages + until(speaking, "finished"))) == 75
             assert server.wait(100) == 0 and endless.result().status_code == 503
-            assert not voice.is_running() and not list(tmp_path.glob("emoanim*"))
+            assert {voice.is_running() for voice in voices} == {False}
+            assert not list(tmp_path.glob("emoanim*"))
     assert "ompil" not in server.printed and TOKEN not in server.printed
 
 
