@@ -36,38 +36,43 @@ done/sounds:
 	$(SCRIPT)/make_songs.py voices.csv songs/validation --split validation
 	$(SCRIPT)/make_songs.py voices.csv songs/test --split test
 	$(SCRIPT)/make_mandarin.py mandarin --minutes $(MANDARIN_MINUTES)
-	$(SCRIPT)/make_music.py $(SOUND_FONT) noise/train/music --minutes $(MUSIC_MINUTES)
-	$(SCRIPT)/make_noise.py noise/train/*.wav noise/train/music/00[0-3]?.ogg -o voiceless
+	$(SCRIPT)/make_music.py $(SOUND_FONT) music --minutes $(MUSIC_MINUTES)
 	$(FINISH)
 
 # The Mandarin is heard twice, each time with other changes to the sound.
 done/probe: done/footage done/sounds
-	$(EMOANIM) train-probe --data unsynced --noise noise/train -o probe.safetensors \
+	$(EMOANIM) train-probe --data unsynced --noise noise/train --noise music -o probe.safetensors \
 		$(addprefix --speech ,probe.csv songs/train mandarin mandarin javased.csv)
 	$(FINISH)
 
 # Each is a data set, so that training can draw the scarce ones more often.
-SETS := voices short mandarin kokoro
-WEIGHTS := 14,2,2,2
-voices_INPUTS := voices.csv songs/train
+SETS := voices short mandarin kokoro songs
+WEIGHTS := 14,2,1.5,1.5,1
+voices_INPUTS := voices.csv
+songs_INPUTS := songs/train
 short_INPUTS := $(CORPUS)
 mandarin_INPUTS := mandarin.csv
 kokoro_INPUTS := mandarin
-noise_INPUTS := voiceless
+# Everyday noise is named four times, so that it is drawn about as often as music.
+NOISES := music noise/train noise/train noise/train noise/train
 
 done/labelled-%: done/probe
 	$(EMOANIM) label $($*_INPUTS) -o labelled/$* --probe probe.safetensors
 	$(FINISH)
 
-# The default model hears the noise through its augmentation, and this one through the probe.
-done/whisper: $(SETS:%=done/labelled-%) done/labelled-noise
-	$(EMOANIM) train whisper $(SETS:%=--data labelled/%) --data labelled/noise --workdir runs/whisper \
-		"data.weights=[$(WEIGHTS),3]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
+# The default model hears noise through its augmentation, and `whisper` through these records.
+done/degraded: $(SETS:%=done/labelled-%)
+	$(SCRIPT)/make_degraded.py $(SETS:%=labelled/%) --noise $(NOISES) --probe probe.safetensors -o degraded
+	$(FINISH)
+
+done/whisper: done/degraded
+	$(EMOANIM) train whisper $(SETS:%=--data labelled/%) --data degraded --workdir runs/whisper \
+		"data.weights=[$(WEIGHTS),10]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
 	$(FINISH)
 
 done/default: $(SETS:%=done/labelled-%)
 	$(EMOANIM) train default $(SETS:%=--data labelled/%) --workdir runs/default \
-		"data.weights=[$(WEIGHTS)]" "data.noise=[noise/train]" scale.accumulate=4 $(DEFAULT)
+		"data.weights=[$(WEIGHTS)]" "data.noise=[$(NOISES:%=%,)]" scale.accumulate=4 $(DEFAULT)
 	$(FINISH)
 
 done/shipped: done/default done/whisper

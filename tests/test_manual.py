@@ -80,8 +80,8 @@ def test_the_recipe_of_the_models_has_real_commands_and_skips_what_is_done(tmp_p
             args, rest = cli._parser(words[:1]).parse_known_args(words)
             assert load_config(args.config, rest) if words[0] == "train" else not rest
     (tmp_path / "done").mkdir()
-    labels = [f"labelled-{name}" for name in ("voices", "short", "mandarin", "kokoro", "noise")]
-    for step in "footage", "sounds", "probe", *labels, "whisper":
+    labels = [f"labelled-{name}" for name in ("voices", "short", "mandarin", "kokoro", "songs")]
+    for step in "footage", "sounds", "probe", *labels, "degraded", "whisper":
         (tmp_path / "done" / step).touch()
     assert planned()[0][:3] == ["bin/emoanim", "train", "default"]
 

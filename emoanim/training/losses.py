@@ -22,12 +22,14 @@ _OPEN_MM, _CLOSURE_FRAMES = 5.0, 8
 
 @jax.default_matmul_precision("float32")  # By default, a TPU multiplies in bfloat16.
 def total_loss(
-    config: TrainConfig, prediction: Prediction, batch: Batch
+    config: TrainConfig, prediction: Prediction, batch: Batch, progress: Array | float = 1.0
 ) -> tuple[Array, dict[str, Array]]:
-    """Returns the loss, and its parts by name."""
+    """Returns the loss, and its parts by name. `progress` is the share of the steps taken."""
     parts: dict[str, Array] = {}
     if config.loss.parameters:
-        terms = parameter_losses(config.model.output, prediction.outputs, batch, config.loss)
+        # A new model that can't yet hear a closure would shut its lips on everything.
+        ramp = 1.0 if config.init else progress
+        terms = parameter_losses(config.model.output, prediction.outputs, batch, config.loss, ramp)
         parts |= {name: config.loss.parameters * term for name, term in terms.items()}
     if config.loss.video:
         parts["video"] = config.loss.video * video_loss(prediction.outputs, batch)
@@ -39,7 +41,7 @@ def total_loss(
 
 
 def parameter_losses(
-    kind: str, outputs: _Outputs, batch: Batch, loss: LossConfig
+    kind: str, outputs: _Outputs, batch: Batch, loss: LossConfig, ramp: Array | float = 1.0
 ) -> dict[str, Array]:
     """Returns the losses against the labels: on each output, the lip gap, and its velocity."""
     targets, is_known = batch["targets"], batch["is_known"]
@@ -60,7 +62,7 @@ def parameter_losses(
     # Under the root, a millimetre at closure counts for more than one in a wide vowel.
     true_gap = lip_gap(kind, targets)
     gap_error = _root(lip_gap(kind, outputs)) - _root(true_gap)
-    gap_sizes = _soft_abs(gap_error, 0.3) * (1 + loss.closures * _is_closure(true_gap))
+    gap_sizes = _soft_abs(gap_error, 0.3) * (1 + ramp * loss.closures * _is_closure(true_gap))
     velocity_error = (
         _soft_abs(jnp.diff(gap_error, axis=1), 0.2) * is_known[:, 1:] * is_known[:, :-1]
     )

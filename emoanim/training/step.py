@@ -103,7 +103,8 @@ class StepFunctions:
 
         def loss(trained: Arrays, part: Batch, key: PRNGKeyArray) -> tuple[Array, dict[str, Array]]:
             prediction = self.predict({**state.parameters, **trained}, frontend, part, key)
-            total, terms = losses.total_loss(self.config, prediction, part)
+            progress = state.step / self.config.steps
+            total, terms = losses.total_loss(self.config, prediction, part, progress)
             return total, {"loss": total, **{f"loss/{name}": term for name, term in terms.items()}}
 
         gradients, metrics = _mean_over_parts(

@@ -89,6 +89,24 @@ def test_the_head_and_the_losses_multiply_in_float32_on_any_device(dataset):
     assert len(products) > 4 and all("[HIGHEST, HIGHEST]" in line for line in products)
 
 
+@pytest.mark.parametrize(("start", "shares"), [("tiny", [0, 0.5, 1]), ("finetune", [1, 1, 1])])
+def test_a_missed_closure_costs_more_as_a_new_model_learns_and_at_once_for_a_trained_one(
+    start, shares
+):
+    targets = np.zeros((1, 20, 52), "f")
+    targets[0, :, shapes.INDEX["jawOpen"]] = np.arange(20) != 10
+    batch = {"targets": targets, "is_known": np.ones((1, 20), "f")}
+    batch = jax.device_put(batch | {"hides_lip_shapes": np.zeros((1, 20), "f")})
+    always_open = Prediction(batch["targets"].at[0, 10].set(targets[0, 0]), batch["targets"])
+
+    def cost(closures, progress):
+        config = load_config(start, [f"loss.closures={closures}"])
+        return losses.total_loss(config, always_open, batch, progress)[1]["lip_gap"]
+
+    extra = [cost(4, progress) / cost(0, 1.0) - 1 for progress in (0.0, 0.5, 1.0)]
+    np.testing.assert_allclose(extra, 4 * np.array(shares), atol=1e-4)
+
+
 def test_labels_stay_on_their_sound_through_augmentation(dataset):
     config = load_config("tiny", ["data.prior=0", "model.window_frames=150"])
     batch = next(make_plan(config, [str(dataset)], []).training.batches(range(1)))

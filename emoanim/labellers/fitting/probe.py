@@ -117,18 +117,24 @@ def _windows(
     # An aligner or a synthesiser lets a phone run on into the silence beside it.
     shares[shares.any(axis=1) & ~activity.widened(sounding, _QUIET_SECONDS)] = _PAUSE
     if is_altered:
-        samples = _in_noise(samples, noises, rng)
+        samples = in_noise(samples, noises, rng)
     for heard, start in zip(*probe.listen(encoder, samples), strict=True):
         inside = slice(start, start + probe.WINDOW_FRAMES)
         if shares[inside].any() or not timed:
             yield _Window(heard.astype(np.float16), shares[inside], effort[inside], speaker)
 
 
-def _in_noise(samples: Samples, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
+def in_noise(samples: Samples, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
     """Adds loud hiss more often than training does, since it hides m, b and p from the encoder."""
     if rng.random() < _HISSING_SHARE:
         level = samples.std() * 10 ** (rng.uniform(-20, -5) / 20)
         return samples + np.float32(level) * rng.standard_normal(len(samples), np.float32)
+    return augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
+
+
+def voiceless(length: int, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
+    samples = np.zeros(length, np.float32)
+    # Without other noise, the channel often adds hum, which is much like a held vowel.
     return augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
 
 
@@ -138,9 +144,7 @@ def _without_a_voice(
     length = probe.WINDOW_FRAMES * SAMPLES_PER_FRAME
     pause = np.tile(_PAUSE, (probe.WINDOW_FRAMES, 1))
     for _ in _progress(range(count)):
-        samples = np.zeros(length, np.float32)
-        # Without other noise, the channel often adds hum, which is much like a held vowel.
-        samples = augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
+        samples = voiceless(length, noises, rng)
         samples[round(rng.uniform(0.02, 2) * length) :] = 0  # A short file ends in mid-window.
         heard = probe.listen(encoder, samples)[0][0]
         yield _Window(heard.astype(np.float16), pause, np.full(len(pause), np.nan))
