@@ -1,7 +1,7 @@
 # The model that `--model whisper` names: a small network that turns what the probe reads into a face.
 #   emoanim train whisper --data LABELLED --workdir DIR
 # It trains on the data set's stored hints, and so runs no encoder.
-steps: 6000
+steps: 4000
 batch_size: 16
 model: {features: probe, encoder: {size: small, layer: 5}, width: 128, bottleneck: 48, layers: 2,
         speech_layers: 1, long_layers: 2, speech_attention: false, heads: 4, lookahead_frames: 4,

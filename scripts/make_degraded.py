@@ -20,12 +20,14 @@ from emoanim.dataset import manifest
 from emoanim.dataset.reader import Dataset
 from emoanim.dataset.record import SpeechRecord, speech_record
 from emoanim.dataset.writer import write_records
+from emoanim.face import shapes
 from emoanim.labellers.fitting.probe import in_noise, voiceless
 from emoanim.labellers.probe import WINDOW_FRAMES, Probe
 from emoanim.training import augment
 from emoanim.training.sampling import Mixture
 
-VOICELESS_SHARE = 0.25
+VOICELESS_SHARE = 0.45
+BARE_SHARE = 0.3  # Of those, with only hum or hiss.
 
 
 def degraded(
@@ -34,13 +36,14 @@ def degraded(
     """Yields records of at most one window of the probe, since a shorter one costs as much."""
     rng = np.random.default_rng(0)
     while True:
-        clip = speech.records[speech.draw(rng)].view()
-        first = rng.integers(max(len(clip.times) - WINDOW_FRAMES, 0) + 1)
-        weights = clip.arrays["weights"][first : first + WINDOW_FRAMES]
         if rng.random() < VOICELESS_SHARE:
-            weights = np.zeros_like(weights[: rng.integers(WINDOW_FRAMES // 4, 2 * WINDOW_FRAMES)])
-            samples = voiceless(len(weights) * SAMPLES_PER_FRAME, noises, rng)
+            samples = voiceless(None if rng.random() < BARE_SHARE else noises, rng)
+            samples[: max(round(rng.uniform(-2, 0.5) * len(samples)), 0)] = 0  # A file starts.
+            weights = np.zeros((WINDOW_FRAMES, len(shapes.NAMES)), np.float32)
         else:
+            clip = speech.records[speech.draw(rng)].view()
+            first = rng.integers(max(len(clip.times) - WINDOW_FRAMES, 0) + 1)
+            weights = clip.arrays["weights"][first : first + WINDOW_FRAMES]
             start = first * SAMPLES_PER_FRAME
             audio = clip.arrays["audio"][start : start + len(weights) * SAMPLES_PER_FRAME]
             samples = in_noise(audio / np.float32(32768), noises, rng)
@@ -54,7 +57,7 @@ def main() -> None:
     parser.add_argument("--noise", nargs="+", default=[])
     parser.add_argument("--probe", type=Path, required=True)
     parser.add_argument("-o", "--output", required=True)
-    parser.add_argument("--minutes", type=float, default=150)
+    parser.add_argument("--minutes", type=float, default=190)
     args = parser.parse_args()
     speech = Mixture([Dataset(path).required_split("train") for path in args.datasets], (), 0.25)
     probe, count = Probe.load(args.probe), 60 * args.minutes * SAMPLE_RATE / SAMPLES_PER_FRAME

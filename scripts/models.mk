@@ -67,7 +67,7 @@ done/degraded: $(SETS:%=done/labelled-%)
 
 done/whisper: done/degraded
 	$(EMOANIM) train whisper $(SETS:%=--data labelled/%) --data degraded --workdir runs/whisper \
-		"data.weights=[$(WEIGHTS),10]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
+		"data.weights=[$(WEIGHTS),14]" data.probe=probe.safetensors scale.accumulate=4 $(WHISPER)
 	$(FINISH)
 
 done/default: $(SETS:%=done/labelled-%)

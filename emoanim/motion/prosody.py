@@ -14,7 +14,7 @@ class _State(NamedTuple):
     amplitude: Any = history(1.4)
     speaking: Any = history(1.2)
     stress: Any = history(0.36)
-    level: Any = history(0.08)
+    level: Any = history(0.1)  # It then comes one frame before the sound, as the lips do.
     bursting: Any = history(0.2)
 
 

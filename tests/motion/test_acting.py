@@ -73,7 +73,7 @@ def test_a_laugh_throws_the_head_back_recovers_and_follows_bursts(model):
     is_back, is_forward = pitch < np.percentile(pitch, 40), pitch > np.percentile(pitch, 85)
     assert gap[is_back].mean() > 12 and 3 < gap[is_forward].mean() < 10
     assert curve(animation, "mouthSmileLeft")[25:].min() > 0.7
-    assert figures.burst_match(model) > 0.55
+    assert figures.burst_match(model) > 0.65
 
 
 def test_blinks_favour_pauses_and_keep_their_rate(model):

@@ -109,9 +109,9 @@ def test_a_config_ends_better_than_it_began(name, dataset, tmp_path, request):
 @pytest.mark.parametrize(
     ("model", "lip_sync"),
     [
-        pytest.param("default", 0.739, marks=pytest.mark.long),
-        pytest.param("causal", 0.685, marks=pytest.mark.long),
-        pytest.param("whisper", 0.785, marks=SLOW),
+        pytest.param("default", 0.759, marks=pytest.mark.long),
+        pytest.param("causal", 0.694, marks=pytest.mark.long),
+        pytest.param("whisper", 0.803, marks=SLOW),
     ],
 )
 def test_the_shipped_weights_keep_the_model_cards_lips(model, lip_sync, new_voices, shared):

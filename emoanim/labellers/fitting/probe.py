@@ -132,21 +132,21 @@ def in_noise(samples: Samples, noises: augment.Noises | None, rng: np.random.Gen
     return augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
 
 
-def voiceless(length: int, noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
-    samples = np.zeros(length, np.float32)
+def voiceless(noises: augment.Noises | None, rng: np.random.Generator) -> Samples:
+    """Draws one window of sound with no voice."""
+    samples = np.zeros(length := probe.WINDOW_FRAMES * SAMPLES_PER_FRAME, np.float32)
     # Without other noise, the channel often adds hum, which is much like a held vowel.
-    return augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
+    samples = augment.degraded(noises.perhaps_with(samples, rng) if noises else samples, rng)
+    samples[round(rng.uniform(0.02, 2) * length) :] = 0  # A short file ends in mid-window.
+    return samples
 
 
 def _without_a_voice(
     encoder: EncoderConfig, count: int, noises: augment.Noises | None, rng: np.random.Generator
 ) -> Iterator[_Window]:
-    length = probe.WINDOW_FRAMES * SAMPLES_PER_FRAME
     pause = np.tile(_PAUSE, (probe.WINDOW_FRAMES, 1))
     for _ in _progress(range(count)):
-        samples = voiceless(length, noises, rng)
-        samples[round(rng.uniform(0.02, 2) * length) :] = 0  # A short file ends in mid-window.
-        heard = probe.listen(encoder, samples)[0][0]
+        heard = probe.listen(encoder, voiceless(noises, rng))[0][0]
         yield _Window(heard.astype(np.float16), pause, np.full(len(pause), np.nan))
 
 
